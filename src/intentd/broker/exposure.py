@@ -1,7 +1,5 @@
 """Noticing which tainted content goes into a reply, whichever route it leaves by."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 from intentd.protocol.taint import Taint
@@ -11,15 +9,16 @@ Exposure = list[tuple[Taint, int]]
 _exposure: ContextVar[Exposure | None] = ContextVar("exposure", default=None)
 
 
-@contextmanager
-def watching() -> Iterator[Exposure]:
+class Watch:
     """Gives each taint that is shown within the block, with the event that carries it."""
-    shown: Exposure = []
-    token = _exposure.set(shown)
-    try:
-        yield shown
-    finally:
-        _exposure.reset(token)
+
+    def __enter__(self) -> Exposure:
+        shown: Exposure = []
+        self._outer = _exposure.set(shown)
+        return shown
+
+    def __exit__(self, *_: object) -> None:
+        _exposure.reset(self._outer)
 
 
 def note(taint: Taint, event_id: int) -> None:

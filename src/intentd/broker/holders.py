@@ -15,7 +15,7 @@ Holding = tuple[str, Participant | None]
 # The news of another broker's commit can be late, and not every change of tokens is an event.
 _LONGEST_TRUST_SECONDS = 1.0
 
-_CHANGES = (
+_CHANGES = f.kinds(
     f.TokensRevoked,
     f.ParticipantChanged,
     f.ParticipantRetired,
@@ -54,5 +54,6 @@ class Holders:
         self._known, self._forgotten_at = {}, time.monotonic()
 
     def after_commit(self, entries: Sequence[Entry]) -> None:
-        if any(isinstance(entry.facts, _CHANGES) for entry in entries):
-            self.forget()
+        for entry in entries:
+            if entry.facts.KIND in _CHANGES:
+                self.forget()

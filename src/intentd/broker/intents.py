@@ -69,7 +69,7 @@ def _admit(
         entries[0].facts = replace(entries[0].facts, rejection=Rejection(rejection.code))
         words = {"detail": rejection.detail, "hint": rejection.hint}
         content = _as_sent(origin.content) | {"rejection": words}
-        origin = origin._replace(content=_canonical(content).decode())
+        origin = replace(origin, content=_canonical(content).decode())
     return transaction.append(entries, origin), False
 
 

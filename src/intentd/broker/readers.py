@@ -2,13 +2,12 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from intentd.broker.handoff import in_thread
+from intentd.broker.threads import Threads
 from intentd.store.connection import Connection
 from intentd.store.sqlite import SqliteConnection
 from intentd.store.state import StoredState
@@ -33,13 +32,13 @@ class FileReaders:
         self._path = path
         self._own = threading.local()
         self._opened: list[Connection] = []
-        self._threads = ThreadPoolExecutor(_SCAN_THREADS, "intentd-read")
+        self._threads = Threads("intentd-read", _SCAN_THREADS)
 
     async def lookup(self, read: Callable[[StoredState], T]) -> T:
         return self._run(read)  # quicker than the hop to a thread
 
     async def scan(self, read: Callable[[StoredState], T]) -> T:
-        return await in_thread(self._threads, partial(copy_context().run, self._run, read))
+        return await self._threads.run(partial(copy_context().run, self._run, read))
 
     def _run(self, read: Callable[[StoredState], T]) -> T:
         db: Connection | None = getattr(self._own, "db", None)
@@ -50,6 +49,6 @@ class FileReaders:
             return read(StoredState(db))
 
     def close(self) -> None:
-        self._threads.shutdown()
+        self._threads.close()
         for db in self._opened:
             db.close()

@@ -96,7 +96,7 @@ def _held(state: StoredState, reader: Participant, task: Task) -> views.Task:
     """A glance at who holds what must not spread a taint through the whole project."""
     if reader.kind == "human" or reader.name in (task.requester, *task.assignees):
         return presenting.task(state, task)
-    with exposure.watching() as untrusted:
+    with exposure.Watch() as untrusted:
         shown = presenting.task(state, task)
     if not untrusted:
         return shown
@@ -117,7 +117,7 @@ def _pending(state: StoredState, reader: Participant, approval: Approval) -> vie
     """Nor must a prompt or a call that is left over from a cleared context bring its taint back."""
     if reader.kind == "human" or reader.name in approval.approvers or approval.subject == "request":
         return presenting.approval(state, approval)
-    with exposure.watching() as untrusted:
+    with exposure.Watch() as untrusted:
         shown = presenting.approval(state, approval)
     if not untrusted:
         return shown
@@ -126,7 +126,7 @@ def _pending(state: StoredState, reader: Participant, approval: Approval) -> vie
 
 
 def _reserved(state: StoredState, reader: Participant, record: Reservation) -> views.Reservation:
-    with exposure.watching() as untrusted:
+    with exposure.Watch() as untrusted:
         shown = reservations.present(state, record)
     if untrusted and taint.can_be_tainted(reader):
         return replace(shown, paths=(_WITHHELD.format("reservation"),))

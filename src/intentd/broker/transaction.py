@@ -1,6 +1,5 @@
 """One batch of writes: each job sees what the one before it left."""
 
-from collections import deque
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -8,27 +7,21 @@ from intentd.rules import machine
 from intentd.rules.world import Entry, World
 from intentd.settings import Settings
 from intentd.store import log
-from intentd.store.connection import Connection
 from intentd.store.log import EventRow, Origin
-from intentd.store.state import Roster, StoredState
+from intentd.store.state import StoredState
 
 _NO_INTENT = Origin()
 
 
 class Transaction:
     def __init__(
-        self,
-        db: Connection,
-        head: log.Head,
-        roster: Roster | None,
-        now: datetime,
-        settings: Settings,
+        self, state: StoredState, head: log.Head, now: datetime, settings: Settings
     ) -> None:
-        self.db = db
-        self.state = StoredState(db, roster)
+        self.db = state.db
+        self.state = state
         self.world = World(self.state, now, settings)
         self.entries: list[Entry] = []
-        self._head = head
+        self.head = head
         self._unflushed: list[EventRow] = []
         self._intents: dict[tuple[str, str], EventRow] = {}
 
@@ -37,23 +30,22 @@ class Transaction:
         first = self._record(entries[0], origin, None)
         for entry in entries[1:]:
             self._record(entry, _NO_INTENT, first.event_id)
-        unanswered = deque(entries)
-        while unanswered:
-            cause = unanswered.popleft()
+        causes = list(entries)
+        for cause in causes:  # which grows meanwhile
             for reaction in machine.REACTIONS.get(type(cause.facts), ()):
                 for entry in reaction(self.world, cause):
                     self._record(entry, _NO_INTENT, cause.event_id)
-                    unanswered.append(entry)
+                    causes.append(entry)
         return first
 
     def _record(self, entry: Entry, origin: Origin, cause: int | None) -> EventRow:
-        entry.event_id = self.next_event_id
+        entry.event_id = self.head.event_id + 1
         entry.at = self.world.now
         entry.caused_by = entry.caused_by or cause
-        row = log.seal(entry, self._head.hash, origin)
+        row = log.seal(entry, self.head.hash, origin)
         entry.hash = row.hash
         self.entries.append(entry)
-        self._head = log.Head(row.event_id, row.hash)
+        self.head = log.Head(row.event_id, row.hash)
         self._unflushed.append(row)
         if origin.intent_id:
             self._intents[entry.sender, origin.intent_id] = row
@@ -62,7 +54,7 @@ class Transaction:
 
     @property
     def next_event_id(self) -> int:
-        return self._head.event_id + 1
+        return self.head.event_id + 1
 
     def earlier_intent(self, sender: str, intent_id: str) -> EventRow | None:
         return self._intents.get((sender, intent_id)) or log.by_intent(self.db, sender, intent_id)

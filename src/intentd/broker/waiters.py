@@ -18,8 +18,8 @@ WAKES = "wakes"
 PINS = "pins"
 
 # After one of these, a wake that was held back may be due.
-_RELEASES_WAKES = (f.TaskAccepted, f.TaskDeclined, f.WakesResumed, f.ChainBroken)
-_CHANGES_PINS = (g.ProviderPinned, g.ProviderMoved, f.EventRedacted)
+_RELEASES_WAKES = f.kinds(f.TaskAccepted, f.TaskDeclined, f.WakesResumed, f.ChainBroken)
+_CHANGES_PINS = f.kinds(g.ProviderPinned, g.ProviderMoved, f.EventRedacted)
 
 
 def inbox_topic(name: str) -> str:
@@ -85,9 +85,9 @@ class Waiters:
                 self.notify(entry.approval_id)
             if entry.delegation_id:
                 self.notify(entry.delegation_id)
-            if isinstance(entry.facts, _RELEASES_WAKES):
+            if entry.facts.KIND in _RELEASES_WAKES:
                 self.notify(WAKES)
-            elif isinstance(entry.facts, _CHANGES_PINS):
+            elif entry.facts.KIND in _CHANGES_PINS:
                 self.notify(PINS)
             elif isinstance(entry.facts, f.TokensRevoked):
                 self.notify(tokens_topic(entry.facts.participant_id))

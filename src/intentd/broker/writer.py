@@ -2,21 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from intentd.broker.clock import Clock
 from intentd.broker.feed import Feed
-from intentd.broker.handoff import in_thread
+from intentd.broker.threads import Threads
 from intentd.broker.transaction import Transaction
 from intentd.protocol.problems import Refusal
 from intentd.settings import Settings
 from intentd.store import log
 from intentd.store.connection import Connection
 from intentd.store.errors import StoreAway, StoreDamaged, StoreError, StoreLocked, WriteRefused
-from intentd.store.state import Roster, expect_counter
+from intentd.store.state import StoredState, expect_counter
 
 T = TypeVar("T")
 
@@ -25,7 +26,7 @@ LOCK_WAIT_SECONDS = 2.0
 _LOCK_RETRY_SECONDS = 0.02
 
 
-class _Job(NamedTuple):
+class _Job(Struct, eq=False):
     run: Callable[[Transaction], Any]
     answer: asyncio.Future[Any]
     intent_keys: Sequence[tuple[str, str]]
@@ -46,11 +47,12 @@ class Writer:
 
     def __init__(self, db: Connection, clock: Clock, settings: Settings, feed: Feed) -> None:
         self._db, self._clock, self._settings, self._feed = db, clock, settings, feed
-        self._thread = ThreadPoolExecutor(1, "intentd-commit")
+        self._thread = Threads("intentd-commit", 1)
         self._waiting: list[_Job] = []
         self._draining: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
-        self._roster: Roster | None = None
+        # What the last batch left, if it was committed.
+        self._left: tuple[StoredState, log.Head] | None = None
         self._roster_stamp = -1
         self._counters: list[str] = []
         # Told when the soonest timer that a commit has set is due.
@@ -74,13 +76,13 @@ class Writer:
     async def between_batches(self, work: Callable[[Connection], T]) -> T:
         """For slow upkeep that cannot run in a transaction. Writes queue up meanwhile."""
         async with self._turn:
-            return await asyncio.wrap_future(self._thread.submit(work, self._db))
+            return await self._thread.run(lambda: work(self._db))
 
     async def close(self) -> None:
         if self._draining:
             await self._draining
         await self.between_batches(lambda db: db.close())
-        self._thread.shutdown()
+        self._thread.close()
 
     async def _drain(self) -> None:
         try:
@@ -120,30 +122,40 @@ class Writer:
             if db.is_shared:
                 await db.on_loop(db.commit)
             else:
-                await in_thread(self._thread, db.commit)
+                await self._thread.run(db.commit)
         except BaseException:
             db.rollback()
             raise
-        self._roster = transaction.state.loaded_roster
+        self._left = transaction.state, transaction.head
         self._feed.committed(transaction.entries)
         if due_at := transaction.state.soonest_timer:
+            transaction.state.soonest_timer = None
             self.on_timer(due_at)
         for job, outcome in zip(batch, outcomes, strict=True):
             _settle(job, outcome)
 
     def _decide(self, batch: list[_Job]) -> tuple[Transaction, list[Any]]:
-        roster, self._roster = self._roster, None
         if self._db.is_shared:
             self._read_ahead(batch)
-        head = log.head(self._db)  # the time is read only after this, when the lock is ours
-        if (stamp := self._db.roster_stamp()) != self._roster_stamp:
-            roster, self._roster_stamp = None, stamp
-        transaction = Transaction(self._db, head, roster, self._clock.now(), self._settings)
+        state, head = self._start()  # the time is read only after this, when the lock is ours
+        transaction = Transaction(state, head, self._clock.now(), self._settings)
         outcomes = [_run(job, transaction) for job in batch]
         if self._db.is_shared:
             self._counters = transaction.state.counters_read() or self._counters
         transaction.flush()
         return transaction, outcomes
+
+    def _start(self) -> tuple[StoredState, log.Head]:
+        """Go on from the last batch, as far as nobody else can have written since."""
+        db, left, self._left = self._db, self._left, None
+        head = log.head(db) if db.is_shared else None
+        stamp_before, self._roster_stamp = self._roster_stamp, db.roster_stamp()
+        if left is None or stamp_before != self._roster_stamp:
+            return StoredState(db), head or log.head(db)
+        if head is None:  # a file's stamp changes with any commit of another connection
+            return left
+        left[0].forget_records()
+        return left[0], head
 
     def _read_ahead(self, batch: list[_Job]) -> None:
         """With the lock's own round trip. The last batch's counters are a good guess at these."""

@@ -2,13 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from intentd.broker.handoff import in_thread
+from intentd.broker.threads import Threads
 from intentd.gateway.checks import scan
 from intentd.rules.gateway.firewall import Inspection, failed_check
 from intentd.store import blobs
@@ -51,7 +50,7 @@ class Inspected(Struct, frozen=True):
 class Inspector:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._threads = ThreadPoolExecutor(_MOST_THREADS, "intentd-check")
+        self._threads = Threads("intentd-check", _MOST_THREADS)
         self._turns = asyncio.Semaphore(_CHECKS_AT_ONCE)
         self._is_loaded = False
 
@@ -59,10 +58,10 @@ class Inspector:
         """Raises whatever the check raises, or TimeoutError."""
         if of_vendors and not self._is_loaded:
             async with self._turns, asyncio.timeout(_LOADING_SECONDS):
-                await in_thread(self._threads, scan.warm_up)
+                await self._threads.run(scan.warm_up)
             self._is_loaded = True
         async with self._turns, asyncio.timeout(self._seconds):
-            return await in_thread(self._threads, check)
+            return await self._threads.run(check)
 
     async def inspect(
         self,
@@ -106,4 +105,4 @@ class Inspector:
         return inspected.loggable["text"] if text and inspected.loggable else None
 
     def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.close(wait=False)

@@ -32,7 +32,7 @@ _IDLE_SECONDS = 30 * 60
 _FINISH_ACTIONS_SECONDS = 2.0
 _STOPPED = "the broker stopped while the action ran"
 
-_PROVIDER_NEWS = (g.ProviderMoved, g.ProviderQuarantined, g.TierChanged, g.SessionEnded)
+_PROVIDER_NEWS = f.kinds(g.ProviderMoved, g.ProviderQuarantined, g.TierChanged, g.SessionEnded)
 
 logger = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ class _Upkeep:
             facts = entry.facts
             if entry.delegation_id is None:
                 is_call = isinstance(facts, HookFired) and facts.kind == "call_tool"
-                if is_call or isinstance(facts, _PROVIDER_NEWS):
+                if is_call or facts.KIND in _PROVIDER_NEWS:
                     gateway.stirred.set()
             elif isinstance(facts, g.DelegationCancelled):
                 if run := gateway.runs.get(entry.delegation_id):

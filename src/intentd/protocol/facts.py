@@ -56,6 +56,11 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
         FACTS[cls.KIND] = cls
 
 
+def kinds(*classes: type[Facts]) -> frozenset[str]:
+    """With their subclasses'. For what looks at every event, since `isinstance` is slow here."""
+    return frozenset(kind for kind, each in FACTS.items() if issubclass(each, classes))
+
+
 class ParticipantRegistered(Facts, frozen=True, kw_only=True):
     """Someone joined. An agent with a `person` is confined as that person is."""
 

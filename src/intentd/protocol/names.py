@@ -46,7 +46,7 @@ def fold_label(typed: str, what: str = "A name, role or id") -> str:
 
 
 def fold_all(typed: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(fold_label, typed)))
+    return tuple(dict.fromkeys(map(fold_label, typed))) if typed else ()
 
 
 def fold_fields(holder: object, *names: str) -> None:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from intentd.protocol import facts as f
 from intentd.protocol.names import OWNER
 from intentd.protocol.requests import ApprovalStatus
+from intentd.rules.evolving import Evolvers
 from intentd.rules.records import Approval, OpenApproval
 from intentd.rules.world import Entry, MutableState, set_timer, union, use_id, without
 
@@ -35,13 +36,13 @@ def closing_status(facts: f.Facts) -> ApprovalStatus | None:
     return next(iter(TRANSITIONS["pending"].get(facts.KIND, ())), None)
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, f.ParticipantAdopted):
-        _hand_over(state, facts.participant_id, facts.into)
-    elif entry.approval_id is None:
-        return
-    elif facts.opens:
+evolvers = Evolvers()
+
+
+@evolvers.on(f.Facts, having="approval_id")
+def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
+    assert entry.approval_id
+    if facts.opens:
         _open(state, entry.approval_id, entry, facts.opens)
     elif status := closing_status(facts):
         closed = replace(
@@ -54,6 +55,11 @@ def evolve(state: MutableState, entry: Entry) -> None:
         )
         state.put(closed)
         set_timer(state, EXPIRY_TIMER, closed.approval_id, None)
+
+
+@evolvers.on(f.ParticipantAdopted)
+def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
+    _hand_over(state, facts.participant_id, facts.into)
 
 
 def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.ApprovalTerms) -> None:

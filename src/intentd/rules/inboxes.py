@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from intentd.protocol import facts as f
+from intentd.rules.evolving import Evolvers
 from intentd.rules.records import Delivery, InboxCursor
 from intentd.rules.world import Entry, MutableState, State
 
@@ -30,11 +31,19 @@ def wakes(entry: Entry) -> bool:
     return entry.wakes and entry.priority != "low"
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
+def deliver(state: MutableState, entry: Entry) -> None:
     for name in entry.recipients:
         state.put(Delivery(name, entry.event_id, wakes(entry)))
-    facts = entry.facts
-    if isinstance(facts, f.InboxAcked):
-        state.put(replace(cursor_of(state, entry.sender), acked=facts.cursor))
-    elif isinstance(facts, f.ParticipantAdopted):
-        state.put(replace(cursor_of(state, facts.participant_id), acked=entry.event_id))
+
+
+evolvers = Evolvers()
+
+
+@evolvers.on(f.InboxAcked)
+def _on_acked(state: MutableState, entry: Entry, facts: f.InboxAcked) -> None:
+    state.put(replace(cursor_of(state, entry.sender), acked=facts.cursor))
+
+
+@evolvers.on(f.ParticipantAdopted)
+def _on_adopted(state: MutableState, entry: Entry, facts: f.ParticipantAdopted) -> None:
+    state.put(replace(cursor_of(state, facts.participant_id), acked=entry.event_id))

@@ -43,7 +43,6 @@ from intentd.rules.records import Approval, Hook, Participant, Task, Thread, Tim
 from intentd.rules.world import Entry, Liveness, MutableState, Proposal, R, State, World
 
 Reaction = Callable[[World, Entry], list[Entry]]
-Evolver = Callable[[MutableState, Entry], None]
 
 DECIDERS: dict[type[i.Body], Callable[[World, Proposal[Any]], list[Entry]]] = {
     i.RequestTask: tasks.request,
@@ -119,34 +118,28 @@ TIMER_RULES: dict[str, Callable[[World, str, Liveness], list[Entry] | datetime]]
     delegation_table.DELEGATION_TIMER: delegations.time_out,
 }
 
-_EVOLVERS: tuple[Evolver, ...] = (
-    participants.evolve,
-    threads.evolve,
-    approval_table.evolve,
-    task_evolve.evolve,
-    inboxes.evolve,
-    wakes.evolve,
-    permissions.evolve,
-    reservations.evolve,
-    usage.evolve,
-    hook_evolve.evolve,
+# Each sees the state that those above it left.
+_SUBJECTS = (
+    participants.evolvers,
+    threads.evolvers,
+    approval_table.evolvers,
+    task_evolve.evolvers,
+    inboxes.evolvers,
+    wakes.evolvers,
+    permissions.evolvers,
+    reservations.evolvers,
+    usage.evolvers,
+    hook_evolve.evolvers,
+    provider_table.evolvers,
+    sessions.evolvers,
+    delegation_table.evolvers,
+    grants.evolvers,
+    taint.evolvers,
 )
-
-# Those of the above that have something to do for the gateway's own kinds of event.
-_SHARED_EVOLVERS: tuple[Evolver, ...] = (
-    threads.evolve,
-    approval_table.evolve,
-    inboxes.evolve,
-    hook_evolve.evolve,
-)
-
-_GATEWAY_EVOLVERS: tuple[Evolver, ...] = (
-    provider_table.evolve,
-    sessions.evolve,
-    delegation_table.evolve,
-    grants.evolve,
-    taint.evolve,
-)
+_EVOLVERS = {
+    kind: [evolver for subject in _SUBJECTS if (evolver := subject.of(kind))]
+    for kind in f.FACTS.values()
+}
 
 
 def decide(world: World, sender: Participant, intent: i.Intent) -> list[Entry]:
@@ -160,12 +153,10 @@ def decide(world: World, sender: Participant, intent: i.Intent) -> list[Entry]:
 
 
 def evolve(state: MutableState, entry: Entry) -> None:
-    if type(entry.facts).__module__ == g.__name__:
-        evolvers = _SHARED_EVOLVERS + _GATEWAY_EVOLVERS
-    else:
-        evolvers = _EVOLVERS + _GATEWAY_EVOLVERS if entry.delegation_id else _EVOLVERS
-    for evolver in evolvers:
-        evolver(state, entry)
+    inboxes.deliver(state, entry)
+    for change, having in _EVOLVERS[type(entry.facts)]:
+        if having is None or getattr(entry, having) is not None:
+            change(state, entry, entry.facts)
 
 
 def fire(world: World, timer: Timer, liveness: Liveness) -> list[Entry] | datetime:
@@ -175,6 +166,15 @@ def fire(world: World, timer: Timer, liveness: Liveness) -> list[Entry] | dateti
 def _locate(state: State, sender: Participant, intent: i.Intent) -> Proposal[i.Body]:
     """A hook or an approval implies its thread, and a task and its thread imply each other."""
     envelope = intent.envelope
+    proposal = Proposal(
+        sender=sender,
+        body=intent.body,
+        to=envelope.to,
+        priority=envelope.priority,
+        sensitive=intent.sensitive,
+    )
+    if not (envelope.hook_id or envelope.approval_id or envelope.task_id or envelope.thread_id):
+        return proposal
     hook = _lookup(state, Hook, "hook", envelope.hook_id)
     approval = _lookup(state, Approval, "approval", envelope.approval_id)
     task = _lookup(state, Task, "task", envelope.task_id)
@@ -187,17 +187,7 @@ def _locate(state: State, sender: Participant, intent: i.Intent) -> Proposal[i.B
         )
     thread = thread or _lookup(state, Thread, "thread", next(iter(thread_ids), None))
     task = task or _lookup(state, Task, "task", thread.task_id if thread else None)
-    return Proposal(
-        sender=sender,
-        body=intent.body,
-        to=envelope.to,
-        priority=envelope.priority,
-        task=task,
-        thread=thread,
-        approval=approval,
-        hook=hook,
-        sensitive=intent.sensitive,
-    )
+    return replace(proposal, task=task, thread=thread, approval=approval, hook=hook)
 
 
 def _lookup(state: State, shape: type[R], what: str, identifier: str | None) -> R | None:

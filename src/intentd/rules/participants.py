@@ -16,6 +16,7 @@ from intentd.protocol.names import (
 )
 from intentd.protocol.problems import Refusal, invalid, not_found
 from intentd.protocol.requests import ParticipantChange, Registration
+from intentd.rules.evolving import Evolvers
 from intentd.rules.records import Participant, Timer
 from intentd.rules.routing import known_project, require_within
 from intentd.rules.world import Entry, Liveness, MutableState, State, World, set_timer
@@ -180,35 +181,54 @@ def check_absence(world: World, name: str, liveness: Liveness) -> list[Entry] | 
     return deadline if world.now < deadline else [retire(named(world.state, name))]
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, f.ParticipantRegistered):
-        person = state.roster().get(facts.person) if facts.person else None
-        participant = Participant(
-            name=facts.participant_id,
-            event_id=entry.event_id,
-            kind=facts.participant_kind,
-            roles=facts.roles,
-            capabilities=facts.capabilities,
-            project=entry.project,
-            client=facts.client,
-            branch=facts.branch,
-            person=facts.person,
-            confined_to=person.confined_to if person else facts.confined_to,
-        )
-    elif isinstance(facts, f.ParticipantChanged):
-        before = named(state, facts.participant_id)
-        participant = replace(before, roles=facts.roles, capabilities=facts.capabilities)
-    elif isinstance(facts, f.ParticipantAdopted):
-        participant = replace(named(state, facts.participant_id), heir=facts.into)
-    elif isinstance(facts, f.BranchChanged):
-        participant = replace(named(state, facts.participant_id), branch=facts.branch)
-    elif isinstance(facts, f.ParticipantRetired | f.ParticipantReturned):
-        retired = isinstance(facts, f.ParticipantRetired)
-        before = named(state, facts.participant_id)
-        participant = replace(before, retired=retired, heir=before.heir if retired else None)
-    else:
-        return
+evolvers = Evolvers()
+
+
+@evolvers.on(f.ParticipantRegistered)
+def _on_registered(state: MutableState, entry: Entry, facts: f.ParticipantRegistered) -> None:
+    person = state.roster().get(facts.person) if facts.person else None
+    participant = Participant(
+        name=facts.participant_id,
+        event_id=entry.event_id,
+        kind=facts.participant_kind,
+        roles=facts.roles,
+        capabilities=facts.capabilities,
+        project=entry.project,
+        client=facts.client,
+        branch=facts.branch,
+        person=facts.person,
+        confined_to=person.confined_to if person else facts.confined_to,
+    )
+    _save(state, entry, participant)
+
+
+@evolvers.on(f.ParticipantChanged)
+def _on_changed(state: MutableState, entry: Entry, facts: f.ParticipantChanged) -> None:
+    before = named(state, facts.participant_id)
+    _save(state, entry, replace(before, roles=facts.roles, capabilities=facts.capabilities))
+
+
+@evolvers.on(f.ParticipantAdopted)
+def _on_adopted(state: MutableState, entry: Entry, facts: f.ParticipantAdopted) -> None:
+    _save(state, entry, replace(named(state, facts.participant_id), heir=facts.into))
+
+
+@evolvers.on(f.BranchChanged)
+def _on_branch(state: MutableState, entry: Entry, facts: f.BranchChanged) -> None:
+    _save(state, entry, replace(named(state, facts.participant_id), branch=facts.branch))
+
+
+@evolvers.on(f.ParticipantRetired)
+def _on_retired(state: MutableState, entry: Entry, facts: f.ParticipantRetired) -> None:
+    _save(state, entry, replace(named(state, facts.participant_id), retired=True))
+
+
+@evolvers.on(f.ParticipantReturned)
+def _on_returned(state: MutableState, entry: Entry, facts: f.ParticipantReturned) -> None:
+    _save(state, entry, replace(named(state, facts.participant_id), retired=False, heir=None))
+
+
+def _save(state: MutableState, entry: Entry, participant: Participant) -> None:
     state.put(participant)
     if participant.client:
         set_timer(state, RETIRE_TIMER, participant.name, None if participant.retired else entry.at)

@@ -7,6 +7,7 @@ from intentd.protocol.intents import RequestPermission
 from intentd.protocol.names import OWNER
 from intentd.protocol.problems import Refusal
 from intentd.rules import approvals
+from intentd.rules.evolving import Evolvers
 from intentd.rules.records import Approval, Participant, Switch
 from intentd.rules.world import Entry, MutableState, Proposal, State, World, next_id, without
 
@@ -77,6 +78,9 @@ def set_away(state: State, away: bool, person: str | None = None) -> list[Entry]
     ]
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    if isinstance(entry.facts, f.AwayChanged):
-        state.put(Switch(_switch_of(entry.sender), entry.facts.away, entry.event_id, entry.at))
+evolvers = Evolvers()
+
+
+@evolvers.on(f.AwayChanged)
+def _on_away(state: MutableState, entry: Entry, facts: f.AwayChanged) -> None:
+    state.put(Switch(_switch_of(entry.sender), facts.away, entry.event_id, entry.at))

@@ -5,6 +5,7 @@ to erase.
 """
 
 from datetime import date, datetime
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct, field
@@ -16,6 +17,8 @@ from intentd.protocol.intents import Addressees, Assignment, Priority
 from intentd.protocol.names import HOST_PREFIX, OWNER
 from intentd.protocol.requests import ApprovalStatus, TaskStatus
 from intentd.protocol.taint import Taint
+
+_name_of = attrgetter("name")
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -168,7 +171,7 @@ class Task(Record, frozen=True, kw_only=True):
 
     @property
     def assignees(self) -> tuple[str, ...]:
-        return tuple(holder.name for holder in self.holders)
+        return tuple(map(_name_of, self.holders))
 
     @property
     def candidates(self) -> tuple[str, ...]:
@@ -177,7 +180,9 @@ class Task(Record, frozen=True, kw_only=True):
         if self.is_final or self.unmet or taken:
             return ()
         settled = (*self.declined, *self.assignees)
-        return tuple(name for name in self.offered if name not in settled)
+        return (
+            tuple(name for name in self.offered if name not in settled) if settled else self.offered
+        )
 
     @property
     def queued(self) -> bool:

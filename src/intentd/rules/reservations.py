@@ -11,6 +11,7 @@ from intentd.protocol.intents import ReleasePaths, ReservePaths
 from intentd.protocol.problems import Refusal, invalid
 from intentd.protocol.taint import Taint
 from intentd.rules import globs
+from intentd.rules.evolving import Evolvers
 from intentd.rules.records import Participant, Reservation, Task
 from intentd.rules.rights import keeps
 from intentd.rules.routing import known_project, require_within
@@ -174,29 +175,40 @@ def in_the_way(state: State, editor: Participant, path: str) -> Reservation | No
     return None
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, f.PathsReserved):
-        # Reserving again renews.
-        _let_go(state, facts.paths, holder=entry.sender, project=facts.project)
-        state.put(
-            Reservation(
-                event_id=entry.event_id,
-                holder=entry.sender,
-                paths=facts.paths,
-                project=facts.project,
-                task_id=entry.task_id,
-                expires_at=facts.expires_at,
-            )
+evolvers = Evolvers()
+
+
+@evolvers.on(f.PathsReserved)
+def _on_reserved(state: MutableState, entry: Entry, facts: f.PathsReserved) -> None:
+    # Reserving again renews.
+    _let_go(state, facts.paths, holder=entry.sender, project=facts.project)
+    state.put(
+        Reservation(
+            event_id=entry.event_id,
+            holder=entry.sender,
+            paths=facts.paths,
+            project=facts.project,
+            task_id=entry.task_id,
+            expires_at=facts.expires_at,
         )
-        set_timer(state, RESERVATION_TIMER, str(entry.event_id), facts.expires_at)
-    elif isinstance(facts, f.ReservationEnded):
-        _let_go(state, facts.paths, event_id=entry.caused_by)
-    elif isinstance(facts, f.PathsReleased):
-        _let_go(state, facts.paths, holder=facts.holder)
-    elif isinstance(facts, f.ParticipantAdopted):
-        for each in state.find(Reservation, holder=facts.participant_id):
-            state.put(replace(each, holder=facts.into))
+    )
+    set_timer(state, RESERVATION_TIMER, str(entry.event_id), facts.expires_at)
+
+
+@evolvers.on(f.ReservationEnded)
+def _on_ended(state: MutableState, entry: Entry, facts: f.ReservationEnded) -> None:
+    _let_go(state, facts.paths, event_id=entry.caused_by)
+
+
+@evolvers.on(f.PathsReleased)
+def _on_released(state: MutableState, _: Entry, facts: f.PathsReleased) -> None:
+    _let_go(state, facts.paths, holder=facts.holder)
+
+
+@evolvers.on(f.ParticipantAdopted)
+def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
+    for each in state.find(Reservation, holder=facts.participant_id):
+        state.put(replace(each, holder=facts.into))
 
 
 def _let_go(state: MutableState, paths: tuple[str, ...], **whose: object) -> None:

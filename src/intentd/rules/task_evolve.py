@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from intentd.protocol import facts as f
 from intentd.protocol.requests import ApprovalStatus, TaskStatus
 from intentd.rules.approval_table import closing_status, inherited
+from intentd.rules.evolving import Evolvers
 from intentd.rules.records import (
     Holder,
     OpenApproval,
@@ -25,14 +26,20 @@ SILENCE_TIMER = "silence"
 TASK_SUBJECTS = ("request", "claim", "result")
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    if entry.task_id is None:
-        return
-    if isinstance(entry.facts, f.TaskRequested):
-        _save(state, None, _create(state, entry.task_id, entry, entry.facts), entry.at)
-    elif step := _STEPS.get(type(entry.facts)):
+evolvers = Evolvers()
+
+
+@evolvers.on(f.TaskRequested)
+def _on_requested(state: MutableState, entry: Entry, facts: f.TaskRequested) -> None:
+    assert entry.task_id
+    _save(state, None, _create(state, entry.task_id, entry, facts), entry.at)
+
+
+@evolvers.on(f.Facts, having="task_id")
+def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
+    if step := _STEPS.get(type(facts)):
         before = state.require(Task, entry.task_id)
-        task = step(_heard_from(before, entry), entry, entry.facts)
+        task = step(_heard_from(before, entry), entry, facts)
         _save(state, before, _open_approval(task, entry), entry.at)
         if task.status == "completed" and not before.is_final:
             _meet_dependency(state, task, entry.at)
@@ -42,7 +49,8 @@ def _create(state: MutableState, task_id: str, entry: Entry, facts: f.TaskReques
     assert entry.thread_id
     use_id(state, task_id)
     unmet = []
-    for dependency in (state.require(Task, each) for each in facts.depends_on):
+    for each in facts.depends_on:
+        dependency = state.require(Task, each)
         if dependency.status != "completed":
             unmet.append(dependency.task_id)
             state.put(replace(dependency, dependents=(*dependency.dependents, task_id)))
@@ -260,12 +268,11 @@ MOVING_EVENTS = tuple(kind for kind in _STEPS if kind is not f.MessageSent)
 
 def _save(state: MutableState, before: Task | None, task: Task, at: datetime) -> None:
     """Store the task with all that is derived from it: status, guests, timer and stakes."""
-    roster = state.roster()
-    parties = (task.requester, *task.offered, *task.assignees, *_asked_of(task), *_approvers(task))
-    outsiders = [name for name in parties if not roster[name].belongs_to(task.project)]
-    task = replace(
-        task, status=derive_status(task), guests=union(task.guests, outsiders), updated_at=at
-    )
+    roster, guests = state.roster(), task.guests
+    for name in (task.requester, *task.offered, *task.assignees, *_consulted(task)):
+        if not roster[name].belongs_to(task.project) and name not in guests:
+            guests += (name,)
+    task = replace(task, status=derive_status(task), guests=guests, updated_at=at)
     if task.holders:
         task = replace(task, holders=tuple(_run_clock(task, each, at) for each in task.holders))
     state.put(task)
@@ -300,27 +307,29 @@ def _silence_due(task: Task) -> datetime | None:
     return min(deadlines, default=None)
 
 
-def _asked_of(task: Task) -> tuple[str, ...]:
-    return tuple(name for question in task.questions for name in question.asked)
-
-
-def _approvers(task: Task) -> tuple[str, ...]:
-    return tuple(name for approval in task.approvals for name in approval.approvers)
+def _consulted(task: Task) -> list[str]:
+    names: list[str] = []
+    for question in task.questions:
+        names += question.asked
+    for approval in task.approvals:
+        names += approval.approvers
+    return names
 
 
 def _stakes(task: Task) -> set[Stake]:
-    parts: dict[Relation, tuple[str, ...]] = {
-        "requester": (task.requester,),
-        "assignee": task.assignees,
-        "candidate": task.offered if task.unmet and not task.is_final else task.candidates,
-        "asker": tuple(question.asker for question in task.questions),
-        "asked": _asked_of(task),
-        "approver": _approvers(task),
-        "guest": task.guests,
-    }
     active = not task.is_final
+    parts: list[tuple[Relation, tuple[str, ...]]] = [
+        ("requester", (task.requester,)),
+        ("assignee", task.assignees),
+        ("candidate", task.offered if task.unmet and active else task.candidates),
+        ("guest", task.guests),
+    ]
+    for question in task.questions:
+        parts += [("asker", (question.asker,)), ("asked", question.asked)]
+    for approval in task.approvals:
+        parts.append(("approver", approval.approvers))
     return {
         Stake(name, relation, active, task.event_id, task.task_id)
-        for relation, names in parts.items()
+        for relation, names in parts
         for name in names
     }

@@ -91,6 +91,8 @@ def after_end(world: World, entry: Entry) -> list[Entry]:
 
 def check_dependencies(world: World, entry: Entry) -> list[Entry]:
     task = _task(world, entry)
+    if not task.unmet:
+        return []
     dependencies = (world.state.require(Task, each) for each in task.unmet)
     return [_dependency_failed(task, each) for each in dependencies if each.is_final]
 

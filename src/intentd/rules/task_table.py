@@ -122,7 +122,7 @@ def derive_status(task: Task) -> TaskStatus:
     """The first that holds. Nobody writes a status but the events that end a task."""
     if task.is_final:
         return task.status
-    if any(submission.status == "pending" for submission in task.submissions):
+    if task.submissions and any(submission.status == "pending" for submission in task.submissions):
         return _SUBMITTED
     if not task.holders:
         return _OPEN

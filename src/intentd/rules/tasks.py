@@ -71,8 +71,9 @@ def request(world: World, proposal: Proposal[i.RequestTask]) -> list[Entry]:
         raise invalid("request_task needs `to`.", "Name participants, select a role, or broadcast.")
     if proposal.thread:
         require_member(sender, proposal.thread)
-    dependencies = [_readable(world, sender, each) for each in body.depends_on]
-    ready = all(each.status == "completed" for each in dependencies)
+    unmet = [
+        each for each in body.depends_on if _readable(world, sender, each).status != "completed"
+    ]
     cause = proposal.thread.event_id if proposal.thread else None
     if body.follow_up_of:
         earlier = _readable(world, sender, body.follow_up_of)
@@ -90,7 +91,7 @@ def request(world: World, proposal: Proposal[i.RequestTask]) -> list[Entry]:
     return [
         Entry(
             facts=facts,
-            recipients=candidates if ready else (),
+            recipients=() if unmet else candidates,
             project=routing.project_for(world.state, sender, to),
             task_id=next_id(world.state, "t"),
             thread_id=next_id(world.state, "th"),

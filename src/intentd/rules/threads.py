@@ -7,6 +7,7 @@ from intentd.protocol.intents import EndThread, SendMessage
 from intentd.protocol.names import BROKER
 from intentd.protocol.problems import Refusal, invalid, not_found
 from intentd.rules import routing
+from intentd.rules.evolving import Evolvers
 from intentd.rules.records import Participant, Task, Thread
 from intentd.rules.rights import sees_approval, sees_thread
 from intentd.rules.world import (
@@ -108,25 +109,35 @@ def end(world: World, proposal: Proposal[EndThread]) -> list[Entry]:
     ]
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    if entry.thread_id is None:
-        return
-    present = without(union([entry.sender], entry.recipients), BROKER)
-    is_new = isinstance(entry.facts, f.TaskRequested)  # saves a lookup on the busiest path
-    thread = None if is_new else state.get(Thread, entry.thread_id)
-    if thread is None:
-        use_id(state, entry.thread_id)
-        state.put(
-            Thread(
-                thread_id=entry.thread_id,
-                event_id=entry.event_id,
-                started_by=entry.sender,
-                members=present,
-                project=entry.project,
-                task_id=entry.task_id,
-            )
+evolvers = Evolvers()
+
+
+@evolvers.on(f.TaskRequested)
+def _open(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    assert entry.thread_id
+    use_id(state, entry.thread_id)
+    state.put(
+        Thread(
+            thread_id=entry.thread_id,
+            event_id=entry.event_id,
+            started_by=entry.sender,
+            members=_present(entry),
+            project=entry.project,
+            task_id=entry.task_id,
         )
-    elif isinstance(entry.facts, f.ThreadEnded):
+    )
+
+
+@evolvers.on(f.Facts, having="thread_id")
+def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
+    thread = state.get(Thread, entry.thread_id)
+    if thread is None:
+        _open(state, entry, facts)
+    elif isinstance(facts, f.ThreadEnded):
         state.put(replace(thread, ended=True))
-    elif not entry.private and (members := union(thread.members, present)) != thread.members:
-        state.put(replace(thread, members=members))
+    elif not entry.private and (newcomers := without(_present(entry), *thread.members)):
+        state.put(replace(thread, members=(*thread.members, *newcomers)))
+
+
+def _present(entry: Entry) -> tuple[str, ...]:
+    return without(union((entry.sender, *entry.recipients)), BROKER)

@@ -2,6 +2,7 @@
 
 from intentd.protocol import facts as f
 from intentd.protocol.intents import ReportUsage
+from intentd.rules.evolving import Evolvers
 from intentd.rules.hooks import budget
 from intentd.rules.records import LastTask, Task, Usage
 from intentd.rules.rights import sees_task
@@ -38,23 +39,30 @@ def report(world: World, proposal: Proposal[ReportUsage]) -> list[Entry]:
     ]
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts, name = entry.facts, entry.sender
-    if isinstance(facts, _WORK) and entry.task_id:
-        state.put(LastTask(name, entry.task_id))
-    elif isinstance(facts, f.UsageReported):
-        key = (name, facts.for_task or NO_TASK)
-        before = state.get(Usage, key) or Usage(*key, 0, 0, 0)
-        state.put(
-            Usage(
-                *key,
-                before.input_tokens + facts.input_tokens,
-                before.output_tokens + facts.output_tokens,
-                before.cached_tokens + facts.cached_tokens,
-            )
+evolvers = Evolvers()
+
+
+@evolvers.on(*_WORK, having="task_id")
+def _on_work(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    assert entry.task_id
+    state.put(LastTask(entry.sender, entry.task_id))
+
+
+@evolvers.on(f.UsageReported)
+def _on_reported(state: MutableState, entry: Entry, facts: f.UsageReported) -> None:
+    name = entry.sender
+    key = (name, facts.for_task or NO_TASK)
+    before = state.get(Usage, key) or Usage(*key, 0, 0, 0)
+    state.put(
+        Usage(
+            *key,
+            before.input_tokens + facts.input_tokens,
+            before.output_tokens + facts.output_tokens,
+            before.cached_tokens + facts.cached_tokens,
         )
-        # The turn that finished a task still counts for it; later ones do not.
-        last = state.get(LastTask, name)
-        task = state.require(Task, last.task_id) if last else None
-        if task and (task.is_final or name not in task.assignees):
-            state.drop(LastTask, name)
+    )
+    # The turn that finished a task still counts for it; later ones do not.
+    last = state.get(LastTask, name)
+    task = state.require(Task, last.task_id) if last else None
+    if task and (task.is_final or name not in task.assignees):
+        state.drop(LastTask, name)

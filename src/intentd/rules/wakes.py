@@ -10,6 +10,7 @@ from intentd.protocol import facts as f
 from intentd.protocol.hook_facts import HookFired
 from intentd.protocol.names import BROKER, OWNER
 from intentd.rules import wake_worth
+from intentd.rules.evolving import Evolvers
 from intentd.rules.inboxes import cursor_of
 from intentd.rules.participants import named
 from intentd.rules.records import BrakedChain, OfferTurn, Participant, Switch, Wake, WakeHistory
@@ -187,32 +188,45 @@ def pause(state: State, name: str | None, *, paused: bool, by: str = OWNER) -> E
     return Entry(facts=facts, sender=by, private=True)
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, f.WindowNudged):
-        _nudged(state, entry, facts)
-    elif isinstance(facts, f.NudgesWithdrawn):
-        cursor = cursor_of(state, facts.participant_id)
-        state.put(replace(cursor, nudged=0, woken=0, nudged_at=None))
-    elif isinstance(facts, f.WakesHeld):
-        if facts.chain:
-            state.put(BrakedChain(facts.chain, entry.event_id))
-        else:
-            state.put(replace(history_of(state, facts.participant_id), alarmed_at=entry.at))
-    elif isinstance(facts, f.WakesPaused | f.WakesResumed):
-        whom = facts.participant_id or _EVERYONE
-        state.put(
-            Switch(f"paused:{whom}", isinstance(facts, f.WakesPaused), entry.event_id, entry.at)
-        )
-    elif isinstance(facts, f.ChainBroken):
-        _end_chain(state, facts.participant_id)
-    elif isinstance(facts, _PROGRESS):
-        _end_chain(state, entry.sender)
-    elif isinstance(facts, _TASK_ENDS):
-        state.drop(OfferTurn, entry.task_id)
+evolvers = Evolvers()
 
 
-def _nudged(state: MutableState, entry: Entry, facts: f.WindowNudged) -> None:
+@evolvers.on(f.NudgesWithdrawn)
+def _on_withdrawn(state: MutableState, _: Entry, facts: f.NudgesWithdrawn) -> None:
+    state.put(replace(cursor_of(state, facts.participant_id), nudged=0, woken=0, nudged_at=None))
+
+
+@evolvers.on(f.WakesHeld)
+def _on_held(state: MutableState, entry: Entry, facts: f.WakesHeld) -> None:
+    if facts.chain:
+        state.put(BrakedChain(facts.chain, entry.event_id))
+    else:
+        state.put(replace(history_of(state, facts.participant_id), alarmed_at=entry.at))
+
+
+@evolvers.on(f.WakesPaused, f.WakesResumed)
+def _on_switch(state: MutableState, entry: Entry, facts: f.WakesPaused | f.WakesResumed) -> None:
+    whom = facts.participant_id or _EVERYONE
+    state.put(Switch(f"paused:{whom}", isinstance(facts, f.WakesPaused), entry.event_id, entry.at))
+
+
+@evolvers.on(f.ChainBroken)
+def _on_typing(state: MutableState, _: Entry, facts: f.ChainBroken) -> None:
+    _end_chain(state, facts.participant_id)
+
+
+@evolvers.on(*_PROGRESS)
+def _on_progress(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    _end_chain(state, entry.sender)
+
+
+@evolvers.on(*_TASK_ENDS)
+def _on_task_end(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    state.drop(OfferTurn, entry.task_id)
+
+
+@evolvers.on(f.WindowNudged)
+def _on_nudged(state: MutableState, entry: Entry, facts: f.WindowNudged) -> None:
     name = facts.participant_id
     cursor, history = cursor_of(state, name), history_of(state, name)
     still_unread = cursor.nudged > cursor.acked

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import chain, filterfalse
 from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -123,8 +124,8 @@ def set_timer(state: MutableState, kind: str, subject: str, due_at: datetime | N
 
 
 def union(*groups: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for group in groups for name in group))
+    return tuple(dict.fromkeys(chain(*groups)))
 
 
 def without(names: Sequence[str], *dropped: str) -> tuple[str, ...]:
-    return tuple(name for name in names if name not in dropped)
+    return tuple(filterfalse(dropped.__contains__, names))

@@ -34,7 +34,6 @@ async def answering(gateway: Gateway, ports: Ports, wanted: ServerSettings) -> A
         proxy_headers=False,
         server_header=False,
         date_header=False,
-        timeout_keep_alive=75,
         timeout_graceful_shutdown=_FINISH_REQUESTS_SECONDS,
     )
     config.load()

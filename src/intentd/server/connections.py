@@ -3,13 +3,13 @@
 import asyncio
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import STATUS_LINE
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from intentd.server import endpoint
-from intentd.server.joined_writes import JoiningProtocol
 from intentd.server.site import Site
 
 HEAD_SECONDS = 10.0
+IDLE_SECONDS = 75.0
 UNREAD_REPLY_SECONDS = 60.0
 MOST_HEAD_BYTES = 32 * 1024
 MOST_QUEUED_REQUESTS = 100
@@ -18,7 +18,7 @@ MOST_QUEUED_REQUESTS = 100
 _BODY_GRACE_SECONDS = 5
 
 
-class BoundedProtocol(JoiningProtocol):
+class BoundedProtocol(HttpToolsProtocol):
     """`newcomers` are the connections that have yet to send a whole head, oldest first."""
 
     def __init__(
@@ -31,6 +31,8 @@ class BoundedProtocol(JoiningProtocol):
         self._bytes_since_body = 0  # trailers, which the parser keeps as it does a head
         self._timer: asyncio.TimerHandle | None = None
         self._reply_timer: asyncio.TimerHandle | None = None
+        self._idle_timer: asyncio.TimerHandle | None = None
+        self._answered_at = 0.0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -46,7 +48,7 @@ class BoundedProtocol(JoiningProtocol):
             each
             for each in self.connections
             if isinstance(each, BoundedProtocol)
-            and (each.timeout_keep_alive_task or each._timer or each._reply_timer)
+            and (each._is_answered or each._timer or each._reply_timer)
         )
         if spare := next(iter(self._newcomers), None) or next(idle, None):
             spare.drop("full")
@@ -95,8 +97,37 @@ class BoundedProtocol(JoiningProtocol):
         self._stop_timer()
         super().on_message_complete()
 
+    @property
+    def _is_answered(self) -> bool:
+        return self.cycle is not None and self.cycle.response_complete
+
+    def on_response_complete(self) -> None:
+        """uvicorn would start a timer after each reply, and stop it at each request."""
+        if self.pipeline or self.transport.is_closing():
+            super().on_response_complete()
+            return
+        self.flow.resume_reading()
+        self._answered_at = self.loop.time()
+        if self._idle_timer is None:
+            self._idle_timer = self.loop.call_later(IDLE_SECONDS, self._close_if_idle)
+
+    def _close_if_idle(self) -> None:
+        self._idle_timer = None
+        if not self._is_answered:
+            return
+        left = self._answered_at + IDLE_SECONDS - self.loop.time()
+        if left > 0 or self._timer:
+            self._idle_timer = self.loop.call_later(max(left, 1), self._close_if_idle)
+        else:
+            self.transport.close()
+
+    def _stop_idle_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+
     def handle_websocket_upgrade(self) -> None:
         self._is_between_requests = True
+        self._stop_idle_timer()
         super().handle_websocket_upgrade()
 
     def pause_writing(self) -> None:
@@ -115,6 +146,7 @@ class BoundedProtocol(JoiningProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_timer()
         self._stop_reply_timer()
+        self._stop_idle_timer()
         super().connection_lost(exc)
 
     def _start_timer(self) -> None:

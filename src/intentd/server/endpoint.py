@@ -39,6 +39,7 @@ class Endpoint:
         self._gateway, self._broker = gateway, gateway.broker
         self._limits = gateway.broker.settings.limits
         self._routes = {route.method: route for route in routes}
+        self._labels = {route.method: f"{route.method} {route.path}" for route in routes}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         began = time.perf_counter()
@@ -48,9 +49,9 @@ class Endpoint:
             return
         except Exception as error:
             response = problem_response(error)
-        route, notes = self._routes.get(scope["method"]), scope["state"]
+        notes = scope["state"]
         site_of(scope).meter.record(
-            f"{route.method} {route.path}" if route else "other",
+            self._labels.get(scope["method"], "other"),
             response.status_code,
             time.perf_counter() - began,
             waited="waited" in notes,
@@ -64,21 +65,21 @@ class Endpoint:
         route = self._routes.get(scope["method"])
         if route and route.access == "public":
             return await self._handle(route, None, scope, receive, headers)
-        caller = await identify(self._broker, bearer_token(headers))
+        caller = await identify(self._broker, token := bearer_token(headers))
         if route is None:
             raise self._no_route(scope)
         _require_access(route, caller)
-        if caller is None and (person := await person_behind(self._broker, bearer_token(headers))):
-            _admit(scope, person)
-            return await self._handle(route, person, scope, receive, headers)
-        if isinstance(caller, Participant):
-            _admit(scope, caller)
-        if not isinstance(caller, Participant) or route.passive:
+        if not isinstance(caller, Participant):
+            if caller is None and (caller := await person_behind(self._broker, token)):
+                _admit(scope, caller)
+            return await self._handle(route, caller, scope, receive, headers)
+        _admit(scope, caller)
+        if route.passive:
             return await self._handle(route, caller, scope, receive, headers)
         caller = await welcome(self._broker, caller)
         self._broker.attendance.request_began(caller.name)
         try:
-            with exposure.watching() as untrusted:
+            with exposure.Watch() as untrusted:
                 response = await self._handle(route, caller, scope, receive, headers)
             if untrusted and caller.kind == "agent":
                 await taint.hand_over(self._broker, caller.name, untrusted)

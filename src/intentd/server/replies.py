@@ -7,24 +7,29 @@ from urllib.parse import quote
 
 import msgspec
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from intentd.protocol.problems import Refusal
+from intentd.server.whole_replies import send_json_at_once
 from intentd.store.errors import StoreDamaged, StoreError
 
 _encode = msgspec.json.Encoder().encode
-_JSON = (b"content-type", b"application/json")
 
 logger = logging.getLogger(__name__)
 
 
 class _JsonResponse(Response):
-    """Its headers are always the same two, and nearly every request ends in one."""
+    """Nearly every request ends in one. It takes no further headers."""
 
-    background = None
+    body: bytes
 
     def __init__(self, body: bytes, status: int) -> None:
         self.body, self.status_code = body, status
-        self.raw_headers = [(b"content-length", b"%d" % len(body)), _JSON]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not send_json_at_once(send, self.status_code, self.body):
+            plain = Response(self.body, self.status_code, media_type="application/json")
+            await plain(scope, receive, send)
 
 
 def json_response(value: Any, status: int = 200) -> Response:

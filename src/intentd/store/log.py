@@ -1,6 +1,6 @@
 """The stored form of an event, and the hash chain."""
 
-import secrets
+import os
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -52,12 +52,12 @@ class EventRow(NamedTuple):
         return _decode_names(self.recipients)
 
 
-class Head(NamedTuple):
+class Head(msgspec.Struct, frozen=True):
     event_id: int
     hash: str
 
 
-class Origin(NamedTuple):
+class Origin(msgspec.Struct, frozen=True):
     """What an intent adds to its event. `digest` covers all of the intent but its `content`."""
 
     intent_id: str | None = None
@@ -83,7 +83,7 @@ def content_digest(salt: str, content: str) -> str:
 def seal(entry: Entry, previous_hash: str, origin: Origin) -> EventRow:
     salt = digest = None
     if origin.content is not None:
-        salt = secrets.token_hex(16)
+        salt = os.urandom(16).hex()
         digest = content_digest(salt, origin.content)
     hashed = (
         entry.event_id,

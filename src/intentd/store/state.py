@@ -7,11 +7,13 @@ from typing import Any
 
 from intentd.rules.records import Counter, Participant, Record, Timer
 from intentd.rules.world import R
-from intentd.store.connection import Connection, Row
+from intentd.store.connection import Connection
 from intentd.store.errors import StoreDamaged
 from intentd.store.views import VIEWS
 
-Roster = dict[str, Participant]
+_MOST_REMEMBERED = 500
+
+_ByKey = defaultdict[type[Record], dict[Any, Any]]
 
 
 def expect_counter(db: Connection, prefix: str) -> None:
@@ -19,30 +21,32 @@ def expect_counter(db: Connection, prefix: str) -> None:
 
 
 class StoredState:
-    """Valid for one transaction. `roster` may be carried over from the one before."""
+    """It remembers what it has read, so it is valid for as long as nobody else writes."""
 
-    def __init__(self, db: Connection, roster: Roster | None = None) -> None:
+    def __init__(self, db: Connection) -> None:
         self.db = db
-        self.loaded_roster = roster
         self.soonest_timer: datetime | None = None
-        self._loaded: dict[tuple[type[Record], Any], Any] = {}
-        self._changed: defaultdict[type[Record], dict[Any, Any]] = defaultdict(dict)
+        self._roster: dict[str, Participant] | None = None
+        self._stored: _ByKey = defaultdict(dict)
+        self._remembered = 0
+        self._changed: _ByKey = defaultdict(dict)
 
     def get(self, shape: type[R], key: Any) -> R | None:
         record: R | None
-        changed = self._changed.get(shape)
+        changed, stored = self._changed.get(shape), self._stored[shape]
         if changed and key in changed:
             record = changed[key]
-        elif (shape, key) in self._loaded:
-            record = self._loaded[shape, key]
+        elif key in stored:
+            record = stored[key]
         else:
             view = VIEWS[shape]
             rows = self.db.rows(view.select_sql, view.key_row(key))
-            record = self._loaded[shape, key] = view.from_row(rows[0]) if rows else None
+            record = stored[key] = view.from_row(rows[0]) if rows else None
+            self._remembered += 1
         return record
 
     def counters_read(self) -> list[str]:
-        return [key for shape, key in self._loaded if shape is Counter]
+        return list(self._stored[Counter])
 
     def require(self, shape: type[R], key: Any) -> R:
         record = self.get(shape, key)
@@ -51,7 +55,7 @@ class StoredState:
         return record
 
     def find(self, shape: type[R], **columns: Any) -> Sequence[R]:
-        view, changed = VIEWS[shape], self._changed.get(shape, {})
+        view = VIEWS[shape]
         conditions, values = ["1 = 1"], []
         for name, value in columns.items():
             if value is None:
@@ -62,44 +66,49 @@ class StoredState:
                 conditions.append(f"{name} = ?")
                 values.append(value)
         sql = f"SELECT {view.selection} FROM {view.table} WHERE {' AND '.join(conditions)}"
-        stored = map(view.from_row, self.db.rows(sql, values))
-        found = [record for record in stored if view.key_of(record) not in changed]
-        found += (
-            record
-            for record in changed.values()
-            if record and all(getattr(record, name) == value for name, value in columns.items())
-        )
-        return sorted(found, key=view.order_of)
+        found = list(map(view.from_row, self.db.rows(sql, values)))
+        if changed := self._changed.get(shape):
+            found = [record for record in found if view.key_of(record) not in changed]
+            found += (
+                record
+                for record in changed.values()
+                if record and all(getattr(record, name) == value for name, value in columns.items())
+            )
+        found.sort(key=view.order_of)
+        return found
 
     def roster(self) -> Mapping[str, Participant]:
-        if self.loaded_roster is None:
-            self.loaded_roster = {each.name: each for each in self.find(Participant)}
-        return self.loaded_roster
+        if self._roster is None:
+            self._roster = {each.name: each for each in self.find(Participant)}
+        return self._roster
 
     def put(self, record: Record) -> None:
-        shape = type(record)
-        self._changed[shape][VIEWS[shape].key_of(record)] = record
-        if isinstance(record, Participant) and self.loaded_roster is not None:
-            self.loaded_roster[record.name] = record
-        elif isinstance(record, Timer):
-            self.soonest_timer = min(record.due_at, self.soonest_timer or record.due_at)
+        shape: Any = type(record)
+        key: Any = VIEWS[shape].key_of(record)
+        changed = self._changed[shape]
+        changed[key] = record
+        if shape is Participant and self._roster is not None:
+            self._roster[key] = changed[key]
+        elif shape is Timer:
+            due_at = changed[key].due_at
+            self.soonest_timer = min(due_at, self.soonest_timer or due_at)
 
     def drop(self, shape: type[Record], key: Any) -> None:
         self._changed[shape][key] = None
 
     def flush(self) -> None:
         for shape, changed in self._changed.items():
-            view = VIEWS[shape]
-            if dropped := [view.key_row(key) for key, record in changed.items() if record is None]:
-                self.db.run_many(view.delete_sql, dropped)
-            writes: defaultdict[str, list[Row]] = defaultdict(list)
-            for key, record in changed.items():
-                if record is not None:
-                    sql, row = view.write(record, self._loaded.get((shape, key)))
-                    writes[sql].append(row)
-            for sql, rows in writes.items():
-                self.db.run_many(sql, rows)
+            stored = self._stored[shape]
+            VIEWS[shape].write(self.db, changed, stored)
+            for key in stored.keys() & changed.keys() if stored else ():
+                stored[key] = changed[key]
             if shape is Participant:
                 self.db.note_roster_change()
         self._changed.clear()
-        self._loaded.clear()
+        if self._remembered > _MOST_REMEMBERED:
+            self.forget_records()
+
+    def forget_records(self) -> None:
+        """All but the roster."""
+        self._stored.clear()
+        self._remembered = 0

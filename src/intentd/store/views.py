@@ -4,6 +4,7 @@ Views are disposable, so their tables are declared here and not in migrations: `
 every migration drop them and fold the log again.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, Generic
@@ -46,6 +47,7 @@ class View(Generic[R]):
         self.order_of = attrgetter(*self._order)
         self._values_of = attrgetter(*self.columns)
         self._scratch = scratch or {}
+        self._updates_in_place = bool(indexes) and not (self.narrow or scratch)
         self._decode = msgspec.json.Decoder(shape).decode
 
         document = () if self.narrow else ("record",)
@@ -59,25 +61,37 @@ class View(Generic[R]):
         updates = ", ".join(f"{name} = excluded.{name}" for name in written[len(self.key) :])
         by_key = self._by_key = " AND ".join(f"{name} = ?" for name in self.key)
         self.select_sql = f"SELECT {self.selection} FROM {table} WHERE {by_key}"
-        self.delete_sql = f"DELETE FROM {table} WHERE {by_key}"
-        self.upsert_sql = (
+        self._delete_sql = f"DELETE FROM {table} WHERE {by_key}"
+        self._upsert_sql = (
             f"INSERT INTO {table} VALUES ({', '.join('?' * len(written))}) "
             f"ON CONFLICT ({', '.join(self.key)}) DO UPDATE SET {updates}"
         )
+        self.to_row: Callable[[R], Row] = self._values_of if self.narrow else self._with_document
 
-    def to_row(self, record: R) -> Row:
-        values: Row = self._values_of(record)
-        if self.narrow:
-            return values
-        if len(self.columns) == 1:
-            values = (values,)
-        return (*values, _encode(record).decode(), *(of(record) for of in self._scratch.values()))
+    def _with_document(self, record: R) -> Row:
+        values = self._values_of(record) if len(self.columns) > 1 else (self._values_of(record),)
+        row = (*values, _encode(record).decode())
+        return (*row, *(of(record) for of in self._scratch.values())) if self._scratch else row
 
-    def write(self, record: R, stored: R | None) -> tuple[str, Row]:
-        """An update names only the columns that change, so that the other indexes stay clean."""
+    def write(
+        self, db: Connection, changed: Mapping[Any, R | None], stored: Mapping[Any, R | None]
+    ) -> None:
+        """`stored` has those of the rows that are known as they stand. None is no row."""
+        writes: defaultdict[str, list[Row]] = defaultdict(list)
+        for key, record in changed.items():
+            if record is None:
+                writes[self._delete_sql].append(self.key_row(key))
+            elif self._updates_in_place and (before := stored.get(key)):
+                sql, row = self._update(record, before)
+                writes[sql].append(row)
+            else:
+                writes[self._upsert_sql].append(self.to_row(record))
+        for sql, rows in writes.items():
+            db.run_many(sql, rows)
+
+    def _update(self, record: R, stored: R) -> tuple[str, Row]:
+        """It names only the columns that change, so that the other indexes stay clean."""
         row = self.to_row(record)
-        if stored is None or not self.indexes or self.narrow or self._scratch:
-            return self.upsert_sql, row
         pairs = zip(self.columns, row, self._values_of(stored), strict=False)
         changes = {name: value for name, value, old in pairs if value != old} | {"record": row[-1]}
         sql = f"UPDATE {self.table} SET {' = ?, '.join(changes)} = ? WHERE {self._by_key}"

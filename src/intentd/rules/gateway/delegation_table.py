@@ -8,6 +8,7 @@ from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import ACCEPTED, RequestStatus
 from intentd.rules.approval_table import closing_status
+from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway.records import Delegation, Evidence, Session
 from intentd.rules.records import Task
 from intentd.rules.world import Entry, MutableState, set_timer, union, use_id, without
@@ -45,25 +46,29 @@ TRANSITIONS: dict[RequestStatus, dict[str, tuple[RequestStatus, ...]]] = {
 }
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if entry.delegation_id is None:
-        return None
-    if isinstance(facts, g.DelegationRequested):
-        use_id(state, entry.delegation_id)
-        state.put(created(entry))
-        return None
+evolvers = Evolvers()
+
+
+@evolvers.on(g.DelegationRequested)
+def _on_requested(state: MutableState, entry: Entry, _: g.DelegationRequested) -> None:
+    asked = created(entry)
+    use_id(state, asked.delegation_id)
+    state.put(asked)
+
+
+@evolvers.on(f.Facts, having="delegation_id")
+def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     before = state.require(Delegation, entry.delegation_id)
     after = _changed(state, before, entry)
     if after is before:
-        return _attach(state, before, entry)
+        _attach(state, before, entry)
+        return
     state.put(replace(after, last_event_id=entry.event_id))
     if after.status != before.status:
         is_new = before.last_event_id == before.event_id
         assert is_new or after.status in TRANSITIONS[before.status][facts.KIND]
         set_timer(state, DELEGATION_TIMER, after.delegation_id, _deadline(after, entry))
         _follow_in_session(state, after)
-    return None
 
 
 def created(entry: Entry) -> Delegation:

@@ -4,6 +4,7 @@ from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.intents import GrantScope
 from intentd.protocol.names import HOST_PREFIX
+from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway.records import Delegation, Grant
 from intentd.rules.world import Entry, MutableState, State
 
@@ -24,9 +25,12 @@ def covering(state: State, asked: Delegation) -> Grant | None:
     return state.get(Grant, _key(asked, "session")) or state.get(Grant, _key(asked, "project"))
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, f.ApprovalAnswered) and facts.grant and entry.approval_id:
+evolvers = Evolvers()
+
+
+@evolvers.on(f.ApprovalAnswered, having="delegation_id")
+def _on_answered(state: MutableState, entry: Entry, facts: f.ApprovalAnswered) -> None:
+    if facts.grant and entry.approval_id:
         provider_id, tool, scope = _key(state.require(Delegation, entry.delegation_id), facts.grant)
         state.put(
             Grant(
@@ -38,15 +42,28 @@ def evolve(state: MutableState, entry: Entry) -> None:
                 event_id=entry.event_id,
             )
         )
-    elif isinstance(facts, g.SessionEnded):
-        _drop(state, [each for each in state.find(Grant) if each.scope == facts.session_id])
-    elif isinstance(facts, g.GrantsRevoked):
-        found = state.find(Grant, provider_id=facts.provider_id)
-        _drop(state, [each for each in found if facts.tool in (None, each.tool)])
-    elif isinstance(facts, g.ProviderPinned | g.ProviderQuarantined | g.ProviderRegistered):
-        name = facts.provider_id
-        found = state.find(Grant)
-        _drop(state, [x for x in found if x.provider_id == name or x.scope == HOST_PREFIX + name])
+
+
+@evolvers.on(g.SessionEnded)
+def _on_session_ended(state: MutableState, _: Entry, facts: g.SessionEnded) -> None:
+    _drop(state, [each for each in state.find(Grant) if each.scope == facts.session_id])
+
+
+@evolvers.on(g.GrantsRevoked)
+def _on_revoked(state: MutableState, _: Entry, facts: g.GrantsRevoked) -> None:
+    found = state.find(Grant, provider_id=facts.provider_id)
+    _drop(state, [each for each in found if facts.tool in (None, each.tool)])
+
+
+@evolvers.on(g.ProviderPinned, g.ProviderQuarantined, g.ProviderRegistered)
+def _on_provider_renewed(
+    state: MutableState,
+    _: Entry,
+    facts: g.ProviderPinned | g.ProviderQuarantined | g.ProviderRegistered,
+) -> None:
+    name = facts.provider_id
+    found = state.find(Grant)
+    _drop(state, [x for x in found if x.provider_id == name or x.scope == HOST_PREFIX + name])
 
 
 def _drop(state: MutableState, grants: list[Grant]) -> None:

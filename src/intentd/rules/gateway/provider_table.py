@@ -11,6 +11,7 @@ from intentd.protocol.facts import Facts
 from intentd.protocol.gateway import ProviderState
 from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal
+from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway.records import Provider
 from intentd.rules.records import Participant
 from intentd.rules.world import Entry, MutableState, State
@@ -88,33 +89,26 @@ def about(provider: Provider, facts: Facts, **fields: Any) -> Entry:
     return Entry(facts=facts, private=True, project=provider.project, **fields)
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, g.ProviderRegistered):
-        state.put(
-            Provider(
-                provider_id=facts.provider_id,
-                event_id=entry.event_id,
-                last_event_id=entry.event_id,
-                kind=facts.provider_kind,
-                tier=facts.tier,
-                broker=facts.broker,
-                project=entry.project,
-                reach=facts.reach,
-            )
+evolvers = Evolvers()
+
+
+@evolvers.on(g.ProviderRegistered)
+def _on_registered(state: MutableState, entry: Entry, facts: g.ProviderRegistered) -> None:
+    state.put(
+        Provider(
+            provider_id=facts.provider_id,
+            event_id=entry.event_id,
+            last_event_id=entry.event_id,
+            kind=facts.provider_kind,
+            tier=facts.tier,
+            broker=facts.broker,
+            project=entry.project,
+            reach=facts.reach,
         )
-    elif isinstance(facts, _CHANGES):
-        provider = replace(state.require(Provider, facts.provider_id), last_event_id=entry.event_id)
-        after = _changed(provider, entry)
-        assert after.state in chain([provider.state], *TRANSITIONS[provider.state].values())
-        state.put(after)
-    elif isinstance(facts, g.VerdictIssued) and facts.violator:
-        provider = state.require(Provider, facts.violator)
-        recent = [at for at in provider.violations if entry.at - at < _VIOLATIONS_COUNT_FOR]
-        state.put(replace(provider, violations=(*recent, entry.at)))
+    )
 
 
-_CHANGES = (
+@evolvers.on(
     g.ProviderMoved,
     g.ProviderDiscovered,
     g.ProviderPinned,
@@ -123,6 +117,19 @@ _CHANGES = (
     g.HostTokenIssued,
     g.GrantsRevoked,
 )
+def _on_change(state: MutableState, entry: Entry, facts: Any) -> None:
+    provider = replace(state.require(Provider, facts.provider_id), last_event_id=entry.event_id)
+    after = _changed(provider, entry)
+    assert after.state in chain([provider.state], *TRANSITIONS[provider.state].values())
+    state.put(after)
+
+
+@evolvers.on(g.VerdictIssued)
+def _on_verdict(state: MutableState, entry: Entry, facts: g.VerdictIssued) -> None:
+    if facts.violator:
+        provider = state.require(Provider, facts.violator)
+        recent = [at for at in provider.violations if entry.at - at < _VIOLATIONS_COUNT_FOR]
+        state.put(replace(provider, violations=(*recent, entry.at)))
 
 
 def _changed(provider: Provider, entry: Entry) -> Provider:

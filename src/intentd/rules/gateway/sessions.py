@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import Verdict
+from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway import delegations
 from intentd.rules.gateway.records import Delegation, Provider, Session
 from intentd.rules.records import Participant
@@ -132,31 +133,41 @@ def follow_provider(world: World, entry: Entry) -> list[Entry]:
     return entries
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, g.SessionOpened):
-        use_id(state, facts.session_id)
-        state.put(
-            Session(
-                session_id=facts.session_id,
-                event_id=entry.event_id,
-                provider_id=facts.provider_id,
-                principal=entry.sender,
-                principal_kind=facts.principal_kind,
-                tier=facts.tier,
-                policy=facts.policy,
-                descriptor_hash=facts.descriptor_hash,
-                created_at=entry.at,
-                expires_at=facts.expires_at,
-                project=entry.project,
-            )
+evolvers = Evolvers()
+
+
+@evolvers.on(g.SessionOpened)
+def _on_opened(state: MutableState, entry: Entry, facts: g.SessionOpened) -> None:
+    use_id(state, facts.session_id)
+    state.put(
+        Session(
+            session_id=facts.session_id,
+            event_id=entry.event_id,
+            provider_id=facts.provider_id,
+            principal=entry.sender,
+            principal_kind=facts.principal_kind,
+            tier=facts.tier,
+            policy=facts.policy,
+            descriptor_hash=facts.descriptor_hash,
+            created_at=entry.at,
+            expires_at=facts.expires_at,
+            project=entry.project,
         )
-        set_timer(state, SESSION_TIMER, facts.session_id, facts.expires_at)
-    elif isinstance(facts, g.SessionEnded):
-        session = state.require(Session, facts.session_id)
-        state.put(replace(session, ending=facts.ending, reason=facts.reason))
-        set_timer(state, SESSION_TIMER, facts.session_id, None)
-    elif isinstance(facts, g.ProviderQuarantined | g.ProviderPinned):
-        drifted = isinstance(facts, g.ProviderQuarantined) and facts.cause == "drift"
-        for session in open_ones(state, provider_id=facts.provider_id):
-            state.put(replace(session, drifted=drifted))
+    )
+    set_timer(state, SESSION_TIMER, facts.session_id, facts.expires_at)
+
+
+@evolvers.on(g.SessionEnded)
+def _on_ended(state: MutableState, _: Entry, facts: g.SessionEnded) -> None:
+    session = state.require(Session, facts.session_id)
+    state.put(replace(session, ending=facts.ending, reason=facts.reason))
+    set_timer(state, SESSION_TIMER, facts.session_id, None)
+
+
+@evolvers.on(g.ProviderQuarantined, g.ProviderPinned)
+def _on_drift_or_pin(
+    state: MutableState, _: Entry, facts: g.ProviderQuarantined | g.ProviderPinned
+) -> None:
+    drifted = isinstance(facts, g.ProviderQuarantined) and facts.cause == "drift"
+    for session in open_ones(state, provider_id=facts.provider_id):
+        state.put(replace(session, drifted=drifted))

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.names import BROKER
 from intentd.protocol.taint import Taint
+from intentd.rules.evolving import Evolvers
 from intentd.rules.participants import named
 from intentd.rules.records import Participant
 from intentd.rules.world import Entry, MutableState, State
@@ -42,11 +43,13 @@ def restore(state: State, name: str) -> list[Entry]:
     return hand_over(state, name, *former) if former else []
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, g.TaintHandedOver | g.TaintCleared):
-        agent = named(state, facts.participant_id)
-        since = entry.event_id if facts.taint else 0
-        # The owner's word is final; a cleared context can be returned to.
-        former = (agent.taint, entry.event_id) if agent.taint and entry.sender == BROKER else None
-        state.put(replace(agent, taint=facts.taint, tainted_event_id=since, former_taint=former))
+evolvers = Evolvers()
+
+
+@evolvers.on(g.TaintHandedOver, g.TaintCleared)
+def _on_taint(state: MutableState, entry: Entry, facts: g.TaintHandedOver | g.TaintCleared) -> None:
+    agent = named(state, facts.participant_id)
+    since = entry.event_id if facts.taint else 0
+    # The owner's word is final; a cleared context can be returned to.
+    former = (agent.taint, entry.event_id) if agent.taint and entry.sender == BROKER else None
+    state.put(replace(agent, taint=facts.taint, tainted_event_id=since, former_taint=former))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol import hook_facts as h
+from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway.records import Delegation
 from intentd.rules.hooks import budget, table
 from intentd.rules.records import FollowUpChain, Hook, LiveHooks, Run, UnbilledRun
@@ -17,24 +18,37 @@ HOOK_TIMER = "hook"
 MAX_UNACKED_RUNS = 3
 
 
-def evolve(state: MutableState, entry: Entry) -> None:
-    facts = entry.facts
-    if isinstance(facts, f.ParticipantAdopted):
-        _hand_over(state, entry, facts.participant_id, facts.into)
-    elif isinstance(facts, g.VerdictIssued) and not facts.opens:
-        if hook_id := state.require(Delegation, entry.delegation_id).hook_id:
-            state.put(_delivered(state, state.require(Hook, hook_id), entry))
-    elif entry.hook_id is None:
-        return
-    elif isinstance(facts, h.HookScheduled):
-        use_id(state, entry.hook_id)
-        _save(state, None, _created(entry.hook_id, entry, facts))
-    elif isinstance(facts, f.UsageReported):
-        _bill(state, entry.sender, facts)
-    else:
-        before = state.require(Hook, entry.hook_id)
-        if (hook := _changed(state, before, entry)) is not before:
-            _save(state, before, hook)
+evolvers = Evolvers()
+
+
+@evolvers.on(h.HookScheduled)
+def _on_scheduled(state: MutableState, entry: Entry, facts: h.HookScheduled) -> None:
+    assert entry.hook_id
+    use_id(state, entry.hook_id)
+    _save(state, None, _created(entry.hook_id, entry, facts))
+
+
+@evolvers.on(f.Facts, having="hook_id")
+def _on_any(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    before = state.require(Hook, entry.hook_id)
+    if (hook := _changed(state, before, entry)) is not before:
+        _save(state, before, hook)
+
+
+@evolvers.on(g.VerdictIssued)
+def _on_verdict(state: MutableState, entry: Entry, facts: g.VerdictIssued) -> None:
+    if not facts.opens and (hook_id := state.require(Delegation, entry.delegation_id).hook_id):
+        state.put(_delivered(state, state.require(Hook, hook_id), entry))
+
+
+@evolvers.on(f.UsageReported, having="hook_id")
+def _on_usage(state: MutableState, entry: Entry, facts: f.UsageReported) -> None:
+    _bill(state, entry.sender, facts)
+
+
+@evolvers.on(f.ParticipantAdopted)
+def _on_adopted(state: MutableState, entry: Entry, facts: f.ParticipantAdopted) -> None:
+    _hand_over(state, entry, facts.participant_id, facts.into)
 
 
 def _created(hook_id: str, entry: Entry, facts: h.HookScheduled) -> Hook:

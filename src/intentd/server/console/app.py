@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 from zoneinfo import ZoneInfo
 
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route, Router, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
@@ -22,7 +22,7 @@ from intentd.server.console.sitemap import PAGES
 from intentd.server.console.visit import Done, Page, Visit
 from intentd.server.endpoint import read_body
 from intentd.server.guard import is_secure
-from intentd.server.replies import as_refusal, json_response, problem_response
+from intentd.server.replies import as_refusal, problem_response
 from intentd.zones import zone_named
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -140,7 +140,7 @@ class Console:
         finally:
             self._broker.attendance.request_ended(reader.name)
         if _wants_json(request):
-            return json_response(done._asdict())
+            return JSONResponse(done._asdict())
         return RedirectResponse(done.location or _came_from(request), 303)
 
     def _visit(self, request: Request, reader: Participant, fields: dict[str, str]) -> Visit:
