@@ -9,10 +9,12 @@ import atexit
 from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+_LONGEST_HEAD_START_SECONDS = 0.001
 
 
 class Threads:
@@ -37,6 +39,19 @@ class Threads:
             self._started.append(Thread(target=self._serve, name=self._name, daemon=True))
             self._started[-1].start()
         self._waiting.put((work, answer))
+        return answer
+
+    def run_at_once(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """For work that soon lets go of the GIL, which a busy loop would keep it from taking."""
+        beginning = Lock()
+        beginning.acquire()
+
+        def begin() -> T:
+            beginning.release()
+            return work()
+
+        answer = self.run(begin)
+        beginning.acquire(timeout=_LONGEST_HEAD_START_SECONDS)
         return answer
 
     def close(self, *, wait: bool = True) -> None:
