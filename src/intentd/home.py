@@ -3,10 +3,20 @@
 import errno
 import json
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 SQLITE = "sqlite"
+
+
+# Every tool call reads two of the home's files, and making a path costs more than the read.
+_within = lru_cache(maxsize=1024)(Path)
+
+
+@lru_cache(maxsize=1024)
+def _folder_in(noted: bytes) -> Path:
+    return Path(json.loads(noted))
 
 
 class Address(NamedTuple):
@@ -72,16 +82,16 @@ class Home:
         return ["owner", *sorted(path.stem for path in saved)]
 
     def launch_file(self, provider_id: str) -> Path:
-        return self.path / "providers" / f"{provider_id}.json"
+        return _within(self.path, "providers", f"{provider_id}.json")
 
     def note_folder(self, name: str, folder: Path) -> None:
         """Say where a participant works, which is where its stdio providers will run."""
         if self.folder_of(name) != folder:
-            write_private(self.path / "folders" / name, json.dumps(str(folder)))
+            write_private(_within(self.path, "folders", name), json.dumps(str(folder)))
 
     def folder_of(self, name: str) -> Path | None:
         try:
-            return Path(json.loads((self.path / "folders" / name).read_bytes()))
+            return _folder_in(_within(self.path, "folders", name).read_bytes())
         except FileNotFoundError:
             return None
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 import pytest
+from websockets.sync.client import connect as websocket
 
 from intentd.server import connections, endpoint
 from tests.support.observing import eventually
@@ -69,6 +70,30 @@ def test_a_client_that_never_reads_its_replies_is_hung_up_on(broker, connect, mo
     connect(broker.url, b"GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n" * 95)
     dropped = 'intentd_connections_dropped_total{reason="unread_replies"} 1.0'
     eventually(lambda: dropped.encode() in broker.owner._get("/metrics", bytes))
+
+
+def test_an_idle_connection_is_closed_but_not_one_that_waits_or_became_a_websocket(
+    broker, connect, monkeypatch
+):
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 1)
+    patient, upgraded = (connect(broker.url, HEAD + b"\r\n") for _ in range(2))
+    for each in (patient, upgraded):
+        assert each.recv(65536).startswith(b"HTTP/1.1 200")
+    patient.sendall(long_poll(broker.owner.token))
+    headers = {"Authorization": f"Bearer {broker.owner.token}"}
+    with websocket("ws://localhost/ws", sock=upgraded, additional_headers=headers) as notices:
+        assert until_closed(connect(broker.url, HEAD + b"\r\n")).startswith(b"HTTP/1.1 200")
+        broker.join("bob").send_message("Hi", to="owner")
+        assert notices.recv(30)
+    assert b"Hi" in until_closed(patient)
+
+
+def test_requests_sent_without_waiting_are_answered_in_order_each_by_its_own_rules(broker, connect):
+    no_body = b"HEAD /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    sent = HEAD + b"\r\n" + no_body + HEAD + b"Connection: close\r\n\r\n"
+    _, first, second, last = until_closed(connect(broker.url, sent)).split(b"HTTP/1.1 ")
+    assert [each.endswith(b"}") for each in (first, second, last)] == [True, False, True]
+    assert [b"connection: close" in each for each in (first, second, last)] == [False, False, True]
 
 
 def test_a_head_may_be_just_so_large_and_a_body_does_not_count(broker, connect):

@@ -103,6 +103,31 @@ def test_a_failed_commit_fails_every_answer_and_leaves_no_trace(broker, gate):
     assert (retried.duplicate, retried.event_id) == (False, head + 1)
 
 
+def test_what_the_writer_remembers_gives_way_to_a_failed_commit(broker, gate):
+    gate.opened.set()
+    bob = broker.join("bob")
+    task = broker.owner.request_task("Work", to="bob").task_id
+    assert bob.task(task).status == "open"
+    gate.failure = StoreError("The disk is gone.")
+    for write in (partial(bob.accept_task, task), partial(bob.request_task, "More", to="owner")):
+        with refused("store_unavailable"):
+            write()
+        assert bob.task(task).status == "open"
+    gate.failure = None
+    bob.accept_task(task)
+    assert bob.request_task("More", to="owner").task_id == "t-2"
+    assert bob.task(task).status == "assigned"
+
+
+def test_what_the_writer_remembers_gives_way_to_another_programs_write(used, sql):
+    assert used.owner.request_task("Second", to="bob").task_id == "t-2"
+    assert used.owner.task("t-2").priority == "normal"
+    urgent = """replace(record, '"requester"', '"priority":"high","requester"')"""
+    sql(used, f"UPDATE tasks SET record = {urgent}; UPDATE counters SET last = 40")
+    assert used.owner.task("t-2").priority == "high"
+    assert used.owner.request_task("Third", to="bob").task_id == "t-41"
+
+
 def half_done(error, transaction):
     transaction.append([Entry(facts=MessageSent(wake=True), recipients=("owner",))])
     transaction.flush()

@@ -10,6 +10,7 @@ from intentd.broker import intents
 from intentd.protocol.decoding import to_intent, validate
 from intentd.protocol.intents import Envelope
 from intentd.rules.records import Participant
+from intentd.store import state as stored_state
 
 READS = (
     "/tasks/t-1",
@@ -65,6 +66,8 @@ def cost(monkeypatch):
         return min(costs)
 
     monkeypatch.setattr(apsw, "connection_hooks", [count_steps])
+    # A record that is remembered would hide what reading it costs.
+    monkeypatch.setattr(stored_state, "_MOST_REMEMBERED", -1)
     return of
 
 

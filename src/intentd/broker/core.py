@@ -46,10 +46,11 @@ class Broker:
         self.is_shared = db.is_shared
         self.stop_requested = asyncio.Event()
         self.waiters = Waiters()
+        self.writer = Writer(db, clock, settings, feed)
         self.readers: Readers
         self.cluster: Cluster | None = None
         if isinstance(location, Path):
-            self.readers = FileReaders(location)
+            self.readers = FileReaders(location, self.writer)
         else:
             self._share(location, db, feed)
         self.holders = Holders(self.readers, is_shared=self.is_shared)
@@ -59,7 +60,6 @@ class Broker:
         self.after_own_commit = feed.after_own_commit
         if self.is_shared:  # our commit may be answered before those that precede it are heard of
             self.after_own_commit.append(self.holders.after_commit)
-        self.writer = Writer(db, clock, settings, feed)
         self.screen: Callable[[Intent], Awaitable[Intent]] | None = None
         self.rate_limit = RateLimit(settings.limits, clock)
         call_roll = self.cluster.call_roll if self.cluster else None

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from intentd.broker.threads import Threads
+from intentd.broker.writer import Writer
 from intentd.store.connection import Connection
 from intentd.store.sqlite import SqliteConnection
 from intentd.store.state import StoredState
@@ -28,14 +29,15 @@ class Readers(Protocol):
 
 
 class FileReaders:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, writer: Writer) -> None:
+        self._path, self._writer = path, writer
         self._own = threading.local()
         self._opened: list[Connection] = []
         self._threads = Threads("intentd-read", _SCAN_THREADS)
 
     async def lookup(self, read: Callable[[StoredState], T]) -> T:
-        return self._run(read)  # quicker than the hop to a thread
+        # Either is quicker than the hop to a thread.
+        return self._writer.look(read) if self._writer.is_idle else self._run(read)
 
     async def scan(self, read: Callable[[StoredState], T]) -> T:
         return await self._threads.run(partial(copy_context().run, self._run, read))

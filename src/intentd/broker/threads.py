@@ -14,7 +14,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_LONGEST_HEAD_START_SECONDS = 0.001
+# For how long the loop stands still for a thread.
+_MOMENT_SECONDS = 0.002
 
 
 class Threads:
@@ -51,7 +52,25 @@ class Threads:
             return work()
 
         answer = self.run(begin)
-        beginning.acquire(timeout=_LONGEST_HEAD_START_SECONDS)
+        beginning.acquire(timeout=_MOMENT_SECONDS)
+        return answer
+
+    def run_briefly(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """For work that is mostly over in a moment. The future is then done on return."""
+        ending = Lock()
+        ending.acquire()
+        results: list[T] = []
+
+        def finish() -> T:
+            try:
+                results.append(work())
+                return results[0]
+            finally:
+                ending.release()
+
+        answer = self.run(finish)
+        if ending.acquire(timeout=_MOMENT_SECONDS) and results:
+            answer.set_result(results[0])
         return answer
 
     def close(self, *, wait: bool = True) -> None:

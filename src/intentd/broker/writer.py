@@ -80,6 +80,19 @@ class Writer:
         async with self._turn:
             return await self._thread.run(lambda: work(self._db))
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._turn.locked()
+
+    def look(self, read: Callable[[StoredState], T]) -> T:
+        """Only while it is idle, and on a file. What was just written is still in its memory."""
+        with self._db.snapshot():
+            state, _ = self._left = self._start()
+            try:
+                return read(state)
+            finally:
+                state.trim()
+
     async def close(self) -> None:
         if self._draining:
             await self._draining

@@ -140,8 +140,7 @@ def _record(
 ) -> tuple[Delegation, bool]:
     """The request, its verdict and the start of its action are one commit."""
     ask, inspected, state = prepared.ask, prepared.inspected, transaction.state
-    if ask.request_id is None or lookups.by_request_id(state, ask.caller, ask.request_id):
-        transaction.flush()  # its twin may be in this very batch
+    transaction.flush()  # its twin may be in this very batch
     earlier = _earlier(state, ask)
     if earlier and _is_same(state, earlier, ask):
         return earlier, False
@@ -178,8 +177,10 @@ def _session(transaction: Transaction, ask: Ask, provider: Provider) -> Session 
     state = transaction.state
     if ask.session_id:
         return state.require(Session, ask.session_id)
-    if provider.takes_calls and not sessions.current(state, provider.provider_id, ask.caller):
-        transaction.append(sessions.start(transaction.world, provider, state.roster()[ask.caller]))
+    session = sessions.current(state, provider.provider_id, ask.caller)
+    if session or not provider.takes_calls:
+        return session
+    transaction.append(sessions.start(transaction.world, provider, state.roster()[ask.caller]))
     return sessions.current(state, provider.provider_id, ask.caller)
 
 

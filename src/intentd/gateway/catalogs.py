@@ -95,5 +95,6 @@ class Catalogs:
         return catalog
 
     def after_commit(self, entries: Sequence[Entry]) -> None:
-        if any(isinstance(entry.facts, EventRedacted) for entry in entries):
-            self._kept = {}
+        for entry in entries:
+            if entry.facts.KIND == EventRedacted.KIND:
+                self._kept = {}

@@ -60,8 +60,12 @@ class Inspector:
             async with self._turns, asyncio.timeout(_LOADING_SECONDS):
                 await self._threads.run(scan.warm_up)
             self._is_loaded = True
-        async with self._turns, asyncio.timeout(self._seconds):
-            return await self._threads.run(check)
+        async with self._turns:
+            checking = self._threads.run_briefly(check)
+            if checking.done():
+                return checking.result()
+            async with asyncio.timeout(self._seconds):
+                return await checking
 
     async def inspect(
         self,

@@ -1,7 +1,9 @@
 """The ASGI app."""
 
+import re
 from collections.abc import Awaitable
 from functools import cache, partial
+from itertools import filterfalse
 from typing import Any
 
 from starlette import routing
@@ -22,6 +24,8 @@ from intentd.server.console import entry as console
 from intentd.server.endpoint import Endpoint
 from intentd.server.notices import serve_notices
 from intentd.server.routes import Route, Routes
+
+_Outline = tuple[str, int]
 
 _own = Routes()
 
@@ -54,30 +58,36 @@ def create_app(gateway: Gateway) -> ASGIApp:
     by_path: dict[str, list[Route]] = {}
     for route in ROUTES:
         by_path.setdefault(route.path, []).append(route)
-    # Starlette tries its routes in turn, so each first segment has a short list of its own.
-    areas: dict[str, list[routing.BaseRoute]] = {
-        "ws": [routing.WebSocketRoute("/ws", partial(serve_notices, gateway.broker))]
-    }
     endpoints = {path: Endpoint(gateway, found) for path, found in by_path.items()}
-    for path, endpoint in endpoints.items():
-        areas.setdefault(_area(path), []).append(routing.Route(path, endpoint))
-    no_route = routing.Route("/{anything:path}", Endpoint(gateway, []))
-    routers: dict[str, ASGIApp] = {
-        area: routing.Router([*found, no_route], redirect_slashes=False)
-        for area, found in areas.items()
-    }
-    elsewhere = routing.Router([no_route], redirect_slashes=False)
-    routers["console"] = console.console_app(gateway)
     fixed = {path: endpoint for path, endpoint in endpoints.items() if "{" not in path}
+    # Starlette's router would try every route in turn.
+    patterns: dict[_Outline, list[tuple[re.Pattern[str], Endpoint]]] = {}
+    for path in filterfalse(fixed.__contains__, endpoints):
+        pattern, _, _ = routing.compile_path(path)
+        patterns.setdefault(_outline(path), []).append((pattern, endpoints[path]))
+    no_route = Endpoint(gateway, [])
+    pages = console.console_app(gateway)
+    notices = routing.Router(
+        [routing.WebSocketRoute("/ws", partial(serve_notices, gateway.broker))],
+        redirect_slashes=False,
+    )
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
-        if scope["type"] == "http" and (endpoint := fixed.get(scope["path"])):
-            scope["path_params"] = {}
+        path, scope["path_params"] = scope["path"], {}
+        if scope["type"] != "http":
+            return notices(scope, receive, send)
+        if endpoint := fixed.get(path):
             return endpoint(scope, receive, send)
-        return routers.get(_area(scope["path"]), elsewhere)(scope, receive, send)
+        outline = _outline(path)
+        for pattern, endpoint in patterns.get(outline, ()):
+            if match := pattern.match(path):
+                scope["path_params"] = match.groupdict()
+                return endpoint(scope, receive, send)
+        return (pages if outline[0] == "console" else no_route)(scope, receive, send)
 
     return app
 
 
-def _area(path: str) -> str:
-    return path[1:].partition("/")[0]
+def _outline(path: str) -> _Outline:
+    """Its first segment, and how many it has."""
+    return path[1:].partition("/")[0], path.count("/")

@@ -115,9 +115,9 @@ class Connection(ABC):
 
     @abstractmethod
     def renew_table(
-        self, name: str, definition: str, indexes: Sequence[str] = (), *, narrow: bool = False
+        self, name: str, definition: str, indexes: Sequence[str] = (), *, short_rows: bool = False
     ) -> None:
-        """Leave an empty table of this shape. A `narrow` one is little more than its key."""
+        """Leave an empty table of this shape. `short_rows` may be kept in the index of its key."""
 
     @abstractmethod
     def renew_search_index(self) -> None: ...

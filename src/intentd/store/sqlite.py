@@ -49,8 +49,11 @@ class SqliteConnection(Connection):
         self._raw.set_busy_timeout(_PATIENCE_MS)
 
     def prepare_to_write(self) -> None:
+        # A commit changes a little on each of many pages, and has to write them whole.
         self.script("""
+            PRAGMA page_size = 2048;
             PRAGMA journal_mode = WAL;
+            PRAGMA wal_autocheckpoint = 2000;
             PRAGMA synchronous = FULL;
             PRAGMA fullfsync = ON;
             PRAGMA secure_delete = ON;
@@ -94,6 +97,7 @@ class SqliteConnection(Connection):
         self.rows("BEGIN IMMEDIATE")
 
     def begin_read(self) -> None:
+        self._raw.set_busy_timeout(_PATIENCE_MS)
         self.rows("BEGIN")
 
     def commit(self) -> None:
@@ -139,10 +143,10 @@ class SqliteConnection(Connection):
         return [name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", (table,))]
 
     def renew_table(
-        self, name: str, definition: str, indexes: Sequence[str] = (), *, narrow: bool = False
+        self, name: str, definition: str, indexes: Sequence[str] = (), *, short_rows: bool = False
     ) -> None:
         self.script(f"DROP TABLE IF EXISTS {name}")
-        self.script(f"CREATE TABLE {name} ({definition}){' WITHOUT ROWID' if narrow else ''}")
+        self.script(f"CREATE TABLE {name} ({definition}){' WITHOUT ROWID' if short_rows else ''}")
         for number, index in enumerate(indexes, 1):
             self.script(f"CREATE INDEX {name}_{number} ON {name} {index}")
 

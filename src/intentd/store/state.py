@@ -105,6 +105,9 @@ class StoredState:
             if shape is Participant:
                 self.db.note_roster_change()
         self._changed.clear()
+        self.trim()
+
+    def trim(self) -> None:
         if self._remembered > _MOST_REMEMBERED:
             self.forget_records()
 

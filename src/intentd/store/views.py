@@ -25,6 +25,7 @@ class View(Generic[R]):
     """`key` and `columns` are what queries need. Unless they hold every field of the record,
     the column `record` holds it as JSON.
 
+    Records that are `numbered` each have their own `event_id`, and are stored in its order.
     A `scratch` column starts from the record but may then be changed without an event.
     """
 
@@ -35,6 +36,8 @@ class View(Generic[R]):
         *,
         key: str,
         columns: str = "",
+        numbered: bool = False,
+        short_rows: bool = False,
         indexes: Sequence[str] = (),
         scratch: Mapping[str, Callable[[R], int]] | None = None,
     ) -> None:
@@ -43,6 +46,7 @@ class View(Generic[R]):
         self.columns = (*self.key, *_names(columns))
         self.key_of = attrgetter(*self.key)
         self.narrow = self.columns == shape.__struct_fields__
+        self._short_rows = short_rows or self.narrow
         self._order = ("event_id",) if "event_id" in self.columns else self.key
         self.order_of = attrgetter(*self._order)
         self._values_of = attrgetter(*self.columns)
@@ -55,7 +59,8 @@ class View(Generic[R]):
         self.selection = ", ".join(document or self.columns)
         declared = [*filter(None, (key, columns)), *(f"{name} TEXT" for name in document)]
         declared += (f"{name} INTEGER" for name in self._scratch)
-        self.definition = f"{', '.join(declared)}, PRIMARY KEY ({', '.join(self.key)})"
+        unique = "PRIMARY KEY (event_id), UNIQUE" if numbered else "PRIMARY KEY"
+        self.definition = f"{', '.join(declared)}, {unique} ({', '.join(self.key)})"
 
         written = (*self.derived, *self._scratch)
         updates = ", ".join(f"{name} = excluded.{name}" for name in written[len(self.key) :])
@@ -107,7 +112,7 @@ class View(Generic[R]):
         return key if len(self.key) > 1 else (key,)
 
     def recreate(self, db: Connection) -> None:
-        db.renew_table(self.table, self.definition, self.indexes, narrow=self.narrow)
+        db.renew_table(self.table, self.definition, self.indexes, short_rows=self._short_rows)
 
 
 def _names(declared: str) -> tuple[str, ...]:
@@ -119,14 +124,14 @@ _ALL: tuple[View[Any], ...] = (
     View("participants", r.Participant, key="name TEXT", columns="event_id INTEGER"),
     View("inbox", r.Delivery, key="participant TEXT, event_id INTEGER", columns="wakes INTEGER"),
     View("inbox_cursors", r.InboxCursor, key="participant TEXT"),
-    View("threads", r.Thread, key="thread_id TEXT"),
+    View("threads", r.Thread, key="thread_id TEXT", short_rows=True),
     View(
         "tasks",
         r.Task,
         key="task_id TEXT",
         columns="event_id INTEGER, status TEXT, project TEXT, queued INTEGER",
+        numbered=True,
         indexes=(
-            "(event_id)",
             "(status, event_id)",
             "(project, event_id)",
             "(queued, event_id) WHERE queued = 1",
@@ -144,12 +149,14 @@ _ALL: tuple[View[Any], ...] = (
         key="approval_id TEXT",
         columns="event_id INTEGER, status TEXT, subject TEXT, asker TEXT, project TEXT, "
         "task_id TEXT",
-        indexes=("(event_id)", "(status, event_id)", "(task_id, event_id)"),
+        numbered=True,
+        indexes=("(status, event_id)", "(task_id, event_id)"),
     ),
     View(
         "timers",
         r.Timer,
         key="kind TEXT, about TEXT",
+        short_rows=True,
         scratch={"check_at_us": lambda timer: to_us(timer.due_at)},
         indexes=("(check_at_us)",),
     ),
@@ -177,8 +184,8 @@ _ALL: tuple[View[Any], ...] = (
         key="hook_id TEXT",
         columns="event_id INTEGER, status TEXT, live INTEGER, kind TEXT, author TEXT, target TEXT, "
         "project TEXT, task_id TEXT, thread_id TEXT, watches TEXT, awaits_ack_of TEXT",
+        numbered=True,
         indexes=(
-            "(event_id)",
             "(status, event_id)",
             "(author, live, event_id)",
             "(target, event_id) WHERE live = 1",
@@ -202,8 +209,8 @@ _ALL: tuple[View[Any], ...] = (
         g.Session,
         key="session_id TEXT",
         columns="event_id INTEGER, provider_id TEXT, principal TEXT, state TEXT, live INTEGER",
+        numbered=True,
         indexes=(
-            "(event_id)",
             "(provider_id, event_id)",
             "(principal, provider_id) WHERE live = 1",
             "(provider_id) WHERE live = 1",
@@ -215,8 +222,8 @@ _ALL: tuple[View[Any], ...] = (
         key="delegation_id TEXT",
         columns="event_id INTEGER, caller TEXT, request_id TEXT, provider_id TEXT, "
         "session_id TEXT, status TEXT, verdict TEXT, live INTEGER",
+        numbered=True,
         indexes=(
-            "(event_id)",
             "(request_id, caller) WHERE request_id IS NOT NULL",
             "(caller, event_id)",
             "(provider_id, event_id)",
@@ -229,7 +236,8 @@ _ALL: tuple[View[Any], ...] = (
         g.Evidence,
         key="evidence_id TEXT",
         columns="event_id INTEGER, status TEXT, provider_id TEXT, delegation_id TEXT",
-        indexes=("(event_id)", "(status, event_id)", "(delegation_id)"),
+        numbered=True,
+        indexes=("(status, event_id)", "(delegation_id)"),
     ),
     View("grants", g.Grant, key="provider_id TEXT, tool TEXT, scope TEXT"),
 )

@@ -31,6 +31,7 @@ _UNSUPPORTED_REVISION = -32022
 _REVISION = "io.modelcontextprotocol/protocolVersion"
 _SERVER = "io.modelcontextprotocol/serverInfo"
 
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _writing = threading.Lock()
 
 
@@ -97,7 +98,7 @@ def greeting(hello: Message, provider: str, instructions: str | None) -> Json:
 
 
 def _write(**fields: object) -> None:
-    line = json.dumps({"jsonrpc": "2.0", **fields}, separators=(",", ":")).encode() + b"\n"
+    line = _encode({"jsonrpc": "2.0", **fields}).encode() + b"\n"
     with _writing, suppress(BrokenPipeError):  # stdin then closes too, which ends the gate
         sys.stdout.buffer.write(line)
         sys.stdout.buffer.flush()

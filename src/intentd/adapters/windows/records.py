@@ -89,7 +89,7 @@ class Record:
         """A file that is damaged counts as absent."""
         try:
             record = cls(key)
-            with open(record.path, "rb") as file:
+            with open(record.path, "rb", buffering=0) as file:
                 fields = json.load(file).items()
         except (OSError, ValueError, AttributeError):
             return None

@@ -33,6 +33,10 @@ _SURROUNDED = {
         rb"""(?i)authorization[\\"']*[:=][ \\"']*(?:bearer|basic|token) ([\w.~+/=-]{12,})"""
     ),
 }
+# Nearly all text is clean, and one pass shows it.
+_ANY_SHAPE = re2.compile(
+    b"|".join(b"(?:%b)" % each.pattern for each in (*_SHAPES.values(), *_SURROUNDED.values()))
+)
 # A bare `token` is not among the names: most are cursors, and an agent must pass those on.
 _NAMED = re2.compile(
     r"(?:((?i:pass(?:word|wd|phrase))|_PASS|_PWD|密码)"
@@ -72,6 +76,8 @@ def _of_vendors(text: bytes) -> Iterator[Hit]:
 
 
 def _shaped(text: bytes) -> Iterator[Hit]:
+    if not _ANY_SHAPE.search(text):
+        return
     for what, pattern in _SHAPES.items():
         for match in pattern.finditer(text):
             if not match[0].endswith(b"EXAMPLE"):

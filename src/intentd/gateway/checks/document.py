@@ -133,7 +133,7 @@ class Document:
 def _plain(text: bytes) -> bytes:
     if b"\\" in text:
         text = text.replace(b"\\n", b" \n").replace(b"\\r", b"  ").replace(b"\\t", b"  ")
-    return _COLOUR.sub(lambda colour: b" " * len(colour[0]), text)
+    return _COLOUR.sub(lambda colour: b" " * len(colour[0]), text) if b"\x1b" in text else text
 
 
 def _is_text(data: bytes) -> bool:

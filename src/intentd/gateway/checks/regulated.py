@@ -17,12 +17,16 @@ _ISSUED = re.compile(rb"(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|62\d{1
 _IBAN = re2.compile(rb"\b[A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?: [A-Z\d]{4}){2,7}(?: [A-Z\d]{1,3})?)\b")
 _US_ID = re2.compile(rb"\b\d{3}-\d\d-\d{4}\b")
 _CHINESE_ID = re2.compile(rb"\b[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dXx]\b")
+# Nearly all text is clean, and one pass shows it.
+_ANY = re2.compile(b"|".join(each.pattern for each in (_CARD, _IBAN, _US_ID, _CHINESE_ID)))
 # Such digits are part of a fraction, a UUID, a path, or a longer row of groups.
 _JOINED_BEFORE = re.compile(rb"(?:\d\.|\w[-/+]|\b\d{4} )\Z")
 _JOINED_AFTER = re.compile(rb"\.\d|[-/+]\w| \d{4} \d{4}\b")
 
 
 def find(text: bytes) -> Iterator[Hit]:
+    if not _ANY.search(text):
+        return
     for pattern, confirmed, what in (
         (_CHINESE_ID, ric.is_valid, "a Chinese identity number"),
         (_CARD, _is_card, "a card number"),

@@ -55,6 +55,8 @@ def scan(
         for detect in (detectors if poisoning and document.text else ())
         for hit in detect(document.text, instructions_ok=instructions_ok)
     ]
+    if not (secrets or numbers or binary or poison):
+        return Findings(frozenset(), (), (), without_credentials=value, without_sensitive=value)
 
     found = {
         "CREDENTIAL_LIKE": _first(document, secrets, MAX_NOTES_OF_A_CLASS),

@@ -11,7 +11,7 @@ from intentd.rules.approval_table import closing_status
 from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway.records import Delegation, Evidence, Session
 from intentd.rules.records import Task
-from intentd.rules.world import Entry, MutableState, set_timer, union, use_id, without
+from intentd.rules.world import Entry, MutableState, set_timer, use_id, without
 
 DELEGATION_TIMER = "delegation"
 # How long an admitted request waits for the broker that runs its provider.
@@ -220,15 +220,15 @@ def _follow_in_session(state: MutableState, asked: Delegation) -> None:
     if session is None or not session.live:
         return
 
-    def listed(among: tuple[str, ...], belongs: bool) -> tuple[str, ...]:
-        own = asked.delegation_id
-        return union(among, [own]) if belongs else without(among, own)
-
-    in_hand, waiting = (
-        listed(session.in_hand, asked.live),
-        listed(session.waiting, asked.is_waiting),
-    )
+    in_hand = _listed(session.in_hand, asked.delegation_id, belongs=asked.live)
+    waiting = _listed(session.waiting, asked.delegation_id, belongs=asked.is_waiting)
     state.put(replace(session, in_hand=in_hand, waiting=waiting))
+
+
+def _listed(among: tuple[str, ...], one: str, *, belongs: bool) -> tuple[str, ...]:
+    if belongs == (one in among):
+        return among
+    return (*among, one) if belongs else without(among, one)
 
 
 def _attach(state: MutableState, asked: Delegation, entry: Entry) -> None:

@@ -222,7 +222,7 @@ class PostgresConnection(Connection):
         return [name for (name,) in self.rows(sql, (table,))]
 
     def renew_table(
-        self, name: str, definition: str, indexes: Sequence[str] = (), *, narrow: bool = False
+        self, name: str, definition: str, indexes: Sequence[str] = (), *, short_rows: bool = False
     ) -> None:
         # A table that is replaced stops readers, and then looks empty to their older snapshots.
         shape = sha256(repr((definition, *indexes)).encode()).hexdigest()[:16]
