@@ -74,16 +74,19 @@ def create_app(gateway: Gateway) -> ASGIApp:
 
     def app(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
         path, scope["path_params"] = scope["path"], {}
-        if scope["type"] != "http":
-            return notices(scope, receive, send)
-        if endpoint := fixed.get(path):
+        is_http = scope["type"] == "http"
+        if is_http and (endpoint := fixed.get(path)):
             return endpoint(scope, receive, send)
         outline = _outline(path)
+        if outline[0] == "console":
+            return pages(scope, receive, send)
+        if not is_http:
+            return notices(scope, receive, send)
         for pattern, endpoint in patterns.get(outline, ()):
             if match := pattern.match(path):
                 scope["path_params"] = match.groupdict()
                 return endpoint(scope, receive, send)
-        return (pages if outline[0] == "console" else no_route)(scope, receive, send)
+        return no_route(scope, receive, send)
 
     return app
 
