@@ -144,6 +144,7 @@ def unwritable(transaction):
     [
         (partial(half_done, KeyError("a bug")), KeyError),
         (partial(half_done, Refusal("wrong_state", "Late.", "None.")), Refusal),
+        (partial(half_done, StopIteration()), RuntimeError),
         (unwritable, WriteRefused),
     ],
 )
@@ -160,6 +161,31 @@ def test_a_neighbours_bug_harms_nobody_and_its_own_writes_are_undone(broker, job
         before.event_id + 1,
     )
     assert unread_texts(broker.owner) == ["a", "b"]
+
+
+@pytest.mark.sqlite
+def test_upkeep_keeps_the_writers_connection_though_its_caller_is_cancelled(used):
+    reached, released = threading.Event(), threading.Event()
+
+    def upkeep(db):
+        db.begin_write(wait=True)
+        db.run("DELETE FROM tasks")
+        reached.set()
+        released.wait(30)
+        db.rollback()
+
+    async def cancel(caller):
+        caller.cancel()
+        await asyncio.wait([caller])
+
+    [caller] = one_batch(used, lambda core: core.writer.between_batches(upkeep))
+    assert reached.wait(30)
+    try:
+        used.run(cancel(caller))
+        assert used.owner.task("t-1").assignees == ("bob",)
+    finally:
+        released.set()
+    assert used.owner.request_task("Next", to="bob").task_id == "t-2"
 
 
 @pytest.mark.sqlite

@@ -25,6 +25,25 @@ def test_work_gives_its_result_or_its_error(threads, way):
     assert (result, type(error)) == (None, ZeroDivisionError)
 
 
+def test_even_an_error_that_a_future_refuses_reaches_the_caller(threads):
+    async def exhausted():
+        async with asyncio.timeout(30):
+            await threads.run(lambda: next(iter(())))
+
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        asyncio.run(exhausted())
+
+
+def test_brief_work_in_a_row_needs_one_thread(threads, monkeypatch):
+    monkeypatch.setattr("intentd.broker.threads._MOMENT_SECONDS", 30)
+
+    async def in_a_row():
+        return [threads.run_briefly(int).result() for _ in range(5)]
+
+    assert asyncio.run(in_a_row()) == [0] * 5
+    assert [each.name for each in threading.enumerate()].count("test") == 1
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_work_that_hangs_holds_up_neither_the_loop_nor_a_spare_thread(threads, way):
     released = threading.Event()

@@ -8,6 +8,7 @@ import asyncio
 import atexit
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Any, TypeVar
@@ -18,6 +19,14 @@ T = TypeVar("T")
 _MOMENT_SECONDS = 0.002
 
 
+def fail(answer: asyncio.Future[Any], error: BaseException) -> None:
+    """A future refuses a StopIteration, and would then never be done."""
+    if isinstance(error, StopIteration):
+        cause, error = error, RuntimeError("The work raised StopIteration.")
+        error.__cause__ = cause
+    answer.set_exception(error)
+
+
 class Threads:
     """Up to `most`, started as they are needed."""
 
@@ -26,7 +35,7 @@ class Threads:
         self._waiting: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]
         self._waiting = SimpleQueue()
         self._started: list[Thread] = []
-        self._unfinished = 0
+        self._unfinished: set[asyncio.Future[Any]] = set()
         # The interpreter must not end under a thread that is inside a native library.
         atexit.register(self.close)
 
@@ -35,8 +44,8 @@ class Threads:
         if not self._most:
             raise RuntimeError(f"The {self._name} threads are closed.")
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._unfinished += 1
-        if len(self._started) < min(self._unfinished, self._most):
+        self._unfinished.add(answer)
+        if len(self._started) < min(len(self._unfinished), self._most):
             self._started.append(Thread(target=self._serve, name=self._name, daemon=True))
             self._started[-1].start()
         self._waiting.put((work, answer))
@@ -70,7 +79,7 @@ class Threads:
 
         answer = self.run(finish)
         if ending.acquire(timeout=_MOMENT_SECONDS) and results:
-            answer.set_result(results[0])
+            self._settle(answer, answer.set_result, results[0])
         return answer
 
     def close(self, *, wait: bool = True) -> None:
@@ -93,13 +102,13 @@ class Threads:
         try:
             settling = answer.set_result, work()
         except BaseException as error:
-            settling = answer.set_exception, error
+            settling = partial(fail, answer), error
         with suppress(RuntimeError):  # the loop has ended
             answer.get_loop().call_soon_threadsafe(self._settle, answer, *settling)
 
     def _settle(
         self, answer: asyncio.Future[Any], how: Callable[[Any], None], outcome: Any
     ) -> None:
-        self._unfinished -= 1
+        self._unfinished.discard(answer)
         if not answer.done():
             how(outcome)

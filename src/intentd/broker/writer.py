@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from intentd.broker.clock import Clock
 from intentd.broker.feed import Feed
-from intentd.broker.threads import Threads
+from intentd.broker.threads import Threads, fail
 from intentd.broker.transaction import Transaction
 from intentd.protocol.problems import Refusal
 from intentd.settings import Settings
@@ -77,8 +77,13 @@ class Writer:
 
     async def between_batches(self, work: Callable[[Connection], T]) -> T:
         """For slow upkeep that cannot run in a transaction. Writes queue up meanwhile."""
-        async with self._turn:
-            return await self._thread.run(lambda: work(self._db))
+
+        async def in_turn() -> T:
+            async with self._turn:
+                return await self._thread.run(lambda: work(self._db))
+
+        # A thread cannot be cancelled, and the connection is its own until it has finished.
+        return await asyncio.shield(in_turn())
 
     @property
     def is_idle(self) -> bool:
@@ -208,6 +213,6 @@ def _settle(job: _Job, outcome: Any) -> None:
     if job.answer.done():
         return
     if isinstance(outcome, BaseException):
-        job.answer.set_exception(outcome)
+        fail(job.answer, outcome)
     else:
         job.answer.set_result(outcome)
