@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from intentd.settings import SettingsError, load_settings
+from tests.support.observing import eventually
 
 
 @pytest.fixture
@@ -84,6 +85,19 @@ def test_a_failure_is_tried_again_and_its_url_is_not_logged(start_broker, receiv
     assert heard == ["a-1", "a-1", "a-2"]
     assert "The webhook at 127.0.0.1 failed: status 404" in caplog.text
     assert "hush" not in caplog.text
+
+
+def test_an_announcement_that_breaks_is_logged_and_the_next_is_made(
+    start_broker, receiver, caplog, monkeypatch
+):
+    ann = start_broker(config(receiver)).join("ann")
+    with monkeypatch.context() as environment:
+        environment.setenv("ALL_PROXY", "unknown://127.0.0.1")
+        ann.request_approval("One")
+        eventually(lambda: "A notification was lost" in caplog.text)
+    ann.request_approval("Two")
+
+    assert json.loads(receiver.next()[2])["approval_id"] == "a-2"
 
 
 def test_a_url_that_is_not_http_is_refused(tmp_path):

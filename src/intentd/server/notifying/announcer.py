@@ -44,12 +44,14 @@ class _Channel:
             due, entries = await self._waiting.get()
             if (early_seconds := due - asyncio.get_running_loop().time()) > 0:
                 await asyncio.sleep(early_seconds)
-            try:
-                for entry in entries:
+            for entry in entries:
+                try:
                     if told_in_a_row < _MOST_AT_ONCE:
                         told_in_a_row += await self._tell(entry)
-            except StoreError as error:
-                logger.warning("A notification was lost: %s", error)
+                except StoreError as error:
+                    logger.warning("A notification was lost: %s", error)
+                except Exception:  # such as from a proxy's setting; the next may still get through
+                    logger.exception("A notification was lost")
             if self._waiting.empty() or early_seconds > 1:
                 told_in_a_row = 0
 
