@@ -1,5 +1,6 @@
 """The link, the cookie, and who else might try to use them."""
 
+import asyncio
 import subprocess
 import sys
 
@@ -7,9 +8,12 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from intentd.broker import access, participants
 from intentd.client import Refusal
+from intentd.server.console import sign_in
 from tests.console.visitor import Visitor
 from tests.support.clock import ManualClock
+from tests.team.people import invited, use
 
 
 def live(visitor, origin):
@@ -100,6 +104,37 @@ def test_revoking_tokens_ends_the_cookie_and_its_socket(broker):
         with pytest.raises(ConnectionClosed):
             socket.recv(30)
     assert visitor.get().status == 401
+
+
+def test_a_link_that_was_asked_for_just_before_a_revocation_is_refused(broker):
+    tokens = broker.owner.token, invited(broker, "dana").client.token
+
+    async def in_one_batch(core):
+        owner, dana = [await access.authenticate(core, token) for token in tokens]
+        revoking = participants.revoke_tokens(core, owner, "dana")
+        await asyncio.gather(revoking, sign_in.issue_link(core, dana))
+
+    with pytest.raises(Refusal, match="unauthenticated"):
+        broker.run(in_one_batch(broker.core))
+
+
+def test_logging_out_ends_a_persons_cookies_and_links_but_not_their_next_invitation(broker):
+    dana = invited(broker, "dana")
+    visitor, owner = Visitor(broker, dana.client), Visitor(broker, broker.owner)
+    link, code = dana.client.console_link(), broker.owner.invite("dana", again=True).code
+
+    def log_out(token):
+        assert broker.http("POST", "/logout", {"tokens": [token]}, token=dana.client.token).json
+
+    log_out(dana.agent("helper").token)
+    with live(visitor, broker.url) as socket:
+        assert socket.recv(30) == '{"waiting":[]}'
+        log_out(dana.client.token)
+        with pytest.raises(ConnectionClosed):
+            socket.recv(30)
+    assert (visitor.get().status, Visitor(broker).follow(link).status) == (401, 401)
+    assert owner.get().status == 200
+    assert use(broker, code).client.me().participant_id == "dana"
 
 
 @pytest.mark.parametrize("origin", [None, "null", "http://127.0.0.1:1", "https://example.com"])

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 from websockets.sync.client import connect as websocket
 
-from intentd.server import connections, endpoint
+from intentd.server import bodies, connections
+from tests.console.visitor import Visitor
 from tests.support.observing import eventually
 
 HEAD = b"GET /health HTTP/1.1\r\nHost: localhost\r\n"
@@ -58,11 +59,25 @@ def test_a_request_that_stalls_is_hung_up_on_and_a_long_poll_is_not(
 ):
     monkeypatch.setattr(connections, "HEAD_SECONDS", 1)
     monkeypatch.setattr(connections, "_BODY_GRACE_SECONDS", 0)
-    monkeypatch.setattr(endpoint, "BODY_TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr(bodies, "BODY_SECONDS", 1)
     patient = connect(broker.url, long_poll(broker.owner.token))
     until_closed(connect(broker.url, sent))
     broker.join("bob").send_message("Hi", to="owner")
     assert patient.recv(65536).startswith(b"HTTP/1.1 200")
+
+
+@pytest.mark.parametrize("path", ["/intents", "/console/tasks"])
+def test_a_client_that_leaves_before_its_body_is_no_error(broker, connect, caplog, path):
+    head = (
+        f"POST {path} HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost\r\n"
+        f"Authorization: Bearer {broker.owner.token}\r\n"
+        f"Cookie: {Visitor(broker, broker.owner).cookie}\r\n"
+        "Content-Length: 9\r\nExpect: 100-continue\r\n\r\n"
+    )
+    with connect(broker.url, head.encode()) as leaving:
+        assert leaving.recv(65536).startswith(b"HTTP/1.1 100")
+    broker.stop()
+    assert caplog.text == ""
 
 
 def test_a_client_that_never_reads_its_replies_is_hung_up_on(broker, connect, monkeypatch):

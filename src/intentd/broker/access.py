@@ -10,6 +10,7 @@ from intentd.protocol.problems import Refusal
 from intentd.rules import participants
 from intentd.rules.gateway.records import Session
 from intentd.rules.records import Participant
+from intentd.rules.world import State
 from intentd.store import tokens
 
 
@@ -20,12 +21,21 @@ class Outsider(Struct, frozen=True):
     session_id: str | None = None
 
 
-async def authenticate(broker: Broker, token: str | None) -> Participant | None:
-    """None stands for the join token."""
+async def authenticate(broker: Broker, token: str | None) -> Participant:
     holder = await identify(broker, token)
+    if holder is None:
+        raise join_token_refused()
     if isinstance(holder, Outsider):
         raise outsider_refused()
     return holder
+
+
+def join_token_refused() -> Refusal:
+    return Refusal(
+        "not_permitted",
+        "The join token only registers agents.",
+        "Register with POST /participants, and use the token that it gives.",
+    )
 
 
 def outsider_refused() -> Refusal:
@@ -37,6 +47,7 @@ def outsider_refused() -> Refusal:
 
 
 async def identify(broker: Broker, token: str | None) -> Participant | Outsider | None:
+    """None stands for a join token."""
     found = await broker.holders.of(token) if token else None
     if found and found[0].startswith(tokens.HOST_HOLDER):
         return Outsider(found[0].removeprefix(tokens.HOST_HOLDER))
@@ -54,6 +65,23 @@ async def identify(broker: Broker, token: str | None) -> Participant | Outsider 
             "Use the token that you got on joining (as INTENTD_TOKEN, or `Authorization: Bearer`).",
         )
     return found[1]
+
+
+async def person_behind(broker: Broker, token: str | None) -> Participant | None:
+    """The person whose join token this is, if it is one."""
+    found = await broker.holders.of(token) if token else None
+    if not found or not found[0].startswith(tokens.PERSONS_JOIN_HOLDER):
+        return None
+    name = found[0].removeprefix(tokens.PERSONS_JOIN_HOLDER)
+    return await broker.readers.lookup(lambda state: state.require(Participant, name))
+
+
+def require_unrevoked(state: State, human: Participant) -> Participant:
+    """One who was revoked while the request waited must not leave a new secret behind."""
+    current = state.roster()[human.name]
+    if current.retired:
+        raise Refusal("unauthenticated", f"{human.name} has left the team.", "Tell the user.")
+    return current
 
 
 async def welcome(broker: Broker, caller: Participant) -> Participant:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from intentd.broker import presenting
 from intentd.broker.core import Broker
-from intentd.broker.participants import join_holder
 from intentd.broker.transaction import Transaction
 from intentd.protocol import views
 from intentd.protocol.facts import ParticipantInvited
@@ -14,8 +13,6 @@ from intentd.rules import invitations, participants
 from intentd.rules.records import Participant
 from intentd.rules.rights import require_owner
 from intentd.store import passes, tokens
-
-_PURPOSE = "invitation"
 
 
 async def invite(
@@ -30,7 +27,7 @@ async def invite(
         invited = entries[-1].facts
         assert isinstance(invited, ParticipantInvited)
         code = passes.issue(
-            transaction.db, _PURPOSE, name, invited.expires_at, transaction.world.now
+            transaction.db, "invitation", name, invited.expires_at, transaction.world.now
         )
         shown = presenting.participant(transaction.state.roster()[name], broker.attendance)
         return views.InvitationCode(
@@ -49,7 +46,7 @@ async def log_in(broker: Broker, code: str) -> views.Login:
     )
 
     def job(transaction: Transaction) -> views.Login:
-        name = passes.take(transaction.db, _PURPOSE, code, now)
+        name = passes.take(transaction.db, "invitation", code, now)
         if name is None:
             raise spent
         transaction.append(invitations.log_in(transaction.state, name))
@@ -57,33 +54,39 @@ async def log_in(broker: Broker, code: str) -> views.Login:
         token, join_token = tokens.mint(), tokens.mint() if who.kind == "human" else None
         tokens.add(transaction.db, token, who.name)
         if join_token:
-            tokens.add(transaction.db, join_token, join_holder(who.person))
+            tokens.add(transaction.db, join_token, tokens.join_holder(who.person))
         shown = presenting.participant(who, broker.attendance)
         return views.Login(participant=shown, token=token, join_token=join_token)
 
     # A stranger's guess must not take the writer's time.
-    if not await broker.readers.lookup(lambda s: passes.holder_of(s.db, _PURPOSE, code, now)):
+    if not await broker.readers.lookup(lambda s: passes.holder_of(s.db, "invitation", code, now)):
         raise spent
     return await broker.writer.write(job)
 
 
 async def log_out(broker: Broker, caller: Participant, given: Sequence[str]) -> views.Participant:
-    """Tokens of others, and unknown ones, are passed over."""
+    """Tokens of others, and unknown ones, are passed over.
+
+    No cookie is tied to the token that led to it, so one of the caller's own ends them all.
+    """
     broker.rate_limit.charge(caller.name)
 
     def job(transaction: Transaction) -> None:
         transaction.flush()
         own = {caller.name}
         if caller.is_owner:
-            own |= {join_holder(None), *transaction.state.roster()}
+            own |= {tokens.JOIN_HOLDER, *transaction.state.roster()}
         elif caller.is_person:
             own |= {
-                join_holder(caller.name),
+                tokens.join_holder(caller.name),
                 *participants.with_agents(transaction.state, caller.name),
             }
         for token in given:
             if (found := tokens.holder_of(transaction.db, token)) and found[0] in own:
                 tokens.revoke(transaction.db, token)
+                if found[0] == caller.name:
+                    passes.revoke_all(transaction.db, "console_link", caller.name)
+                    passes.revoke_all(transaction.db, "console_cookie", caller.name)
         transaction.append([invitations.log_out(caller.name)])
 
     await broker.writer.write(job)

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from intentd.broker import presenting
+from intentd.broker.access import require_unrevoked
 from intentd.broker.core import Broker
 from intentd.broker.transaction import Transaction
 from intentd.protocol import views
 from intentd.protocol.facts import ParticipantRegistered
-from intentd.protocol.problems import Refusal, not_found
+from intentd.protocol.problems import not_found
 from intentd.protocol.requests import ParticipantChange, ParticipantQuery, Registration
 from intentd.rules import adoption, participants
 from intentd.rules.inboxes import cursor_of
@@ -17,21 +18,6 @@ from intentd.rules.records import Participant
 from intentd.rules.rights import require_keeper, require_owner, require_user, sees_participant
 from intentd.store import event_queries, log, tokens
 from intentd.store.state import StoredState
-
-_PERSONS_JOIN_HOLDER = "join:"
-
-
-def join_holder(person: str | None) -> str:
-    return _PERSONS_JOIN_HOLDER + person if person else tokens.JOIN_HOLDER
-
-
-async def person_behind(broker: Broker, token: str | None) -> Participant | None:
-    """The person whose join token this is, if it is one."""
-    found = await broker.holders.of(token) if token else None
-    if not found or not found[0].startswith(_PERSONS_JOIN_HOLDER):
-        return None
-    name = found[0].removeprefix(_PERSONS_JOIN_HOLDER)
-    return await broker.readers.lookup(lambda state: state.require(Participant, name))
 
 
 async def write_and_show(broker: Broker, job: Callable[[Transaction], str]) -> views.Participant:
@@ -44,14 +30,6 @@ async def write_and_show(broker: Broker, job: Callable[[Transaction], str]) -> v
     return presenting.participant(await broker.writer.write(run), broker.attendance)
 
 
-def _person_of(transaction: Transaction, caller: Participant | None) -> Participant | None:
-    """One who was revoked while the request waited must not leave a new token behind."""
-    person = transaction.state.roster()[caller.name] if caller and caller.is_person else None
-    if person and person.retired:
-        raise Refusal("unauthenticated", f"{person.name} has left the team.", "Tell the user.")
-    return person
-
-
 async def register(
     broker: Broker, caller: Participant | None, wanted: Registration
 ) -> views.Credentials:
@@ -62,7 +40,9 @@ async def register(
     token = tokens.mint()
 
     def job(transaction: Transaction) -> str:
-        person = _person_of(transaction, caller)
+        person = (
+            require_unrevoked(transaction.state, caller) if caller and caller.is_person else None
+        )
         by_owner = caller is not None and caller.is_owner
         entry = participants.register(transaction.world, wanted, by_owner=by_owner, person=person)
         transaction.append([entry])
@@ -90,7 +70,7 @@ async def issue_token(broker: Broker, caller: Participant, name: str) -> views.C
 
     def job(transaction: Transaction) -> str:
         require_keeper(transaction.state, caller, name, "issue tokens")
-        _person_of(transaction, caller)
+        require_unrevoked(transaction.state, caller)
         transaction.append([participants.issue_token(transaction.state, name, caller.name)])
         tokens.add(transaction.db, token, name)
         return name
@@ -106,7 +86,7 @@ async def revoke_tokens(broker: Broker, caller: Participant, name: str) -> views
         for each in participants.with_agents(transaction.state, name):
             transaction.append(participants.revoke_tokens(transaction.state, each, caller.name))
             tokens.revoke_all(transaction.db, each)
-        tokens.revoke_all(transaction.db, join_holder(name))
+        tokens.revoke_all(transaction.db, tokens.join_holder(name))
         return name
 
     return await write_and_show(broker, job)

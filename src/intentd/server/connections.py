@@ -5,7 +5,7 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from intentd.server import endpoint
+from intentd.server import bodies
 from intentd.server.site import Site
 
 HEAD_SECONDS = 10.0
@@ -151,7 +151,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def _start_timer(self) -> None:
         in_body = self._head_bytes_left is None
-        seconds = endpoint.BODY_TIMEOUT_SECONDS + _BODY_GRACE_SECONDS if in_body else HEAD_SECONDS
+        seconds = bodies.BODY_SECONDS + _BODY_GRACE_SECONDS if in_body else HEAD_SECONDS
         self._timer = self.loop.call_later(seconds, self.drop, "slow")
 
     def _stop_timer(self) -> None:

@@ -10,26 +10,28 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from intentd.broker import exposure, taint
-from intentd.broker.access import Outsider, identify, outsider_refused, welcome
-from intentd.broker.participants import person_behind
+from intentd.broker.access import (
+    Outsider,
+    identify,
+    join_token_refused,
+    outsider_refused,
+    person_behind,
+    welcome,
+)
 from intentd.gateway.core import Gateway
 from intentd.protocol.decoding import parse_json, validate
 from intentd.protocol.names import fold
-from intentd.protocol.problems import Refusal, invalid
+from intentd.protocol.problems import Refusal
 from intentd.rules.gateway import provider_table
 from intentd.rules.records import Participant
+from intentd.server.bodies import ClientLeft, read_body
 from intentd.server.guard import Headers, bearer_token, check_site, peer_address
 from intentd.server.replies import json_response, problem_response
 from intentd.server.routes import Route
 from intentd.server.site import site_of
 
-BODY_TIMEOUT_SECONDS = 30
 # These may be a `request_id`, in which case matters.
 _CHOSEN_BY_CALLERS = ("id", "request_id")
-
-
-class _ClientLeft(Exception):
-    pass
 
 
 class Endpoint:
@@ -45,7 +47,7 @@ class Endpoint:
         began = time.perf_counter()
         try:
             response = await self._respond(scope, receive)
-        except _ClientLeft:
+        except ClientLeft:
             return
         except Exception as error:
             response = problem_response(error)
@@ -120,9 +122,7 @@ class Endpoint:
             elif name == "body":
                 bulk_bytes = self._gateway.settings.max_bytes if route.bulky else None
                 most_bytes = bulk_bytes or self._limits.intent_bytes
-                # Most bodies come with their head, and a timer for each would be a waste.
-                read = _receive_body if "arrived" in scope["state"] else read_body
-                raw = await read(receive, headers, most_bytes)
+                raw = await read_body(scope, receive, headers, most_bytes)
                 if raw or route.needs_body:
                     arguments[name] = validate(parse_json(raw, self._limits.nesting), shape)
             else:
@@ -140,36 +140,6 @@ class Endpoint:
         if isinstance(result, Response):
             return result
         return json_response(result, 200 if getattr(result, "duplicate", False) else route.status)
-
-
-async def read_body(receive: Receive, headers: Headers, most_bytes: int) -> bytes:
-    try:
-        async with asyncio.timeout(BODY_TIMEOUT_SECONDS):
-            return await _receive_body(receive, headers, most_bytes)
-    except TimeoutError:
-        raise invalid(f"The body did not arrive in {BODY_TIMEOUT_SECONDS} s.") from None
-
-
-async def _receive_body(receive: Receive, headers: Headers, most_bytes: int) -> bytes:
-    _check_size(int(headers.get(b"content-length", 0)), most_bytes)
-    body, more = bytearray(), True
-    while more:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise _ClientLeft
-        body += message["body"]
-        _check_size(len(body), most_bytes)
-        more = message.get("more_body", False)
-    return bytes(body)
-
-
-def _check_size(size_bytes: int, most_bytes: int) -> None:
-    if size_bytes > most_bytes:
-        raise Refusal(
-            "too_large",
-            f"The body is over the limit of {most_bytes} bytes.",
-            "Put long content in a file, and send its path.",
-        )
 
 
 def _require_access(route: Route, caller: Participant | Outsider | None) -> None:
@@ -191,14 +161,6 @@ def _admit(scope: Scope, caller: Participant) -> None:
     scope["state"]["caller"] = caller.name
     if provider_id := scope["path_params"].get("provider_id"):
         provider_table.require_unconfined(caller, provider_id)
-
-
-def join_token_refused() -> Refusal:
-    return Refusal(
-        "not_permitted",
-        "The join token only registers agents.",
-        "Register with POST /participants, and use the token that it gives.",
-    )
 
 
 def _query(scope: Scope, shape: type[Any]) -> Any:
@@ -224,7 +186,7 @@ async def _unless_client_leaves(waiting: Awaitable[Any], receive: Receive) -> An
         return await waiting
     except asyncio.CancelledError:
         if watcher.done() and not request.uncancel():
-            raise _ClientLeft from None
+            raise ClientLeft from None
         raise
     finally:
         watcher.cancel()

@@ -14,7 +14,7 @@ class FailedLogins:
     def __init__(self) -> None:
         self._since: dict[str, tuple[datetime, int]] = {}
 
-    def require_patience(self, address: str, now: datetime) -> None:
+    def require_under_limit(self, address: str, now: datetime) -> None:
         first_at, failures = self._recent(address, now)
         if failures >= MOST_FAILURES:
             wait_seconds = round((first_at + _WINDOW - now).total_seconds(), 3)

@@ -10,7 +10,6 @@ from intentd.broker.core import Broker
 from intentd.broker.waiters import inbox_topic, tokens_topic
 from intentd.protocol.problems import Refusal
 from intentd.server import sockets
-from intentd.server.endpoint import join_token_refused
 from intentd.server.guard import bearer_token, check_site
 from intentd.server.replies import problem_response
 from intentd.store.errors import StoreError
@@ -26,8 +25,6 @@ async def serve_notices(broker: Broker, socket: WebSocket) -> None:
     try:
         check_site(socket.scope, headers)
         holder = await authenticate(broker, token)
-        if holder is None:
-            raise join_token_refused()
         await welcome(broker, holder)
     except (Refusal, StoreError) as error:
         await socket.send_denial_response(problem_response(error))

@@ -22,7 +22,7 @@ async def invite(
 @routes.on("POST", "/login", access="public", status=201)
 async def log_in(broker: Broker, site: Site, peer: str, body: requests.LoginCode) -> views.Login:
     """Trade an invitation's code for tokens."""
-    site.failed_logins.require_patience(peer, broker.clock.now())
+    site.failed_logins.require_under_limit(peer, broker.clock.now())
     try:
         return await invitations.log_in(broker, body.code.strip())
     except Refusal:
@@ -32,5 +32,8 @@ async def log_in(broker: Broker, site: Site, peer: str, body: requests.LoginCode
 
 @routes.on("POST", "/logout")
 async def log_out(broker: Broker, caller: Participant, body: requests.Logout) -> views.Participant:
-    """Revoke those of `tokens` that are yours or your agents'."""
+    """Revoke those of `tokens` that are yours or your agents'.
+
+    If one is your own, all your browsers are signed out of the console.
+    """
     return await invitations.log_out(broker, caller, body.tokens)

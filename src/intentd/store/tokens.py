@@ -12,6 +12,11 @@ JOIN_HOLDER = ""
 # These prefixes cannot begin a participant's name.
 HOST_HOLDER = "host:"
 SESSION_HOLDER = "session:"
+PERSONS_JOIN_HOLDER = "join:"
+
+
+def join_holder(person: str | None) -> str:
+    return PERSONS_JOIN_HOLDER + person if person else JOIN_HOLDER
 
 
 def mint() -> str:
@@ -19,19 +24,21 @@ def mint() -> str:
     return f"itd_{secrets.token_urlsafe(32)}"
 
 
-def _hash(token: str) -> str:
-    return sha256(token.encode()).hexdigest()
+def hash_of(secret: str) -> str:
+    """Unsalted, since a secret of ours is too random to be guessed."""
+    return sha256(secret.encode()).hexdigest()
 
 
 def add(db: Connection, token: str, holder: str) -> None:
-    db.run("INSERT INTO tokens VALUES (?, ?)", (_hash(token), holder))
+    db.run("INSERT INTO tokens VALUES (?, ?)", (hash_of(token), holder))
 
 
 def revoke(db: Connection, token: str) -> None:
-    db.run("DELETE FROM tokens WHERE token_hash = ?", (_hash(token),))
+    db.run("DELETE FROM tokens WHERE token_hash = ?", (hash_of(token),))
 
 
 def revoke_all(db: Connection, holder: str) -> None:
+    """Its passes go too, since each would lead back in."""
     db.run("DELETE FROM tokens WHERE holder = ?", (holder,))
     db.run("DELETE FROM passes WHERE holder = ?", (holder,))
 
@@ -50,7 +57,7 @@ def holder_of(db: Connection, token: str) -> tuple[str, Participant | None] | No
     rows = db.rows(
         "SELECT t.holder, p.record FROM tokens t LEFT JOIN participants p ON p.name = t.holder "
         "WHERE t.token_hash = ?",
-        (_hash(token),),
+        (hash_of(token),),
     )
     if not rows:
         return None

@@ -17,10 +17,10 @@ from intentd.protocol.names import fold
 from intentd.protocol.problems import Refusal, invalid
 from intentd.rules.gateway import provider_table
 from intentd.rules.records import Participant
+from intentd.server.bodies import ClientLeft, read_body
 from intentd.server.console import forms, live, origins, rendering, sign_in, waiting
 from intentd.server.console.sitemap import PAGES
 from intentd.server.console.visit import Done, Page, Visit
-from intentd.server.endpoint import read_body
 from intentd.server.guard import is_secure
 from intentd.server.replies import as_refusal, problem_response
 from intentd.zones import zone_named
@@ -71,6 +71,8 @@ class Console:
         try:
             origins.check(request)
             response = await handler(request)
+        except ClientLeft:
+            return Response(status_code=400)
         except Exception as error:
             response = await self._trouble(request, as_refusal(error))
         for name, value in _HEADERS.items():
@@ -131,7 +133,9 @@ class Console:
     ) -> Response:
         reader = await sign_in.reader_of(self._broker, request.cookies)
         most_bytes = self._broker.settings.limits.intent_bytes * _FORM_BYTES_PER_BYTE
-        body = await read_body(request.receive, dict(request.scope["headers"]), most_bytes)
+        body = await read_body(
+            request.scope, request.receive, dict(request.headers.raw), most_bytes
+        )
         fields = request.scope[_TYPED] = _fields(request, body)
         visit = self._visit(request, reader, fields)
         self._broker.attendance.request_began(reader.name)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
+from intentd.broker.access import require_unrevoked
 from intentd.broker.core import Broker
 from intentd.broker.transaction import Transaction
 from intentd.protocol import views
@@ -14,8 +15,8 @@ from intentd.store.state import StoredState
 LINK_LIFETIME = timedelta(minutes=10)
 COOKIE_LIFETIME = timedelta(days=30)
 
-_LINK = "console_link"
-_COOKIE = "console_cookie"
+_LINK: passes.Purpose = "console_link"
+_COOKIE: passes.Purpose = "console_cookie"
 
 
 def _refused(detail: str) -> Refusal:
@@ -32,9 +33,12 @@ async def issue_link(broker: Broker, caller: Participant) -> views.ConsoleLink:
     broker.rate_limit.charge(caller.name)
     now = broker.clock.now()
     expires_at = now + LINK_LIFETIME
-    code = await broker.writer.write(
-        lambda transaction: passes.issue(transaction.db, _LINK, caller.name, expires_at, now)
-    )
+
+    def job(transaction: Transaction) -> str:
+        require_unrevoked(transaction.state, caller)
+        return passes.issue(transaction.db, _LINK, caller.name, expires_at, now)
+
+    code = await broker.writer.write(job)
     return views.ConsoleLink(path=f"/console/enter?code={code}", expires_at=expires_at)
 
 
