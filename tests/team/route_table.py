@@ -129,6 +129,7 @@ TABLE = {
     "POST /hooks/apml": row(
         PARTICIPANTS,
         {"apml": APML, "task_id": "$task_id"},
+        {"apml": "<unclosed", "task_id": "$task_id"},
         {"apml": APML, "thread_id": "$thread_id"},
     ),
     "GET /hooks/{hook_id}": row(PARTICIPANTS),

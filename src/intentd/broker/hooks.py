@@ -1,38 +1,30 @@
-"""Reading hooks and budgets, previews, and answers in APML."""
+"""Reading hooks, and previewing a schedule."""
 
 import heapq
 from collections.abc import Iterator
-from datetime import date, timedelta
 from functools import partial
-from hashlib import sha256
 from itertools import groupby, islice
 from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
 
-from intentd.broker import intents, presenting
+from intentd.broker import presenting
 from intentd.broker.core import Broker
 from intentd.protocol import hook_facts as h
 from intentd.protocol import views
-from intentd.protocol.apml import hooks_in
-from intentd.protocol.decoding import to_intent, validate
-from intentd.protocol.hooks import ApmlAnswer, HookQuery, PreviewRequest
-from intentd.protocol.intents import Envelope, ScheduleHook, new_intent_id
-from intentd.protocol.names import fold
+from intentd.protocol.hooks import HookQuery, PreviewRequest
 from intentd.protocol.problems import not_found
-from intentd.rules.hooks import budget, schedules, table
-from intentd.rules.records import BudgetDay, Hook, LiveHooks, Participant, Task
-from intentd.rules.rights import sees_hook, sees_participant
+from intentd.rules.hooks import schedules, table
+from intentd.rules.records import Hook, Participant
+from intentd.rules.rights import sees_hook
 from intentd.rules.routing import known_project
-from intentd.rules.world import Entry, World
+from intentd.rules.world import Entry
 from intentd.store import event_queries, log, record_queries
 from intentd.store.state import StoredState
 
 _EVENTS_IN_HISTORY = 500
 _EVENTS_IN_LISTED_HISTORY = 10
-# APML has no word for when to stop waiting.
-_APML_WAIT = timedelta(days=7)
 
 
 def present(
@@ -133,72 +125,3 @@ def preview(broker: Broker, asked: PreviewRequest) -> views.Preview:
     times, zone = schedules.preview(asked.schedule, start, asked.count, broker.settings.hooks)
     local_times = [moment.astimezone(zone) for moment in times]
     return views.Preview(times=times, local_times=local_times, timezone=zone.key)
-
-
-async def budgets(broker: Broker, reader: Participant, name: str | None) -> views.Budgets:
-    """An agent's own by default; for a human, that of every agent it sees."""
-    name = name or (reader.name if reader.kind == "agent" else None)
-
-    def look(state: StoredState) -> views.Budgets:
-        world = World(state, broker.clock.now(), broker.settings)
-        seen = [each for each in state.roster().values() if sees_participant(reader, each)]
-        chosen = [each for each in seen if each.name == name or not (name or each.retired)]
-        if name and not chosen:
-            raise not_found("participant", name)
-        items = [_budget(world, each.name) for each in chosen if each.kind == "agent"]
-        return views.Budgets(now=world.now, timezone=world.settings.hooks.zone.key, items=items)
-
-    return await broker.readers.lookup(look)
-
-
-def _budget(world: World, agent: str) -> views.Budget:
-    daily, today = (
-        world.settings.hooks.daily_tokens,
-        budget.day_of(world.state, agent, budget.today(world)),
-    )
-    later = [each for each in world.state.find(BudgetDay, agent=agent) if each.day > today.day]
-    live = world.state.get(LiveHooks, agent)
-    days = [
-        views.BudgetDay(
-            day=date.fromisoformat(each.day),
-            reserved=each.reserved,
-            spent=each.spent,
-            left=max(0, daily - each.reserved - each.spent),
-        )
-        for each in (today, *later)
-    ]
-    return views.Budget(
-        participant_id=agent, daily_tokens=daily, live_hooks=live.count if live else 0, days=days
-    )
-
-
-async def admit_apml(
-    broker: Broker, author: Participant, answer: ApmlAnswer
-) -> views.Page[views.Hook]:
-    thread_id = answer.thread_id and fold(answer.thread_id)
-    if answer.task_id and not thread_id:
-        task = await broker.readers.lookup(
-            lambda state: state.get(Task, fold(answer.task_id or ""))
-        )
-        if task is None:
-            raise not_found("task", answer.task_id)
-        thread_id = task.thread_id
-    wait = min(_APML_WAIT, timedelta(days=broker.settings.hooks.horizon_days))
-    answer_id = answer.intent_id or new_intent_id()
-    # The digest makes a different answer under the same intent_id a conflict, from its first hook.
-    envelope = {
-        "kind": ScheduleHook.KIND,
-        "task_id": answer.task_id,
-        "thread_id": thread_id,
-        "metadata": {"apml_sha256": sha256(answer.apml.encode()).hexdigest()},
-    }
-    proposed = []
-    for number, body in enumerate(hooks_in(answer.apml, thread_id), 1):
-        if "when" in body["schedule"]:
-            body["schedule"]["for_seconds"] = wait.total_seconds()
-        intent = to_intent(validate(envelope | {"body": body}, Envelope))
-        intent.envelope.intent_id = f"{answer_id}#{number}"
-        proposed.append(intent)
-    stored = await intents.send_together(broker, author, proposed)
-    items = [await get(broker, author, str(event.hook_id)) for event, _ in stored]
-    return views.Page(items, more=False)

@@ -1,6 +1,6 @@
 """The routes for hooks. Scheduling, moving and cancelling are intents."""
 
-from intentd.broker import hooks
+from intentd.broker import apml, budgets, hooks
 from intentd.broker.core import Broker
 from intentd.protocol import views
 from intentd.protocol.hooks import ApmlAnswer, BudgetQuery, HookQuery, PreviewRequest
@@ -29,7 +29,7 @@ async def admit_apml(
     broker: Broker, caller: Participant, body: ApmlAnswer
 ) -> views.Page[views.Hook]:
     """Put each hook in an APML answer through admission; one that fails is `rejected`."""
-    return await hooks.admit_apml(broker, caller, body)
+    return await apml.admit(broker, caller, body)
 
 
 @routes.on("GET", "/hooks/{hook_id}")
@@ -41,4 +41,4 @@ async def read_hook(broker: Broker, caller: Participant, hook_id: str) -> views.
 @routes.on("GET", "/budget")
 async def read_budgets(broker: Broker, caller: Participant, query: BudgetQuery) -> views.Budgets:
     """The time now, and the tokens left for hooks: yours, or for a human every agent's."""
-    return await hooks.budgets(broker, caller, query.participant_id)
+    return await budgets.listing(broker, caller, query.participant_id)

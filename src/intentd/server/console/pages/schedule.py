@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from intentd.broker import hooks, presenting
+from intentd.broker import budgets, presenting
 from intentd.protocol.hooks import HookQuery
 from intentd.rules.hooks.schedules import cron_of
 from intentd.rules.records import Hook
@@ -34,8 +34,8 @@ async def show(visit: Visit) -> Page:
     period = visit.fields["period"] if visit.fields.get("period") in _DAYS else "week"
     axis = timeline.Axis(visit.now, visit.now + timedelta(days=_DAYS[period]), visit.zone)
     coming, total = await visit.broker.readers.scan(partial(_coming, visit, axis.end))
-    budgets = await hooks.budgets(visit.broker, visit.reader, None)
-    values = {"coming": coming, "total": total, "axis": axis, "period": period, "budgets": budgets}
+    left = await budgets.listing(visit.broker, visit.reader, None)
+    values = {"coming": coming, "total": total, "axis": axis, "period": period, "budgets": left}
     return Page("schedule", values)
 
 
