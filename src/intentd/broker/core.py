@@ -41,7 +41,6 @@ class Broker:
             raise
         self.settings = settings
         self.clock = clock
-        self.store_name = db.name
         # Whether other brokers write to the same store.
         self.is_shared = db.is_shared
         self.stop_requested = asyncio.Event()

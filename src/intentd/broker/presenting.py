@@ -93,8 +93,17 @@ def rejection_in(row: EventRow) -> dict[str, str] | None:
 
 def content(state: StoredState, event_id: int) -> dict[str, Any]:
     """What was written in an event. Where that was erased, its title and text say so."""
-    written = _written(state, log.require(state.db, event_id))
+    return _content(state, log.require(state.db, event_id))
+
+
+def _content(state: StoredState, row: EventRow) -> dict[str, Any]:
+    written = _written(state, row)
     return {"title": REDACTED, "text": REDACTED} if written is None else written.get("body", {})
+
+
+def task_title(state: StoredState, record: records.Task) -> str:
+    title: str = content(state, record.event_id)["title"]
+    return title
 
 
 def participant(record: records.Participant, attendance: Attendance) -> views.Participant:
@@ -211,21 +220,9 @@ def _obstacles(record: records.Task) -> tuple[views.Obstacle, ...]:
 
 
 def approval(state: StoredState, record: records.Approval) -> views.Approval:
-    shown = content(state, record.event_id)
-    title = shown.get("title")
-    if record.subject in ("claim", "result"):
-        title = content(state, state.require(records.Task, record.task_id).event_id)["title"]
-    elif record.subject == "hook":
-        shown = _hook_terms(state, record)
-        title = f"{shown['kind']} hook {record.hook_id}"
-    elif record.delegation_id:
-        asked = state.require(Delegation, record.delegation_id)
-        shown = delegations.terms(asked, _opening(state, record))
-        title = delegations.title(asked, record.subject)
-    elif record.subject == "provider":
-        shown = _quarantine_terms(_opening(state, record))
-        title = f"{shown['provider_id']} is quarantined: {shown['reason']}"
-    if taint := log.to_entry(log.require(state.db, record.event_id)).facts.taint:
+    opening = log.require(state.db, record.event_id)
+    title, shown = _title_and_terms(state, record, opening)
+    if taint := log.to_entry(opening).facts.taint:
         shown = shown | {"taint": taint}
     decider = state.require(records.Participant, record.decided_by) if record.decided_by else None
     decision = content(state, record.close_event_id) if decider and record.close_event_id else {}
@@ -233,7 +230,7 @@ def approval(state: StoredState, record: records.Approval) -> views.Approval:
         approval_id=record.approval_id,
         status=record.status,
         subject=record.subject,
-        title=title or (shown.get("text") or "").strip().partition("\n")[0][:200],
+        title=title,
         shown=shown,
         digest=record.digest,
         requester=record.asker,
@@ -253,8 +250,23 @@ def approval(state: StoredState, record: records.Approval) -> views.Approval:
     )
 
 
-def _opening(state: StoredState, record: records.Approval) -> dict[str, Any]:
-    return event(state, log.require(state.db, record.event_id)).body
+def _title_and_terms(
+    state: StoredState, record: records.Approval, opening: EventRow
+) -> tuple[str, dict[str, Any]]:
+    if record.subject == "hook":
+        terms = _hook_terms(state, state.require(records.Hook, record.hook_id), opening)
+        return f"{terms['kind']} hook {record.hook_id}", terms
+    if record.delegation_id:
+        asked = state.require(Delegation, record.delegation_id)
+        terms = delegations.terms(asked, event(state, opening).body)
+        return delegations.title(asked, record.subject), terms
+    if record.subject == "provider":
+        terms = _quarantine_terms(event(state, opening).body)
+        return f"{terms['provider_id']} is quarantined: {terms['reason']}", terms
+    terms = _content(state, opening)
+    if record.subject in ("claim", "result"):
+        return task_title(state, state.require(records.Task, record.task_id)), terms
+    return terms.get("title") or (terms.get("text") or "").strip().partition("\n")[0][:200], terms
 
 
 def _quarantine_terms(body: dict[str, Any]) -> dict[str, Any]:
@@ -263,11 +275,10 @@ def _quarantine_terms(body: dict[str, Any]) -> dict[str, Any]:
     return terms | {"descriptor_hash": body["proposal"]["descriptor_hash"]}
 
 
-def _hook_terms(state: StoredState, record: records.Approval) -> dict[str, Any]:
+def _hook_terms(state: StoredState, hook: records.Hook, opening: EventRow) -> dict[str, Any]:
     """The hook's params, with the schedule that this approval covers."""
-    hook = state.require(records.Hook, record.hook_id)
-    proposal = content(state, hook.event_id)
-    terms = _opening(state, record)
+    terms = event(state, opening).body
+    proposal = terms if hook.event_id == opening.event_id else content(state, hook.event_id)
     covered = ("text", "schedule", "next_run_at", "tokens_per_run", "call")
     return {"kind": hook.kind, "params": proposal.get("params", REDACTED)} | {
         name: terms[name] for name in covered if name in terms

@@ -62,9 +62,7 @@ def _read(broker: Broker, reader: Participant, state: StoredState) -> views.Stat
     )
     questions = (
         presenting.question(state, task.task_id, question)
-        for task in mine("asked")
-        for question in task.questions
-        if reader.name in question.asked
+        for task, question in record_queries.questions_for(state.db, reader.name)
     )
     pending = approvals.visible(state, reader, ApprovalQuery(status="pending"))
     acked = cursor_of(state, reader.name).acked

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from intentd.store.connection import Connection
+from intentd.store.connection import Connection, Row
 from intentd.store.errors import StoreDamaged
 
 # Each with the column by which it is ordered. The views and the search index come from the log.
@@ -30,12 +30,13 @@ class Contents(NamedTuple):
 
 def of_table(db: Connection, table: str) -> Iterator[Item]:
     columns, key = db.columns(table), TABLES[table]
+    rows: Iterator[Row]
     if table == "blobs":  # a page of them could be very large
         ids = db.stream("SELECT blob_id FROM blobs ORDER BY blob_id")
         rows = (db.rows("SELECT * FROM blobs WHERE blob_id = ?", each)[0] for each in ids)
-        return (Item(table, dict(zip(columns, row, strict=True))) for row in rows)
-    every = db.stream(f"SELECT * FROM {table} ORDER BY {key}")
-    return (Item(table, dict(zip(columns, row, strict=True))) for row in every)
+    else:
+        rows = db.stream(f"SELECT * FROM {table} ORDER BY {key}")
+    return (Item(table, dict(zip(columns, row, strict=True))) for row in rows)
 
 
 def insert(db: Connection, items: Iterable[Item]) -> None:

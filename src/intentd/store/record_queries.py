@@ -1,4 +1,4 @@
-"""Listing tasks and approvals through their indexes."""
+"""Listing tasks, approvals and hooks through their indexes."""
 
 import heapq
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from intentd.protocol.requests import (
     Paging,
     TaskQuery,
 )
-from intentd.rules.records import Approval, Hook, Participant, Relation, Task
+from intentd.rules.records import Approval, Hook, Participant, Question, Relation, Task
 from intentd.store.connection import Connection
 from intentd.store.select import Select
 from intentd.store.views import VIEWS
@@ -36,6 +36,15 @@ def _with_stake(name: str, relation: Relation, active: bool) -> Select:
 def active_tasks_of(db: Connection, name: str, relation: Relation) -> Iterator[Task]:
     rows = _with_stake(name, relation, True).page(db, "s.task_event_id", Paging())
     return map(VIEWS[Task].from_row, rows)
+
+
+def questions_for(db: Connection, name: str) -> Iterator[tuple[Task, Question]]:
+    for task in active_tasks_of(db, name, "asked"):
+        yield from ((task, question) for question in task.questions if name in question.asked)
+
+
+def count(db: Connection, shape: type[Task | Approval], status: str) -> int:
+    return int(db.value(f"SELECT count(*) FROM {VIEWS[shape].table} WHERE status = ?", (status,)))
 
 
 def tasks(db: Connection, reader: Participant, query: TaskQuery) -> Iterator[Task]:

@@ -16,7 +16,7 @@ from intentd.store.views import VIEWS
 def migrations() -> list[str]:
     """Number N takes format N-1 to format N. A released one never changes."""
     folder = files("intentd.store") / "migrations"
-    scripts = sorted((each for each in folder.iterdir()), key=lambda each: each.name)
+    scripts = sorted(folder.iterdir(), key=lambda each: each.name)
     return [each.read_text(encoding="utf-8") for each in scripts if each.name.endswith(".sql")]
 
 

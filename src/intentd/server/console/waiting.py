@@ -9,7 +9,7 @@ from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
 from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalQuery
 from intentd.rules.inboxes import cursor_of
-from intentd.rules.records import Approval, Participant, Question, Task
+from intentd.rules.records import Approval, Participant
 from intentd.store import console_queries, record_queries
 from intentd.store.log import EventRow
 from intentd.store.state import StoredState
@@ -40,15 +40,6 @@ def pending_approvals(state: StoredState, reader: Participant) -> Iterator[Appro
     return approvals.visible(state, reader, query)
 
 
-def open_questions(state: StoredState, reader: Participant) -> Iterator[tuple[Task, Question]]:
-    return (
-        (task, question)
-        for task in record_queries.active_tasks_of(state.db, reader.name, "asked")
-        for question in task.questions
-        if reader.name in question.asked
-    )
-
-
 def unread(state: StoredState, reader: Participant, kinds: Sequence[str]) -> Iterator[EventRow]:
     cursor = cursor_of(state, reader.name).acked
     return console_queries.newest_unread(state.db, reader.name, cursor, kinds)
@@ -60,7 +51,7 @@ async def keys(broker: Broker, reader: Participant) -> list[int]:
     def look(state: StoredState) -> list[int]:
         kinds = (
             (approval.event_id for approval in pending_approvals(state, reader)),
-            (question.event_id for _, question in open_questions(state, reader)),
+            (each.event_id for _, each in record_queries.questions_for(state.db, reader.name)),
             (row.event_id for row in unread(state, reader, REMINDERS)),
         )
         return [event_id for found in kinds for event_id in islice(found, MAX_PAGE_ITEMS)]

@@ -1,5 +1,6 @@
 """An event in a few words: what its sender did, and what it said."""
 
+from intentd.broker.presenting import REDACTED
 from intentd.protocol.names import BROKER
 from intentd.protocol.views import Event
 
@@ -84,7 +85,7 @@ def deed(event: Event) -> str:
 
 def said(event: Event) -> str:
     if event.redacted:
-        return "[redacted]"
+        return REDACTED
     params = event.body.get("params")
     body = event.body | params if isinstance(params, dict) else event.body
     names = _SAID_BY_KIND.get(event.kind, _SAID)

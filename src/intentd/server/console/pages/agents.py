@@ -72,7 +72,7 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
         return Agent(
             presenting.participant(record, broker.attendance),
             windows.get(name),
-            [(t, presenting.content(state, t.event_id)["title"]) for t in held[:_TASKS_SHOWN]],
+            [(t, presenting.task_title(state, t)) for t in held[:_TASKS_SHOWN]],
             len(held) > _TASKS_SHOWN,
             event_queries.count_items(state.db, name, acked, MAX_PAGE_ITEMS),
             [each for each in reserved if each.holder == name],

@@ -44,7 +44,7 @@ def _read(reader: Participant, query: TaskQuery, state: StoredState) -> dict[str
         most = _IN_AN_ENDED_COLUMN if status in FINAL_STATUSES else _IN_A_COLUMN
         most = _IN_ONE_STATE if only else most
         found = list(islice(chosen.newest(state.db, status, query.after), most + 1))
-        titled = [(t, presenting.content(state, t.event_id)["title"]) for t in found[:most]]
+        titled = [(t, presenting.task_title(state, t)) for t in found[:most]]
         return Column(status, chosen.count(state.db, status), titled, more=len(found) > most)
 
     columns = [column(status) for status in ([only] if only else get_args(TaskStatus))]

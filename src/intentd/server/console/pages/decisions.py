@@ -14,7 +14,7 @@ from intentd.rules.records import Approval, LastTask, Participant, Question, Tas
 from intentd.rules.rights import sees_task
 from intentd.server.console import waiting
 from intentd.server.console.visit import Page, Visit
-from intentd.store import log
+from intentd.store import log, record_queries
 from intentd.store.state import StoredState
 
 _MOST_DECISIONS = 50
@@ -43,7 +43,7 @@ def _read(reader: Participant, state: StoredState) -> dict[str, Any]:
             (None, each)
             for each in islice(waiting.pending_approvals(state, reader), MAX_PAGE_ITEMS)
         ),
-        *islice(waiting.open_questions(state, reader), MAX_PAGE_ITEMS),
+        *islice(record_queries.questions_for(state.db, reader.name), MAX_PAGE_ITEMS),
     ]
     found.sort(key=lambda each: each[1].event_id)
     decisions = presenting.page(found, _MOST_DECISIONS, lambda each: _present(state, reader, *each))
@@ -88,7 +88,7 @@ def _current(state: StoredState, name: str) -> Task | None:
 
 
 def _title(state: StoredState, reader: Participant, task: Task) -> str | None:
-    return presenting.content(state, task.event_id)["title"] if sees_task(reader, task) else None
+    return presenting.task_title(state, task) if sees_task(reader, task) else None
 
 
 def _held(state: StoredState, reader: Participant, approval: views.Approval) -> Any:

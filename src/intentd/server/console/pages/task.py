@@ -44,7 +44,7 @@ def _related(
     nodes = [
         dependencies.Node(
             task.task_id,
-            presenting.content(state, task.event_id)["title"],
+            presenting.task_title(state, task),
             task.status,
             tuple(other for other in task.depends_on if other in found),
         )
