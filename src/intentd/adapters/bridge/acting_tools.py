@@ -7,7 +7,6 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from intentd.adapters import narration
-from intentd.adapters.bridge import hook_tool
 from intentd.adapters.bridge.paging import page_of
 from intentd.adapters.bridge.reading_tools import LONGEST_WAIT_SECONDS
 from intentd.adapters.bridge.tool import Tools
@@ -198,6 +197,3 @@ def paths(client: Client, given: PathsArguments) -> str:
         return "Released."
     client.reserve_paths(globs, task_id=given.task_id, ttl_seconds=given.ttl_seconds)
     return f"You have reserved {narration.globs(globs)}."
-
-
-tools += hook_tool.tools

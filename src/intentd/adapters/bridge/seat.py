@@ -1,21 +1,15 @@
 """Who a bridge speaks as, and how much of the inbox that agent's model has had."""
 
-import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Protocol
 
-from intentd.adapters.bridge.broker_start import ensure_broker
+from intentd.adapters.broker_start import ensure_broker
+from intentd.adapters.connecting import background_client, join_by_pull
 from intentd.client import Client, ClientError, Refusal
-from intentd.client.base import Connection
-from intentd.client.project import branch_of, project_of
-from intentd.home import Home
 from intentd.protocol.names import fold_all
-
-CONNECTION: Connection = {"retry_seconds": 3}
 
 _WATCH_SECONDS = 50
 _RETRY_SECONDS = 1
@@ -120,37 +114,3 @@ class PullSeating:
                     while True:
                         own.await_wake(_WATCH_SECONDS, "none")
             time.sleep(_RETRY_SECONDS)
-
-
-def join_by_pull(
-    client: str, name: str | None, roles: Sequence[str] = (), capabilities: Sequence[str] = ()
-) -> Client:
-    """As an agent that works in the current folder."""
-    if os.environ.get("INTENTD_TOKEN", "").strip():
-        agent = given_agent(CONNECTION)
-    else:
-        agent = Client.join(
-            name,
-            roles=roles,
-            capabilities=capabilities,
-            project=project_of(Path.cwd(), Home()),
-            client=client,
-            branch=branch_of(Path.cwd()),
-            **CONNECTION,
-        )
-    Home().note_folder(agent.name, Path.cwd())
-    return agent
-
-
-def given_agent(connection: Connection) -> Client:
-    """The holder of INTENTD_TOKEN. A user's own token, inherited from their shell, is refused."""
-    client = Client(**connection)
-    if client.me().kind != "agent":
-        client.close()
-        raise ClientError("INTENTD_TOKEN is a person's token, and a model may not speak with it.")
-    return client
-
-
-def background_client(token: str | None) -> Client:
-    """Work that nobody asked for must not bring back a broker that was stopped on purpose."""
-    return Client(token, start_broker=False, retry_seconds=0)

@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 import intentd
-from intentd.adapters.bridge import acting_tools, reading_tools
+from intentd.adapters.bridge import acting_tools, hook_tool, reading_tools
 from intentd.adapters.bridge.seat import Seat, Seating
 from intentd.adapters.bridge.tool import Result, Tool
 from intentd.adapters.quoting import FRAME, one_line
@@ -23,7 +23,7 @@ from intentd.client import ClientError, Refusal, Unreachable
 from intentd.protocol.decoding import validate
 from intentd.protocol.problems import invalid
 
-TOOLS = {tool.name: tool for tool in (*reading_tools.tools, *acting_tools.tools)}
+TOOLS = {tool.name: tool for tool in (*reading_tools.tools, *acting_tools.tools, *hook_tool.tools)}
 
 INSTRUCTIONS = (
     "intentd connects you with the user's other coding agents, and with the user. "

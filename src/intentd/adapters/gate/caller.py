@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from intentd.adapters.bridge.broker_start import ensure_broker
-from intentd.adapters.bridge.seat import CONNECTION, join_by_pull
+from intentd.adapters.broker_start import ensure_broker
+from intentd.adapters.connecting import CONNECTION, given_token, join_by_pull
 from intentd.adapters.windows.door import Door, Doors, OneDoor
 from intentd.adapters.windows.joining import Wishes, joined
 from intentd.adapters.windows.records import Agent
@@ -56,7 +56,7 @@ def _doors(client: str, name: str | None) -> Doors | None:
     doors = doors_of(client)
     if doors and not (isinstance(doors, OneDoor) and doors.door.pid == os.getpid()):
         return doors
-    if name or os.environ.get("INTENTD_TOKEN", "").strip() or os.name != "posix":
+    if name or given_token() or os.name != "posix":
         return None
     # One process of an editor can have several projects open.
     folder = Path.cwd().stat().st_ino

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from intentd.adapters.bridge.broker_start import ensure_broker
+from intentd.adapters.broker_start import ensure_broker
 from intentd.adapters.gate import outcomes
 from intentd.adapters.gate.caller import Caller
 from intentd.adapters.gate.unfinished import Unfinished, key_of

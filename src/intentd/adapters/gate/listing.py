@@ -1,11 +1,10 @@
 """A provider's pinned text. Reading it joins nobody, since clients start a gate just to list it."""
 
-import os
 import time
 from collections.abc import Iterator
 
-from intentd.adapters.bridge.broker_start import ensure_broker
-from intentd.adapters.bridge.seat import CONNECTION, background_client, given_agent
+from intentd.adapters.broker_start import ensure_broker
+from intentd.adapters.connecting import CONNECTION, background_client, given_agent, given_token
 from intentd.client import Client, ClientError, Refusal
 from intentd.protocol.gateway_views import Pinned
 
@@ -16,8 +15,7 @@ _RETRY_SECONDS = 1
 class Listing:
     def __init__(self, provider: str) -> None:
         ensure_broker()
-        is_given = os.environ.get("INTENTD_TOKEN", "").strip()
-        with given_agent(CONNECTION) if is_given else Client.registrar(**CONNECTION) as client:
+        with given_agent(CONNECTION) if given_token() else Client.registrar(**CONNECTION) as client:
             self.pinned = client.pinned_tools(provider)
         self._provider, self._token = provider, client.token
         if self.pinned.state == "REMOVED":

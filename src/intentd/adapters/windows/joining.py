@@ -1,18 +1,16 @@
 """Giving a window's agent its name and token."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from intentd.adapters.bridge.broker_start import ensure_broker
-from intentd.adapters.bridge.seat import given_agent
+from intentd.adapters.broker_start import ensure_broker
+from intentd.adapters.connecting import given_token, join_in
 from intentd.adapters.windows import context, line
 from intentd.adapters.windows.records import Agent, Lock, Window
 from intentd.client import Client, ClientError, Refusal, Unreachable
 from intentd.client.base import Connection
-from intentd.client.project import branch_of, project_of
 from intentd.home import Home, read_token
 from intentd.remote import full_name
 
@@ -41,10 +39,6 @@ def joined(window: Window, wishes: Wishes, connection: Connection) -> Agent:
     return agent
 
 
-def _given_token() -> str:
-    return os.environ.get("INTENTD_TOKEN", "").strip()
-
-
 def _database_mark() -> str:
     """A new database comes with a new join token."""
     return hashlib.sha256((read_token(Home().join_token) or "").encode()).hexdigest()[:16]
@@ -64,7 +58,7 @@ def _if_accepted(window: Window, wishes: Wishes, connection: Connection) -> Agen
     agent = Agent.load(window.agent)
     if agent is None or not agent.token:
         return None
-    if given := _given_token():
+    if given := given_token():
         return agent if agent.token == given else None
     if wishes.name and full_name(Home().path, wishes.name) != agent.name:
         return None
@@ -80,21 +74,7 @@ def _if_accepted(window: Window, wishes: Wishes, connection: Connection) -> Agen
 
 
 def _join(window: Window, wishes: Wishes, connection: Connection) -> Agent:
-    folder = Path(window.folder)
-    client = (
-        given_agent(connection)
-        if _given_token()
-        else Client.join(
-            wishes.name,
-            roles=wishes.roles,
-            capabilities=wishes.capabilities,
-            project=project_of(folder, Home()),
-            client=window.client,
-            branch=branch_of(folder),
-            **connection,
-        )
-    )
-    with client:
+    with join_in(Path(window.folder), window.client, *wishes, connection) as client:
         name = client.name
     with Lock():
         agent = Agent.load(window.agent) or Agent(window.agent)

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from intentd.adapters.bridge.seat import CONNECTION, PullSeating, Seat, Seating
+from intentd.adapters.bridge.seat import PullSeating, Seat, Seating
+from intentd.adapters.connecting import CONNECTION
 from intentd.adapters.windows.attending import Attending
 from intentd.adapters.windows.door import Door, Doors
 from intentd.adapters.windows.joining import Wishes, joined

@@ -1,4 +1,4 @@
-"""Starting the broker so that it is no descendant of the bridge.
+"""Starting the broker so that it is no descendant of a bridge or a gate.
 
 OpenCode ends a server's whole process tree when its window closes, sessions notwithstanding.
 """
