@@ -74,11 +74,14 @@ async def _carry_out(
         is_cancelled, catalog = await readers.lookup(partial(_at_the_start, gateway, asked))
         if is_cancelled:
             run.stop("cancelled", "it was cancelled as it began")
-        run.work = asyncio.ensure_future(_act(gateway, asked, held, link, run))
         if run.stopped_for:
             outcome = "not_sent"
-            run.work.cancel()
-        result = await run.work
+            return await _break_off(gateway, asked, outcome, *run.stopped_for)
+        run.work = asyncio.current_task()
+        try:
+            result = await _act(gateway, asked, held, link, run)
+        finally:
+            run.work = None
     except asyncio.CancelledError:
         if run.stopped_for is None:
             raise

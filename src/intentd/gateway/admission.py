@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import partial
 
 import msgspec
@@ -29,8 +28,7 @@ from intentd.store.log import Origin
 from intentd.store.state import StoredState
 
 
-@dataclass(frozen=True)
-class _Prepared:
+class _Prepared(msgspec.Struct, frozen=True):
     ask: Ask
     target: Target
     inspected: Inspected
@@ -151,7 +149,7 @@ def _record(
     requested = _requested(transaction.world, prepared, session)
     case = _case(transaction, prepared, provider, session, delegation_table.created(requested))
     judged = firewall.judge_request(
-        replace(case, reuses=earlier.delegation_id if earlier else None)
+        replace(case, reuses=earlier.delegation_id) if earlier else case
     )
 
     content = {"body": _logged(prepared), "fingerprint": ask.fingerprint}

@@ -1,6 +1,5 @@
 """A request as it comes in, and what can be learnt of it before the write lock is taken."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -32,8 +31,7 @@ _BULKY_KINDS = ("SUGGEST_TOOL_REQUEST", "CREATE_ARTIFACT")
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-@dataclass(frozen=True, kw_only=True)
-class Ask:
+class Ask(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """`content` is `tool` and `arguments` for an agent's call, and `payload` for a host's request.
 
     `session_id` is that of a host's token, and `claimed_session` the one that it posted to.
@@ -91,8 +89,7 @@ def typed_payload(kind: str, content: Json) -> payloads.Payload:
     return payload
 
 
-@dataclass(frozen=True, kw_only=True)
-class Target:
+class Target(msgspec.Struct, frozen=True, kw_only=True):
     """Whom a request concerns, as they stood when it came in."""
 
     provider: Provider

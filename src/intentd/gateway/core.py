@@ -26,7 +26,8 @@ logger = logging.getLogger(__name__)
 class Run:
     """An action under way on this broker. `report` is its latest progress, not yet scanned."""
 
-    work: asyncio.Future[Any] | None = None
+    # Only while it is acting: what follows, which records its end, must not be cancelled.
+    work: asyncio.Task[Any] | None = None
     stopped_for: tuple[str, str] | None = None
     reports: int = 0
     report: dict[str, Any] | None = None

@@ -57,6 +57,8 @@ async def reach(
             link = link_for(gateway, provider, caller, folder)
         except UpstreamError as error:
             return await failed(gateway, provider, error)
+        if link.is_open and not (afresh or link.turn.locked() or is_due(gateway, link, provider)):
+            return link
         if objection := await compare(gateway, provider, link, afresh=afresh):
             return objection
         if link.compared_at:

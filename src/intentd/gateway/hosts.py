@@ -1,10 +1,9 @@
 """What a host does: open a session, and send requests whole or in chunks."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from intentd.broker import delegations as lookups
 from intentd.broker.access import Outsider

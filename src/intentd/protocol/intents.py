@@ -366,6 +366,9 @@ BODIES: dict[str, type[Body]] = {
 }
 
 
+_NO_IDS = (None, None, None, None)
+
+
 class Envelope(Strict, kw_only=True):
     """An intent as it is sent. Its sender is the token's holder, never a field."""
 
@@ -381,7 +384,8 @@ class Envelope(Strict, kw_only=True):
     body: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        fold_fields(self, "task_id", "thread_id", "approval_id", "hook_id")
+        if (self.task_id, self.thread_id, self.approval_id, self.hook_id) != _NO_IDS:
+            fold_fields(self, "task_id", "thread_id", "approval_id", "hook_id")
 
 
 def new_intent_id() -> str:

@@ -129,11 +129,15 @@ def route(
 
 
 def project_for(state: State, sender: Participant, to: Addressees) -> str | None:
-    """Where new work belongs: the project addressed, the sender's, or that of all its readers."""
+    """Where new work belongs: the project addressed, the sender's, or that of all its readers.
+
+    `to` has been resolved before.
+    """
     if project := known_project(state, to.project) or sender.project:
         return project
     roster = state.roster()
-    projects = {roster[name].project for name in resolve(state, sender, to)}
+    readers = reached(state, sender, to, ()) if to.selects else to.participants
+    projects = {roster[name].project for name in readers}
     return projects.pop() if len(projects) == 1 else None
 
 

@@ -61,11 +61,12 @@ def send_message(world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
         entry.project, entry.caused_by = thread.project, thread.event_id
     elif to:
         entry.thread_id = next_id(world.state, "th")
-        entry.project = routing.project_for(world.state, sender, to)
     else:
         raise invalid("send_message needs `to`, `thread_id` or `task_id`.")
     if to:
         entry.recipients = routing.route(world.state, sender, to, thread)
+        if thread is None:
+            entry.project = routing.project_for(world.state, sender, to)
     elif task:
         others = task.parties_other_than(sender.name)
         entry.recipients = others or without(task.candidates, sender.name)

@@ -86,7 +86,7 @@ def reschedule(world: World, proposal: Proposal[RescheduleHook]) -> list[Entry]:
         **admitted._asdict(),
     )
     entry = _entry(world, hook, facts, hook.last_event_id)
-    if proposal.sender is not author:
+    if proposal.sender.name != author.name:
         entry.recipients = (*without(entry.recipients, proposal.sender.name), author.name)
     return [entry, *table.void_approval(world.state, hook, "its hook was rescheduled")]
 
