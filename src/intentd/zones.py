@@ -1,6 +1,8 @@
 """Time zones by name, and local times across clock changes."""
 
 import logging
+import os
+import re
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib.resources import files
@@ -30,13 +32,35 @@ def zone_named(typed: str) -> ZoneInfo:
 
 @cache
 def machine_zone() -> ZoneInfo:
-    import tzlocal
-
     try:
-        return zone_named(tzlocal.get_localzone_name() or "UTC")
+        return zone_named(_local_name())
     except (ValueError, LookupError) as error:
-        logging.getLogger(__name__).warning("Using UTC, as the local zone has no name: %s", error)
+        logging.getLogger(__name__).warning(
+            "Using UTC, as the local zone (see TZ) has no name: %s", error
+        )
         return ZoneInfo("UTC")
+
+
+def _local_name() -> str:
+    """tzlocal passes over a TZ that is no name or file, though the clock goes by it."""
+    setting = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    if setting.startswith("/"):
+        import tzlocal
+
+        return tzlocal.get_localzone_name() or "UTC"
+    if not setting or setting.casefold() in _names():
+        return setting or "UTC"
+    return _name_of_rule(setting) or setting.removeprefix("posix/")
+
+
+def _name_of_rule(rule: str) -> str | None:
+    """Schedules store a zone's name, so a POSIX rule such as JST-9 needs a zone that follows it."""
+    if whole_hours := re.fullmatch(r"(?:[A-Za-z]{3,}|<[^>]+>)([+-]?\d\d?)(?::00)*", rule):
+        return f"Etc/GMT{int(whole_hours[1]):+d}"
+    # The last line of a zone's file is its present rule.
+    folder, last_line = files("tzdata") / "zoneinfo", b"\n%b\n" % os.fsencode(rule)
+    following = (n for n in _names().values() if (folder / n).read_bytes().endswith(last_line))
+    return next(following, None)
 
 
 def moment_of(local: datetime, zone: ZoneInfo) -> datetime:
