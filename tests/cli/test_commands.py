@@ -152,3 +152,21 @@ def test_status_stays_on_one_screen(intentd, broker):
     screen = intentd("status")
     assert len(screen.splitlines()) <= 40
     assert screen.count("and more") == 3
+
+
+def test_an_empty_list_says_what_it_left_out(intentd, broker, bob):
+    broker.owner.cancel_task(broker.owner.request_task("Fix it", to="bob").task_id)
+    assert "--all" in intentd("task", "list")
+    assert intentd("task", "list", "--assignee", "bob", "--all") == "No tasks match.\n"
+
+
+def test_approvals_wait_oldest_first_and_their_history_shows_the_newest(intentd, broker, bob):
+    def listed(*options):
+        return [each["approval_id"] for each in intentd.json("approvals", *options)["items"]]
+
+    for title in ("One", "Two", "Three"):
+        bob.request_approval(title)
+    assert listed("--limit", "2") == ["a-1", "a-2"]
+    assert listed("--all", "--limit", "2") == ["a-2", "a-3"]
+    broker.owner.respond_approval("a-2", "rejected")
+    assert listed("--all", "--status", "rejected") == ["a-2"]

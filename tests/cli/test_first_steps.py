@@ -75,3 +75,19 @@ def test_a_slow_command_says_why_on_a_terminal(monkeypatch):
         monkeypatch.setattr(sys, "stderr", terminal)
         with if_slow("Loading.", seconds=0):
             assert screen.readline() == "Loading.\n"
+
+
+def test_a_command_of_a_group_is_found_from_either_side(intentd):
+    assert "Did you mean 'task accept'?" in intentd.fails("accept", "t-1", code=2)
+    assert "`intentd task` has: accept, answer" in intentd.fails("task", "done", "t-1", code=2)
+
+
+def test_as_may_be_forgotten_or_put_before_the_verb(intentd, broker, bob):
+    broker.owner.request_task("Fix it", to="bob")
+    assert "You spoke as the owner" in intentd.fails("task", "accept", "t-1")
+    assert "You spoke" not in intentd.fails("--as", "bob", "task", "submit", "t-1")
+    assert intentd("task", "--as", "bob", "accept", "t1") == "t-1 is assigned.\n"
+
+
+def test_a_schedule_without_an_end_is_told_the_options(intentd, broker):
+    assert "--until or --max-runs" in intentd.fails("remind", "Stretch", "--cron", "0 9 * * *")

@@ -36,3 +36,11 @@ def test_worktrees_are_one_project_and_a_namesake_is_another(intentd, broker, gi
     assert reached(folder="app-fix") == ["ann", "bob"]
     assert reached("--project", "any", folder="app") == ["ann", "bob", "cy"]
     assert reached() == ["ann", "bob", "cy"]
+
+
+def test_an_agent_of_one_project_is_told_that_it_cannot_select_from_all(intentd, broker):
+    for name, project in (("ann", "app"), ("bob", "app"), ("cy", "site")):
+        intentd("join", name, "--project", project)
+    send = ("--as", "ann", "send", "all", "hi", "--project")
+    assert "belongs to app" in intentd.fails(*send, "any")
+    assert intentd.json(*send, "site")["recipients"] == ["cy", "owner"]

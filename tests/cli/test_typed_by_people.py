@@ -70,3 +70,29 @@ def test_a_config_with_crlf_and_a_byte_order_mark(intentd):
     Home().config.write_bytes('\ufeff[policy]\r\nassignment = "pick"\r\n'.encode())
     intentd("task", "new", "Fix it", "--to", "role:coder", "--queue")
     assert intentd.json("task", "show", "t-1")["assignment"] == "pick"
+
+
+def test_a_number_is_enough_where_one_kind_of_id_fits(intentd, broker, bob):
+    for title in ("One", "Two"):
+        broker.owner.request_task(title, to="bob")
+    intentd("task", "new", "Three", "--to", "bob", "--depends-on", "1,2")
+    assert broker.owner.task("t-3").depends_on == ("t-1", "t-2")
+    assert intentd.json("send", "bob", "hello")["thread_id"] == "th-4"
+    assert "hello" in intentd("log", "--thread", "4")
+    assert intentd("end-thread", "4") == "th-4 has ended.\n"
+
+
+def test_a_choice_takes_any_separator(intentd, broker, bob):
+    bob.accept_task(broker.owner.request_task("Fix it", to="bob").task_id)
+    bob.report_progress("t-1")
+    assert "Fix it" in intentd("task", "list", "--status", "in-progress")
+
+
+def test_a_sentence_may_start_with_an_option(intentd, bob):
+    intentd("send", "bob", "--force is needed", "--priority=low")
+    assert unread_texts(bob) == ["--force is needed"]
+
+
+def test_a_file_name_may_start_like_a_bullet(intentd, broker):
+    intentd("export", "--", "- copy.jsonl")
+    assert (intentd.folder / "- copy.jsonl").exists()

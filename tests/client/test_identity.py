@@ -44,3 +44,9 @@ def test_worktrees_of_a_repository_are_one_project_and_a_namesake_is_another(tmp
     git("-C", "one/app", "worktree", "add", "-q", tmp_path / "fix")
     projects = [project_of(tmp_path / each, Home()) for each in ("one/app", "fix", "two/app")]
     assert projects == ["app", "app", "app-2"]
+
+
+def test_a_lone_string_is_one_role(broker):
+    broker.join("bob")
+    changed = broker.owner.change_participant("bob", roles="tester", capabilities="sql")
+    assert (changed.roles, changed.capabilities) == (("tester",), ("sql",))

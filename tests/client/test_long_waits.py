@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.gateway import Bench
 from tests.support.observing import eventually, is_waiting_on
 
 
@@ -15,6 +16,18 @@ def test_a_wait_goes_on_through_a_restart(broker):
         broker.restart()
         broker.owner.respond_approval(approval, "approved")
         assert waiting.result().status == "approved"
+
+
+def test_a_wait_for_a_request_does_too_and_may_be_hours_long(broker, tmp_path):
+    gate = Bench(broker, tmp_path)
+    gate.server(tier="USER_ADDED_REVIEWED")
+    asked = gate.alice.call_tool("tools", "write")
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(gate.alice.request, asked.delegation_id, wait=7200)
+        eventually(lambda: waiting.done() or is_waiting_on(broker, asked.delegation_id))
+        broker.restart()
+        gate.owner.cancel_request(asked.delegation_id)
+        assert waiting.result().status == "declined"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

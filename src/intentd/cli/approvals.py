@@ -1,6 +1,6 @@
 """`intentd approvals`, `approve`, `reject` and `approval ...`"""
 
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -9,6 +9,7 @@ from intentd.adapters.lookup import id_kind
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, speaks
+from intentd.cli.groups import group
 from intentd.client import Client, Refusal, every
 from intentd.protocol import views
 from intentd.protocol.intents import Decision, GrantScope
@@ -20,22 +21,29 @@ _note = click.argument("text", nargs=-1, type=p.TEXT)
 
 
 @click.command()
-@click.option("--status", type=p.choice(*get_args(ApprovalStatus)), default="pending")
+@click.option("--status", type=p.one_of(ApprovalStatus), help="Default: pending.")
 @click.option("--all", "everything", is_flag=True, help="Whatever their status.")
 @p.project_filter
 @p.limit_option
 @speaks
-def approvals(session: Session, status: str, everything: bool, **filters: Any) -> None:
+def approvals(session: Session, status: str | None, everything: bool, **filters: Any) -> None:
     """Show pending approvals, with all that each one asks."""
-    page = session.client().approvals(status=None if everything else status, **filters)
+    wanted = status or (None if everything else "pending")
+    # What waits is decided oldest first; of what is over, the newest matter.
+    is_queue = wanted == "pending"
+    page = session.client().approvals(
+        status=wanted, order="oldest" if is_queue else "newest", **filters
+    )
+    if not is_queue:
+        page.items.reverse()
     lines = [narration.approval_card(each) for each in page.items]
     if page.more:
-        lines.append("There are more; raise --limit.")
+        lines.append(f"There are {'more' if is_queue else 'older ones'}; raise --limit.")
     if pending := next((each.approval_id for each in page.items if each.status == "pending"), None):
         lines.append(printing.dim(f"Decide with `intentd approve {pending}` or `intentd reject`."))
     if any(each.status == "pending" and each.shown.get("grantable") for each in page.items):
         lines.append(printing.dim("To allow a tool from now on, add --grant session or project."))
-    session.emit(page, "\n".join(lines) or f"No {'' if everything else status + ' '}approvals.")
+    session.emit(page, "\n".join(lines) or f"No {wanted + ' ' if wanted else ''}approvals.")
 
 
 def _not_an_approval(client: Client, typed: str, decision: Decision) -> Refusal:
@@ -92,7 +100,7 @@ def _consequence(decided: views.Approval, grant: GrantScope | None) -> str:
 @_note
 @click.option(
     "--grant",
-    type=p.choice(*get_args(GrantScope)),
+    type=p.one_of(GrantScope),
     help="Allow this tool again without asking, until its descriptor changes.",
 )
 @speaks
@@ -118,14 +126,14 @@ def reject(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
     _decide(session, approval_id, "rejected", text)
 
 
-@click.group()
+@group
 def approval() -> None:
     """Ask for an approval, or wait for one."""
 
 
 @approval.command()
 @click.argument("title", nargs=-1, required=True, type=p.TEXT)
-@click.option("--text", "--message", "-m", "text", type=p.TEXT, help="The details.")
+@p.details_option
 @click.option("--task", "task_id", type=p.TASK, help="If you hold it, it is blocked meanwhile.")
 @click.option("--to", multiple=True, type=p.TARGET, help="Default: role:approver.")
 @click.option("--ttl", "ttl_seconds", type=p.DURATION, help="Default: the policy's.")

@@ -3,16 +3,15 @@
 import click
 
 from intentd.cli import parameters as p
-from intentd.protocol.names import new_name
-
-_NAME = p.Typed("name", new_name)
 
 
 @click.command()
-@click.option("--name", type=_NAME, help="Join, or come back, as NAME. Default: a new name.")
+@click.option("--name", type=p.NEW_NAME, help="Join, or come back, as NAME. Default: a new name.")
 @click.option("--role", "roles", multiple=True, metavar="ROLE", help="Default: coder.")
 @click.option("--capability", "--cap", "capabilities", multiple=True, metavar="SKILL")
-@click.option("--client", type=_NAME, default="agent", help="The client that starts this bridge.")
+@click.option(
+    "--client", type=p.NEW_NAME, default="agent", help="The client that starts this bridge."
+)
 def mcp(
     name: str | None, roles: tuple[str, ...], capabilities: tuple[str, ...], client: str
 ) -> None:

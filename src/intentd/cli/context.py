@@ -14,7 +14,6 @@ from intentd.adapters.windows.shell import enclosing_window
 from intentd.client import Client, ClientError, Refusal, Unreachable
 from intentd.client.base import Connection
 from intentd.home import Home
-from intentd.protocol.names import OWNER
 from intentd.remote import login_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,13 +21,20 @@ F = TypeVar("F", bound=Callable[..., Any])
 CONNECTION: Connection = {"retry_seconds": 3}
 
 # The broker's hints name a request's fields, which are options here.
-_AS_OPTIONS = {"set `queue`": "add --queue", "say `again`": "add --again"}
+_AS_OPTIONS = {
+    "set `queue`": "add --queue",
+    "say `again`": "add --again",
+    "`until` or `max_runs`": "--until or --max-runs",
+}
+# What a person is refused who meant to speak as an agent.
+_FORGOT_AS = ("not_offered", "not_assignee")
 
 
 class Session:
     def __init__(self) -> None:
         self.speak_as: str | None = None
         self.json = False
+        self._speaks_by_default = False
 
     def client(self, *, decides: bool = False) -> Client:
         """A command that `decides` or grants is the user's by default only on a terminal,
@@ -40,12 +46,13 @@ class Session:
             return self._agent_of(window)
         if self.speak_as is not None:
             return Client.named(self.speak_as, **CONNECTION)
-        if decides and not (sys.stdin and sys.stdin.isatty()):
+        if decides and not on_terminal():
             raise Refusal(
                 "not_permitted",
                 f"This command speaks as {_user()} only on a terminal.",
                 "An agent leaves this to the user. For the user's own scripts, see --help.",
             )
+        self._speaks_by_default = True
         return Client.user(**CONNECTION)
 
     def _agent_of(self, window: Window) -> Client:
@@ -70,12 +77,18 @@ class Session:
         if isinstance(error, Refusal):
             problem = error.to_problem()
             words = f"{error.detail} [{error.code}]\n{_with_options(error.hint)}"
+            if self._speaks_by_default and error.code in _FORGOT_AS:
+                words += f"\nYou spoke as {_user()}. To speak as another, add --as NAME."
         else:
             code = "unreachable" if isinstance(error, Unreachable) else "failed"
             problem, words = {"code": code, "detail": visible(str(error))}, str(error)
         if self.json:
             click.echo(_json(problem))
         click.echo(f"intentd: {visible(words)}", err=True)
+
+
+def on_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def _with_options(hint: str) -> str:
@@ -100,8 +113,7 @@ def _remember(context: click.Context, parameter: click.Parameter, value: Any) ->
 
 
 def _saved_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
-    saved = (path.stem for path in Home().saved_token("*").parent.glob("*.token"))
-    return sorted(name for name in (OWNER, *saved) if name.startswith(typed))
+    return sorted(name for name in Home().saved_names() if name.startswith(typed))
 
 
 as_option = click.option(
@@ -111,7 +123,7 @@ as_option = click.option(
     expose_value=False,
     callback=_remember,
     shell_complete=_saved_names,
-    help="Speak as NAME, with the token that `join` saved.",
+    help="Speak as NAME: owner, or one whose token `join` saved.",
 )
 json_option = click.option(
     "--json", "json", is_flag=True, expose_value=False, callback=_remember, help="Print JSON."

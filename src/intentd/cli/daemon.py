@@ -1,6 +1,7 @@
 """`intentd serve` and `intentd stop`"""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -42,27 +43,37 @@ def serve(session: Session, port: int | None, database: str | None, **flags: Any
     Other commands start it in the background when they need it. To make an option last, put it
     under [server] in config.toml.
     """
+    home = Home()
+    if database:
+        home.use_database(database)
+
+    def announce(url: str) -> None:
+        session.emit({"url": url, "pid": os.getpid()}, f"intentd serves {home.path} at {url}")
+
+    run_broker(home, port, announce, **flags)
+
+
+def run_broker(home: Home, port: int | None, on_ready: Callable[[str], None], **flags: Any) -> None:
+    """The server and, beside it, what resumes closed windows. It returns once they have stopped."""
     from intentd.server import daemon
     from intentd.server.listening import CannotServe
     from intentd.settings import SettingsError, load_settings
     from intentd.store.errors import StoreError
 
-    home, beside = Home(), ExitStack()
-    if database:
-        home.use_database(database)
+    beside = ExitStack()
 
-    def announce(url: str) -> None:
+    def ready(url: str) -> None:
         if load_settings(home.config).wake.resume_closed:
             from intentd.adapters.resume.resumer import Resumer
 
             resumer = Resumer()
             beside.callback(resumer.stop)
             resumer.start()
-        session.emit({"url": url, "pid": os.getpid()}, f"intentd serves {home.path} at {url}")
+        on_ready(url)
 
     try:
         with beside:
-            daemon.serve(home, port, announce, **flags)
+            daemon.serve(home, port, ready, **flags)
     except (CannotServe, SettingsError, StoreError) as error:
         raise ClientError(str(error)) from None
 

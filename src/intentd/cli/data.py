@@ -14,6 +14,7 @@ from intentd.adapters.quoting import visible
 from intentd.cli.context import Session, prints
 from intentd.cli.store import store_work, storing_home
 from intentd.client import ClientError
+from intentd.client.daemon import is_locked
 from intentd.home import Home
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
@@ -89,7 +90,6 @@ def import_(session: Session, source: Path, database: str | None) -> None:
     all of it is stored or none. Ids, hashes, cursors and tokens stay the same.
     """
     from intentd.broker import backups, moving
-    from intentd.client.daemon import is_locked
     from intentd.store import export_format
 
     home, source = Home(), source.expanduser()

@@ -1,6 +1,6 @@
 """`intentd evidence ...` and `intentd taint ...`"""
 
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -10,6 +10,7 @@ from intentd.adapters.quoting import one_line
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, speaks
+from intentd.cli.groups import group
 from intentd.client import every
 from intentd.protocol import views
 from intentd.protocol.gateway import EvidenceStatus
@@ -17,7 +18,7 @@ from intentd.protocol.gateway import EvidenceStatus
 _evidence = click.argument("evidence_id", metavar="EVIDENCE", type=p.EVIDENCE)
 
 
-@click.group()
+@group
 def evidence() -> None:
     """Read, release or purge what the firewall has held.
 
@@ -26,14 +27,14 @@ def evidence() -> None:
 
 
 @evidence.command("list")
-@click.option("--status", type=p.choice(*get_args(EvidenceStatus)), default="held")
+@click.option("--status", type=p.one_of(EvidenceStatus), help="Default: held.")
 @click.option("--all", "everything", is_flag=True, help="Whatever their status.")
 @click.option("--provider", type=p.PROVIDER)
 @p.limit_option
 @speaks
-def list_evidence(session: Session, status: str, everything: bool, **filters: Any) -> None:
+def list_evidence(session: Session, status: str | None, everything: bool, **filters: Any) -> None:
     """List what is held and why, without its content."""
-    wanted = None if everything else status
+    wanted = status or (None if everything else "held")
     page = session.client().list_evidence(status=wanted, order="newest", **filters)
     page.items.reverse()
     rows = [
@@ -91,7 +92,7 @@ def purge(session: Session, evidence_id: str) -> None:
     session.emit(found, f"{found.evidence_id} is erased. Its verdict stays in the log.")
 
 
-@click.group()
+@group
 def taint() -> None:
     """See which agents have read untrusted output, and clear that."""
 

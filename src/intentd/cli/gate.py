@@ -3,15 +3,14 @@
 import click
 
 from intentd.cli import parameters as p
-from intentd.protocol.names import new_name
-
-_NAME = p.Typed("name", new_name)
 
 
 @click.command()
-@click.argument("provider", type=_NAME)
-@click.option("--name", type=_NAME, help="Speak as NAME. Default: as the window's agent.")
-@click.option("--client", type=_NAME, default="agent", help="The client that starts this gate.")
+@click.argument("provider", type=p.NEW_NAME)
+@click.option("--name", type=p.NEW_NAME, help="Speak as NAME. Default: as the window's agent.")
+@click.option(
+    "--client", type=p.NEW_NAME, default="agent", help="The client that starts this gate."
+)
 def gate(provider: str, name: str | None, client: str) -> None:
     """Serve PROVIDER's tools over MCP, behind the firewall.
 

@@ -1,19 +1,17 @@
-"""`intentd log`, `why`, `show` and `redact`"""
+"""`intentd log`, `why` and `redact`"""
 
 from typing import Any
 
 import click
 
 from intentd.adapters import narration
-from intentd.adapters.lookup import diagnosis_of, event_by_id, id_kind, timeline
+from intentd.adapters.lookup import diagnosis_of, id_kind
 from intentd.adapters.narration import hooks as hook_narration
 from intentd.adapters.narration.tasks import task_label
 from intentd.adapters.quoting import one_line
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import CONNECTION, Session, speaks
-from intentd.cli.evidence import show_evidence
-from intentd.cli.requests import print_request
 from intentd.client import Client, every
 from intentd.protocol import views
 from intentd.protocol.names import nearest
@@ -25,7 +23,7 @@ _FOLLOW_SECONDS = 60
 @click.option("--follow", "-f", is_flag=True, help="Keep printing; with --json, an event a line.")
 @click.option("--limit", "-n", type=click.IntRange(min=0), default=30, show_default=True)
 @click.option("--task", "task_id", type=p.TASK)
-@click.option("--thread", "thread_id", metavar="THREAD")
+@click.option("--thread", "thread_id", type=p.THREAD)
 @click.option("--kind", metavar="KIND")
 @click.option("--all", "everything", is_flag=True, help="Bookkeeping too, such as acks.")
 @speaks
@@ -101,59 +99,6 @@ def _caused(event: views.Event, before: views.Event | None) -> str:
     """A cause is spelt out only where it is not the line above."""
     obvious = event.caused_by is None or (before and event.caused_by == before.event_id)
     return printing.event_line(event) + ("" if obvious else printing.dim(f" ← #{event.caused_by}"))
-
-
-@click.command()
-@click.argument("identifier", metavar="ID", type=p.ANY_ID)
-@speaks
-def show(session: Session, identifier: str) -> None:
-    """Show any id in full.
-
-    ID is a task, thread, approval, hook, request, evidence or event.
-    """
-    client, kind = session.client(), id_kind(identifier)
-    if kind == "task":
-        show_task(session, client, identifier)
-    elif kind == "thread":
-        events = list(timeline(client, identifier))
-        session.emit(views.Page(events, more=False), "\n".join(map(_with_receipts, events)))
-    elif kind == "hook":
-        hook = client.hook(identifier)
-        session.emit(hook, narration.hook_card(hook))
-    elif kind == "approval":
-        approval = client.approval(identifier)
-        session.emit(approval, narration.approval_card(approval))
-    elif kind == "request":
-        print_request(session, client.request(identifier))
-    elif kind == "evidence":
-        show_evidence(session, identifier)
-    else:
-        event = event_by_id(client, identifier)
-        session.emit(event, printing.event_block(event))
-
-
-def _with_receipts(event: views.ThreadEvent) -> str:
-    return printing.event_block(event, printing.receipts(event))
-
-
-def show_task(session: Session, client: Client, task_id: str) -> None:
-    task = client.task(task_id)
-
-    def words() -> str:
-        request, *rest = timeline(client, task.thread_id)
-        opening = printing.event_heading(request, printing.receipts(request))
-        card = narration.task_card(task, diagnosis_of(client, task.task_id))
-        lines = [card, "", opening, *map(_with_receipts, rest)]
-        if task.artifacts:
-            lines += (
-                "",
-                "Artifacts:",
-                *(f"  {narration.artifact_line(a)}" for a in task.artifacts),
-            )
-            lines.append(printing.dim(f"Save one with `intentd task save {task.task_id} NAME`."))
-        return "\n".join(lines)
-
-    session.emit(task, words)
 
 
 @click.command()

@@ -1,7 +1,7 @@
 """`intentd remind`, `hook ...` and `budget`"""
 
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -10,19 +10,18 @@ from intentd.adapters.narration import hooks as hook_narration
 from intentd.cli import parameters as p
 from intentd.cli import patience, printing, tool_calls
 from intentd.cli.context import Session, speaks
+from intentd.cli.groups import group
+from intentd.cli.parameters import Words
 from intentd.cli.schedule_options import schedule_options, take_schedule
 from intentd.client import Client
 from intentd.protocol.hooks import HOOK_KINDS, MAX_PREVIEW_TIMES, HookStatus
 from intentd.protocol.intents import Reply
 
-Words = tuple[str, ...]
-
 _hook = click.argument("hook_id", metavar="HOOK", type=p.HOOK)
 _reason = click.argument("reason", nargs=-1, type=p.TEXT)
-_what = click.argument("text", nargs=-1, required=True, type=p.TEXT)
-_details = click.option("--message", "-m", type=p.TEXT, help="The details.")
+_what = click.argument("words", metavar="TEXT...", nargs=-1, required=True, type=p.TEXT)
 _task = click.option("--task", "task_id", type=p.TASK, help="Fire in it, and end with it.")
-_thread = click.option("--thread", "thread_id", metavar="THREAD", help="Fire in this thread.")
+_thread = click.option("--thread", "thread_id", type=p.THREAD, help="Fire in this thread.")
 
 
 def _done(session: Session, client: Client, reply: Reply) -> None:
@@ -42,7 +41,7 @@ def _params(client: Client, kind: str, text: str, details: str | None, to: Words
         if not to:
             raise click.UsageError("request_task needs --to.")
         return {"title": text, "text": details, "to": p.audience(client, to, None)}
-    if len(p.split(to)) > (kind == "remind"):
+    if len(p.split(to)) > (1 if kind == "remind" else 0):
         raise click.UsageError("A remind has one --to, and a follow_up is for yourself.")
     if kind == "remind":
         return {"target": to[0] if to else client.name, "subject": text, "message": details}
@@ -51,13 +50,13 @@ def _params(client: Client, kind: str, text: str, details: str | None, to: Words
 
 def _add(session: Session, kind: str, text: Words, to: Words, options: dict[str, Any]) -> None:
     schedule = take_schedule(options)
-    client, details = session.client(decides=kind == "call_tool"), options.pop("message")
+    client, details = session.client(decides=kind == "call_tool"), options.pop("text")
     if kind != "call_tool":
         params = _params(client, kind, " ".join(text), details, to)
     elif to or len(text) < 2:
         raise click.UsageError("call_tool takes PROVIDER TOOL [ARGUMENTS], and no --to.")
     else:
-        params = tool_calls.typed(client, text[0], text[1], text[2:])
+        params = tool_calls.parse_call(client, text[0], text[1], text[2:])
         options["text"] = details
     with patience.if_slow(patience.FIRST_SCAN):
         reply = client.schedule_hook(kind, params, schedule, **options)
@@ -68,43 +67,44 @@ def _add(session: Session, kind: str, text: Words, to: Words, options: dict[str,
 @_what
 @schedule_options
 @click.option("--to", type=p.NAME, help="Default: yourself.")
-@_details
+@p.details_option
 @_task
 @_thread
+@p.intent_id_option
 @speaks
-def remind(session: Session, text: Words, to: str | None, **options: Any) -> None:
+def remind(session: Session, words: Words, to: str | None, **options: Any) -> None:
     """Set a reminder. A human's also raises a desktop notification."""
-    _add(session, "remind", text, (to,) if to else (), options)
+    _add(session, "remind", words, (to,) if to else (), options)
 
 
-@click.group()
+@group
 def hook() -> None:
     """Schedule, move and cancel future actions."""
 
 
 @hook.command()
-@click.argument("kind", type=p.choice(*HOOK_KINDS))
+@click.argument("kind", type=p.Choice(HOOK_KINDS))
 @_what
 @schedule_options
 @click.option("--to", multiple=True, type=p.TARGET, help="Whom to remind, or to offer the task.")
-@_details
+@p.details_option
 @_task
 @_thread
 @click.option("--requires-approval", is_flag=True, help="It cannot fire until it is approved.")
 @click.option("--tokens", "token_estimate", type=click.IntRange(min=0), help="A run's estimate.")
 @p.intent_id_option
 @speaks
-def add(session: Session, kind: str, text: Words, to: Words, **options: Any) -> None:
+def add(session: Session, kind: str, words: Words, to: Words, **options: Any) -> None:
     """Schedule a hook. TEXT is a reminder's subject, a follow-up's prompt or a task's title.
 
     For call_tool it is PROVIDER TOOL [ARGUMENTS], as `intentd request call` takes them, and the
     result comes to your inbox. Without a terminal, say who calls: --as NAME.
     """
-    _add(session, kind, text, to, options)
+    _add(session, kind, words, to, options)
 
 
 @hook.command("list")
-@click.option("--status", type=p.choice(*get_args(HookStatus)), help="Default: those to come.")
+@click.option("--status", type=p.one_of(HookStatus), help="Default: those to come.")
 @click.option("--all", "everything", is_flag=True, help="Those that are over too.")
 @click.option("--author", type=p.NAME)
 @p.limit_option

@@ -48,7 +48,7 @@ def located(typed: Sequence[str]) -> list[str]:
     """The broker has a PATH of its own, and runs the command in each caller's project folder. So
     the program, and any file of this folder that it is given, get their whole paths.
     """
-    command = [each.removeprefix(p.BULLET_SHIELD) for each in typed]
+    command = list(typed)
     if len(command) == 1 and not shutil.which(command[0]):  # it may have been quoted as a whole
         try:
             command = shlex.split(command[0]) or command

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from intentd.cli.parameters import parse_duration
 from intentd.zones import moment_of
 
-_EXAMPLES = "such as `tomorrow 9:00`, `friday 2pm`, `5 jan 8:30` or `2027-01-05 08:00`"
+_EXAMPLES = "such as `in 2h`, `tomorrow 9:00`, `friday 2pm`, `5 jan 8:30` or `2027-01-05 08:00`"
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),

@@ -3,14 +3,13 @@
 import importlib
 import io
 import os
-import re
 import sys
 
 import click
 
 import intentd
 from intentd.cli.context import Session, as_option, json_option
-from intentd.cli.parameters import BULLET_SHIELD
+from intentd.cli.groups import Group
 from intentd.client import ClientError, Refusal
 from intentd.protocol.names import nearest
 
@@ -62,7 +61,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "search": "search",
         "log": "history",
         "why": "history",
-        "show": "history",
+        "show": "show",
         "redact": "history",
     },
     "A team": {
@@ -92,28 +91,34 @@ _MODULES = {name: module for section in SECTIONS.values() for name, module in se
 _OTHER_WORDS = {
     **dict.fromkeys(("console", "dashboard", "ui", "web"), "open"),
     **dict.fromkeys(("init", "setup"), "install"),
+    **dict.fromkeys(("agents", "participants"), "who"),
+    **dict.fromkeys(("list", "tasks"), "task list"),
+    **{verb: f"task {verb}" for verb in ("accept", "answer", "ask", "cancel", "new", "submit")},
+    "ack": "inbox --ack",
     "deny": "reject",
     "help": "--help",
     "history": "log",
     "restore": "import",
     "start": "serve",
+    "version": "--version",
 }
 
 
-class LazyGroup(click.Group):
+class LazyGroup(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            if ctx.resilient_parsing:
-                return None
-            near = _OTHER_WORDS.get(cmd_name.lower()) or nearest(cmd_name.lower(), _MODULES)
-            ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {near!r}?" * bool(near)))
+            return None
         module = importlib.import_module(f"intentd.cli.{_MODULES[cmd_name]}")
         name = cmd_name.replace("-", "_")
         command: click.Command = getattr(module, f"{name}_" if name in ("open", "import") else name)
         return command
+
+    def advice(self, ctx: click.Context, typed: str) -> str:
+        near = _OTHER_WORDS.get(typed) or nearest(typed, _MODULES)
+        return f"Did you mean {near!r}?" if near else "`intentd --help` lists them."
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in SECTIONS.items():
@@ -133,11 +138,6 @@ def cli() -> None:
     """
 
 
-def _shield_bullets(arguments: list[str]) -> list[str]:
-    """No option is a dash and a space, but text often starts so. `TEXT` takes the shield off."""
-    return [BULLET_SHIELD + each if re.match(r"-+\s", each) else each for each in arguments]
-
-
 def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -145,7 +145,7 @@ def run() -> None:
     session = Session()
     color = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
     try:
-        cli.main(_shield_bullets(sys.argv[1:]), prog_name="intentd", obj=session, color=color)
+        cli.main(prog_name="intentd", obj=session, color=color)
     except (Refusal, ClientError) as error:
         _report(session, error)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""`intentd inbox` and `intentd send`"""
+"""`intentd inbox`, `send` and `end-thread`"""
 
 import re
 from typing import Any
@@ -72,7 +72,7 @@ def send(
 
 
 @click.command("end-thread")
-@click.argument("thread_id", metavar="THREAD")
+@click.argument("thread_id", metavar="THREAD", type=p.THREAD)
 @click.argument("text", nargs=-1, type=p.TEXT)
 @speaks
 def end_thread(session: Session, thread_id: str, text: tuple[str, ...]) -> None:

@@ -12,13 +12,17 @@ import msgspec
 from click.shell_completion import CompletionItem
 
 from intentd.adapters.quoting import one_line
+from intentd.cli import tab_choices
 from intentd.client import Audience, Client, ClientError, Refusal
 from intentd.home import Home
-from intentd.protocol.names import fold
+from intentd.protocol.intents import Priority
+from intentd.protocol.names import fold, new_name
 from intentd.protocol.requests import MAX_PAGE_ITEMS
 
-# No real argument can hold a NUL.
-BULLET_SHIELD = "\0"
+Words = tuple[str, ...]
+
+# It keeps click from taking text for an option. No real argument can hold a NUL.
+TEXT_SHIELD = "\0"
 
 _UNIT_SECONDS = {
     name: seconds
@@ -49,7 +53,7 @@ def parse_duration(typed: str) -> float:
 
 def _text(typed: str) -> str:
     if typed.strip() != "-":
-        return typed.removeprefix(BULLET_SHIELD)
+        return typed.removeprefix(TEXT_SHIELD)
     try:
         return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n")
     except UnicodeDecodeError:
@@ -88,7 +92,12 @@ def _filled(typed: str) -> str:
 
 def _id(prefix: str, typed: str) -> str:
     """Where only one kind of id fits, its number is enough."""
-    return f"{prefix}-{typed.strip()}" if typed.strip().isdecimal() else _filled(typed)
+    found = re.fullmatch(rf"(?:{prefix})?(\d+)", fold(typed))
+    return f"{prefix}-{found[1]}" if found else _filled(typed)
+
+
+def _task_ids(typed: str) -> list[str]:
+    return [_id("t", each) for each in split([_filled(typed)])]
 
 
 class Typed(click.ParamType[Any]):
@@ -96,7 +105,7 @@ class Typed(click.ParamType[Any]):
         self,
         name: str,
         parse: Callable[[str], Any],
-        offer: Callable[[Client], dict[str, str]] | None = None,
+        offer: Callable[[Client], tab_choices.Choices] | None = None,
     ) -> None:
         self.name, self._parse, self._offer = name, parse, offer
 
@@ -123,41 +132,6 @@ class Typed(click.ParamType[Any]):
         ]
 
 
-def _tasks(client: Client) -> dict[str, str]:
-    return {each.task_id: each.title for each in client.tasks(status="active").items}
-
-
-def _approvals(client: Client) -> dict[str, str]:
-    return {each.approval_id: each.title for each in client.approvals(status="pending").items}
-
-
-def _hooks(client: Client) -> dict[str, str]:
-    return {each.hook_id: each.kind for each in client.hooks(status="active").items}
-
-
-def _people(client: Client) -> dict[str, str]:
-    return {each.participant_id: " ".join(each.roles) for each in client.participants().items}
-
-
-def _providers(client: Client) -> dict[str, str]:
-    return {each.provider_id: each.state for each in client.providers().items}
-
-
-def _requests(client: Client) -> dict[str, str]:
-    found = client.requests(order="newest").items
-    return {each.delegation_id: f"{each.tool or each.kind} {each.status}" for each in found}
-
-
-def _evidence(client: Client) -> dict[str, str]:
-    return {each.evidence_id: each.reason for each in client.list_evidence(status="held").items}
-
-
-def _targets(client: Client) -> dict[str, str]:
-    people = _people(client)
-    roles = {f"role:{role}": "" for held in people.values() for role in held.split()}
-    return people | {f"@{name}": held for name, held in people.items()} | roles | {"all": ""}
-
-
 def _target(typed: str) -> str:
     Audience.parse(_filled(typed))
     return typed
@@ -167,20 +141,19 @@ DURATION = Typed("duration", parse_duration)
 TEXT = Typed("text", _text)
 EVENT = Typed("event", _event_id)
 PERCENT = Typed("percent", _percent)
-TASK = Typed("task", partial(_id, "t"), _tasks)
-HOOK = Typed("hook", partial(_id, "h"), _hooks)
-APPROVAL = Typed("approval", partial(_id, "a"), _approvals)
-PROVIDER = Typed("provider", _filled, _providers)
-REQUEST = Typed("request", partial(_id, "d"), _requests)
-EVIDENCE = Typed("evidence", partial(_id, "ev"), _evidence)
+TASK = Typed("task", partial(_id, "t"), tab_choices.tasks)
+TASKS = Typed("task", _task_ids, tab_choices.tasks)
+THREAD = Typed("thread", partial(_id, "th"))
+HOOK = Typed("hook", partial(_id, "h"), tab_choices.hooks)
+APPROVAL = Typed("approval", partial(_id, "a"), tab_choices.approvals)
+PROVIDER = Typed("provider", _filled, tab_choices.providers)
+REQUEST = Typed("request", partial(_id, "d"), tab_choices.requests)
+EVIDENCE = Typed("evidence", partial(_id, "ev"), tab_choices.evidence)
 SESSION = Typed("session", partial(_id, "s"))
-ANY_ID = Typed("id", lambda typed: _filled(typed.strip().removeprefix("#")), _tasks)
-NAME = Typed("name", _filled, _people)
-TARGET = Typed("target", _target, _targets)
-
-
-def choice(*values: str) -> click.Choice[str]:
-    return click.Choice(values, case_sensitive=False)
+ANY_ID = Typed("id", lambda typed: _filled(typed.strip().removeprefix("#")), tab_choices.tasks)
+NAME = Typed("name", _filled, tab_choices.people)
+NEW_NAME = Typed("name", new_name)
+TARGET = Typed("target", _target, tab_choices.targets)
 
 
 def spelling(typed: str) -> str:
@@ -188,15 +161,16 @@ def spelling(typed: str) -> str:
     return re.sub(r"[\s_-]", "", fold(typed))
 
 
-class Constant(click.Choice[str]):
-    """One of the gateway's words, in any case and with any separator."""
-
-    def __init__(self, literal: Any) -> None:
-        super().__init__(get_args(literal))
+class Choice(click.Choice[str]):
+    """One of these words, in any case and with any separator."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         known = {spelling(each): each for each in self.choices}
         return super().convert(known.get(spelling(value), value), param, ctx)
+
+
+def one_of(literal: Any) -> Choice:
+    return Choice(get_args(literal))
 
 
 def split(values: Sequence[str]) -> list[str]:
@@ -219,17 +193,19 @@ project_filter = click.option(
 project_option = click.option(
     "--project",
     metavar="NAME",
-    help="Select within this project; `any` for all. Default: yours, or this folder's.",
+    help="Select in this project (`any` for all, if you have none). Default: yours, or this "
+    "folder's.",
 )
 limit_option = click.option(
-    "--limit", type=click.IntRange(1, MAX_PAGE_ITEMS), default=50, show_default=True
+    "--limit", "-n", type=click.IntRange(1, MAX_PAGE_ITEMS), default=50, show_default=True
 )
 priority_option = click.option(
     "--priority",
-    type=choice("low", "normal", "high"),
+    type=one_of(Priority),
     default="normal",
     help="`low` wakes nobody.",
 )
+details_option = click.option("--text", "--message", "-m", "text", type=TEXT, help="The details.")
 intent_id_option = click.option(
     "--intent-id", metavar="ID", help="Makes the command safe to repeat: it takes effect once."
 )
@@ -244,5 +220,7 @@ def audience(
         from intentd.client.project import project_of
 
         project = project_of(Path.cwd(), Home())
+    elif project and to.selects and not one_project(project) and (own := client.me().project):
+        raise ClientError(f"{client.name} belongs to {own}, so it selects in one named project.")
     to.project = one_project(project)
     return to

@@ -10,13 +10,13 @@ from intentd.adapters.quoting import one_line
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import CONNECTION, Session, speaks
+from intentd.cli.groups import group
+from intentd.cli.parameters import Words
 from intentd.client import Client, Refusal, every
 from intentd.client.project import project_of
 from intentd.home import Home
 from intentd.protocol import views
 from intentd.protocol.names import APPROVER, fold
-
-Words = tuple[str, ...]
 
 _name = click.argument("name", type=p.NAME)
 _roles = click.option("--role", "roles", multiple=True, metavar="ROLE")
@@ -46,6 +46,18 @@ def _row(each: views.Participant) -> Words:
     )
 
 
+def print_participant(session: Session, client: Client, who: views.Participant) -> None:
+    def words() -> str:
+        name = who.participant_id
+        held = every(client.tasks, status="active", assignee=name)
+        lines = [printing.table([_row(who)]), *(f"  {narration.task_line(each)}" for each in held)]
+        if who.taint:
+            lines.append(f"{name} is tainted by {one_line(str(who.taint))}.")
+        return "\n".join([*lines, one_line(client.diagnose(name).sentence)])
+
+    session.emit(who, words)
+
+
 @click.command()
 @click.option("--all", "everyone", is_flag=True, help="Retired windows too.")
 @p.project_filter
@@ -54,7 +66,10 @@ def who(session: Session, everyone: bool, project: str | None) -> None:
     """List the participants."""
     status = "all" if everyone else None
     found = list(every(session.client().participants, status=status, project=project))
-    session.emit(views.Page(found, more=False), printing.table([_row(each) for each in found]))
+    session.emit(
+        views.Page(found, more=False),
+        printing.table([_row(each) for each in found]) or "Nobody matches.",
+    )
 
 
 @click.command()
@@ -71,7 +86,7 @@ def join(
     project = p.one_project(project or project_of(Path.cwd(), Home()))
     role_list = p.split(roles)
     grants = human or APPROVER in map(fold, role_list)
-    if grants or session.speak_as or os.environ.get("INTENTD_TOKEN"):
+    if grants or session.speak_as or os.environ.get("INTENTD_TOKEN", "").strip():
         registrar = session.client(decides=True)
     else:
         registrar = Client.registrar(**CONNECTION)
@@ -97,7 +112,7 @@ def join(
     )
 
 
-@click.group()
+@group
 def participant() -> None:
     """Change roles, and issue or revoke tokens.
 

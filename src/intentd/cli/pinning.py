@@ -1,7 +1,6 @@
 """Choosing what a provider may do: from `--tool`, or tool by tool on a terminal."""
 
 import re
-import sys
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -10,6 +9,7 @@ import click
 from intentd.adapters.narration import providers as words
 from intentd.adapters.quoting import one_line
 from intentd.cli import parameters as p
+from intentd.cli.context import on_terminal
 from intentd.client import Client
 from intentd.protocol.gateway import Effect, PrivateClass, ToolLabel
 from intentd.protocol.gateway_views import Provider, Tool
@@ -66,10 +66,6 @@ def allowlist(provider: Provider, typed: Sequence[tuple[str, Pin]]) -> dict[str,
         if pins.setdefault(tool_named(provider, name), pin) != pin:
             raise click.UsageError(f"--tool gives {name!r} two different pins.")
     return pins
-
-
-def on_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def walk_through(client: Client, provider: Provider) -> Provider:

@@ -110,3 +110,7 @@ def event_block(event: views.Event, note: str = "") -> str:
 def receipts(event: views.ThreadEvent) -> str:
     listed = ", ".join(f"{name}: {receipt}" for name, receipt in event.receipts.items())
     return f" ({listed})" if listed else ""
+
+
+def event_with_receipts(event: views.ThreadEvent) -> str:
+    return event_block(event, receipts(event))

@@ -8,7 +8,7 @@ import click
 from intentd.adapters.quoting import one_line
 from intentd.cli import install, pinning, printing
 from intentd.cli import parameters as p
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Session, on_terminal, speaks
 from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.protocol.gateway import DEFAULT_TIER, Tier
@@ -31,7 +31,7 @@ _LIMITS = (
 @click.argument("client", required=False)
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--project", is_flag=True, help="This project's servers, not the user's.")
-@click.option("--tier", type=p.Constant(Tier), default=DEFAULT_TIER, show_default=True)
+@click.option("--tier", type=p.one_of(Tier), default=DEFAULT_TIER, show_default=True)
 @click.option("--as-proposed", is_flag=True, help="Pin every tool with the effect that it claims.")
 @click.option("--dry-run", is_flag=True, help="Show what would move. Start and change nothing.")
 @click.option("--undo", is_flag=True, help="Put the servers back as they were.")
@@ -60,7 +60,7 @@ def import_(
         raise click.BadParameter(str(error), param_hint="CLIENT") from None
     if tier == "BLOCKED":
         raise click.BadParameter("a BLOCKED server is never started.", param_hint="--tier")
-    if not (undo or dry_run or as_proposed or pinning.on_terminal()):
+    if not (undo or dry_run or as_proposed or on_terminal()):
         raise click.UsageError("Without a terminal to choose the tools on, give --as-proposed.")
     home, wanted = Home(), p.split(names)
     owner = None if dry_run else _owner(session, may_be_away=undo)

@@ -11,20 +11,21 @@ from intentd.adapters.narration import providers as words
 from intentd.adapters.quoting import one_line
 from intentd.cli import launch_options, patience, pinning, printing
 from intentd.cli import parameters as p
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Session, on_terminal, speaks
+from intentd.cli.groups import group
+from intentd.cli.parameters import Words
 from intentd.cli.provider_import import import_
 from intentd.client import Client, ClientError, Refusal
 from intentd.client.project import project_of
 from intentd.home import Home
+from intentd.protocol import gateway_views
 from intentd.protocol.gateway import DEFAULT_TIER, ProviderState, RequestKind, SessionState, Tier
 from intentd.protocol.gateway_views import Provider, ProviderWithToken
-
-Words = tuple[str, ...]
 
 _provider = click.argument("name", type=p.PROVIDER)
 
 
-@click.group()
+@group
 def provider() -> None:
     """Put MCP servers and outside AIs behind the gateway.
 
@@ -35,7 +36,7 @@ def provider() -> None:
 provider.add_command(import_)
 
 
-def next_step(found: Provider) -> str:
+def _next_step(found: Provider) -> str:
     name = found.provider_id
     if found.state == "REMOVED":
         return "Its sessions have ended. Its history stays in the log."
@@ -62,7 +63,25 @@ def _done(session: Session, found: Provider, *notes: str) -> None:
     lines = [narration.provider_standing(found), *notes]
     if isinstance(found, ProviderWithToken) and found.token:
         lines.append(f"Its token, which is shown only now: {found.token}")
-    session.emit(found, printing.with_next("\n".join(lines), next_step(found)))
+    session.emit(found, printing.with_next("\n".join(lines), _next_step(found)))
+
+
+def print_provider(session: Session, found: Provider) -> None:
+    session.emit(
+        found, lambda: printing.with_next(narration.provider_card(found), _next_step(found))
+    )
+
+
+def session_row(each: gateway_views.Session) -> Words:
+    return (
+        printing.bold(each.session_id),
+        each.provider_id,
+        each.principal.name,
+        printing.coloured(each.state),
+        each.tier,
+        f"since {printing.local_time(each.created_at)}",
+        one_line(each.reason or "", 70),
+    )
 
 
 class _EndsInACommand(click.Command):
@@ -79,9 +98,9 @@ class _EndsInACommand(click.Command):
 
 
 @provider.command(cls=_EndsInACommand)
-@click.argument("name", type=p.NAME)
+@click.argument("name", type=p.NEW_NAME)
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
-@click.option("--tier", type=p.Constant(Tier), default=DEFAULT_TIER, show_default=True)
+@click.option("--tier", type=p.one_of(Tier), default=DEFAULT_TIER, show_default=True)
 @click.option("--env", multiple=True, type=launch_options.VARIABLE, help="For the command.")
 @click.option(
     "--cwd",
@@ -141,7 +160,7 @@ def add(
         failure = (
             f"intentd: {added.provider_id} was not discovered: {one_line(added.reason or '')}."
         )
-        click.echo(f"{narration.with_text(failure, added.said)}\n{next_step(added)}", err=True)
+        click.echo(f"{narration.with_text(failure, added.said)}\n{_next_step(added)}", err=True)
         raise SystemExit(1)
     offered = narration.names(one_line(each.name) for each in added.tools)
     warnings = [f"{tool.name}: {each}" for tool in added.tools for each in tool.warnings]
@@ -150,7 +169,7 @@ def add(
 
 
 @provider.command("list")
-@click.option("--state", type=p.Constant(ProviderState), help="Default: all but REMOVED.")
+@click.option("--state", type=p.one_of(ProviderState), help="Default: all but REMOVED.")
 @p.limit_option
 @speaks
 def list_providers(session: Session, **filters: Any) -> None:
@@ -177,10 +196,7 @@ def list_providers(session: Session, **filters: Any) -> None:
 @speaks
 def show(session: Session, name: str) -> None:
     """Show its descriptors, warnings and grants, and the diff after a drift."""
-    found = session.client().provider(name)
-    session.emit(
-        found, lambda: printing.with_next(narration.provider_card(found), next_step(found))
-    )
+    print_provider(session, session.client().provider(name))
 
 
 @provider.command()
@@ -192,7 +208,7 @@ def show(session: Session, name: str) -> None:
     "--kind",
     "kinds",
     multiple=True,
-    type=p.Constant(RequestKind),
+    type=p.one_of(RequestKind),
     metavar="KIND",
     help="Allow this kind of a host's requests. Default: all that it declares.",
 )
@@ -218,7 +234,7 @@ def pin(
     known = client.provider(name)
     is_stale = known.kind == "mcp" and (known.descriptor_hash or not known.found_hash)
     found = client.discover_provider(name) if is_stale else known
-    if tools or kinds or (found.kind == "host" and not (found.tools and pinning.on_terminal())):
+    if tools or kinds or (found.kind == "host" and not (found.tools and on_terminal())):
         if found.approval_id != known.approval_id:
             raise ClientError(
                 f"{found.provider_id} has changed since it was pinned, so nothing is pinned now.\n"
@@ -265,7 +281,7 @@ def enable(session: Session, name: str) -> None:
 
 @provider.command()
 @_provider
-@click.argument("tier", type=p.Constant(Tier))
+@click.argument("tier", type=p.one_of(Tier))
 @speaks
 def tier(session: Session, name: str, tier: str) -> None:
     """Move it to another trust tier."""
@@ -307,7 +323,7 @@ def revoke_grants(session: Session, name: str, tool: str | None) -> None:
 
 @provider.command()
 @click.argument("name", required=False, type=p.PROVIDER)
-@click.option("--state", type=p.Constant(SessionState), help="Default: those not over.")
+@click.option("--state", type=p.one_of(SessionState), help="Default: those not over.")
 @click.option("--all", "everything", is_flag=True, help="Those that are over too.")
 @click.option("--close", "closed", type=p.SESSION, help="End this one, and cancel what it awaits.")
 @p.limit_option
@@ -327,17 +343,6 @@ def sessions(
     state = state or (None if everything else "live")
     page = session.client().sessions(provider=name, state=state, order="newest", limit=limit)
     page.items.reverse()
-    rows = [
-        (
-            printing.bold(each.session_id),
-            each.provider_id,
-            each.principal.name,
-            printing.coloured(each.state),
-            each.tier,
-            f"since {printing.local_time(each.created_at)}",
-            one_line(each.reason or "", 70),
-        )
-        for each in page.items
-    ]
+    rows = [session_row(each) for each in page.items]
     empty = "No sessions. One opens with an agent's first call, or when a host connects."
     return session.emit(page, printing.listing(rows, page.more, empty))

@@ -1,6 +1,5 @@
 """`intentd request ...`"""
 
-import time
 from typing import Any
 
 import click
@@ -10,10 +9,9 @@ from intentd.adapters.narration.requests import wanted
 from intentd.cli import parameters as p
 from intentd.cli import printing, tool_calls
 from intentd.cli.context import Session, speaks
-from intentd.client import Client
+from intentd.cli.groups import group
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES, Verdict
 from intentd.protocol.gateway_views import Request
-from intentd.protocol.requests import MAX_WAIT_SECONDS
 
 _request = click.argument("request_id", metavar="REQUEST", type=p.REQUEST)
 _wait = click.option(
@@ -21,16 +19,9 @@ _wait = click.option(
 )
 
 
-@click.group()
+@group
 def request() -> None:
     """Follow, cancel and make requests through the gateway."""
-
-
-def _awaited(client: Client, found: Request, seconds: float) -> Request:
-    deadline = time.monotonic() + seconds
-    while found.status not in FINAL_REQUEST_STATUSES and (left := deadline - time.monotonic()) > 0:
-        found = client.request(found.delegation_id, wait=round(min(left, MAX_WAIT_SECONDS), 3))
-    return found
 
 
 def print_request(session: Session, found: Request) -> None:
@@ -49,7 +40,7 @@ def print_request(session: Session, found: Request) -> None:
 @click.option("--provider", type=p.PROVIDER)
 @click.option("--session", "session_id", type=p.SESSION)
 @click.option("--caller", type=p.NAME)
-@click.option("--verdict", type=p.Constant(Verdict), metavar="VERDICT")
+@click.option("--verdict", type=p.one_of(Verdict), metavar="VERDICT")
 @p.limit_option
 @speaks
 def list_requests(session: Session, **filters: Any) -> None:
@@ -77,8 +68,7 @@ def list_requests(session: Session, **filters: Any) -> None:
 @speaks
 def show(session: Session, request_id: str, wait: float) -> None:
     """Show a request with its verdict and its result."""
-    client = session.client()
-    print_request(session, _awaited(client, client.request(request_id), wait))
+    print_request(session, session.client().request(request_id, wait=wait))
 
 
 @request.command()
@@ -112,9 +102,10 @@ def call(
     """
     client = session.client(decides=True)
     found = client.call_tool(
-        **tool_calls.typed(client, provider, tool, words), request_id=request_id
+        **tool_calls.parse_call(client, provider, tool, words), request_id=request_id
     )
-    found = _awaited(client, found, wait)
+    if wait and found.status not in FINAL_REQUEST_STATUSES:
+        found = client.request(found.delegation_id, wait=wait)
     print_request(session, found)
     if found.result is None or found.result.get("isError"):
         raise SystemExit(1)

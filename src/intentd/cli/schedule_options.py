@@ -31,7 +31,7 @@ _OPTIONS = (
     click.option("--until", metavar="TIME", help="The end of --cron or --when."),
     click.option("--max-runs", type=click.IntRange(min=1)),
     click.option("--timezone", "--tz", type=p.Typed("zone", zone_named), help="Default: yours."),
-    click.option("--missed", type=p.choice("fire_once", "skip"), help="If the broker was down."),
+    click.option("--missed", type=p.Choice(["fire_once", "skip"]), help="If the broker was down."),
 )
 _NAMES = ("after_seconds", "at", "cron", "when", "until", "max_runs", "timezone", "missed")
 

@@ -8,6 +8,8 @@ import click
 
 from intentd.adapters.quoting import visible
 from intentd.cli.context import Session, prints
+from intentd.cli.daemon import run_broker
+from intentd.cli.groups import group
 from intentd.client import ClientError, Refusal
 from intentd.home import Home
 
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the steps, and take none.")
 
 
-@click.group()
+@group
 def service() -> None:
     """Keep the broker running, with systemd or launchd.
 
@@ -78,18 +80,15 @@ def status(session: Session) -> None:
 def run(fault_status: int) -> None:
     """What the service runs: `serve`, after taking over from any other broker of the home."""
     from intentd.adapters.install.service.handover import vacated
-    from intentd.server import daemon
-    from intentd.server.listening import CannotServe
     from intentd.settings import SettingsError, load_settings
-    from intentd.store.errors import StoreError
 
     home = Home()
     try:
         load_settings(home.config)  # before a broker that works is stopped
         with vacated(home) as ready:
             os.chdir(home.path)
-            daemon.serve(home, None, lambda _: ready())
-    except (CannotServe, SettingsError, StoreError, ClientError, Refusal) as error:
+            run_broker(home, None, lambda _: ready())
+    except (SettingsError, ClientError, Refusal) as error:
         click.echo(f"intentd: {visible(str(error))}", err=True)
         raise SystemExit(fault_status) from None
 

@@ -44,10 +44,10 @@ def status(session: Session) -> None:
         "unpinned_providers": outside.unpinned,
         "held_evidence": outside.held.items,
     }
-    session.emit(msgspec.to_builtins(now) | gateway, lambda: screen(now, outside))
+    session.emit(msgspec.to_builtins(now) | gateway, lambda: _screen(now, outside))
 
 
-def screen(now: views.Status, outside: _Outside) -> str:
+def _screen(now: views.Status, outside: _Outside) -> str:
     unheld = [each for each in now.requested if not each.assignees]
     sections = [
         _section("Waiting for you", _for_me(now), "approvals", now, ("approvals", "questions"))

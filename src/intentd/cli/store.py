@@ -10,6 +10,7 @@ import click
 
 from intentd.cli.context import Session, prints
 from intentd.client import ClientError
+from intentd.client.daemon import is_locked
 from intentd.home import Home, write_private
 from intentd.protocol.names import OWNER
 from intentd.remote import login_of
@@ -95,7 +96,6 @@ def reset_tokens(session: Session) -> None:
     For when one is lost or has leaked. The new ones go to this home; each other broker on the
     same database gets its own at its next start. Participants keep theirs.
     """
-    from intentd.client.daemon import is_locked
     from intentd.store import schema, tokens
 
     home = storing_home()

@@ -1,17 +1,19 @@
 """`intentd task ...`"""
 
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from intentd.adapters import narration
+from intentd.adapters.lookup import diagnosis_of, timeline
 from intentd.adapters.quoting import one_line
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.artifacts import save
 from intentd.cli.context import Session, speaks
-from intentd.cli.history import show_task
-from intentd.client import Client
+from intentd.cli.groups import group
+from intentd.cli.parameters import Words
+from intentd.client import Audience, Client
 from intentd.protocol.intents import Assignment, Reply
 from intentd.protocol.requests import TaskStatus
 
@@ -23,10 +25,8 @@ _to = click.option(
 )
 _queue = click.option("--queue", is_flag=True, help="If nobody matches, wait for one to join.")
 
-Words = tuple[str, ...]
 
-
-@click.group()
+@group
 def task() -> None:
     """Request, take, discuss and finish tasks.
 
@@ -45,15 +45,15 @@ def _done(session: Session, client: Client, reply: Reply) -> None:
 @task.command()
 @click.argument("title", nargs=-1, required=True, type=p.TEXT)
 @_to
-@click.option("--text", "--message", "-m", "text", type=p.TEXT, help="The details.")
+@p.details_option
 @click.option(
     "--constraint", "constraints", multiple=True, type=p.TEXT, help="Something to keep to."
 )
 @click.option(
     "--deliverable", "deliverables", multiple=True, type=p.TEXT, help="Something to hand in."
 )
-@click.option("--assignment", type=p.choice(*get_args(Assignment)), help="Default: the policy's.")
-@click.option("--depends-on", multiple=True, type=p.TASK, help="Offer it once TASK is completed.")
+@click.option("--assignment", type=p.one_of(Assignment), help="Default: the policy's.")
+@click.option("--depends-on", multiple=True, type=p.TASKS, help="Offer it once TASK is completed.")
 @click.option("--follow-up-of", type=p.TASK, help="The task that this one reworks.")
 @click.option("--lease", "lease_seconds", type=p.DURATION, help="Reopen after this much silence.")
 @_queue
@@ -65,7 +65,7 @@ def new(
     session: Session,
     title: Words,
     to: Words,
-    depends_on: Words,
+    depends_on: tuple[list[str], ...],
     queue: bool,
     project: str | None,
     **fields: Any,
@@ -73,14 +73,13 @@ def new(
     """Open a task and offer it."""
     client = session.client()
     audience = p.audience(client, to, project, queue=queue)
-    reply = client.request_task(
-        " ".join(title), to=audience, depends_on=p.split(depends_on), **fields
-    )
+    needed = [each for listed in depends_on for each in listed]
+    reply = client.request_task(" ".join(title), to=audience, depends_on=needed, **fields)
     _done(session, client, reply)
 
 
 @task.command("list")
-@click.option("--status", type=p.choice(*get_args(TaskStatus)), help="Default: all but final.")
+@click.option("--status", type=p.one_of(TaskStatus), help="Default: all but final.")
 @click.option("--all", "everything", is_flag=True, help="Finished tasks too.")
 @p.project_filter
 @click.option("--requester", type=p.NAME)
@@ -89,8 +88,8 @@ def new(
 @speaks
 def list_tasks(session: Session, status: str | None, everything: bool, **filters: Any) -> None:
     """List the newest tasks."""
-    status = status or (None if everything else "active")
-    page = session.client().tasks(status=status, order="newest", **filters)
+    wanted = status or (None if everything else "active")
+    page = session.client().tasks(status=wanted, order="newest", **filters)
     page.items.reverse()
     rows = [
         (
@@ -103,7 +102,31 @@ def list_tasks(session: Session, status: str | None, everything: bool, **filters
         for each in page.items
     ]
     empty = "No tasks. Open one with `intentd task new TITLE --to NAME`."
+    if status or filters["project"] or filters["requester"] or filters["assignee"]:
+        empty = "No tasks match."
+    elif not everything:
+        empty = "No tasks are under way; --all lists finished ones. `intentd task new` opens one."
     session.emit(page, printing.listing(rows, page.more, empty))
+
+
+def print_task(session: Session, client: Client, task_id: str) -> None:
+    task = client.task(task_id)
+
+    def words() -> str:
+        request, *rest = timeline(client, task.thread_id)
+        opening = printing.event_heading(request, printing.receipts(request))
+        card = narration.task_card(task, diagnosis_of(client, task.task_id))
+        lines = [card, "", opening, *map(printing.event_with_receipts, rest)]
+        if task.artifacts:
+            lines += (
+                "",
+                "Artifacts:",
+                *(f"  {narration.artifact_line(a)}" for a in task.artifacts),
+            )
+            lines.append(printing.dim(f"Save one with `intentd task save {task.task_id} NAME`."))
+        return "\n".join(lines)
+
+    session.emit(task, words)
 
 
 @task.command()
@@ -111,7 +134,7 @@ def list_tasks(session: Session, status: str | None, everything: bool, **filters
 @speaks
 def show(session: Session, task_id: str) -> None:
     """Show a task with its whole thread, its cards and its artifacts."""
-    show_task(session, session.client(), task_id)
+    print_task(session, session.client(), task_id)
 
 
 @task.command()
@@ -189,7 +212,7 @@ def submit(session: Session, task_id: str, text: Words, artifacts: Words) -> Non
 def reassign(session: Session, task_id: str, text: Words, to: Words, queue: bool) -> None:
     """Take a task from its holders and offer it to others."""
     client = session.client()
-    audience = p.audience(client, to, "any", queue=queue)
+    audience = Audience.parse(*to, queue=queue)
     _done(session, client, client.reassign_task(task_id, p.joined(text), to=audience))
 
 

@@ -8,7 +8,7 @@ from intentd.adapters.quoting import one_line
 from intentd.adapters.windows.shell import enclosing_window
 from intentd.cli import parameters as p
 from intentd.cli import printing
-from intentd.cli.context import Session, prints, speaks
+from intentd.cli.context import Session, on_terminal, prints, speaks
 from intentd.client import Client, ClientError, Refusal
 from intentd.client.team import prepare_login
 from intentd.home import Home
@@ -27,7 +27,7 @@ def _scope(who: views.Participant) -> str:
 )
 @click.option("--role", "roles", multiple=True, metavar="ROLE")
 @click.option("--agent", is_flag=True, help="One agent, such as a build server's, not a person.")
-@click.option("--expires", "seconds", type=p.DURATION, help="Default: 24h. At most 30d.")
+@click.option("--expires", "--ttl", "seconds", type=p.DURATION, help="Default: 24h. At most 30d.")
 @click.option("--again", is_flag=True, help="Another code for NAME, such as for a second machine.")
 @speaks
 def invite(
@@ -89,7 +89,7 @@ def login(session: Session, urls: tuple[str, ...], code: str | None, ca_file: st
     """
     _refuse_agents()
     prepare_login(Home(), urls, ca_file)
-    if code is None and sys.stdin.isatty():
+    if code is None and on_terminal():
         code = click.prompt("Code", hide_input=True, err=True)
     elif code in (None, "-"):
         code = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")

@@ -11,7 +11,7 @@ from intentd.cli.pinning import tool_named
 from intentd.client import Client, Refusal
 
 
-def typed(client: Client, provider: str, tool: str, words: Sequence[str]) -> dict[str, Any]:
+def parse_call(client: Client, provider: str, tool: str, words: Sequence[str]) -> dict[str, Any]:
     """`provider`, `tool` and `arguments`."""
     try:
         found = client.provider(provider)

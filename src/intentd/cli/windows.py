@@ -10,6 +10,7 @@ from intentd.adapters.quoting import one_line
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, speaks
+from intentd.cli.groups import group
 from intentd.client.project import project_globs, project_of
 from intentd.home import Home
 from intentd.protocol.names import fold
@@ -58,7 +59,7 @@ def away(session: Session, off: bool) -> None:
     session.emit(session.client(decides=True).set_away(not off), back if off else gone)
 
 
-@click.group()
+@group
 def paths() -> None:
     """Reserve parts of a project, so that others are warned off."""
 
@@ -84,7 +85,9 @@ def list_paths(session: Session) -> None:
 @paths.command()
 @click.argument("globs", nargs=-1, required=True)
 @click.option("--task", "task_id", type=p.TASK, help="Hold them while you hold TASK.")
-@click.option("--for", "seconds", type=p.DURATION, help="Default without --task: the policy's.")
+@click.option(
+    "--for", "--ttl", "seconds", type=p.DURATION, help="Default without --task: the policy's."
+)
 @speaks
 def reserve(
     session: Session, globs: tuple[str, ...], task_id: str | None, seconds: float | None
@@ -111,7 +114,7 @@ def release(session: Session, globs: tuple[str, ...], holder: str | None) -> Non
 @click.command()
 @_whom
 @click.option("--task", "task_id", type=p.TASK)
-@click.option("--by", type=p.choice("agent", "task"), help="Default: a row for each pair.")
+@click.option("--by", type=p.Choice(["agent", "task"]), help="Default: a row for each pair.")
 @speaks
 def usage(session: Session, name: str | None, task_id: str | None, by: str | None) -> None:
     """Show the tokens used by each agent and task."""

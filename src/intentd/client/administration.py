@@ -2,12 +2,9 @@
 
 from collections.abc import Sequence
 
-from intentd.client.base import BaseClient
-from intentd.client.transport import segment
+from intentd.client.base import BaseClient, many
+from intentd.client.transport import ERASING_SECONDS, segment
 from intentd.protocol import views
-
-# Redaction rewrites the whole file.
-_REDACT_SECONDS = 3600
 
 
 class AdministrationClient(BaseClient):
@@ -19,7 +16,8 @@ class AdministrationClient(BaseClient):
         capabilities: Sequence[str] | None = None,
     ) -> views.Participant:
         """A list that is given replaces the old one."""
-        body = {"roles": roles, "capabilities": capabilities}
+        given = {"roles": roles, "capabilities": capabilities}
+        body = {field: many(values) for field, values in given.items() if values is not None}
         return self._call("PATCH", f"/participants/{segment(name)}", views.Participant, body=body)
 
     def issue_token(self, name: str) -> views.Credentials:
@@ -46,7 +44,7 @@ class AdministrationClient(BaseClient):
 
     def redact(self, event_id: int) -> views.Redaction:
         path = f"/events/{segment(event_id)}/redact"
-        return self._call("POST", path, views.Redaction, answer_seconds=_REDACT_SECONDS)
+        return self._call("POST", path, views.Redaction, answer_seconds=ERASING_SECONDS)
 
     def shut_down(self) -> views.Health:
         return self._call("POST", "/shutdown", views.Health, repeatable=False)

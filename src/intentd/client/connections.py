@@ -14,7 +14,7 @@ _CONNECT_SECONDS = 5.0
 _LONGEST_LINE_BYTES = 65536
 
 
-class Connection(Protocol):
+class OpenConnection(Protocol):
     @property
     def is_open(self) -> bool: ...
 
@@ -33,7 +33,7 @@ def place_of(url: str) -> Place:
         raise ClientError(f"{error}.") from None
 
 
-def connect(url: str, authority: str | None = None) -> Connection:
+def connect(url: str, authority: str | None = None) -> OpenConnection:
     place = place_of(url)
     return _Secure(place, authority) if place.secure else _Loopback(place)
 

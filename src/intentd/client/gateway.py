@@ -6,8 +6,9 @@ from typing import Any, Unpack
 
 from intentd.client.base import BaseClient, many
 from intentd.client.reading import Paging
-from intentd.client.transport import segment
+from intentd.client.transport import ERASING_SECONDS, segment
 from intentd.protocol import gateway_views as views
+from intentd.protocol.gateway import DEFAULT_TIER, FINAL_REQUEST_STATUSES
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.requests import MAX_WAIT_SECONDS
 from intentd.protocol.views import Page, Participant
@@ -49,7 +50,11 @@ class GatewayClient(BaseClient):
     ) -> views.Request:
         """With `wait`, held until the request is over, or has progress past `progress_after`."""
         path = f"/requests/{segment(request_id)}"
-        return self._get(path, views.Request, wait=wait, progress_after=progress_after)
+        return self._transport.poll(
+            lambda part: self._get(path, views.Request, wait=part, progress_after=progress_after),
+            wait,
+            lambda found: found.status in FINAL_REQUEST_STATUSES or progress_after is not None,
+        )
 
     def requests(
         self,
@@ -72,7 +77,7 @@ class GatewayClient(BaseClient):
         name: str,
         *,
         kind: str = "mcp",
-        tier: str = "USER_ADDED_REVIEWED",
+        tier: str = DEFAULT_TIER,
         command: Sequence[str] | None = None,
         url: str | None = None,
         env: Mapping[str, str] | None = None,
@@ -196,10 +201,10 @@ class GatewayClient(BaseClient):
 
     def purge_evidence(self, evidence_id: str) -> views.Evidence:
         path = f"/evidence/{segment(evidence_id)}"
-        return self._call("DELETE", path, views.Evidence, answer_seconds=_DISCOVERY_SECONDS)
+        return self._call("DELETE", path, views.Evidence, answer_seconds=ERASING_SECONDS)
 
-    def clear_taint(self, participant: str) -> Participant:
-        return self._call("DELETE", f"/participants/{segment(participant)}/taint", Participant)
+    def clear_taint(self, name: str) -> Participant:
+        return self._call("DELETE", f"/participants/{segment(name)}/taint", Participant)
 
     def artifact(self, task_id: str, sha256: str) -> bytes:
         return self._get(f"/tasks/{segment(task_id)}/artifacts/{segment(sha256)}", bytes)

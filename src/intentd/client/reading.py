@@ -1,6 +1,5 @@
 """Reading inboxes, tasks, approvals, participants and the log."""
 
-import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack
@@ -8,7 +7,7 @@ from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack
 from intentd.client.base import BaseClient
 from intentd.client.transport import segment
 from intentd.protocol import views
-from intentd.protocol.requests import MAX_PAGE_ITEMS, MAX_WAIT_SECONDS
+from intentd.protocol.requests import MAX_PAGE_ITEMS
 from intentd.protocol.views import Page
 
 
@@ -24,9 +23,6 @@ class _Positioned(Protocol):
 
 
 P = TypeVar("P", bound=_Positioned)
-T = TypeVar("T")
-
-_NOT_WORTH_A_POLL_SECONDS = 0.2
 
 
 def every(read: Callable[..., Page[P]], *arguments: Any, **filters: Any) -> Iterator[P]:
@@ -51,25 +47,11 @@ class ReadingClient(BaseClient):
     ) -> views.Inbox:
         """Unread items. They stay unread until `ack`. Only the owner may name a `participant`."""
         path = f"/inbox/{segment(participant or self.name)}"
-        return self._poll(
+        return self._transport.poll(
             lambda part: self._get(path, views.Inbox, after=after, limit=limit, wait=part),
             wait,
             lambda inbox: bool(inbox.items),
         )
-
-    def _poll(
-        self, read: Callable[[float | None], T], wait: float | None, enough: Callable[[T], bool]
-    ) -> T:
-        """Wait as long as asked, past the limit on one poll and through the broker's restarts."""
-        deadline = time.monotonic() + (wait or 0)
-        while True:
-            result = read(wait and round(min(wait, MAX_WAIT_SECONDS), 3))
-            left = deadline - time.monotonic()
-            if enough(result) or left < _NOT_WORTH_A_POLL_SECONDS:
-                return result
-            if not self._transport.await_broker(left):
-                return result
-            wait = max(0.0, deadline - time.monotonic())
 
     def ack(self, event_id: int) -> int:
         """Mark the items up to `event_id` as read, and give the cursor."""
@@ -99,7 +81,7 @@ class ReadingClient(BaseClient):
 
     def approval(self, approval_id: str, *, wait: float | None = None) -> views.Approval:
         """With `wait`, return when it is no longer pending or the time is up."""
-        return self._poll(
+        return self._transport.poll(
             lambda part: self._get(f"/approvals/{segment(approval_id)}", views.Approval, wait=part),
             wait,
             lambda approval: approval.status != "pending",

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
@@ -11,18 +12,22 @@ import msgspec
 
 import intentd
 from intentd.client import daemon
-from intentd.client.connections import Connection, connect
+from intentd.client.connections import OpenConnection, connect, place_of
 from intentd.client.errors import ClientError, Unreachable, sandboxed
 from intentd.home import Home
 from intentd.protocol.problems import Refusal, invalid
+from intentd.protocol.requests import MAX_WAIT_SECONDS
 from intentd.protocol.views import Health
 from intentd.remote import Login, login_of
 
 T = TypeVar("T")
 
 ANSWER_SECONDS = 30.0
+# Erasing something from the disk rewrites the whole file.
+ERASING_SECONDS = 3600.0
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
+_NOT_WORTH_A_POLL_SECONDS = 0.2
 
 
 def segment(value: object) -> str:
@@ -47,8 +52,6 @@ class Transport:
         self.login = login_of(home.path)
         given = (url or os.environ.get("INTENTD_URL", "")).strip()
         self._urls = [given] if given else self.login.urls if self.login else []
-        is_teams = self.login and self._urls[0] in self.login.urls
-        self._authority = self.login.authority if self.login and is_teams else None
 
     @property
     def fixed_url(self) -> str | None:
@@ -56,7 +59,7 @@ class Transport:
 
     def aim_at(self, login: Login) -> None:
         self.close()
-        self.login, self._urls, self._authority = login, login.urls, login.authority
+        self.login, self._urls = login, login.urls
 
     def url(self) -> str:
         find = daemon.find_or_start if self._start_broker else daemon.running_url
@@ -125,7 +128,19 @@ class Transport:
         with suppress(OSError):
             self._connect()
 
-    def await_broker(self, seconds: float) -> bool:
+    def poll(
+        self, read: Callable[[float | None], T], wait: float | None, enough: Callable[[T], bool]
+    ) -> T:
+        """Wait as long as asked, past the limit on one poll and through the broker's restarts."""
+        deadline = time.monotonic() + (wait or 0)
+        while True:
+            result = read(wait and round(min(wait, MAX_WAIT_SECONDS), 3))
+            left = deadline - time.monotonic()
+            if enough(result) or left < _NOT_WORTH_A_POLL_SECONDS or not self._await_broker(left):
+                return result
+            wait = max(0.0, deadline - time.monotonic())
+
+    def _await_broker(self, seconds: float) -> bool:
         """Whether the broker answers within `seconds`. One that was stopped is left so."""
         deadline = time.monotonic() + seconds
         self.close()
@@ -135,30 +150,35 @@ class Transport:
                 return True
         return False
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> OpenConnection:
         # A forked child must not share its parent's socket.
         inherited = getattr(self._own, "pid", None) != os.getpid()
         if inherited or not hasattr(self._own, "connection") or not self._own.connection.is_open:
             self._own.pid = os.getpid()
             self._own.connection = self._open()
-        connection: Connection = self._own.connection
+        connection: OpenConnection = self._own.connection
         return connection
 
-    def _open(self) -> Connection:
+    def _open(self) -> OpenConnection:
         """Of a team's equal brokers, keep to the one that last answered."""
         for _ in self._urls[1:]:
             try:
-                return connect(self.url(), self._authority)
+                return self._open_next()
             except OSError:
                 self._pass_on()
-        return connect(self.url(), self._authority)
+        return self._open_next()
+
+    def _open_next(self) -> OpenConnection:
+        """A team's private CA vouches for that team's brokers alone."""
+        url, login = place_of(self.url()).url, self.login
+        return connect(url, login.authority if login and url in login.urls else None)
 
     def _pass_on(self) -> None:
         self._urls = self._urls[1:] + self._urls[:1]
 
     def _exchange(
         self,
-        connection: Connection,
+        connection: OpenConnection,
         method: str,
         target: str,
         token: str | None,

@@ -1,0 +1,87 @@
+"""`intentd show`"""
+
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+from intentd.adapters import narration
+from intentd.adapters.lookup import event_by_id, id_kind, timeline
+from intentd.cli import parameters as p
+from intentd.cli import printing
+from intentd.cli.context import Session, speaks
+from intentd.cli.evidence import show_evidence
+from intentd.cli.participants import print_participant
+from intentd.cli.providers import print_provider, session_row
+from intentd.cli.requests import print_request
+from intentd.cli.tasks import print_task
+from intentd.client import Client, Refusal, every
+from intentd.protocol import views
+from intentd.protocol.names import fold, nearest
+
+T = TypeVar("T")
+
+
+@click.command()
+@click.argument("identifier", metavar="ID", type=p.ANY_ID)
+@speaks
+def show(session: Session, identifier: str) -> None:
+    """Show any id in full.
+
+    ID is a task, thread, approval, hook, request, session, evidence or event, or the name of a
+    participant or a provider.
+    """
+    client = session.client()
+    match id_kind(identifier):
+        case "task":
+            print_task(session, client, identifier)
+        case "thread":
+            events = list(timeline(client, identifier))
+            words = "\n".join(map(printing.event_with_receipts, events))
+            session.emit(views.Page(events, more=False), words)
+        case "hook":
+            hook = client.hook(identifier)
+            session.emit(hook, narration.hook_card(hook))
+        case "approval":
+            approval = client.approval(identifier)
+            session.emit(approval, narration.approval_card(approval))
+        case "request":
+            print_request(session, client.request(identifier))
+        case "evidence":
+            show_evidence(session, identifier)
+        case _ if re.fullmatch(r"s-\d+", fold(identifier)):
+            found = client.session(identifier)
+            session.emit(found, printing.table([session_row(found)]))
+        case _ if fold(identifier).isdecimal():
+            event = event_by_id(client, identifier)
+            session.emit(event, printing.event_block(event))
+        case _:
+            _show_named(session, client, identifier)
+
+
+def _show_named(session: Session, client: Client, name: str) -> None:
+    if participant := _if_found(client.participant, name):
+        print_participant(session, client, participant)
+    elif provider := _if_found(client.provider, name):
+        print_provider(session, provider)
+    else:
+        known = [each.participant_id for each in every(client.participants)]
+        known += (each.provider_id for each in every(client.providers))
+        near = nearest(fold(name), known)
+        raise Refusal(
+            "not_found",
+            f"{name[:80]!r} is not an id, a participant or a provider.",
+            f"Did you mean `{near}`?"
+            if near
+            else "Ids look like t-1 (task), a-1 (approval), h-1 (hook) or 17 (event).",
+        )
+
+
+def _if_found(read: Callable[[str], T], name: str) -> T | None:
+    try:
+        return read(name)
+    except Refusal as refusal:
+        if refusal.code != "not_found":
+            raise
+        return None
