@@ -122,6 +122,12 @@ def test_notices_want_a_participants_token_in_the_header_and_no_foreign_origin(b
         assert caught.value.response.status_code == status
 
 
+def test_revoking_a_token_ends_its_wait_for_a_wake(broker, bob, long_poll):
+    wait = long_poll("wakes", lambda: broker.http("POST", "/window/wake?wait=600", token=bob.token))
+    broker.owner.revoke_tokens("bob")
+    assert wait.result(30).status == 401
+
+
 def test_revoking_a_token_closes_its_socket(broker, bob):
     with notices(broker, bob.token) as socket:
         broker.owner.revoke_tokens("bob")

@@ -78,9 +78,11 @@ async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> W
     with ExitStack() as stack:
         topics = (inbox_topic(name), tokens_topic(name), WAKES)
         news = stack.enter_context(broker.waiters.listening(*topics))
+        revoked = stack.enter_context(broker.waiters.listening(tokens_topic(name)))
         if route != "resume":
             stack.enter_context(attendance.watching(name))
-        while True:
+        # After a revocation, a nudge would be recorded and then not delivered.
+        while not revoked.is_set():
             news.clear()
             nap_seconds = min(_LOOK_AGAIN_SECONDS, deadline - loop.time())
             if route != "none" and attendance.can_wake(name, closed=route == "resume"):
@@ -91,10 +93,11 @@ async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> W
                     until_retry = (found.retry_at - broker.clock.now()).total_seconds()
                     nap_seconds = min(nap_seconds, until_retry)
             if broker.waiters.closing or loop.time() >= deadline:
-                return WindowReply()
+                break
             with suppress(TimeoutError):
                 async with asyncio.timeout(nap_seconds):
                     await news.wait()
+    return WindowReply()
 
 
 async def _append(broker: Broker, rule: Callable[[State], list[Entry]]) -> None:
