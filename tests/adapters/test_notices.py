@@ -2,6 +2,8 @@
 
 from intentd.adapters.windows.turns import NOT_TYPED
 from intentd.protocol.windows import NOTICE_PREFIX, notice
+from tests.adapters.lossy_link import lossy_link
+from tests.adapters.stand_in import run_callback
 from tests.support.observing import eventually
 
 
@@ -70,6 +72,40 @@ def test_a_notice_that_could_not_be_passed_on_comes_again(broker, window):
     window.open_inbox()
 
     assert window.notices.get(timeout=60).startswith(NOTICE_PREFIX)
+
+
+def test_a_notice_that_is_lost_on_its_way_to_the_bridge_comes_again(broker, open_window, env):
+    with lossy_link(broker) as (variables, lost):
+        window = open_window(env=env | variables)
+
+        broker.owner.send_message("News", to="claude-1")
+
+        assert window.notices.get(timeout=30).startswith(NOTICE_PREFIX)
+        assert lost.is_set()
+
+
+def test_a_notice_that_is_lost_at_the_end_of_a_turn_comes_again(broker, window):
+    window.event("UserPromptSubmit", prompt="Work")
+    broker.owner.send_message("News", to="claude-1")
+    with lossy_link(broker) as (variables, lost):
+        assert run_callback("claude-code", window.payload("Stop"), window.env | variables) is None
+    assert lost.is_set()
+
+    broker.restart()  # which ends the window's poll sooner than its time would
+
+    assert window.notices.get(timeout=30).startswith(NOTICE_PREFIX)
+
+
+def test_a_failure_to_count_tokens_does_not_cost_the_notice(broker, window):
+    window.event("UserPromptSubmit", prompt="Work")
+    broker.owner.send_message("News", to="claude-1")
+    records = broker.home.path / "windows"
+    (records / "usage" / f"claude-code-{window.session}.json.draft").mkdir()
+
+    answer = window.event("Stop")
+
+    (records / "callback-error.txt").unlink()
+    assert answer["reason"].startswith(NOTICE_PREFIX)
 
 
 def test_only_a_typed_prompt_breaks_a_chain_of_wakes(broker, window):

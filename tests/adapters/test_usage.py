@@ -40,6 +40,14 @@ def test_a_reply_counts_once_however_its_lines_arrive(broker, window, transcript
     assert used(broker) == [(7, 3, 90)]
 
 
+def test_a_line_too_deep_to_read_does_not_stop_the_count(broker, window, transcript):
+    append(transcript, '{"usage": ' + "[" * 100_000 + "\n", reply("m1", input_tokens=5))
+
+    window.event("Stop", transcript_path=str(transcript))
+
+    assert used(broker) == [(5, 0, 0)]
+
+
 def test_what_was_used_while_the_broker_was_down_is_reported_later(broker, window, transcript):
     broker.stop()
     append(transcript, reply("m1", input_tokens=5))

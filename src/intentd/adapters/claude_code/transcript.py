@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from intentd.adapters.windows.callback import text
@@ -43,11 +44,12 @@ def await_last_reply(transcript: str, last_words: str) -> None:
 
 
 def _last_reply(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        lines = file.read().split(b"\n")[:-1]
+    lines: list[bytes] = []
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+                lines = file.read().split(b"\n")[:-1]
     spoken = (each for each in reversed(lines) if b'"role":"' in each)
     last = next(spoken, b"")
     return last if b'"role":"assistant"' in last else b""

@@ -72,6 +72,10 @@ class Attending:
             self._token = joined(window, self._wishes, connection).token
             return
         self._keep_current(window)
+        # Not beside a poll: a broker that hung could take this before the request that it undoes.
+        if window.notice_in_doubt and not window.turn_began:
+            Window.change(window.key, notice_in_doubt=False)
+            self._hand_back_notice(window)
         self._poll(window)
 
     def _keep_current(self, window: Window) -> None:
@@ -107,7 +111,12 @@ class Attending:
         wait = min(held_seconds, _POLL_SECONDS) if held_seconds > 0 else _POLL_SECONDS
         target = f"/window/wake?wait={wait:.3f}&route={'wake' if wakes else 'none'}"
         seconds = wait + line.ANSWER_SECONDS
-        reply = line.call(token, "POST", target, seconds=seconds, unless=has_changed)
+        try:
+            reply = line.call(token, "POST", target, seconds=seconds, unless=has_changed)
+        except line.Lost:
+            if wakes:
+                Window.change(window.key, notice_in_doubt=True)
+            raise
         if notice := reply.get("notice"):
             self._pass_on(window, notice)
 
@@ -117,12 +126,20 @@ class Attending:
             if window is None or window.agent != polled_for.agent:
                 raise WakeFailed("the window has gone")
             self._door.wake(window, notice)
-        except (WakeFailed, OSError) as error:
-            logger.warning("The window could not be woken: %s", error)
+        except Exception as error:  # a client's reply may have any shape
+            logger.warning("The window could not be woken: %r", error)
             self._wake_again_at = time.monotonic() + self._back_off_seconds
             self._back_off_seconds = min(2 * self._back_off_seconds, _LONGEST_BACK_OFF_SECONDS)
-            line.signal(self._token, "wake_failed")
+            self._hand_back_notice(polled_for)
             if self._door.window() is None:
                 self.leave()
         else:
             self._back_off_seconds = _FIRST_BACK_OFF_SECONDS
+
+    def _hand_back_notice(self, window: Window) -> None:
+        """The broker then gives another, if its items are still unread."""
+        try:
+            line.signal(self._token, "wake_failed")
+        except line.Down:
+            Window.change(window.key, notice_in_doubt=True)
+            raise

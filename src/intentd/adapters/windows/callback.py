@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     Event = dict[str, Any]
 
 CLIENTS = ("claude-code", "codex", "opencode")
+FAULT_FILE = "callback-error.txt"
 
 _LONGEST_ID = 128
 
@@ -29,7 +30,7 @@ def run(client: str) -> None:
         if isinstance(event, dict) and (answer := _answer(client, event)):
             os.write(1, json.dumps(answer).encode() + b"\n")
     except Exception:
-        _keep_traceback()
+        keep_traceback()
 
 
 def _answer(client: str, event: Event) -> Event | None:
@@ -42,11 +43,11 @@ def _answer(client: str, event: Event) -> Event | None:
     return answer(event)
 
 
-def _keep_traceback() -> None:
+def keep_traceback() -> None:
     import traceback
     from contextlib import suppress
 
-    with suppress(OSError), os.fdopen(create(place("callback-error.txt"), os.O_TRUNC), "w") as file:
+    with suppress(OSError), os.fdopen(create(place(FAULT_FILE), os.O_TRUNC), "w") as file:
         traceback.print_exc(file=file)
 
 

@@ -29,7 +29,11 @@ class Down(Exception):
     """No answer came."""
 
 
-class Silent(Down):
+class Lost(Down):
+    """The request may have been served all the same."""
+
+
+class Silent(Lost):
     """The broker is there, but did not answer in time."""
 
 
@@ -72,8 +76,10 @@ def call(
         return dict(json.loads(content))
     except TimeoutError:
         raise Silent from None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (FileNotFoundError, ProcessLookupError, ConnectionRefusedError) as error:
         raise Down(str(error)) from None
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise Lost(str(error)) from None
 
 
 def signal(

@@ -158,6 +158,8 @@ class Window(Record):
     inbox: str = ""
     # When the turn in hand began, or 0 between turns.
     turn_began: float = 0.0
+    # The broker may have given a notice that never got here. It gives none twice unless told.
+    notice_in_doubt: bool = False
     owed_catch_up: bool = False
     # The flag of `session_started` that the broker has yet to be sent.
     owed_context: str = ""

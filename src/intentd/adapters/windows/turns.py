@@ -1,6 +1,6 @@
 """What a callback tells the broker about a turn, and what it gets for the model to read."""
 
-# ruff: noqa: PTH110, PTH116
+# ruff: noqa: PTH116
 from __future__ import annotations
 
 import os
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _TOOL_CALL_SECONDS = 1.5
 # A broker that hangs then costs one wait in this time, and not one for every tool call.
 _LEFT_ALONE_SECONDS = 30
+_SILENCE_MARK = "broker-silent"
 
 # The prefix of our notice, and the tags in which clients wrap prompts that nobody typed.
 NOT_TYPED = ("intentd notice", "<task-notification>", "<cross-session-message", "<hook_prompt")
@@ -53,8 +54,10 @@ class Turn:
     def end(self, *, can_extend: bool, interrupted: bool = False) -> str | None:
         """A notice, if the turn should go on."""
         name = "turn_interrupted" if interrupted else "turn_ended"
-        notice: str | None = (self._signal(name, can_notify=can_extend) or {}).get("notice")
-        Window.change(self.window.key, turn_began=time.time() if notice else 0.0)
+        reply = self._signal(name, can_notify=can_extend)
+        notice: str | None = reply.get("notice") if reply else None
+        doubt = {"notice_in_doubt": True} if can_extend and self.token and reply is None else {}
+        Window.change(self.window.key, turn_began=time.time() if notice else 0.0, **doubt)
         return notice
 
     def end_session(self) -> None:
@@ -103,15 +106,12 @@ class Turn:
         return bool(self.token)
 
     def _signal_briefly(self, name: str, **fields: Any) -> dict[str, Any] | None:
-        mark = place("broker-silent")
-        if os.path.exists(mark) and 0 <= time.time() - os.stat(mark).st_mtime < _LEFT_ALONE_SECONDS:
-            return None
-        return self._signal(name, seconds=_TOOL_CALL_SECONDS, **fields)
+        return None if _was_silent() else self._signal(name, seconds=_TOOL_CALL_SECONDS, **fields)
 
     def _signal(self, name: str, **fields: Any) -> dict[str, Any] | None:
         if not self.token:
             return None
-        mark = place("broker-silent")
+        mark = place(_SILENCE_MARK)
         try:
             branch = checkout.branch_of(self.window.folder)
             reply = line.signal(self.token, name, branch=branch, **fields)
@@ -122,3 +122,10 @@ class Turn:
             return None
         remove(mark)
         return reply
+
+
+def _was_silent() -> bool:
+    try:
+        return 0 <= time.time() - os.stat(place(_SILENCE_MARK)).st_mtime < _LEFT_ALONE_SECONDS
+    except OSError:
+        return False

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from intentd.adapters.windows import line
+from intentd.adapters.windows.callback import keep_traceback
 from intentd.adapters.windows.records import Ledger, Lock
 
 _FIELDS = ("input_tokens", "output_tokens", "cached_tokens")
@@ -15,6 +17,16 @@ _MOST_UNSENT = 200
 Counter = Callable[[Ledger], tuple[str, list[int]]]
 
 
+@contextmanager
+def _sparing_the_callback() -> Iterator[None]:
+    """The rest of its work, such as passing on a notice, matters more than a count."""
+    try:
+        yield
+    except Exception:
+        keep_traceback()
+
+
+@_sparing_the_callback()
 def report(token: str, session_key: str, count: Counter) -> None:
     with Lock():
         ledger = Ledger.load(session_key) or Ledger(session_key)
@@ -40,6 +52,7 @@ def report(token: str, session_key: str, count: Counter) -> None:
             ledger.save()
 
 
+@_sparing_the_callback()
 def skip_history(session_key: str, count: Counter) -> None:
     """What a session used before we first saw it is no task's cost."""
     with Lock():
@@ -62,7 +75,7 @@ def new_entries(transcript: str, ledger: Ledger, holding: bytes) -> Iterator[dic
             ledger.offset += len(text)
             try:
                 entry = json.loads(text) if holding in text else None
-            except ValueError:
+            except (ValueError, RecursionError):
                 continue
             if isinstance(entry, dict):
                 yield entry

@@ -11,6 +11,7 @@ from pathlib import Path
 import intentd
 from intentd.adapters.install.doctor import programs
 from intentd.adapters.install.doctor.programs import Misbehaved
+from intentd.adapters.windows.callback import FAULT_FILE
 from intentd.client import Client, ClientError, daemon
 from intentd.home import Home, read_token
 from intentd.protocol.windows import NOTICE_PREFIX
@@ -22,7 +23,7 @@ _OF_A_WINDOW = ("INTENTD_", "CLAUDE", "CODEX", "OPENCODE")
 
 def callback_fault_file(home: Home) -> Path:
     """A callback always succeeds, so as not to block the agent. It leaves its traceback here."""
-    return home.path / "windows" / "callback-error.txt"
+    return home.path / "windows" / FAULT_FILE
 
 
 class Rehearsal:
