@@ -114,6 +114,18 @@ def test_a_side_effect_that_breaks_off_has_an_unknown_outcome(server, gate):
     assert len(server.calls()) == 1
 
 
+def test_a_refusal_after_the_call_has_left_does_not_deny_the_call(broker, server, open_gate):
+    gate = open_gate("tools", "--client", "editor")
+    call = gate.with_progress("write", do={"progress": 100, "pause": 0.2})
+    gate.notification()
+
+    broker.owner.revoke_tokens(broker.owner.request("d-1").caller)
+
+    text = call.text(is_error=True)
+    assert "may or may not have been made" in text
+    assert "executed: false" not in text
+
+
 def test_drift_is_a_refusal(server, gate):
     gate("echo")
     server.change("write", description="Something else", announce=False)

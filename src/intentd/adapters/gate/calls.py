@@ -35,6 +35,8 @@ class Call:
         self.cancelled = threading.Event()
         self.request_id = new_intent_id()
         self.client: Client | None = None
+        # From then on it may run, whatever becomes of the gate's later requests.
+        self.is_taken_up = False
 
     def withdraw(self) -> None:
         """The broker may not have it yet. Whoever runs it then does this again."""
@@ -58,7 +60,7 @@ class Calls:
                     raise
                 return self._run(call, self._caller.client_for(call.meta, afresh=True))
         except (Refusal, ClientError, OSError) as error:
-            return outcomes.of_failure(error)
+            return outcomes.of_failure(error, is_taken_up=call.is_taken_up)
 
     def _run(self, call: Call, client: Client) -> Json:
         call.client, key = client, partial(key_of, client.token, call.tool, call.arguments)
@@ -70,6 +72,10 @@ class Calls:
         except Unreachable as error:
             self._unfinished.keep(key(), call.request_id)
             return outcomes.of_lost_broker(error)
+        except (Refusal, ClientError):
+            if call.is_taken_up:
+                self._unfinished.keep(key(), call.request_id)
+            raise
         is_unheard = reply.status == "done" and call.cancelled.is_set() and reply.approval_id
         if reply.status not in FINAL_REQUEST_STATUSES or is_unheard:
             self._unfinished.keep(key(), call.request_id)
@@ -80,6 +86,7 @@ class Calls:
     def _join(self, call: Call, client: Client, key: bytes) -> Request | None:
         if request_id := self._unfinished.open(key):
             call.request_id = request_id  # sending that again joins it, if it ever arrived
+            call.is_taken_up = True
             return None
         for request_id in self._unfinished.held(key):
             with suppress(Refusal):
@@ -96,6 +103,7 @@ class Calls:
     def _follow(self, call: Call, client: Client, reply: Request) -> Request:
         reports, patience_ends, is_withdrawn = 0, None, False
         while reply.status not in FINAL_REQUEST_STATUSES:
+            call.is_taken_up = True
             if call.cancelled.is_set() and not is_withdrawn:
                 is_withdrawn = True
                 call.withdraw()

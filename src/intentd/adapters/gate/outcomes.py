@@ -13,6 +13,8 @@ _HAPPENED = {
     "failed": "The call was made, and failed",
     "unknown": "The call was sent once, and may or may not have taken effect",
 }
+_UNKNOWN = "The call may or may not have been made (outcome: unknown)."
+_CHECK_FIRST = "If the call changes anything, check its effect before you repeat it."
 _NO_DETOUR = "Do not try to reach the same end another way."
 _NEXT_BY_CODE = {
     "approval_rejected": f"Do not repeat it unless the user asks. {_NO_DETOUR}",
@@ -45,16 +47,18 @@ def of_request(reply: Request) -> Json:
 def of_lost_broker(error: Exception) -> Json:
     return _error(
         f"intentd: {error}",
-        "The call may or may not have been made (outcome: unknown).",
+        _UNKNOWN,
         "Next: Tell the user. The same call again, once the broker is back, will not run twice.",
     )
 
 
-def of_failure(error: Exception) -> Json:
-    """The broker did not take the call up."""
+def of_failure(error: Exception, *, is_taken_up: bool) -> Json:
     cause = f"{error.code}: {error.detail} {error.hint}" if isinstance(error, Refusal) else error
+    heading = f"intentd: {one_line(str(cause), _LONGEST_REASON)}"
+    if is_taken_up:
+        return _error(heading, _UNKNOWN, f"Next: Tell the user. {_CHECK_FIRST}")
     return _error(
-        f"intentd: {one_line(str(cause), _LONGEST_REASON)}",
+        heading,
         "The call was not made (executed: false).",
         "Next: If you cannot put that right, tell the user.",
     )
@@ -93,7 +97,7 @@ def _next(reply: Request) -> str:
         )
     if reply.executed:
         step = _NEXT_BY_CODE.get(reply.code, "Tell the user.")
-        return f"{step} If the call changes anything, check its effect before you repeat it."
+        return f"{step} {_CHECK_FIRST}"
     fallback = _NEXT_BY_VERDICT.get(reply.verdict, "Try once more. If that fails, tell the user.")
     return _NEXT_BY_CODE.get(reply.code, fallback)
 
