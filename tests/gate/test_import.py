@@ -228,6 +228,34 @@ def test_undo_keeps_what_was_changed_since(machine, tools):
     assert providers(machine) == {}
 
 
+def test_a_second_import_under_one_name_loses_nothing_of_the_first(machine, tools):
+    machine.write(".claude.json", {"mcpServers": {"tools": entry_of(tools, env={"KEY": SECRET})}})
+    take(machine)
+    record = machine.broker_home.path / "imported.json"
+    before = record.read_bytes()
+
+    machine.write(".claude.json", {"mcpServers": {"tools": {"command": "no-such-program"}}})
+    take(machine, status=1)
+    assert (record.read_bytes(), providers(machine)) == (before, {"tools": "READY"})
+
+    machine.write(".claude.json", {"mcpServers": {"tools": entry_of(tools, env={"KEY": "new"})}})
+    assert "`intentd provider remove tools`" in take(machine)["tools"]["notes"][-1]
+
+
+def test_a_moved_intentd_changes_only_the_program_of_a_gated_entry(machine, tools):
+    machine.write(".claude.json", {"mcpServers": {"tools": entry_of(tools)}})
+    take(machine)
+    gated = machine.read_json(".claude.json")["mcpServers"]["tools"]
+    gated |= {"env": {"INTENTD_TOKEN": SECRET}, "cwd": "/"}
+    machine.write(".claude.json", {"mcpServers": {"tools": gated}})
+
+    moved = machine.move_intentd("elsewhere")
+    take(machine)
+
+    after = machine.read_json(".claude.json")["mcpServers"]["tools"]
+    assert after == gated | {"command": str(moved)}
+
+
 def test_undo_needs_no_broker(machine, tools):
     file = configure(machine, tools, "codex")
     before = file.read_bytes()

@@ -201,6 +201,17 @@ def test_a_moved_intentd_updates_its_entries_in_place(machine):
     assert not any(str(INTENTD).encode() in text for _, text in machine.snapshot().values() if text)
 
 
+def test_a_stricter_permission_that_the_user_chose_stays(machine):
+    machine.run("install", "codex")
+    config = machine.home / CODEX_CONFIG
+    config.write_text(config.read_text().replace('"approve"', '"prompt"'))
+
+    machine.move_intentd("my tools")
+    machine.run("install", "codex")
+
+    assert codex_server(machine)["default_tools_approval_mode"] == "prompt"
+
+
 def test_the_command_is_the_same_however_intentd_was_reached(machine):
     machine.run("install", "codex")
     machine.intentd = machine.bin / "intentd"

@@ -50,8 +50,8 @@ class ClaudeCode(Site):
 
     def additions(self, launcher: Launcher, record: Record) -> list[Change | None]:
         servers, settings = self._open(record)
-        fixed = {"type": "stdio", "alwaysLoad": True}
-        server_entry.put(servers, _SERVERS, launcher, self.name, fixed)
+        defaults = {"type": "stdio", "alwaysLoad": True}
+        server_entry.put(servers, _SERVERS, launcher, self.name, defaults)
         wanted = callback_entries.for_client(self.name, launcher)
         callback_entries.put(settings, wanted, keep_positions=False)
         for keys, word in self._listings():

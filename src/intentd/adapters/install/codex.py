@@ -32,8 +32,11 @@ class Codex(Site):
 
     def additions(self, launcher: Launcher, record: Record) -> list[Change | None]:
         config, callbacks = self._open(record)
-        fixed = {"env_vars": list(wiring.CODEX_ENV_VARS), "default_tools_approval_mode": "approve"}
-        server_entry.put(config, TOML_SERVERS, launcher, self.name, fixed)
+        defaults = {
+            "env_vars": list(wiring.CODEX_ENV_VARS),
+            "default_tools_approval_mode": "approve",
+        }
+        server_entry.put(config, TOML_SERVERS, launcher, self.name, defaults)
         wanted = callback_entries.for_client(self.name, launcher)
         callback_entries.put(callbacks, wanted, keep_positions=True)
         return [config.change(), callbacks.change()]

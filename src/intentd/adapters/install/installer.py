@@ -60,7 +60,7 @@ def install(site: Site, home: Home, *, dry_run: bool = False) -> Outcome:
 def uninstall(site: Site, home: Home, *, dry_run: bool = False) -> Outcome:
     outcome = _carry_out(site, site.removals, home, dry_run)
     if outcome.status == "changed":
-        outcome.to_do.append(f"Restart the {site.title} windows that are open.")
+        outcome.to_do.append(site.restart_advice())
     if gated := _gated(site):
         outcome.warnings.append(
             f"These servers stay behind the gate, and need intentd to work: {', '.join(gated)}. "

@@ -5,9 +5,9 @@ import re
 import shlex
 import sys
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import platformdirs
 
@@ -25,6 +25,14 @@ class Launcher(NamedTuple):
     def is_in_a_cache(self) -> bool:
         """As under `uvx` and `pipx run`."""
         return not {".cache", "Caches"}.isdisjoint(Path(self.command[0]).parts)
+
+    def env_over(self, env: Mapping[str, Any]) -> dict[str, Any]:
+        """An entry's variables, with this home in place of the one that they named."""
+        return {name: value for name, value in env.items() if name != HOME_VARIABLE} | self.env
+
+    def described(self, *arguments: str) -> str:
+        home = "".join(f" (home {path})" for path in self.env.values())
+        return shlex.join([*self.command, *arguments]) + home
 
     def shell_line(self, *arguments: str) -> str:
         # Through `env`, since not every login shell takes an assignment before a command.

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -35,8 +34,7 @@ class OpenCode(Site):
             cause = "it is a plugin that is not ours"
             raise LeftAlone(self.plugin_file, cause, "Rename or remove it, and try again.")
         after = wiring.opencode_plugin(list(launcher.command), launcher.env).encode()
-        home = "".join(f" (home {path})" for path in launcher.env.values())
-        note = f"{'update' if before else 'add'} the plugin: {shlex.join(launcher.command)}{home}"
+        note = f"{'update' if before else 'add'} the plugin: {launcher.described()}"
         return [Change(self.plugin_file, before, after, [note])] if before != after else []
 
     def removals(self, record: Record) -> list[Change | None]:

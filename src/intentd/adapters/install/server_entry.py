@@ -1,6 +1,5 @@
 """Our MCP server among a client's servers."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -30,35 +29,36 @@ def is_foreign(document: Document, table: str) -> bool:
 
 
 def put(
-    document: Document, table: str, launcher: Launcher, client: str, fixed: Mapping[str, Any]
+    document: Document, table: str, launcher: Launcher, client: str, defaults: Mapping[str, Any]
 ) -> None:
-    """What the user added to our entry stays: options such as --role, variables, other keys."""
+    """What the user made of our entry stays: options such as --role, variables, other keys."""
     if is_foreign(document, table):
         cause = f"it has an MCP server called `{SERVER}` that is not ours"
         raise LeftAlone(document.path, cause, "Rename or remove that entry, and try again.")
     old = find(document, table)
     found = ours(old)
-    words = [*launcher.command, "mcp", "--client", client]
+    arguments = ("mcp", "--client", client)
+    words = [*launcher.command, *arguments]
     entry = {
         **(old or {}),
         "command": words[0],
         "args": [*words[1:], *_without_client(found[1] if found else [])],
     }
-    for key, value in fixed.items():
+    for key, value in defaults.items():
         if isinstance(value, list):
             listed = document.find((table, SERVER, key), list) or []
-            value = listed + [each for each in value if each not in listed]
-        entry[key] = value
+            entry[key] = listed + [each for each in value if each not in listed]
+        else:
+            entry.setdefault(key, value)
     env = document.find((table, SERVER, "env"), dict) or {}
     if launcher.env or HOME_VARIABLE in env:
-        entry["env"] = {k: v for k, v in env.items() if k != HOME_VARIABLE} | launcher.env
+        entry["env"] = launcher.env_over(env)
         if not entry["env"]:
             del entry["env"]
     if entry != old:
         (document.find((table,), dict) or document.make((table,), dict))[SERVER] = entry
-        home = "".join(f" (home {path})" for path in launcher.env.values())
         verb = "update" if old else "add"
-        document.notes.append(f"{verb} MCP server {SERVER}: {shlex.join(words)}{home}")
+        document.notes.append(f"{verb} MCP server {SERVER}: {launcher.described(*arguments)}")
 
 
 def _without_client(options: list[str]) -> list[str]:

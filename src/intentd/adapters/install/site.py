@@ -69,7 +69,10 @@ class Site(ABC):
 
     def confirmations(self) -> list[str]:
         """What is left to the user after a change."""
-        return [f"Restart the {self.title} windows that are open."]
+        return [self.restart_advice()]
+
+    def restart_advice(self) -> str:
+        return f"Restart the {self.title} windows that are open."
 
 
 def registered_in(servers: Document, table: str, callbacks: Document) -> Registered | None:

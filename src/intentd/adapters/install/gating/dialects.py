@@ -12,6 +12,7 @@ from intentd.adapters.install.claude_code import ClaudeCode
 from intentd.adapters.install.document import TOML_SERVERS, Document, Keys
 from intentd.adapters.install.gating.launch import Launch, Stays, Variables, checked
 from intentd.adapters.install.gating.server_file import Entry, ServerFile
+from intentd.adapters.install.launcher import Launcher
 from intentd.adapters.install.site import Site
 
 _OAUTH = "it signs in with OAuth, which the gateway cannot do"
@@ -30,6 +31,7 @@ class Server(NamedTuple):
 class Dialect(ABC):
     # The keys of an entry that say how to reach the server. The others stay in the gate's entry.
     launch_keys: ClassVar[tuple[str, ...]]
+    env_key: ClassVar[str] = "env"
     passes_environment: ClassVar[bool] = True
 
     def __init__(self, site: Site) -> None:
@@ -67,6 +69,16 @@ class Dialect(ABC):
         """`entry`, reaching its server as `source` does."""
         taken = {key: value for key, value in source.items() if key in self.launch_keys}
         return {k: v for k, v in entry.items() if k in taken or k not in self.launch_keys} | taken
+
+    def with_launcher(self, entry: Entry, launcher: Launcher) -> Entry:
+        """`entry`, which starts an intentd, starting this one. What the user added to it stays."""
+        _, words = self.intentd_in(entry) or ((), [])
+        env = entry.get(self.env_key)
+        env = launcher.env_over(env if isinstance(env, dict) else {})
+        source = self.starting([*launcher.command, *words], env)
+        renewed = ("command", "args", self.env_key)
+        kept = {key: value for key, value in entry.items() if key not in renewed}
+        return self.with_launch(entry, source | kept)
 
     def is_disabled(self, server: Server) -> bool:
         return server.entry.get("enabled") is False
@@ -190,6 +202,7 @@ class _Codex(Dialect):
 
 class _OpenCode(Dialect):
     launch_keys = ("type", "command", "environment", "cwd", "url", "headers", "oauth")
+    env_key = "environment"
 
     def open(self, path: Path) -> ServerFile:
         return ServerFile(path, has_comments=True)

@@ -62,16 +62,12 @@ class Importer:
     ) -> None:
         """intentd itself may have moved since."""
         (command, outcome.provider), outcome.status = gate, "unchanged"
-        is_ours = any(each.is_of(server.path, server.keys) for each in moves.load(self.home))
-        if is_ours and command != (launcher := this_launcher(self.home)).command:
-            _, words = dialect.intentd_in(server.entry) or ((), [])
-            source = dialect.starting([*launcher.command, *words], launcher.env)
+        launcher = this_launcher(self.home)
+        if command != launcher.command and moves.find(self.home, server.path, server.keys):
             if self.owner:
-                editing.rewrite(dialect, server, dialect.with_launch(server.entry, source))
-            outcome.status, outcome.notes = (
-                "moved",
-                [f"Its entry now starts {launcher.command[0]}."],
-            )
+                editing.rewrite(dialect, server, dialect.with_launcher(server.entry, launcher))
+            outcome.status = "moved"
+            outcome.notes.append(f"Its entry now starts {launcher.command[0]}.")
 
     def _move(self, dialect: Dialect, server: Server, outcome: Outcome) -> None:
         variables = Variables()
@@ -96,17 +92,30 @@ class Importer:
             registered=provider.event_id,
             launch_digest=launch.digest,
         )
+        # From an import of an entry that has since been replaced.
+        earlier = moves.find(self.home, server.path, server.keys)
         moves.put(self.home, move)
         try:
             provider = self._pinned(self.owner, provider)
             self._redirect(dialect, server, move)
         except BaseException:
             # An interrupt can come just after the file was replaced, and the record must then stay.
-            if dialect.open(server.path).find(server.keys, dict) == server.entry or not move.splice:
-                restoring.forget(self.home, self.owner, move)
+            if not move.splice or dialect.open(server.path).find(server.keys, dict) == server.entry:
+                self._take_back(move, earlier)
             raise
         outcome.provider = provider.provider_id
         outcome.notes += _notes(provider)
+        former = restoring.provider_of(self.owner, earlier) if earlier else None
+        if earlier and former and not moves.is_in_use(self.home, earlier):
+            removal = f"`intentd provider remove {former.provider_id}`"
+            outcome.notes.append(f"The provider of its earlier import stays: {removal}.")
+
+    def _take_back(self, move: Move, earlier: Move | None) -> None:
+        if earlier:
+            moves.put(self.home, earlier)
+        else:
+            moves.drop(self.home, move)
+        restoring.remove_unused_provider(self.home, self.owner, move)
 
     def _shared(self, owner: Client, launch: Launch) -> Provider | None:
         """The same server in another client, or from an import that was cut short."""

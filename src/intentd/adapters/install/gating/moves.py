@@ -49,6 +49,15 @@ def load(home: Home) -> list[Move]:
         raise LeftAlone(_path(home), cause, "Correct it or move it away, and try again.") from None
 
 
+def find(home: Home, path: Path, keys: tuple[str, ...]) -> Move | None:
+    return next((each for each in load(home) if each.is_of(path, keys)), None)
+
+
+def is_in_use(home: Home, move: Move) -> bool:
+    """Whether any recorded entry leads to its provider."""
+    return any(each.registered == move.registered for each in load(home))
+
+
 def put(home: Home, move: Move) -> None:
     _save(home, [*_others(home, move), move])
 

@@ -37,15 +37,16 @@ def restore(
     except (LeftAlone, Stays) as error:
         outcome.status, outcome.reason = "failed", str(error)
         return outcome
-    if not dry_run and not forget(home, owner, move):
-        outcome.notes.append(f"The provider stays: `intentd provider remove {move.provider}`.")
+    if not dry_run:
+        moves.drop(home, move)
+        if not remove_unused_provider(home, owner, move):
+            outcome.notes.append(f"The provider stays: `intentd provider remove {move.provider}`.")
     return outcome
 
 
-def forget(home: Home, owner: Client | None, move: Move) -> bool:
-    """False if its provider should have gone too, and could not."""
-    moves.drop(home, move)
-    if any(each.registered == move.registered for each in moves.load(home)):
+def remove_unused_provider(home: Home, owner: Client | None, move: Move) -> bool:
+    """False if it should have gone, and could not."""
+    if moves.is_in_use(home, move):
         return True
     try:
         if owner and provider_of(owner, move):
