@@ -1,7 +1,9 @@
 """The road of an intent: limit, recognise a repeat, decide, append."""
 
 from collections.abc import Sequence
+from functools import partial
 from hashlib import sha256
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -33,13 +35,20 @@ async def send_together(
     """Each intent's event, and whether it is a repeat. If one is refused, none is stored."""
     broker.rate_limit.charge(sender.name, len(intents))
     broker.attendance.act(sender.name)
-    if broker.screen and intents and isinstance(intents[0].body, ScheduleHook):
-        intents = [await broker.screen(intent) for intent in intents]
-    parted = [(intent, origin_of(intent)) for intent in intents]
-    keys = [(sender.name, chosen) for each in intents if (chosen := each.envelope.intent_id)]
-    return await broker.writer.write(
-        lambda tx: [_admit(tx, sender.name, *each) for each in parted], keys
-    )
+    parted, keys = [], []
+    for sent in intents:
+        screen = broker.screen if type(sent.body) is ScheduleHook else None
+        intent = await screen(sent) if screen else sent
+        parted.append((intent, origin_of(intent)))
+        if chosen_id := intent.envelope.intent_id:
+            keys.append((sender.name, chosen_id))
+    return await broker.writer.write(partial(_admit_all, sender.name, parted), keys)
+
+
+def _admit_all(
+    name: str, parted: list[tuple[Intent, Origin]], transaction: Transaction
+) -> list[tuple[EventRow, bool]]:
+    return list(starmap(partial(_admit, transaction, name), parted))
 
 
 def origin_of(intent: Intent) -> Origin:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from intentd.broker.threads import Threads
+from intentd.broker.workers import Workers
 from intentd.broker.writer import Writer
 from intentd.store.connection import Connection
 from intentd.store.sqlite import SqliteConnection
@@ -33,7 +33,7 @@ class FileReaders:
         self._path, self._writer = path, writer
         self._own = threading.local()
         self._opened: list[Connection] = []
-        self._threads = Threads("intentd-read", _SCAN_THREADS)
+        self._threads = Workers("intentd-read", _SCAN_THREADS)
 
     async def lookup(self, read: Callable[[StoredState], T]) -> T:
         # Either is quicker than the hop to a thread.

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from intentd.broker.clock import Clock
 from intentd.broker.feed import Feed
-from intentd.broker.threads import Threads, fail
 from intentd.broker.transaction import Transaction
+from intentd.broker.workers import Workers, fail
 from intentd.protocol.problems import Refusal
 from intentd.settings import Settings
 from intentd.store import log
@@ -47,7 +47,7 @@ class Writer:
 
     def __init__(self, db: Connection, clock: Clock, settings: Settings, feed: Feed) -> None:
         self._db, self._clock, self._settings, self._feed = db, clock, settings, feed
-        self._thread = Threads("intentd-commit", 1)
+        self._thread = Workers("intentd-commit", 1)
         self._waiting: list[_Job] = []
         self._draining: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
@@ -91,12 +91,13 @@ class Writer:
 
     def look(self, read: Callable[[StoredState], T]) -> T:
         """Only while it is idle, and on a file. What was just written is still in its memory."""
-        with self._db.snapshot():
+        self._db.begin_read()
+        try:
             state, _ = self._left = self._start()
-            try:
-                return read(state)
-            finally:
-                state.trim()
+            state.trim()
+            return read(state)
+        finally:
+            self._db.rollback()
 
     async def close(self) -> None:
         if self._draining:

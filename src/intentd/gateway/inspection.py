@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from intentd.broker.threads import Threads
+from intentd.broker.workers import Workers
 from intentd.gateway.checks import scan
 from intentd.rules.gateway.firewall import Inspection, failed_check
 from intentd.store import blobs
@@ -50,7 +50,7 @@ class Inspected(Struct, frozen=True):
 class Inspector:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._threads = Threads("intentd-check", _MOST_THREADS)
+        self._threads = Workers("intentd-check", _MOST_THREADS)
         self._turns = asyncio.Semaphore(_CHECKS_AT_ONCE)
         self._is_loaded = False
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from functools import lru_cache
+from codecs import BOM_UTF8
 from hashlib import sha256
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
@@ -52,11 +52,6 @@ class Saved(msgspec.Struct, frozen=True):
         return words
 
 
-@lru_cache(maxsize=256)
-def _decoded(file: bytes) -> Saved:
-    return msgspec.json.decode(file.decode("utf-8-sig"), type=Saved)
-
-
 class Launches:
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -80,7 +75,7 @@ class Launches:
         """Read each time, so that the owner can change a key in the file."""
         path = self._home.launch_file(provider.provider_id)
         try:
-            saved = _decoded(path.read_bytes())
+            saved = msgspec.json.decode(path.read_bytes().removeprefix(BOM_UTF8), type=Saved)
         except FileNotFoundError:
             return None
         except (OSError, ValueError, msgspec.DecodeError) as error:

@@ -24,6 +24,7 @@ class Evolvers:
 
     def on(self, *kinds: type[Facts], having: str | None = None) -> Callable[[C], C]:
         def declare(change: C) -> C:
+            assert self._by_kind.keys().isdisjoint(kinds)
             self._by_kind |= dict.fromkeys(kinds, Evolver(change, having))
             return change
 

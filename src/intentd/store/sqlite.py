@@ -49,11 +49,12 @@ class SqliteConnection(Connection):
         self._raw.set_busy_timeout(_PATIENCE_MS)
 
     def prepare_to_write(self) -> None:
-        # A commit changes a little on each of many pages, and has to write them whole.
+        # A commit changes a little on each of many pages, and has to write them whole. Writes
+        # wait during a checkpoint, so one comes only when the WAL nears its limit.
         self.script("""
             PRAGMA page_size = 2048;
             PRAGMA journal_mode = WAL;
-            PRAGMA wal_autocheckpoint = 2000;
+            PRAGMA wal_autocheckpoint = 7500;
             PRAGMA synchronous = FULL;
             PRAGMA fullfsync = ON;
             PRAGMA secure_delete = ON;

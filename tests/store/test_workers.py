@@ -3,14 +3,14 @@ import threading
 
 import pytest
 
-from intentd.broker.threads import Threads
+from intentd.broker.workers import Workers
 
 WAYS = ("run", "run_at_once", "run_briefly")
 
 
 @pytest.fixture
 def threads():
-    threads = Threads("test", 2)
+    threads = Workers("test", 2)
     yield threads
     threads.close()
 
@@ -35,7 +35,7 @@ def test_even_an_error_that_a_future_refuses_reaches_the_caller(threads):
 
 
 def test_brief_work_in_a_row_needs_one_thread(threads, monkeypatch):
-    monkeypatch.setattr("intentd.broker.threads._MOMENT_SECONDS", 30)
+    monkeypatch.setattr("intentd.broker.workers._MOMENT_SECONDS", 30)
 
     async def in_a_row():
         return [threads.run_briefly(int).result() for _ in range(5)]

@@ -27,8 +27,8 @@ def fail(answer: asyncio.Future[Any], error: BaseException) -> None:
     answer.set_exception(error)
 
 
-class Threads:
-    """Up to `most`, started as they are needed."""
+class Workers:
+    """Up to `most` threads, started as they are needed."""
 
     def __init__(self, name: str, most: int) -> None:
         self._name, self._most = name, most
