@@ -79,7 +79,8 @@ def test_a_slow_command_says_why_on_a_terminal(monkeypatch):
 
 def test_a_command_of_a_group_is_found_from_either_side(intentd):
     assert "Did you mean 'task accept'?" in intentd.fails("accept", "t-1", code=2)
-    assert "`intentd task` has: accept, answer" in intentd.fails("task", "done", "t-1", code=2)
+    said = intentd.fails("task", "create", "Fix it", code=2)
+    assert "Did you mean 'new'? `intentd task` has: accept, answer" in said
 
 
 def test_as_may_be_forgotten_or_put_before_the_verb(intentd, broker, bob):

@@ -12,6 +12,14 @@ from intentd.protocol.names import nearest
 # No option has a space in its name, but text often starts "- fixed" or "--force is".
 _TEXT_AFTER_ALL = re.compile(r"(?:-|--[^=\s]*)\s")
 
+# Each group has at most one word of a line, and people try the others.
+_ALIKE = (
+    ("new", "add", "create"),
+    ("submit", "done", "finish", "complete"),
+    ("move", "reschedule"),
+    ("cancel", "remove", "delete"),
+)
+
 
 class Group(click.Group):
     def resolve_command(
@@ -28,7 +36,8 @@ class Group(click.Group):
     def advice(self, ctx: click.Context, typed: str) -> str:
         """For someone who typed a command that this group does not have."""
         names = [name for name, command in self.commands.items() if not command.hidden]
-        near = nearest(typed, names)
+        alike = (word for line in _ALIKE if typed in line for word in line if word in names)
+        near = next(alike, None) or nearest(typed, names)
         guess = f"Did you mean {near!r}? " if near else ""
         return f"{guess}`{ctx.command_path}` has: {', '.join(sorted(names))}."
 

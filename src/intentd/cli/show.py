@@ -13,7 +13,6 @@ from intentd.cli import printing
 from intentd.cli.context import Session, speaks
 from intentd.cli.evidence import show_evidence
 from intentd.cli.participants import print_participant
-from intentd.cli.providers import print_provider, session_row
 from intentd.cli.requests import print_request
 from intentd.cli.tasks import print_task
 from intentd.client import Client, Refusal, every
@@ -51,6 +50,8 @@ def show(session: Session, identifier: str) -> None:
         case "evidence":
             show_evidence(session, identifier)
         case _ if re.fullmatch(r"s-\d+", fold(identifier)):
+            from intentd.cli.providers import session_row
+
             found = client.session(identifier)
             session.emit(found, printing.table([session_row(found)]))
         case _ if fold(identifier).isdecimal():
@@ -64,6 +65,8 @@ def _show_named(session: Session, client: Client, name: str) -> None:
     if participant := _if_found(client.participant, name):
         print_participant(session, client, participant)
     elif provider := _if_found(client.provider, name):
+        from intentd.cli.providers import print_provider
+
         print_provider(session, provider)
     else:
         known = [each.participant_id for each in every(client.participants)]
