@@ -12,7 +12,6 @@ from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, speaks
 from intentd.cli.evidence import show_evidence
-from intentd.cli.participants import print_participant
 from intentd.cli.requests import print_request
 from intentd.cli.tasks import print_task
 from intentd.client import Client, Refusal, every
@@ -62,11 +61,13 @@ def show(session: Session, identifier: str) -> None:
 
 
 def _show_named(session: Session, client: Client, name: str) -> None:
+    # An id, which is the usual case, need not wait for these.
+    from intentd.cli.participants import print_participant
+    from intentd.cli.providers import print_provider
+
     if participant := _if_found(client.participant, name):
         print_participant(session, client, participant)
     elif provider := _if_found(client.provider, name):
-        from intentd.cli.providers import print_provider
-
         print_provider(session, provider)
     else:
         known = [each.participant_id for each in every(client.participants)]
