@@ -1,5 +1,6 @@
 import pytest
 
+from intentd.client import Refusal
 from tests.support.observing import drain
 from tests.support.refusals import refused
 
@@ -72,3 +73,11 @@ def test_another_projects_task_is_not_explained(broker, ann, bob):
     ann.request_task("Ours", to="bob")
     with refused("not_found"):
         broker.join("eve", project="other").diagnose("t-1")
+
+
+def test_a_mistyped_name_gets_the_nearest_that_the_reader_may_see(broker):
+    broker.join("robert", project="shop")
+    for reader, is_told in ((broker.owner, True), (broker.join("eve", project="other"), False)):
+        with pytest.raises(Refusal) as refusal:
+            reader.diagnose("robret")
+        assert ("robert" in refusal.value.hint) == is_told

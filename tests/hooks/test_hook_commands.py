@@ -23,7 +23,9 @@ def test_a_hook_is_added_listed_moved_shown_and_cancelled(broker, bob, intentd):
     assert "h-1 is pending: Thu 2027-05-06 10:00 America/Chicago (15:00Z)" in added
     assert "2,000 reserved" in intentd("budget")
     assert "check the build" in intentd("hook", "list")
-    assert "2027-01-04 11:00" in intentd("hook", "move", "H-1", "it", "is", "ready", "--in", "2h")
+    assert "2027-01-04 11:00" in intentd(
+        "hook", "reschedule", "H-1", "it", "is", "ready", "--in", "2h"
+    )
     shown = intentd("hook", "show", "h-1")
     assert all(each in shown for each in ("rescheduled from Thu 2027-05-06", "it is ready"))
     assert intentd("hook", "cancel", "h-1") == "h-1 is cancelled.\n"
@@ -39,7 +41,7 @@ def test_each_command_gives_json(broker, bob, intentd):
     ]
     assert intentd.json("hook", "show", hook)["next_run_at"] == times[0]
     idle = ("--when", "idle:bob:10m", "--until", "2027-02-01")
-    assert intentd.json("hook", "move", hook, *idle)["hook_id"] == hook
+    assert intentd.json("hook", "reschedule", hook, *idle)["hook_id"] == hook
     assert intentd.json("hook", "cancel", hook)["hook_id"] == hook
     [listed] = intentd.json("hook", "list", "--all")["items"]
     assert listed["status"] == "cancelled"

@@ -41,7 +41,7 @@ def test_a_hook_runs_exactly_when_its_preview_says(broker, ann, name):
     schedule, times = SCHEDULES[name]
     moments = [utc(f"2027-{each}") for each in times]
     before = last_event_id(broker)
-    assert ann.preview(schedule).times == moments
+    assert ann.preview_schedule(schedule).times == moments
     assert last_event_id(broker) == before
 
     hook = remind(ann, schedule)

@@ -6,7 +6,7 @@ from functools import partial
 from intentd.broker import delegations, windows
 from intentd.broker.core import Broker
 from intentd.protocol import views
-from intentd.protocol.names import fold
+from intentd.protocol.names import fold, nearest
 from intentd.protocol.problems import not_found
 from intentd.rules import wakes
 from intentd.rules.gateway.records import Delegation
@@ -179,7 +179,11 @@ def _examine(
     elif (who := state.roster().get(name)) and sees_participant(reader, who):
         stuck, rest = doctor.participant(who)
     else:
-        raise not_found("task, approval, hook, request or participant", identifier)
+        refusal = not_found("task, approval, hook, request or participant", identifier)
+        seen = (each.name for each in state.roster().values() if sees_participant(reader, each))
+        if near := nearest(name, seen):
+            refusal.hint = f"Did you mean `{near}`?"
+        raise refusal
     return views.Diagnosis(id=name, stuck=stuck, sentence=f"{name} {rest}.")
 
 

@@ -137,7 +137,7 @@ def show(session: Session, hook_id: str) -> None:
 @_reason
 @schedule_options
 @speaks
-def move(session: Session, hook_id: str, reason: Words, **options: Any) -> None:
+def reschedule(session: Session, hook_id: str, reason: Words, **options: Any) -> None:
     """Give a hook a new schedule."""
     schedule = take_schedule(options)
     client = session.client()
@@ -161,7 +161,7 @@ def cancel(session: Session, hook_id: str, reason: Words) -> None:
 def preview(session: Session, count: int, **options: Any) -> None:
     """Show when a schedule would run. Nothing is stored."""
     schedule = take_schedule(options)
-    found = session.client().preview(schedule, count=count)
+    found = session.client().preview_schedule(schedule, count=count)
     lines = (hook_narration.both_ways(moment, found.timezone) for moment in found.times)
     session.emit(found, "\n".join(lines) or "It has no time that is known in advance.")
 

@@ -74,7 +74,7 @@ class HookClient(BaseClient):
         body = {"apml": apml, "intent_id": intent_id or new_intent_id(), **scope}
         return self._call("POST", "/hooks/apml", Page[views.Hook], body=body)
 
-    def preview(
+    def preview_schedule(
         self, schedule: Mapping[str, Any], *, start: datetime | None = None, count: int = 5
     ) -> views.Preview:
         body = {"schedule": dict(schedule), "from": start, "count": count}
