@@ -58,6 +58,19 @@ def test_only_a_closed_window_is_resumed_and_its_run_ends_with_the_broker(spawne
         assert select.select([run], [], [], 30)[0]
 
 
+def test_a_run_that_ended_with_its_broker_is_made_again_by_the_next(spawned, project):
+    broker, ran = spawned.serve(), project / "ran-closed"
+    window_with_work(spawned, project, "closed", closed=True)
+    eventually(ran.exists)
+    broker.terminate()
+    broker.wait()
+    ran.unlink()
+
+    spawned.serve()
+
+    eventually(ran.exists)
+
+
 def test_a_run_that_fails_leaves_the_notice_owed(spawned, project):
     spawned.serve()
     window_with_work(spawned, project, "broken", closed=True, script="#!/bin/sh\nexit 3\n")

@@ -75,12 +75,15 @@ class Resumer:
                     self._resume_if_due(agent)
 
     def _resume_if_due(self, agent: Agent) -> None:
+        if agent.is_resumed:  # by an earlier broker, whose end cut the run short
+            _hand_back_notice(agent)
         notice = line.call(agent.token, "POST", "/window/wake?wait=0&route=resume").get("notice")
         if not notice:
             return
         if agent.name in _open_names():
             line.signal(agent.token, "wake_failed")
             return
+        Agent.change(agent.key, is_resumed=True)
         try:
             with os.fdopen(create(_log_of(agent), os.O_TRUNC), "wb") as log:
                 process = subprocess.Popen(
@@ -108,7 +111,9 @@ class Resumer:
             del self._runs[name]
             if code == 0:
                 self._back_offs.pop(name, None)
-            elif name not in reopened:
+            if code == 0 or name in reopened:
+                Agent.change(run.agent.key, is_resumed=False)
+            else:
                 self._failed(run.agent, f"it exited with {code}; see {_log_of(run.agent)}")
 
     def _failed(self, agent: Agent, cause: str) -> None:
@@ -118,8 +123,13 @@ class Resumer:
         seconds = min(seconds, _LONGEST_BACK_OFF_SECONDS)
         self._back_offs[agent.name] = _BackOff(time.monotonic() + seconds, seconds)
         with suppress(line.Down):
-            line.signal(agent.token, "wake_failed")
-            line.signal(agent.token, "session_ended")
+            _hand_back_notice(agent)
+
+
+def _hand_back_notice(agent: Agent) -> None:
+    line.signal(agent.token, "wake_failed")
+    line.signal(agent.token, "session_ended")
+    Agent.change(agent.key, is_resumed=False)
 
 
 def _log_of(agent: Agent) -> str:

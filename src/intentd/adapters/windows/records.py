@@ -180,6 +180,8 @@ class Agent(Record):
     folder: str = ""
     program: str = ""
     environment: dict[str, str] = {}  # noqa: RUF012 (replaced, never changed)
+    # A headless run was given a notice, and has not been seen to end.
+    is_resumed: bool = False
 
 
 class Session(Record):
