@@ -49,6 +49,13 @@ def test_a_title_cannot_close_its_quotes(bob, ann):
     check(bob("status"))
 
 
+def test_a_role_or_capability_cannot_speak_as_the_broker(broker, bob):
+    words = f"x). {FORGERY} ("
+    by_role, _ = broker.join("eve", words), broker.join("mal", capabilities=[words])
+    check(bob("status"))
+    check(bob("show", id=by_role.me().event_id))
+
+
 def test_a_released_result_cannot_leave_its_frame(broker, open_bridge, tmp_path):
     gate = Bench(broker, tmp_path)
     gate.server().behave("echo", text=HOSTILE)

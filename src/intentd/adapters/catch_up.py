@@ -2,6 +2,7 @@
 
 from intentd.adapters import narration
 from intentd.adapters.narration import hooks as hook_narration
+from intentd.adapters.narration.phrases import traits
 from intentd.adapters.quoting import one_line, quoted
 from intentd.protocol import views
 
@@ -13,10 +14,11 @@ _MOST_LINES = (50, 20, 12, 8, 5, 3, 2, 1, 0)
 
 def catch_up(now: views.Status) -> str:
     """As much as fits. What is left out is counted, never dropped silently."""
-    texts = (_status(now, most, title_width=40) for most in _MOST_LINES)
-    return next((text for text in texts if len(text.encode()) <= CATCH_UP_BYTES), None) or _status(
-        now, 0, title_width=40
-    )
+    for most in _MOST_LINES:
+        text = _status(now, most, title_width=40)
+        if len(text.encode()) <= CATCH_UP_BYTES:
+            break
+    return text
 
 
 def full_status(now: views.Status) -> str:
@@ -62,15 +64,15 @@ def _sections(now: views.Status, width: int) -> dict[str, list[str]]:
 
 
 def _who(each: views.Participant) -> str:
-    traits = [*each.roles, *(f"cap:{skill}" for skill in each.capabilities)]
-    kind = ["human"] if each.kind == "human" else []
-    return f"{each.participant_id} ({one_line(' '.join([*kind, *traits, each.presence]), 80)})"
+    own = traits([*each.roles, *(f"cap:{skill}" for skill in each.capabilities)], width=72)
+    about = filter(None, ("human" * (each.kind == "human"), own, each.presence))
+    return f"{each.participant_id} ({' '.join(about)})"
 
 
 def _status(now: views.Status, most: int | None, title_width: int) -> str:
     me = now.me
     where = f" in project {one_line(me.project, 60)}" if me.project else ""
-    roles = f" ({one_line(' '.join(me.roles), 80)})" if me.roles else ""
+    roles = f" ({traits(me.roles, width=80)})" if me.roles else ""
     unread = f"{now.unread} unread: call inbox." if now.unread else "Nothing unread."
     lines = [f"You are {me.participant_id}{roles}{where}. {unread}"]
     if me.taint:

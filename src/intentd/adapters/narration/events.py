@@ -3,7 +3,15 @@
 from collections.abc import Callable
 
 from intentd.adapters.narration import gateway, hooks
-from intentd.adapters.narration.phrases import Body, globs, names, with_text, written
+from intentd.adapters.narration.phrases import (
+    Body,
+    awaits,
+    globs,
+    names,
+    traits,
+    with_text,
+    written,
+)
 from intentd.adapters.quoting import one_line
 from intentd.protocol import views
 
@@ -19,23 +27,13 @@ def _requested(event: views.Event, body: Body) -> str:
 
 
 def _accepted(event: views.Event, body: Body) -> str:
-    if "opens" in body:
-        return f"{event.sender} claims {event.task_id}; {_decider(event, body)}"
-    return f"{event.sender} accepts {event.task_id}"
+    verb = "claims" if "opens" in body else "accepts"
+    return f"{event.sender} {verb} {event.task_id}{awaits(event)}"
 
 
 def _declined(event: views.Event, body: Body) -> str:
     verb = "gives up on" if body["failed"] else "hands back" if body["held"] else "declines"
     return f"{event.sender} {verb} {event.task_id}"
-
-
-def _decider(event: views.Event, body: Body) -> str:
-    return f"{event.approval_id} awaits {names(body['opens']['approvers'])}"
-
-
-def _submitted(event: views.Event, body: Body) -> str:
-    review = f"; {_decider(event, body)}" if "opens" in body else ""
-    return f"{event.sender} submits {event.task_id}{review}"
 
 
 def _responded(event: views.Event, body: Body) -> str:
@@ -51,7 +49,7 @@ def _on(event: views.Event) -> str:
 
 
 def _joined(event: views.Event, body: Body) -> str:
-    roles = f" as {names(body['roles'])}" if body["roles"] else ""
+    roles = f" as {traits(body['roles'], ', ')}" if body["roles"] else ""
     return f"{body['participant_id']} joins{roles}" + (f" in {event.project}" * bool(event.project))
 
 
@@ -71,7 +69,7 @@ HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
     "ask_clarification": "{who} asks {to} about {task}",
     "answer_clarification": "{who} answers question {question} on {task}",
     "report_progress": _progress,
-    "submit_result": _submitted,
+    "submit_result": lambda e, _: f"{e.sender} submits {e.task_id}{awaits(e)}",
     "task_completed": "{task} is completed",
     "task_failed": "{task} has failed",
     "cancel_task": "{who} cancels {task}",
@@ -80,7 +78,7 @@ HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
     "task_stalled": "{task} is stale: {assignee} has gone silent",
     "lease_expired": "the lease of {assignee} on {task} has lapsed",
     "dependency_failed": "{task} cannot start: it depends on {dependency}, which is {status}",
-    "request_approval": lambda e, b: f"{e.sender} asks for approval{_on(e)}; {_decider(e, b)}",
+    "request_approval": lambda e, _: f"{e.sender} asks for approval{_on(e)}{awaits(e)}",
     "respond_approval": _responded,
     "approval_expired": "{approval} expired with no decision",
     "approval_cancelled": "{approval} is cancelled: {reason}",
@@ -94,7 +92,7 @@ HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
     "participant_returned": "{participant_id} is back",
     "participant_adopted": "{into} adopts the work of {participant_id}",
     "cancel_approval": "{who} withdraws {approval}",
-    "request_permission": lambda e, b: f"{e.sender} needs a permission; {_decider(e, b)}",
+    "request_permission": lambda e, _: f"{e.sender} needs a permission{awaits(e)}",
     "branch_changed": "{participant_id} is now on the branch {branch}",
     "window_nudged": "{participant_id} is nudged about its items up to #{through} ({route})",
     "nudges_withdrawn": "{participant_id} is owed its notice again",

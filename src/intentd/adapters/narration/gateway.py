@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from intentd.adapters.narration.outside import card_text, exact, result_text, source_of
-from intentd.adapters.narration.phrases import Body, names
+from intentd.adapters.narration.phrases import Body, awaits, names
 from intentd.protocol import views
 from intentd.protocol.gateway import TOOL_CALL
 from intentd.protocol.names import HOST_PREFIX
@@ -16,14 +16,6 @@ _OUTCOMES = {
 }
 
 
-def _awaits(event: views.Event, body: Body) -> str:
-    return (
-        f"; {event.approval_id} awaits {names(body['opens']['approvers'])}"
-        if "opens" in body
-        else ""
-    )
-
-
 def _moved(_: views.Event, body: Body) -> str:
     reason = f": {body['reason']}" if "reason" in body else ""
     return f"{body['provider_id']} is {body['state']}{reason}"
@@ -31,7 +23,7 @@ def _moved(_: views.Event, body: Body) -> str:
 
 def _quarantined(event: views.Event, body: Body) -> str:
     verdict = f" ({body['verdict']})" if "verdict" in body else ""
-    return f"{body['provider_id']} is QUARANTINED{verdict}: {body['reason']}{_awaits(event, body)}"
+    return f"{body['provider_id']} is QUARANTINED{verdict}: {body['reason']}{awaits(event)}"
 
 
 def _requested(event: views.Event, body: Body) -> str:
@@ -50,7 +42,7 @@ def _judged(event: views.Event, body: Body) -> str:
     what = "the result of " * (body["phase"] == "result") + str(event.delegation_id)
     reasons = "" if body["code"] == "accepted" else f", {'; '.join(body['reasons'])}"
     held = f"; held as {body['evidence_id']}" if "evidence_id" in body else ""
-    return f"verdict on {what}: {body['verdict']}{reasons}{held}{_awaits(event, body)}"
+    return f"verdict on {what}: {body['verdict']}{reasons}{held}{awaits(event)}"
 
 
 def _released(event: views.Event, body: Body) -> str:

@@ -3,11 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from intentd.adapters.narration.phrases import (
-    Body,
-    with_text,
-    written,
-)
+from intentd.adapters.narration.phrases import Body, awaits, with_text, written
 from intentd.adapters.quoting import one_line, quoted
 from intentd.protocol import views
 
@@ -50,12 +46,6 @@ def _rejected(body: Body) -> str:
     return f"{body['rejection']['code']}: {body['rejection']['detail']}"
 
 
-def _gate(event: views.Event, body: Body) -> str:
-    if "opens" not in body:
-        return ""
-    return f"; {event.approval_id} awaits {', '.join(body['opens']['approvers'])}"
-
-
 def _scheduled(event: views.Event, body: Body) -> str:
     if "rejection" in body:
         return f"{event.hook_id} from {event.sender} is rejected, {_rejected(body)}"
@@ -63,7 +53,7 @@ def _scheduled(event: views.Event, body: Body) -> str:
     cost = f", {body['tokens_per_run']} tokens a run" if body.get("reserved_runs") else ""
     return (
         f"{event.sender} schedules {event.hook_id} ({body['kind']}{target}{cost}): "
-        f"{timing(body['schedule'], body.get('next_run_at'))}{_gate(event, body)}"
+        f"{timing(body['schedule'], body.get('next_run_at'))}{awaits(event)}"
     )
 
 
@@ -74,7 +64,7 @@ def _rescheduled(event: views.Event, body: Body) -> str:
     origin = f" from {both_ways(previous, body['schedule']['timezone'])}" if previous else ""
     return (
         f"{event.sender} reschedules {event.hook_id}{origin} to "
-        f"{timing(body['schedule'], body.get('next_run_at'))}{_gate(event, body)}"
+        f"{timing(body['schedule'], body.get('next_run_at'))}{awaits(event)}"
     )
 
 

@@ -1,11 +1,13 @@
 """Lists, spans and participants' own text, in words."""
 
 import json
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from intentd.adapters.quoting import framed, quoted
+from intentd.adapters.quoting import framed, one_line, quoted
+from intentd.protocol import views
 from intentd.protocol.intents import Reply
 
 Body = dict[str, Any]
@@ -13,15 +15,26 @@ Body = dict[str, Any]
 
 WRITTEN_FIELDS = ("title", "text", "constraints", "deliverables", "artifacts", "input", "params")
 
-
 _UNLABELLED = ("title", "subject", "prompt", "message", "text")
-
-
 _LISTS = ("constraints", "deliverables", "artifacts")
 
 
 def names(people: Iterable[str]) -> str:
     return ", ".join(people) or "nobody"
+
+
+def traits(labels: Iterable[str], separator: str = " ", width: int | None = None) -> str:
+    """An agent words its own roles and capabilities, so any but plain words are quoted."""
+    listed = list(labels)
+    if all(re.fullmatch(r"[\w.:+#/-]+", each) for each in listed):
+        return one_line(separator.join(listed), width)
+    return quoted(", ".join(listed), width)
+
+
+def awaits(event: views.Event) -> str:
+    """A headline's ending, if the event opens an approval."""
+    opens = event.body.get("opens")
+    return f"; {event.approval_id} awaits {names(opens['approvers'])}" if opens else ""
 
 
 def globs(paths: Iterable[str]) -> str:
