@@ -1,11 +1,14 @@
 """What an MCP client of either generation gets on the wire."""
 
+import re
 import sys
+from pathlib import Path
 
 import anyio
 import mcp
 import pytest
 
+from intentd.adapters.bridge.server import TOOLS
 from tests.bridge.wire import HANDSHAKE, STATELESS
 
 CORE_TOOLS = {"status", "inbox", "show", "request_task", "update_task", "ask", "answer"}
@@ -34,6 +37,16 @@ def test_the_tools_and_instructions_fit_in_8_kb(broker, open_bridge, version):
 
     assert "You are" in bridge("status")
     assert bridge.refused("show", id="t-9").startswith("not_found")
+
+
+@pytest.mark.parametrize("name", TOOLS)
+def test_the_manual_has_each_argument_and_says_which_are_required(name):
+    manual = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text(encoding="utf-8")
+    [cell] = re.findall(rf"(?m)^\| `{name}` \|.*\|(.*)\|$", manual)
+    schema = TOOLS[name].schema()
+
+    assert set(re.findall(r"`(\w+)`", cell)) == set(schema["properties"])
+    assert set(re.findall(r"\*\*`(\w+)`", cell)) == set(schema.get("required", ()))
 
 
 def test_the_official_client_takes_a_task(broker, bridge_env, folder):

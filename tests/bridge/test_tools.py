@@ -177,3 +177,14 @@ def test_refusals_name_their_cause_and_store_nothing(broker, bob, ann):
         assert refusal.startswith(code), (tool, refusal)
         assert named in refusal, (tool, refusal)
     assert last_event_id(broker) == before
+
+
+def test_rescheduling_does_not_seem_to_change_what_a_hook_does(broker, bob):
+    bob("hook", kind="follow_up", params={"prompt": "Check CI"}, schedule={"after_seconds": 60})
+    move = {"action": "reschedule", "hook_id": "h-1", "schedule": {"after_seconds": 90}}
+    before = last_event_id(broker)
+
+    assert "cancel" in bob.refused("hook", **move, params={"prompt": "Deploy"})
+
+    assert last_event_id(broker) == before
+    assert "h-1 is pending" in bob("hook", **move, params={"prompt": "Check CI"})

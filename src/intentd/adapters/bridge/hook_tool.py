@@ -100,4 +100,9 @@ def _send(client: Client, given: HookArguments) -> Reply:
         raise invalid(f"{given.action} needs `hook_id`.")
     if given.action == "cancel":
         return client.cancel_hook(given.hook_id, given.text)
+    if given.params and given.params != client.hook(given.hook_id).params:
+        raise invalid(
+            "reschedule changes only the `schedule`, never the `params`.",
+            "Leave them out; or cancel it, and schedule another.",
+        )
     return client.reschedule_hook(given.hook_id, given.schedule or {}, given.text)
