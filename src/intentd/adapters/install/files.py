@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -103,9 +104,10 @@ def _draft(change: Change) -> Iterator[Path | None]:
             file.flush()
             with suppress(FileNotFoundError):
                 original = target.stat()
-                with suppress(PermissionError):
-                    os.fchown(descriptor, original.st_uid, original.st_gid)
-                os.fchmod(descriptor, stat.S_IMODE(original.st_mode))
+                if sys.platform != "win32":
+                    with suppress(PermissionError):
+                        os.fchown(descriptor, original.st_uid, original.st_gid)
+                    os.fchmod(descriptor, stat.S_IMODE(original.st_mode))
             os.fsync(descriptor)
         yield Path(name)
     finally:

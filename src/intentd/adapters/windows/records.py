@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from functools import lru_cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -90,13 +91,19 @@ class Record:
         try:
             record = cls(key)
             with open(record.path, "rb", buffering=0) as file:
-                fields = json.load(file).items()
+                vars(record).update(cls._fields_in(file.read()))
         except (OSError, ValueError, AttributeError):
             return None
-        for name, value in fields:
-            if name in cls.__annotations__ and type(value) is type(getattr(cls, name)):
-                setattr(record, name, value)
         return record
+
+    @classmethod
+    @lru_cache(maxsize=16)  # a gate reads the same two for every call
+    def _fields_in(cls, stored: bytes) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in json.loads(stored).items()
+            if name in cls.__annotations__ and type(value) is type(getattr(cls, name))
+        }
 
     @classmethod
     def every(cls) -> Iterator[Self]:
