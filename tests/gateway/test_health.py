@@ -34,6 +34,17 @@ def test_a_failure_costs_one_refusal(start_gateway, behaviour, code):
     assert [call["name"] for call in server.calls()] == ["write", "echo"]
 
 
+def test_a_provider_is_ready_again_once_it_answers_any_caller(start_gateway):
+    gate = start_gateway(LIMITS)
+    gate.server()
+    gate.alice.call_tool("tools", "echo", {"n": 1})
+
+    assert gate.bob.call_tool("tools", "echo", {"do": {"crash": 3}}).code == "provider_crashed"
+
+    assert echoed(gate.alice.call_tool("tools", "echo", {"n": 2})) == {"n": 2}
+    assert gate.owner.provider("tools").state == "READY"
+
+
 def test_a_side_effect_that_times_out_was_sent_once_and_its_outcome_is_unknown(start_gateway):
     gate = start_gateway(IMPATIENT)
     server = gate.server()

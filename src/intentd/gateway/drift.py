@@ -41,6 +41,7 @@ def is_due(gateway: Gateway, link: Link, provider: Provider) -> bool:
         link.compared_at is None
         or link.pin != provider.pinned_event_id
         or link.changes != link.changes_compared
+        or (provider.state == "DEGRADED" and not link.calls)
         or abs(gateway.broker.clock.now() - link.compared_at) >= COMPARE_EVERY
     )
 
