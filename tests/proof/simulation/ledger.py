@@ -41,6 +41,7 @@ class Event(NamedTuple):
     event_id: int
     kind: str
     sender: str
+    recipients: str
     created_at_us: int
     task_id: str | None
     approval_id: str | None
@@ -218,12 +219,14 @@ class Budgets:
             if kind == "hook_fired" and runs:
                 require("charged_day" in facts, BUDGET, event)
                 self.spent[payer, facts["charged_day"]] += tokens
-                self.unbilled[it] = (payer, facts["charged_day"], tokens)
+                # After an adoption, one hook can have a run to bill for each of two readers.
+                for reader in json.loads(event.recipients):
+                    self.unbilled[it, reader] = (payer, facts["charged_day"], tokens)
         elif kind == "report_usage" and it:
-            payer, day, estimate = self.unbilled[it]
+            payer, day, estimate = self.unbilled[it, event.sender]
             self.spent[payer, day] -= estimate
             self.spent[payer, facts["for_day"]] += facts["input_tokens"] + facts["output_tokens"]
-            self.unbilled[it] = (payer, day, 0)
+            self.unbilled[it, event.sender] = (payer, day, 0)
 
     def _admit(self, event, payer):
         kind_of, facts = self.ledger.kind_of, event.facts
