@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
-from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -48,7 +47,7 @@ async def send_together(
 def _admit_all(
     name: str, parted: list[tuple[Intent, Origin]], transaction: Transaction
 ) -> list[tuple[EventRow, bool]]:
-    return list(starmap(partial(_admit, transaction, name), parted))
+    return [_admit(transaction, name, intent, origin) for intent, origin in parted]
 
 
 def origin_of(intent: Intent) -> Origin:

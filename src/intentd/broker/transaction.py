@@ -39,7 +39,7 @@ class Transaction:
         return first
 
     def _record(self, entry: Entry, origin: Origin, cause: int | None) -> EventRow:
-        entry.event_id = self.head.event_id + 1
+        entry.event_id = self.next_event_id
         entry.at = self.world.now
         entry.caused_by = entry.caused_by or cause
         row = log.seal(entry, self.head.hash, origin)

@@ -91,13 +91,10 @@ class Writer:
 
     def look(self, read: Callable[[StoredState], T]) -> T:
         """Only while it is idle, and on a file. What was just written is still in its memory."""
-        self._db.begin_read()
-        try:
+        with self._db.snapshot():
             state, _ = self._left = self._start()
             state.trim()
             return read(state)
-        finally:
-            self._db.rollback()
 
     async def close(self) -> None:
         if self._draining:

@@ -48,8 +48,7 @@ def _lets_in(one: Participant, other: Participant) -> bool:
 
 def may_meet(one: Participant, other: Participant) -> bool:
     """Confinement is a wall both ways. Only humans of no project, such as the owner, pass it."""
-    is_walled = one.confined_to or other.confined_to
-    return not is_walled or (_lets_in(one, other) and _lets_in(other, one))
+    return _lets_in(one, other) and _lets_in(other, one)
 
 
 def sees_participant(reader: Participant, other: Participant) -> bool:

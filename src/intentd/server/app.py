@@ -3,7 +3,6 @@
 import re
 from collections.abc import Awaitable
 from functools import cache, partial
-from itertools import filterfalse
 from typing import Any
 
 from starlette import routing
@@ -62,9 +61,10 @@ def create_app(gateway: Gateway) -> ASGIApp:
     fixed = {path: endpoint for path, endpoint in endpoints.items() if "{" not in path}
     # Starlette's router would try every route in turn.
     patterns: dict[_Outline, list[tuple[re.Pattern[str], Endpoint]]] = {}
-    for path in filterfalse(fixed.__contains__, endpoints):
-        pattern, _, _ = routing.compile_path(path)
-        patterns.setdefault(_outline(path), []).append((pattern, endpoints[path]))
+    for path, endpoint in endpoints.items():
+        if path not in fixed:
+            pattern, _, _ = routing.compile_path(path)
+            patterns.setdefault(_outline(path), []).append((pattern, endpoint))
     no_route = Endpoint(gateway, [])
     pages = console.console_app(gateway)
     notices = routing.Router(

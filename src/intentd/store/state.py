@@ -83,15 +83,12 @@ class StoredState:
         return self._roster
 
     def put(self, record: Record) -> None:
-        shape: Any = type(record)
-        key: Any = VIEWS[shape].key_of(record)
-        changed = self._changed[shape]
-        changed[key] = record
-        if shape is Participant and self._roster is not None:
-            self._roster[key] = changed[key]
-        elif shape is Timer:
-            due_at = changed[key].due_at
-            self.soonest_timer = min(due_at, self.soonest_timer or due_at)
+        shape = type(record)
+        self._changed[shape][VIEWS[shape].key_of(record)] = record
+        if type(record) is Participant and self._roster is not None:
+            self._roster[record.name] = record
+        elif type(record) is Timer:
+            self.soonest_timer = min(record.due_at, self.soonest_timer or record.due_at)
 
     def drop(self, shape: type[Record], key: Any) -> None:
         self._changed[shape][key] = None

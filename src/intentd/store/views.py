@@ -71,7 +71,7 @@ class View(Generic[R]):
             f"INSERT INTO {table} VALUES ({', '.join('?' * len(written))}) "
             f"ON CONFLICT ({', '.join(self.key)}) DO UPDATE SET {updates}"
         )
-        self.to_row: Callable[[R], Row] = self._values_of if self.narrow else self._with_document
+        self._to_row: Callable[[R], Row] = self._values_of if self.narrow else self._with_document
 
     def _with_document(self, record: R) -> Row:
         values = self._values_of(record) if len(self.columns) > 1 else (self._values_of(record),)
@@ -90,13 +90,13 @@ class View(Generic[R]):
                 sql, row = self._update(record, before)
                 writes[sql].append(row)
             else:
-                writes[self._upsert_sql].append(self.to_row(record))
+                writes[self._upsert_sql].append(self._to_row(record))
         for sql, rows in writes.items():
             db.run_many(sql, rows)
 
     def _update(self, record: R, stored: R) -> tuple[str, Row]:
         """It names only the columns that change, so that the other indexes stay clean."""
-        row = self.to_row(record)
+        row = self._to_row(record)
         pairs = zip(self.columns, row, self._values_of(stored), strict=False)
         changes = {name: value for name, value, old in pairs if value != old} | {"record": row[-1]}
         sql = f"UPDATE {self.table} SET {' = ?, '.join(changes)} = ? WHERE {self._by_key}"

@@ -11,7 +11,7 @@ from intentd.rules.approval_table import closing_status
 from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway.records import Delegation, Evidence, Session
 from intentd.rules.records import Task
-from intentd.rules.world import Entry, MutableState, set_timer, use_id, without
+from intentd.rules.world import Entry, MutableState, set_timer, union, use_id, without
 
 DELEGATION_TIMER = "delegation"
 # How long an admitted request waits for the broker that runs its provider.
@@ -226,9 +226,7 @@ def _follow_in_session(state: MutableState, asked: Delegation) -> None:
 
 
 def _listed(among: tuple[str, ...], one: str, *, belongs: bool) -> tuple[str, ...]:
-    if belongs == (one in among):
-        return among
-    return (*among, one) if belongs else without(among, one)
+    return union(among, [one]) if belongs else without(among, one)
 
 
 def _attach(state: MutableState, asked: Delegation, entry: Entry) -> None:
