@@ -30,6 +30,11 @@ def tokens_topic(name: str) -> str:
     return f"tokens:{name}"
 
 
+def run_topic(delegation_id: str) -> str:
+    """For the end of an action on this broker."""
+    return f"run:{delegation_id}"
+
+
 class Waiters:
     """A topic is one of the above, or an approval's or a delegation's id.
 
@@ -71,6 +76,16 @@ class Waiters:
                     news.clear()
                 return result
         return await read()
+
+    async def notice(self, topic: str, seconds: float) -> None:
+        """Wait for the next one, if it comes in time."""
+        if seconds and not self.closing:
+            with self.listening(topic) as news:
+                giving_up = asyncio.get_running_loop().call_later(seconds, news.set)
+                try:
+                    await news.wait()
+                finally:
+                    giving_up.cancel()
 
     def notify(self, topic: str) -> None:
         for news in self._listeners.get(topic, ()):

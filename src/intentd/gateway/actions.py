@@ -5,12 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from intentd.broker.transaction import Transaction
+from intentd.broker.waiters import run_topic
 from intentd.gateway import asking, drift, effects, queries, sandbox
-from intentd.gateway.catalogs import Catalog
-from intentd.gateway.connections import Link
 from intentd.gateway.core import Gateway, Run
 from intentd.gateway.inspection import Held, Inspected
 from intentd.gateway.upstream import UpstreamError
@@ -23,8 +22,8 @@ from intentd.rules.gateway.records import Delegation, Provider, Session
 from intentd.store import blobs
 from intentd.store.errors import StoreDamaged, StoreError
 from intentd.store.log import Origin
-from intentd.store.state import StoredState
 
+T = TypeVar("T")
 Json = dict[str, Any]
 
 _MOST_TEST_OUTPUT_BYTES = 256 * 1024
@@ -52,34 +51,39 @@ def begin(gateway: Gateway, transaction: Transaction, asked: Delegation, held: H
     return state.require(Delegation, asked.delegation_id)
 
 
-def launch(gateway: Gateway, asked: Delegation, held: Held, link: Link | None) -> None:
-    run = gateway.runs[asked.delegation_id] = Run()
+def launch(gateway: Gateway, run: Run, *, has_waited: bool) -> None:
+    delegation_id, link = run.asked.delegation_id, run.link
+    gateway.runs[delegation_id] = run
     if link:
         link.calls += 1
 
-    def forget(_: object) -> None:
-        del gateway.runs[asked.delegation_id]
-        if link:
-            link.calls -= 1
+    async def to_the_end() -> None:
+        try:
+            # Whoever knew of it may have cancelled it while there was no run to stop.
+            await _carry_out(gateway, run, may_be_cancelled=has_waited or gateway.broker.is_shared)
+        finally:
+            del gateway.runs[delegation_id]
+            if link:
+                link.calls -= 1
+            gateway.broker.waiters.notify(run_topic(delegation_id))
 
-    gateway.spawn(_carry_out(gateway, asked, held, link, run)).add_done_callback(forget)
+    gateway.spawn(to_the_end())
 
 
-async def _carry_out(
-    gateway: Gateway, asked: Delegation, held: Held, link: Link | None, run: Run
-) -> None:
+async def _carry_out(gateway: Gateway, run: Run, *, may_be_cancelled: bool) -> None:
     outcome: Outcome = "unknown"
-    readers = gateway.broker.readers
+    asked, link, readers = run.asked, run.link, gateway.broker.readers
     try:
-        is_cancelled, catalog = await readers.lookup(partial(_at_the_start, gateway, asked))
-        if is_cancelled:
+        if may_be_cancelled and await readers.lookup(
+            lambda state: state.require(Delegation, asked.delegation_id).cancelled
+        ):
             run.stop("cancelled", "it was cancelled as it began")
         if run.stopped_for:
             outcome = "not_sent"
             return await _break_off(gateway, asked, outcome, *run.stopped_for)
         run.work = asyncio.current_task()
         try:
-            result = await _act(gateway, asked, held, link, run)
+            result = await _act(gateway, run)
         finally:
             run.work = None
     except asyncio.CancelledError:
@@ -100,22 +104,16 @@ async def _carry_out(
         await _break_off(gateway, asked, outcome, "internal_error", "the broker hit a bug")
         raise
     else:
-        inspected = await _inspect(gateway, asked, catalog, result)
-        return await _store(gateway, partial(_judge, asked.delegation_id, inspected))
+        inspected = await _inspect(gateway, run, result)
+        judged = await _store(gateway, partial(_judge, asked.delegation_id, inspected))
+        if judged.status == "done":
+            run.admitted = judged, inspected.held.cleared
+        return None
     return await _break_off(gateway, asked, outcome, code, reason)
 
 
-def _at_the_start(
-    gateway: Gateway, asked: Delegation, state: StoredState
-) -> tuple[bool, Catalog | None]:
-    """A cancellation in the same commit as the start found no run to stop."""
-    catalog = gateway.catalogs.of(state, state.require(Provider, asked.doer).catalog)
-    return state.require(Delegation, asked.delegation_id).cancelled, catalog
-
-
-async def _act(
-    gateway: Gateway, asked: Delegation, held: Held, link: Link | None, run: Run
-) -> Json:
+async def _act(gateway: Gateway, run: Run) -> Json:
+    asked, held, link = run.asked, run.held, run.link
     if asked.kind == "CONTROLLED_TEST":
         return await _test(gateway, asked)
     if asked.kind == "QUERY":
@@ -164,13 +162,11 @@ async def _test(gateway: Gateway, asked: Delegation) -> Json:
     }
 
 
-async def _inspect(
-    gateway: Gateway, asked: Delegation, catalog: Catalog | None, result: Json
-) -> Inspected:
+async def _inspect(gateway: Gateway, run: Run, result: Json) -> Inspected:
+    asked, catalog = run.asked, run.catalog
+
     def schema_fault(_: bool) -> str | None:
-        schema = (
-            catalog.schema(asked.tool or "", "outputSchema") if catalog and asked.callee else None
-        )
+        schema = catalog.schema(asked.tool or "", "outputSchema") if catalog else None
         if schema is None or result.get("isError"):
             return None
         if "structuredContent" not in result:
@@ -184,11 +180,11 @@ async def _inspect(
     )
 
 
-def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -> None:
+def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -> Delegation:
     state, held = transaction.state, inspected.held
     asked = state.require(Delegation, delegation_id)
     if asked.status != "running":  # it was given up for lost
-        return
+        return asked
     failed = held.original.get("isError")
     transaction.append([delegations.finish(asked, "failed" if failed else "succeeded")])
     asked = state.require(Delegation, delegation_id)
@@ -203,8 +199,10 @@ def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -
     judged = firewall.judge_result(case)
     origin = effects.with_body(result=held.cleared) if judged.verdict in ACCEPTED else Origin()
     transaction.append([verdicts.issue(transaction.world, case, asked, "result", judged)], origin)
-    if evidence_id := state.require(Delegation, delegation_id).held_result:
-        blobs.put(transaction.db, evidence_id, inspected.packed or held.pack())
+    asked = state.require(Delegation, delegation_id)
+    if asked.held_result:
+        blobs.put(transaction.db, asked.held_result, inspected.packed or held.pack())
+    return asked
 
 
 async def _break_off(
@@ -218,7 +216,7 @@ async def _break_off(
     await _store(gateway, job)
 
 
-async def _store(gateway: Gateway, job: Callable[[Transaction], None]) -> None:
+async def _store(gateway: Gateway, job: Callable[[Transaction], T]) -> T:
     """The action has happened, so its end is worth waiting for the store."""
     while True:
         try:

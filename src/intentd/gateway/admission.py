@@ -12,7 +12,7 @@ from intentd.broker.transaction import Transaction
 from intentd.gateway import actions, asking, drift, effects, sandbox
 from intentd.gateway.asking import Ask, Target
 from intentd.gateway.connections import Link
-from intentd.gateway.core import Gateway
+from intentd.gateway.core import Gateway, Run
 from intentd.gateway.inspection import Held, Inspected
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import TOOL_CALL, is_brokers_id
@@ -62,7 +62,8 @@ async def _admit(gateway: Gateway, ask: Ask) -> Delegation:
     with prepared.link.in_use() if prepared.link else nullcontext():
         asked, is_new = await gateway.broker.writer.write(partial(_record, gateway, prepared))
     if is_new and asked.status == "running":
-        actions.launch(gateway, asked, prepared.inspected.held, prepared.link)
+        run = Run(asked, prepared.inspected.held, prepared.link, target.callee_catalog)
+        actions.launch(gateway, run, has_waited=False)
     elif asked.status == "ready":
         gateway.stirred.set()
     return asked

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from intentd.broker.core import Broker
-from intentd.gateway.catalogs import Catalogs
-from intentd.gateway.connections import Connections
-from intentd.gateway.inspection import Inspector
+from intentd.gateway.catalogs import Catalog, Catalogs
+from intentd.gateway.connections import Connections, Link
+from intentd.gateway.inspection import Held, Inspector
 from intentd.gateway.launches import Launches
 from intentd.gateway.streams import Streams
 from intentd.home import Home
 from intentd.protocol.problems import Refusal
+from intentd.rules.gateway.records import Delegation
 from intentd.store.errors import StoreError
 
 T = TypeVar("T")
@@ -24,13 +25,22 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Run:
-    """An action under way on this broker. `report` is its latest progress, not yet scanned."""
+    """An action under way on this broker. `link` and `catalog` are its callee's.
 
+    `report` is its latest progress, not yet scanned. `admitted` is the request and its result, once
+    that has passed the firewall and is stored.
+    """
+
+    asked: Delegation
+    held: Held
+    link: Link | None
+    catalog: Catalog | None
     # Only while it is acting: what follows, which records its end, must not be cancelled.
     work: asyncio.Task[Any] | None = None
     stopped_for: tuple[str, str] | None = None
     reports: int = 0
     report: dict[str, Any] | None = None
+    admitted: tuple[Delegation, dict[str, Any]] | None = None
 
     def stop(self, code: str, reason: str) -> None:
         self.stopped_for = self.stopped_for or (code, reason)

@@ -11,6 +11,7 @@ from intentd.broker import delegations as lookups
 from intentd.broker import exposure, presenting
 from intentd.broker.access import Outsider
 from intentd.broker.transaction import Transaction
+from intentd.broker.waiters import run_topic
 from intentd.gateway import admission, evidence
 from intentd.gateway.asking import Ask
 from intentd.gateway.core import Gateway, Run
@@ -113,8 +114,15 @@ def _is_at_rest(asked: Delegation) -> bool:
 
 
 async def submit(gateway: Gateway, ask: Ask, wait_seconds: float) -> views.Request:
-    asked = await admission.admit(gateway, ask)
-    return await _reply(gateway, asked.delegation_id, wait_seconds, _is_at_rest)
+    delegation_id = (await admission.admit(gateway, ask)).delegation_id
+    if (run := gateway.runs.get(delegation_id)) is None:
+        return await _reply(gateway, delegation_id, wait_seconds, _is_at_rest)
+    await gateway.broker.waiters.notice(run_topic(delegation_id), wait_seconds)
+    if run.admitted is None:
+        return await _reply(gateway, delegation_id, 0, _is_at_rest)
+    asked, result = run.admitted
+    _note_output(asked)
+    return present(asked, result)
 
 
 async def call(

@@ -1,6 +1,7 @@
 """Acting on what was approved or released a while after it was asked, and on hooks' calls."""
 
 from contextlib import nullcontext
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -9,8 +10,9 @@ from intentd.broker import presenting
 from intentd.broker.transaction import Transaction
 from intentd.gateway import actions, admission, drift, evidence
 from intentd.gateway.asking import Ask
+from intentd.gateway.catalogs import Catalog
 from intentd.gateway.connections import Link
-from intentd.gateway.core import Gateway
+from intentd.gateway.core import Gateway, Run
 from intentd.gateway.inspection import Held
 from intentd.protocol.gateway import TOOL_CALL
 from intentd.rules.gateway import delegations, firewall, sessions, verdicts
@@ -30,12 +32,13 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
     """It is authorised again, against the provider as it is now."""
     readers = gateway.broker.readers
     held = await readers.scan(lambda state: _content(state, asked))
-    doer, folder = await readers.lookup(
-        lambda state: (
-            state.require(Provider, asked.doer),
-            gateway.launches.folder_of(state, asked.caller),
-        )
-    )
+
+    def look(state: StoredState) -> tuple[Provider, Catalog | None, Path | None]:
+        doer = state.require(Provider, asked.doer)
+        catalog = gateway.catalogs.of(state, doer.catalog) if asked.callee else None
+        return doer, catalog, gateway.launches.folder_of(state, asked.caller)
+
+    doer, catalog, folder = await readers.lookup(look)
     link, found = None, Inspection(broken=None if held else _ERASED)
     if held and asked.was_only_released:
         labels = asked.pin.labels if asked.pin else ()
@@ -60,7 +63,7 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
     with link.in_use() if link else nullcontext():
         begun = await gateway.broker.writer.write(job)
     if held and begun and begun.status == "running":
-        actions.launch(gateway, begun, held, link)
+        actions.launch(gateway, Run(begun, held, link, catalog), has_waited=True)
 
 
 def _objection(world: World, asked: Delegation, found: Inspection) -> list[Entry]:

@@ -37,6 +37,8 @@ class BoundedProtocol(HttpToolsProtocol):
         self._reply_timer: asyncio.TimerHandle | None = None
         self._idle_timer: asyncio.TimerHandle | None = None
         self._answered_at = 0.0
+        # Of the request that is being served, which the endpoint reads and adds to.
+        self._notes: dict[str, Any] = {}
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -92,6 +94,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
         """uvicorn would forget the task in a callback, which is one more step of the loop."""
+        self._notes = cycle.scope["state"]
         self.tasks.add(self.loop.create_task(self._serve(cycle, app)))
 
     async def _serve(self, cycle: RequestResponseCycle, app: Any) -> None:
@@ -109,6 +112,8 @@ class BoundedProtocol(HttpToolsProtocol):
         self._head_bytes_left, self._is_between_requests = MOST_HEAD_BYTES, True
         self.scope["state"]["arrived"] = True
         self._stop_timer()
+        if self.flow.read_paused and not self.pipeline:  # or a hang-up would go unnoticed
+            self.flow.resume_reading()
         super().on_message_complete()
 
     @property
@@ -162,6 +167,9 @@ class BoundedProtocol(HttpToolsProtocol):
         self._stop_reply_timer()
         self._stop_idle_timer()
         super().connection_lost(exc)
+        self._notes["left"] = True
+        if waiter := self._notes.get("waiter"):
+            waiter.cancel()
 
     def _start_timer(self) -> None:
         in_body = self._head_bytes_left is None

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -131,7 +132,7 @@ class Endpoint:
                 arguments[name] = validate(typed, shape, at=f".{name}", from_text=True)
         if getattr(arguments.get("query"), "wait", 0):
             scope["state"]["waited"] = True
-            result = await _unless_client_leaves(route.handler(**arguments), receive)
+            result = await _unless_client_leaves(partial(route.handler, **arguments), scope)
             # It may have been revoked during the wait. A session still hears of its own end.
             if not isinstance(caller, Outsider):
                 await identify(self._broker, bearer_token(headers))
@@ -171,22 +172,21 @@ def _query(scope: Scope, shape: type[Any]) -> Any:
     return validate(values, shape, from_text=True)
 
 
-async def _unless_client_leaves(waiting: Awaitable[Any], receive: Receive) -> Any:
-    """A dead client's long-poll must not go on counting as a sign of life."""
-    request = asyncio.current_task()
+async def _unless_client_leaves(waiting: Callable[[], Awaitable[Any]], scope: Scope) -> Any:
+    """A dead client's long-poll must not go on counting as a sign of life.
+
+    A connection that is lost notes `left`, and cancels its `waiter`.
+    """
+    notes = scope["state"]
+    if "left" in notes:
+        raise ClientLeft
+    request = notes["waiter"] = asyncio.current_task()
     assert request
-
-    async def watch() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        request.cancel()
-
-    watcher = asyncio.create_task(watch())
     try:
-        return await waiting
+        return await waiting()
     except asyncio.CancelledError:
-        if watcher.done() and not request.uncancel():
+        if "left" in notes and not request.uncancel():
             raise ClientLeft from None
         raise
     finally:
-        watcher.cancel()
+        del notes["waiter"]

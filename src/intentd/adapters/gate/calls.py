@@ -1,6 +1,5 @@
 """Taking a tool call through the broker, until there is something to tell the model."""
 
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -32,7 +31,7 @@ class Call:
         self, tool: str, arguments: Json, meta: Json, report: Callable[[Progress], None] | None
     ) -> None:
         self.tool, self.arguments, self.meta, self.report = tool, arguments, meta, report
-        self.cancelled = threading.Event()
+        self.is_cancelled = False
         self.request_id = new_intent_id()
         self.client: Client | None = None
         # From then on it may run, whatever becomes of the gate's later requests.
@@ -66,7 +65,7 @@ class Calls:
         call.client, key = client, partial(key_of, client.token, call.tool, call.arguments)
         try:
             reply = self._join(call, client, key()) if self._unfinished else None
-            if reply is None and call.cancelled.is_set():
+            if reply is None and call.is_cancelled:
                 return {}
             reply = self._follow(call, client, reply or self._send(call, client))
         except Unreachable as error:
@@ -76,7 +75,7 @@ class Calls:
             if call.is_taken_up:
                 self._unfinished.keep(key(), call.request_id)
             raise
-        is_unheard = reply.status == "done" and call.cancelled.is_set() and reply.approval_id
+        is_unheard = reply.status == "done" and call.is_cancelled and reply.approval_id
         if reply.status not in FINAL_REQUEST_STATUSES or is_unheard:
             self._unfinished.keep(key(), call.request_id)
         elif self._unfinished or reply.evidence_id:
@@ -104,7 +103,7 @@ class Calls:
         reports, patience_ends, is_withdrawn = 0, None, False
         while reply.status not in FINAL_REQUEST_STATUSES:
             call.is_taken_up = True
-            if call.cancelled.is_set() and not is_withdrawn:
+            if call.is_cancelled and not is_withdrawn:
                 is_withdrawn = True
                 call.withdraw()
             if call.report and reply.progress and reply.progress.number > reports:

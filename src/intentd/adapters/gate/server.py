@@ -96,7 +96,7 @@ class _Gate:
             answer = partial(message.refuse, wire.INTERNAL_ERROR, words)
         # First, because OpenCode cancels every call that it has had the answer to.
         self._running.pop(message.id, None)
-        if not call.cancelled.is_set():
+        if not call.is_cancelled:
             answer()
 
     def _cancel(self, number: object) -> None:
@@ -104,13 +104,13 @@ class _Gate:
             return
         self._subscriptions.discard(number)
         if call := self._running.get(number):
-            call.cancelled.set()
+            call.is_cancelled = True
             threading.Thread(target=call.withdraw, daemon=True).start()
 
     def leave(self, *_: object) -> NoReturn:
         """A server that the client had started itself would end now, and its calls with it."""
         for call in list(self._running.values()):
-            call.cancelled.set()
+            call.is_cancelled = True
             call.withdraw()
         os._exit(0)  # threads may be in a long-poll, and hold nothing to save
 

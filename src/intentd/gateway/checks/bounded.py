@@ -7,10 +7,7 @@ through Python, where other threads get their turn and an allowance is kept.
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any
 
 from jsonschema_rs import FancyRegexOptions, RegexOptions, Validator, validator_for
@@ -27,33 +24,32 @@ class TooCostly(Exception):
     """The message says why, and holds nothing from the value."""
 
 
-@dataclass
-class _Allowance:
-    deadline: float
-    references: float
-    refusal: str | None = None
+class Allowance:
+    """Goes around each use of a validator. If it runs out, the validator's answer is void."""
+
+    def __init__(self, references: float = math.inf) -> None:
+        self.references = references
+        self.refusal: str | None = None
+        self._deadline: float | None = None  # most schemas never ask for it
+
+    def __enter__(self) -> None:
+        self._token = _allowance.set(self)
+
+    def __exit__(self, *_: object) -> None:
+        _allowance.reset(self._token)
+        if self.refusal:
+            raise TooCostly(self.refusal) from None
 
     def insist(self) -> None:
-        if self.references < 0 or time.thread_time() > self.deadline:
+        now = time.thread_time()
+        self._deadline = self._deadline or now + MAX_SECONDS
+        if self.references < 0 or now > self._deadline:
             self.refusal = "the schema takes too long to check"
         if self.refusal:
             raise ValueError(self.refusal)
 
 
-_allowance = ContextVar[_Allowance]("allowance")
-
-
-@contextmanager
-def allowance(references: float = math.inf) -> Iterator[None]:
-    """Goes around each use of a validator. If it runs out, the validator's answer is void."""
-    current = _Allowance(time.thread_time() + MAX_SECONDS, references)
-    token = _allowance.set(current)
-    try:
-        yield
-    finally:
-        _allowance.reset(token)
-        if current.refusal:
-            raise TooCostly(current.refusal) from None
+_allowance = ContextVar[Allowance]("allowance")
 
 
 def validator(schema: Any) -> Validator:

@@ -70,9 +70,9 @@ def find(document: Document, *, of_vendors: bool = True) -> list[Hit]:
 
 
 def _of_vendors(text: bytes) -> Iterator[Hit]:
-    from intentd.gateway.checks import vendors  # this compiles their rules
+    from intentd.gateway.checks.vendors import find  # this compiles their rules
 
-    return vendors.find(text)
+    return find(text)
 
 
 def _shaped(text: bytes) -> Iterator[Hit]:

@@ -57,14 +57,14 @@ class Schema:
 
     def fault(self, value: Any, *, quoting: bool) -> str | None:
         """Where and why the value does not fit. Without `quoting`, all words are the schema's."""
-        from intentd.gateway.checks import bounded
+        from intentd.gateway.checks.bounded import Allowance, TooCostly
 
         try:
-            with bounded.allowance():
+            with Allowance():
                 if self._validator.is_valid(value):
                     return None
             return self._explained(value, quoting)
-        except bounded.TooCostly as refusal:
+        except TooCostly as refusal:
             return str(refusal)
         except ValueError:
             return "the value is not well-formed JSON"
@@ -72,19 +72,19 @@ class Schema:
     def _explained(self, value: Any, quoting: bool) -> str:
         from jsonschema_rs import ValidationError
 
-        from intentd.gateway.checks import bounded
+        from intentd.gateway.checks.bounded import Allowance, TooCostly
 
         copied = self._keywords_in_unions * len(json.dumps(value))
         if copied > MAX_COPIED_BYTES:
             return _UNEXPLAINED
         try:
-            with bounded.allowance(references=MAX_COPIED_BYTES / copied if copied else math.inf):
+            with Allowance(references=MAX_COPIED_BYTES / copied if copied else math.inf):
                 self._validator.validate(value)
         except ValidationError as error:
             cause = error.message if quoting else _DISCREET.get(error.kind.name, error.message)
             known = set(map(str, error.instance_path)) if quoting else self._names
             return f"at {_place(error, value, known)}: {_short(cause)}"
-        except bounded.TooCostly:
+        except TooCostly:
             pass
         return _UNEXPLAINED
 

@@ -68,7 +68,7 @@ def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
         is_new = before.last_event_id == before.event_id
         assert is_new or after.status in TRANSITIONS[before.status][facts.KIND]
         set_timer(state, DELEGATION_TIMER, after.delegation_id, _deadline(after, entry))
-        _follow_in_session(state, after)
+        _follow_in_session(state, before, after)
 
 
 def created(entry: Entry) -> Delegation:
@@ -215,14 +215,16 @@ def _deadline(asked: Delegation, entry: Entry) -> datetime | None:
     return entry.at + START_WITHIN if asked.status == "ready" else None
 
 
-def _follow_in_session(state: MutableState, asked: Delegation) -> None:
+def _follow_in_session(state: MutableState, before: Delegation, asked: Delegation) -> None:
     session = state.get(Session, asked.session_id) if asked.session_id else None
     if session is None or not session.live:
         return
-
-    in_hand = _listed(session.in_hand, asked.delegation_id, belongs=asked.live)
-    waiting = _listed(session.waiting, asked.delegation_id, belongs=asked.is_waiting)
-    state.put(replace(session, in_hand=in_hand, waiting=waiting))
+    if asked.is_waiting != before.is_waiting:
+        waiting = _listed(session.waiting, asked.delegation_id, belongs=asked.is_waiting)
+        state.put(session := replace(session, waiting=waiting))
+    if session.ending:
+        finishing = _listed(session.finishing, asked.delegation_id, belongs=asked.live)
+        state.put(replace(session, finishing=finishing))
 
 
 def _listed(among: tuple[str, ...], one: str, *, belongs: bool) -> tuple[str, ...]:

@@ -73,7 +73,10 @@ class Provider(Record, frozen=True, kw_only=True):
 
 
 class Session(Record, frozen=True, kw_only=True):
-    """`in_hand` are its requests that are not over, and `waiting` those that await a decision."""
+    """`waiting` are its requests that await a decision, and `finishing` those that outlast its end.
+
+    So an ordinary call leaves it as it is.
+    """
 
     session_id: str
     event_id: int
@@ -87,7 +90,7 @@ class Session(Record, frozen=True, kw_only=True):
     expires_at: datetime
     project: str | None = None
     thread_id: str | None = None
-    in_hand: tuple[str, ...] = ()
+    finishing: tuple[str, ...] = ()
     waiting: tuple[str, ...] = ()
     drifted: bool = False
     ending: Ending | None = None
@@ -96,12 +99,12 @@ class Session(Record, frozen=True, kw_only=True):
     @property
     def state(self) -> SessionState:
         if self.ending:
-            return "CLOSING" if self.in_hand else self.ending
+            return "CLOSING" if self.finishing else self.ending
         return "PAUSED_FOR_APPROVAL" if self.waiting or self.drifted else "OPEN"
 
     @property
     def live(self) -> bool:
-        return not self.ending or bool(self.in_hand)
+        return not self.ending or bool(self.finishing)
 
 
 class Delegation(Record, frozen=True, kw_only=True):

@@ -72,10 +72,15 @@ def close(state: State, session: Session, by: str) -> list[Entry]:
     """Whoever closes a session no longer wants what it has not begun."""
     reason = f"{by} closed the session"
     ended = [] if session.ending else [end(session, reason, sender=by)]
-    in_hand = (state.require(Delegation, each) for each in session.in_hand)
+    in_hand = _in_hand(state, session)
     return ended + [
         entry for each in in_hand for entry in delegations.call_off(state, each, reason)
     ]
+
+
+def _in_hand(state: State, session: Session) -> list[Delegation]:
+    of_principal = state.find(Delegation, live=True, caller=session.principal)
+    return [each for each in of_principal if each.session_id == session.session_id]
 
 
 def expire(world: World, session_id: str, _: Liveness) -> list[Entry]:
@@ -160,7 +165,8 @@ def _on_opened(state: MutableState, entry: Entry, facts: g.SessionOpened) -> Non
 @evolvers.on(g.SessionEnded)
 def _on_ended(state: MutableState, _: Entry, facts: g.SessionEnded) -> None:
     session = state.require(Session, facts.session_id)
-    state.put(replace(session, ending=facts.ending, reason=facts.reason))
+    finishing = tuple(each.delegation_id for each in _in_hand(state, session))
+    state.put(replace(session, ending=facts.ending, reason=facts.reason, finishing=finishing))
     set_timer(state, SESSION_TIMER, facts.session_id, None)
 
 
