@@ -4,6 +4,7 @@ import errno
 import json
 import os
 from functools import lru_cache
+from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -91,7 +92,7 @@ class Home:
 
     def folder_of(self, name: str) -> Path | None:
         try:
-            return _folder_in(_within(self.path, "folders", name).read_bytes())
+            return _folder_in(read_whole(_within(self.path, "folders", name)))
         except FileNotFoundError:
             return None
 
@@ -118,6 +119,12 @@ def _platform_default() -> str:
     import platformdirs  # slow to import, and not needed when INTENTD_HOME is set
 
     return platformdirs.user_data_dir("intentd", appauthor=False)
+
+
+def read_whole(path: Path) -> bytes:
+    """`Path.read_bytes` sets up a buffer, which costs more than reading a small file."""
+    with FileIO(path) as file:
+        return file.readall()
 
 
 def read_token(path: Path) -> str | None:

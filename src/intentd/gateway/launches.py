@@ -11,7 +11,7 @@ import msgspec
 
 from intentd.gateway.descriptors import endpoint_of
 from intentd.gateway.upstream import Launch, UpstreamError
-from intentd.home import Home, write_private
+from intentd.home import Home, read_whole, write_private
 from intentd.protocol.gateway import NewProvider
 from intentd.rules.gateway.records import Provider
 from intentd.rules.world import State
@@ -75,7 +75,7 @@ class Launches:
         """Read each time, so that the owner can change a key in the file."""
         path = self._home.launch_file(provider.provider_id)
         try:
-            saved = msgspec.json.decode(path.read_bytes().removeprefix(BOM_UTF8), type=Saved)
+            saved = msgspec.json.decode(read_whole(path).removeprefix(BOM_UTF8), type=Saved)
         except FileNotFoundError:
             return None
         except (OSError, ValueError, msgspec.DecodeError) as error:

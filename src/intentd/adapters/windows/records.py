@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from functools import lru_cache
+from functools import cache, lru_cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ _LONGEST_KEY = 200
 _KEY_LETTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")
 
 
+@cache
 def home_folder() -> str:
     """The same as `Home().path`, which costs a callback more than all the rest of its work."""
     if chosen := os.environ.get("INTENTD_HOME", "").strip():
