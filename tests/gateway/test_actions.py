@@ -1,10 +1,15 @@
 """An action happens once: through repeats, restarts, cancellation and long runs."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 
 import pytest
 
+from intentd.gateway import actions
+from intentd.rules.gateway import delegations
 from tests.support.gateway import echoed, judged, text_of
+from tests.support.observing import eventually, is_waiting_on
 from tests.support.refusals import refused
 
 HELD_UP = {"do": {"wait": True, "text": "Done"}}
@@ -103,6 +108,41 @@ def test_the_server_sees_a_cancel(gate, server):
     assert (*judged(stopped), stopped.outcome) == ("REJECTED", "cancelled", True, "unknown")
     server.wait_for("cancel")
     assert gate.owner.provider("tools").state == "READY"
+
+
+def test_a_call_that_is_cancelled_in_the_commit_of_its_start_is_not_sent(gate, server, monkeypatch):
+    asked, begin = gate.alice.call_tool("tools", "send"), actions.begin
+
+    def begin_and_cancel(gateway, transaction, *rest):
+        begun = begin(gateway, transaction, *rest)
+        transaction.append(delegations.cancel(transaction.state, begun, "alice"))
+        return begun
+
+    monkeypatch.setattr(actions, "begin", begin_and_cancel)
+
+    over = gate.approved(asked)
+
+    assert (judged(over), over.outcome) == (("REJECTED", "cancelled", False), "not_sent")
+    assert server.calls() == []
+
+
+@pytest.mark.parametrize("size", [1, 100_000])
+def test_a_caller_that_hangs_up_waits_no_longer_and_its_call_goes_on(gate, server, size):
+    call = {"tool": "write", "arguments": HELD_UP | {"text": "x" * size}, "request_id": "mine"}
+    body, connection = json.dumps(call), HTTPConnection(gate.broker.url.removeprefix("http://"))
+    headers = {"Authorization": f"Bearer {gate.alice.token}", "Content-Length": len(body)}
+    # A large body that comes after its head makes the server stop reading.
+    headers["Expect"] = "100-continue"
+    connection.request("POST", "/providers/tools/calls?wait=600", headers=headers)
+    assert b" 100 " in connection.sock.recv(100)
+    connection.send(body.encode())
+    eventually(lambda: is_waiting_on(gate.broker, "run:d-1"))
+
+    connection.close()
+
+    eventually(lambda: not is_waiting_on(gate.broker, "run:d-1"))
+    server.release()
+    assert text_of(gate.alice.request("mine", wait=30)) == "Done"
 
 
 def test_a_call_that_runs_for_minutes_reports_progress_and_is_not_cut(gate, server):

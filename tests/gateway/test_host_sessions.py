@@ -107,6 +107,7 @@ def test_a_closing_session_takes_nothing_new_but_hears_the_end_of_its_call(gate,
     assert session.request(asked.request_id).status == "running"
     server.release()
     assert gate.outcome(asked).status == "done"
+    assert gate.owner.session(asked.session_id).state == "CLOSED"
 
 
 def test_a_new_host_under_an_old_name_is_not_given_the_old_ones_answers(gate, session):
