@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from intentd.server.failed_logins import MOST_FAILURES
 from tests.support.observing import unread_kinds
@@ -173,3 +175,15 @@ def test_revoking_a_person_cuts_off_their_agents_and_nobody_elses(broker, dana, 
             attempt()
     assert broker.owner.hook(hook).status == "cancelled"
     assert not his.me().retired
+
+
+def test_logging_out_ends_the_waits_of_that_machines_agents(broker, dana):
+    helper, elsewhere = dana.agent("helper"), dana.agent("elsewhere")
+    url, headers = f"ws{broker.url[4:]}/ws", {"Authorization": f"Bearer {helper.token}"}
+    with connect(url, additional_headers=headers, proxy=None) as socket:
+        given = {"tokens": [helper.token, dana.registrar.token, dana.client.token]}
+        assert broker.http("POST", "/logout", given, token=dana.client.token).status == 200
+        with pytest.raises(ConnectionClosed) as caught:
+            socket.recv(30)
+    assert caught.value.rcvd.code == 1008
+    assert elsewhere.me().kind == "agent"

@@ -81,13 +81,15 @@ async def log_out(broker: Broker, caller: Participant, given: Sequence[str]) -> 
                 tokens.join_holder(caller.name),
                 *participants.with_agents(transaction.state, caller.name),
             }
+        holders = []
         for token in given:
             if (found := tokens.holder_of(transaction.db, token)) and found[0] in own:
                 tokens.revoke(transaction.db, token)
+                holders.append(found[0])
                 if found[0] == caller.name:
                     passes.revoke_all(transaction.db, "console_link", caller.name)
                     passes.revoke_all(transaction.db, "console_cookie", caller.name)
-        transaction.append([invitations.log_out(caller.name)])
+        transaction.append(invitations.log_out(transaction.state, caller.name, holders))
 
     await broker.writer.write(job)
     return presenting.participant(caller, broker.attendance)

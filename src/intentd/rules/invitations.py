@@ -1,5 +1,6 @@
 """Inviting someone from another machine."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 
 from intentd.protocol import facts as f
@@ -8,7 +9,7 @@ from intentd.protocol.problems import Refusal, invalid
 from intentd.protocol.requests import Invitation
 from intentd.rules import participants
 from intentd.rules.routing import known_project
-from intentd.rules.world import Entry, State, World
+from intentd.rules.world import Entry, State, World, union
 
 # It begins the name of each of that person's agents.
 _LONGEST_PERSON_NAME = 32
@@ -59,5 +60,10 @@ def log_in(state: State, name: str) -> list[Entry]:
     return [entry, *participants.come_back(state, name)]
 
 
-def log_out(name: str) -> Entry:
-    return Entry(facts=f.LoggedOut(participant_id=name), sender=name, private=True)
+def log_out(state: State, name: str, holders: Sequence[str]) -> list[Entry]:
+    """`holders` have lost a token. Each is named, so that every broker ends what waits with it."""
+    return [
+        Entry(facts=f.LoggedOut(participant_id=each), sender=name, private=True)
+        for each in union([name], holders)
+        if each in state.roster()
+    ]
