@@ -104,6 +104,12 @@ def test_a_script_can_gate_on_an_approval(intentd, bob):
     assert intentd("approvals") == "No pending approvals.\n"
 
 
+def test_whoever_asked_for_an_approval_can_withdraw_it(intentd, bob):
+    intentd("--as", "bob", "approval", "request", "Deploy")
+    assert intentd("--as", "bob", "approval", "cancel", "a-1", "later") == "a-1 is cancelled.\n"
+    assert bob.approval("a-1").status == "cancelled"
+
+
 def test_the_owner_manages_participants(intentd, broker, bob):
     owner = ("--as", "owner")
     assert intentd.json("join", "ann", "--cap", "python,sql")["participant"]["capabilities"] == [
@@ -170,3 +176,11 @@ def test_approvals_wait_oldest_first_and_their_history_shows_the_newest(intentd,
     assert listed("--all", "--limit", "2") == ["a-2", "a-3"]
     broker.owner.respond_approval("a-2", "rejected")
     assert listed("--all", "--status", "rejected") == ["a-2"]
+
+
+def test_a_holder_is_not_said_to_have_assigned_or_cancelled_its_task(intentd, bob):
+    task = intentd.json("--as", "owner", "task", "new", "Work", "--to", "bob")["task_id"]
+    bob.accept_task(task)
+    assert "assigned to bob" in intentd("why", task)
+    intentd("--as", "owner", "task", "cancel", task)
+    assert "cancelled, last held by bob" in intentd("why", task)

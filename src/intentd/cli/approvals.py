@@ -128,7 +128,7 @@ def reject(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
 
 @group
 def approval() -> None:
-    """Ask for an approval, or wait for one."""
+    """Ask for an approval, wait for one, or withdraw it."""
 
 
 @approval.command()
@@ -143,6 +143,16 @@ def request(session: Session, title: tuple[str, ...], **fields: Any) -> None:
     """Ask for a decision."""
     reply = session.client().request_approval(" ".join(title), **fields)
     session.emit(reply, f"{reply.approval_id} awaits {narration.names(reply.recipients)}.")
+
+
+@approval.command()
+@_approval
+@_note
+@speaks
+def cancel(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
+    """Withdraw an approval that you asked for."""
+    reply = session.client().cancel_approval(approval_id, p.joined(text))
+    session.emit(reply, f"{reply.approval_id} is cancelled.")
 
 
 @approval.command()

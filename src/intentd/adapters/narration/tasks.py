@@ -4,6 +4,14 @@ from intentd.adapters.narration.phrases import names, span, with_text, written
 from intentd.adapters.quoting import one_line, quoted
 from intentd.protocol import views
 
+_TO_HOLDERS = {
+    "assigned": " to",
+    "submitted": " by",
+    "completed": " by",
+    "cancelled": ", last held by",
+    "failed": ", last held by",
+}
+
 
 def state_of(task: views.Task) -> str:
     percent = f" {task.percent:g}%" if task.percent and task.status == "in_progress" else ""
@@ -35,7 +43,8 @@ def standing(task: views.Task) -> str:
 
 
 def task_label(task: views.Task, width: int = 60) -> str:
-    holders = f" by {names(task.assignees)}" if task.assignees else ""
+    relation = _TO_HOLDERS.get(task.status, ", held by")
+    holders = f"{relation} {names(task.assignees)}" if task.assignees else ""
     return f"{task.task_id} {quoted(task.title, width)} {state_of(task)}{holders}"
 
 
