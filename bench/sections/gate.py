@@ -13,7 +13,7 @@ from statistics import median
 from typing import Any
 
 from bench import servers
-from bench.report import Report, interleaved
+from bench.report import Report, Rounds, interleaved
 
 ROUNDS = 7
 CALLS_A_ROUND = 100
@@ -41,13 +41,28 @@ def _reader(process: subprocess.Popen[str], file: Path) -> Callable[[], None]:
     return read
 
 
+def _ms(action: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    action()
+    return 1000 * (time.perf_counter() - began)
+
+
 def _p50_ms(action: Callable[[], object]) -> float:
-    times = []
-    for _ in range(CALLS_A_ROUND):
-        began = time.perf_counter()
-        action()
-        times.append(1000 * (time.perf_counter() - began))
-    return median(times)
+    return median(_ms(action) for _ in range(CALLS_A_ROUND))
+
+
+def _p50s_in_turn(*actions: Callable[[], object]) -> list[float]:
+    """No action follows itself, so each meets caches as cold as the others do."""
+    turns = [[_ms(action) for action in actions] for _ in range(CALLS_A_ROUND)]
+    return [median(times) for times in zip(*turns, strict=True)]
+
+
+def _show(report: Report, gated: Rounds, direct: Rounds, commit: Rounds, **target: float) -> None:
+    report.figure("through the gate", gated, "ms")
+    report.figure("direct", direct, "ms")
+    report.figure("one commit", commit, "ms")
+    beyond = [g - d - 2 * c for g, d, c in zip(gated, direct, commit, strict=True)]
+    report.figure("slower, beyond two commits", beyond, "ms", **target)
 
 
 def run(folder: Path, report: Report) -> None:
@@ -72,14 +87,10 @@ def run(folder: Path, report: Report) -> None:
             servers.running(command, env) as server,
             servers.running([str(servers.PROGRAM), "gate", "files"], env) as gate,
         ):
-            gated, direct, commit = interleaved(
-                ROUNDS,
-                partial(_p50_ms, _reader(gate, file)),
-                partial(_p50_ms, _reader(server, file)),
-                partial(_p50_ms, partial(db.execute, "INSERT INTO t VALUES (?)", (TEXT,))),
-            )
-    report.figure("through the gate", gated, "ms")
-    report.figure("direct", direct, "ms")
-    report.figure("one commit", commit, "ms")
-    beyond = [g - d - 2 * c for g, d, c in zip(gated, direct, commit, strict=True)]
-    report.figure("slower, beyond two commits", beyond, "ms", at_most=5)
+            commit = partial(db.execute, "INSERT INTO t VALUES (?)", (TEXT,))
+            sides = (_reader(gate, file), _reader(server, file), commit)
+            in_runs = interleaved(ROUNDS, *(partial(_p50_ms, each) for each in sides))
+            in_turn = zip(*(_p50s_in_turn(*sides) for _ in range(ROUNDS)), strict=True)
+    _show(report, *in_runs, at_most=5)
+    report.note("The same, with the three taking turns call by call:")
+    _show(report, *in_turn)
