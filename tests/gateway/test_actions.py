@@ -126,7 +126,7 @@ def test_a_call_that_is_cancelled_in_the_commit_of_its_start_is_not_sent(gate, s
     assert server.calls() == []
 
 
-@pytest.mark.parametrize("size", [1, 100_000])
+@pytest.mark.parametrize("size", [1, 150_000])
 def test_a_caller_that_hangs_up_waits_no_longer_and_its_call_goes_on(gate, server, size):
     call = {"tool": "write", "arguments": HELD_UP | {"text": "x" * size}, "request_id": "mine"}
     body, connection = json.dumps(call), HTTPConnection(gate.broker.url.removeprefix("http://"))
