@@ -136,7 +136,7 @@ class LoggedIn(Facts, frozen=True, kw_only=True):
 
 
 class LoggedOut(TokensRevoked, frozen=True, kw_only=True):
-    """A participant gave up the tokens of one machine."""
+    """The tokens that a person or an agent had on one machine were given up."""
 
     KIND = "logged_out"
 
