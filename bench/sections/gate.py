@@ -68,7 +68,7 @@ def _show(report: Report, gated: Rounds, direct: Rounds, commit: Rounds, **targe
 def run(folder: Path, report: Report) -> None:
     """A commit is one row of 4 KB in a bare SQLite database, synced as the broker's are."""
     if not SERVER.exists():
-        raise SystemExit("bench: no MCP server; run `scripts/install-test-programs`.")
+        raise SystemExit("bench: no MCP server; run `scripts/install-test-programs bench`.")
     file, command = folder / "page.txt", [str(SERVER), str(folder)]
     file.write_text(TEXT)
     env = servers.environment(folder / "home")
