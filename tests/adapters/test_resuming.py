@@ -1,13 +1,13 @@
 """Headless resume, with a real broker process and a script in the client's place."""
 
 import os
-import select
 
 import pytest
 
 from intentd.adapters.windows import arrival
 from intentd.adapters.windows.records import Agent
 from tests.support.observing import eventually
+from tests.support.process_handles import ends_within, handle_on
 from tests.support.spawned import SpawnedHome
 
 CLIENT = """#!/bin/sh
@@ -53,9 +53,9 @@ def test_only_a_closed_window_is_resumed_and_its_run_ends_with_the_broker(spawne
     assert arguments.startswith("--resume closed --print intentd notice")
     nudges = spawned.client().replay(kind="window_nudged").items
     assert [each.body["participant_id"] for each in nudges] == ["closed"]
-    with os.fdopen(os.pidfd_open(int(pid))) as run:
+    with handle_on(int(pid)) as run:
         getattr(broker, end)()
-        assert select.select([run], [], [], 30)[0]
+        assert ends_within(run, 30)
 
 
 def test_a_run_that_ended_with_its_broker_is_made_again_by_the_next(spawned, project):

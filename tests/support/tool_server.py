@@ -43,6 +43,7 @@ import json
 import os
 import select
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -274,7 +275,7 @@ def flood(kind, peer, token):
 
 def spawn_grandchild():
     stubborn = ["/bin/sh", "-c", "trap '' TERM; exec sleep 600"]
-    record("spawn", child=os.posix_spawn(stubborn[0], stubborn, os.environ, setsid=True))
+    record("spawn", child=subprocess.Popen(stubborn, start_new_session=True).pid)
 
 
 FROZEN = threading.Event()

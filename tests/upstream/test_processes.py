@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import select
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from intentd.gateway.upstream import Launch
+from tests.support.process_handles import ends_within, handle_on
 from tests.upstream.connection import alive, call, failure, recorded
 
 pytestmark = [
@@ -86,13 +86,13 @@ def test_nothing_outlives_a_broker_that_is_killed(old_server):
     with subprocess.Popen([sys.executable, "-c", STAND_IN_BROKER, *old_server.command]) as broker:
         try:
             old_server.wait_for("freeze")
-            handles = [os.pidfd_open(pid) for pid in old_server.records("spawn")[0].values()]
-            assert select.select(handles, [], [], 0)[0] == []
+            handles = [handle_on(pid) for pid in old_server.records("spawn")[0].values()]
+            assert not any(ends_within(handle, 0) for handle in handles)
         finally:
             broker.kill()
     for handle in handles:
-        assert select.select([handle], [], [], 30)[0]
-        os.close(handle)
+        with handle:
+            assert ends_within(handle, 30)
 
 
 def test_importing_the_client_loads_no_large_library():

@@ -2,7 +2,6 @@
 
 import os
 import re
-import select
 import subprocess
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from uuid import uuid4
 from tests.agents.harness.conversation import PATIENCE_SECONDS, Conversation
 from tests.agents.harness.workspace import Workspace
 from tests.isolation import require_program
+from tests.support.process_handles import ends_within, handle_on
 
 SCREEN_POLL_SECONDS = 0.05
 KEY_SECONDS = 2
@@ -106,10 +106,9 @@ class Window:
     def close(self) -> None:
         """Hang up, as closing the terminal does, and wait for the client to exit."""
         try:
-            client = os.pidfd_open(self.pid)
+            client = handle_on(self.pid)
         except ProcessLookupError:
             return
-        with os.fdopen(client) as handle:
+        with client:
             self._workspace.run(*self._tmux, "kill-server")
-            exited, _, _ = select.select([handle], [], [], PATIENCE_SECONDS)
-        assert exited, "the client outlived its terminal"
+            assert ends_within(client, PATIENCE_SECONDS), "the client outlived its terminal"

@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-import select
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +11,7 @@ from pathlib import Path
 from tests.agents.harness.conversation import PATIENCE_SECONDS, Conversation
 from tests.agents.harness.model_server import ModelServer
 from tests.isolation import TOOLS, require_isolation, require_program
+from tests.support.process_handles import ends_within, handle_on, kill
 
 
 class Workspace:
@@ -70,12 +69,9 @@ class Workspace:
         mark = f"HOME={self.home}".encode()
         found = False
         for process in Path("/proc").glob("[0-9]*"):
-            with (
-                contextlib.suppress(OSError),
-                os.fdopen(os.pidfd_open(int(process.name))) as handle,
-            ):
+            with contextlib.suppress(OSError), handle_on(int(process.name)) as handle:
                 if mark in (process / "environ").read_bytes().split(b"\0"):
-                    signal.pidfd_send_signal(handle.fileno(), signal.SIGKILL)
-                    select.select([handle], [], [], PATIENCE_SECONDS)
+                    kill(handle)
+                    ends_within(handle, PATIENCE_SECONDS)
                     found = True
         return found
