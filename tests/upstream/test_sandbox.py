@@ -51,7 +51,8 @@ async def run(command, project, **changes):
 
 
 def python(code):
-    return [sys.executable, "-c", code]
+    # Without -S, Python 3.15 remarks on our editable install, which the sandbox hides.
+    return [sys.executable, "-S", "-c", code]
 
 
 def running(marker):
