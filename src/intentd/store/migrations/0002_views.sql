@@ -1,0 +1,2 @@
+-- Format 2 changes the views, which every migration makes anew from the log.
+SELECT 1;
