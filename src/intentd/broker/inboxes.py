@@ -1,6 +1,8 @@
 """Reading and acking an inbox."""
 
+from collections.abc import Collection
 from functools import partial
+from itertools import islice
 
 from intentd.broker import presenting
 from intentd.broker.core import Broker
@@ -47,8 +49,7 @@ async def read(broker: Broker, reader: Participant, name: str, query: InboxQuery
 
 async def newest_unread(broker: Broker, name: str) -> int | None:
     def look(state: StoredState) -> int | None:
-        newest = event_queries.newest_item(state.db, name)
-        return newest if newest > inboxes.cursor_of(state, name).acked else None
+        return event_queries.newest_unread(state.db, name, inboxes.cursor_of(state, name).acked)
 
     return await broker.readers.lookup(look)
 
@@ -65,3 +66,13 @@ def ack_in(name: str, event_id: int, transaction: Transaction) -> int:
     if entries := inboxes.ack(transaction.state, name, event_id, newest_item):
         transaction.append(entries)
     return inboxes.cursor_of(transaction.state, name).acked
+
+
+def ack_items_in(name: str, event_ids: Collection[int], transaction: Transaction) -> None:
+    """Ack these items, and leave the others unread."""
+    transaction.flush()
+    state = transaction.state
+    rows = event_queries.inbox(transaction.db, name, inboxes.cursor_of(state, name).acked)
+    unread = [row.event_id for row in islice(rows, len(event_ids))]
+    if entries := inboxes.ack_items(state, name, event_ids, unread):
+        transaction.append(entries)

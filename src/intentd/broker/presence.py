@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from intentd.broker.clock import Clock
 from intentd.protocol.requests import Presence
+from intentd.rules.records import Participant
 
 _RECENTLY = timedelta(minutes=2)
 _BETWEEN_POLLS = timedelta(seconds=5)
@@ -159,6 +160,10 @@ class Attendance:
         if signs.rested_at or signs.working_since:  # it says when its turns begin and end
             return "online" if signs.working_since else "idle"
         return "online" if active else "idle"
+
+    def is_closed(self, who: Participant) -> bool:
+        """Whether it is a window, and one that is not open."""
+        return who.client is not None and self.presence(who.name) == "offline"
 
     def can_wake(self, name: str, *, closed: bool) -> bool:
         """Some clients say nothing when a turn is interrupted, so being busy wears off."""

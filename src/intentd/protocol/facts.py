@@ -302,10 +302,11 @@ class ApprovalWithdrawn(ApprovalCancelled, frozen=True, kw_only=True):
 
 
 class MessageSent(Facts, frozen=True, kw_only=True):
-    """A note in a thread."""
+    """A note in a thread. One that is `kept` also goes to whoever is offered its task later."""
 
     KIND = "send_message"
     wake: bool
+    kept: bool = False
 
 
 class ThreadEnded(Facts, frozen=True, kw_only=True):
@@ -315,10 +316,11 @@ class ThreadEnded(Facts, frozen=True, kw_only=True):
 
 
 class InboxAcked(Facts, frozen=True, kw_only=True):
-    """The sender has read its inbox up to `cursor`."""
+    """The sender has read its inbox up to `cursor`, and these later `items`."""
 
     KIND = "inbox_acked"
     cursor: int
+    items: tuple[int, ...] = ()
 
 
 class ItemForwarded(Facts, frozen=True, kw_only=True):

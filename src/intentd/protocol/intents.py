@@ -405,7 +405,11 @@ class Intent(Struct, frozen=True):
 
 
 class Reply(Struct, frozen=True, kw_only=True):
-    """The broker's word that an intent is stored, and for whom."""
+    """The broker's word that an intent is stored, and for whom.
+
+    The recipients in `closed_windows` get it only when they come back. A note that is `kept` goes
+    to whoever is offered its task later, too.
+    """
 
     event_id: int
     intent_id: str
@@ -415,3 +419,5 @@ class Reply(Struct, frozen=True, kw_only=True):
     hook_id: str | None
     recipients: tuple[str, ...]
     duplicate: bool
+    closed_windows: tuple[str, ...] = ()
+    kept: bool = False

@@ -1,5 +1,8 @@
 """Filling inboxes and acking them."""
 
+from collections.abc import Iterable
+from itertools import takewhile
+
 from msgspec.structs import replace
 
 from intentd.protocol import facts as f
@@ -20,11 +23,31 @@ def ack(state: State, name: str, event_id: int, newest_item: int) -> list[Entry]
     return [Entry(facts=f.InboxAcked(cursor=cursor), sender=name, private=True)]
 
 
+def ack_items(state: State, name: str, chosen: Iterable[int], unread: Iterable[int]) -> list[Entry]:
+    """Only the `chosen` items. The cursor moves as far as nothing else is `unread` before it."""
+    items = {
+        each
+        for each in chosen
+        if state.get(Delivery, (name, each)) and not is_acked(state, name, each)
+    }
+    if not items:
+        return []
+    cursor = max(takewhile(items.__contains__, unread), default=cursor_of(state, name).acked)
+    facts = f.InboxAcked(cursor=cursor, items=tuple(sorted(n for n in items if n > cursor)))
+    return [Entry(facts=facts, sender=name, private=True)]
+
+
+def is_acked(state: State, name: str, event_id: int) -> bool:
+    if event_id <= cursor_of(state, name).acked:
+        return True
+    item = state.get(Delivery, (name, event_id))
+    return bool(item and item.acked_alone)
+
+
 def receipt(state: State, name: str, event_id: int) -> str:
-    cursor = cursor_of(state, name)
-    if event_id <= cursor.acked:
+    if is_acked(state, name, event_id):
         return "acked"
-    return "nudged" if event_id <= cursor.nudged else "queued"
+    return "nudged" if event_id <= cursor_of(state, name).nudged else "queued"
 
 
 def wakes(entry: Entry) -> bool:
@@ -42,6 +65,8 @@ evolvers = Evolvers()
 @evolvers.on(f.InboxAcked)
 def _on_acked(state: MutableState, entry: Entry, facts: f.InboxAcked) -> None:
     state.put(replace(cursor_of(state, entry.sender), acked=facts.cursor))
+    for event_id in facts.items:
+        state.put(replace(state.require(Delivery, (entry.sender, event_id)), acked_alone=True))
 
 
 @evolvers.on(f.ParticipantAdopted)

@@ -75,11 +75,12 @@ class Participant(Record, frozen=True, kw_only=True):
 
 
 class Delivery(Record, frozen=True):
-    """One item of one inbox."""
+    """One item of one inbox. It is `acked_alone` if it was acked ahead of the inbox's cursor."""
 
     participant: str
     event_id: int
     wakes: bool
+    acked_alone: bool = False
 
 
 class InboxCursor(Record, frozen=True):

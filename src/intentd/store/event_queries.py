@@ -12,11 +12,15 @@ from intentd.store.select import Select
 from intentd.store.visibility import only_visible_events
 
 
+# The items of one inbox, aliased `i`, that lie after a cursor and were not acked alone.
+UNREAD = "i.participant = ? AND i.event_id > ? AND i.acked_alone = 0"
+
+
 def inbox(db: Connection, name: str, after: int) -> Iterator[EventRow]:
     """Oldest first. Ids are given under the write lock, so nothing can later appear behind one."""
     sql = (
         f"SELECT {COLUMNS} FROM inbox i JOIN events e ON e.event_id = i.event_id "
-        "WHERE i.participant = ? AND i.event_id > ? ORDER BY i.event_id"
+        f"WHERE {UNREAD} ORDER BY i.event_id"
     )
     return map(EventRow._make, db.stream(sql, (name, after)))
 
@@ -24,7 +28,7 @@ def inbox(db: Connection, name: str, after: int) -> Iterator[EventRow]:
 def newest_waking_items(db: Connection, name: str, after: int) -> Iterator[EventRow]:
     sql = (
         f"SELECT {COLUMNS} FROM inbox i JOIN events e ON e.event_id = i.event_id "
-        "WHERE i.participant = ? AND i.event_id > ? AND i.wakes = 1 ORDER BY i.event_id DESC"
+        f"WHERE {UNREAD} AND i.wakes = 1 ORDER BY i.event_id DESC"
     )
     return map(EventRow._make, db.stream(sql, (name, after)))
 
@@ -33,8 +37,14 @@ def newest_item(db: Connection, name: str) -> int:
     return db.value("SELECT max(event_id) FROM inbox WHERE participant = ?", (name,)) or 0
 
 
+def newest_unread(db: Connection, name: str, after: int) -> int | None:
+    sql = f"SELECT i.event_id FROM inbox i WHERE {UNREAD} ORDER BY i.event_id DESC LIMIT 1"
+    newest: int | None = db.value(sql, (name, after))
+    return newest
+
+
 def count_items(db: Connection, name: str, after: int, at_most: int) -> int:
-    sql = "SELECT 1 FROM inbox WHERE participant = ? AND event_id > ? LIMIT ?"
+    sql = f"SELECT 1 FROM inbox i WHERE {UNREAD} LIMIT ?"
     return int(db.value(f"SELECT count(*) FROM ({sql}) AS items", (name, after, at_most)))
 
 

@@ -122,7 +122,12 @@ def _names(declared: str) -> tuple[str, ...]:
 _ALL: tuple[View[Any], ...] = (
     View("counters", r.Counter, key="prefix TEXT", columns="last INTEGER"),
     View("participants", r.Participant, key="name TEXT", columns="event_id INTEGER"),
-    View("inbox", r.Delivery, key="participant TEXT, event_id INTEGER", columns="wakes INTEGER"),
+    View(
+        "inbox",
+        r.Delivery,
+        key="participant TEXT, event_id INTEGER",
+        columns="wakes INTEGER, acked_alone INTEGER",
+    ),
     View("inbox_cursors", r.InboxCursor, key="participant TEXT"),
     View("threads", r.Thread, key="thread_id TEXT", short_rows=True),
     View(

@@ -53,6 +53,12 @@ def _joined(event: views.Event, body: Body) -> str:
     return f"{body['participant_id']} joins{roles}" + (f" in {event.project}" * bool(event.project))
 
 
+def _acked(event: views.Event, body: Body) -> str:
+    read = [f"up to #{body['cursor']}"] if body["cursor"] else []
+    read += (f"#{each}" for each in body.get("items", ()))
+    return f"{event.sender} has read {names(read)}"
+
+
 def _progress(event: views.Event, body: Body) -> str:
     percent = f" {body['percent']:g}%" if "percent" in body else " progress"
     return f"{event.sender} reports{percent} on {event.task_id}"
@@ -83,7 +89,7 @@ HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
     "approval_expired": "{approval} expired with no decision",
     "approval_cancelled": "{approval} is cancelled: {reason}",
     "send_message": "{who} writes to {to} in {where}",
-    "inbox_acked": "{who} has read up to #{cursor}",
+    "inbox_acked": _acked,
     "item_forwarded": "forwarded from an adopted inbox: #{item} {item_kind} by {author} in {where}",
     "event_redacted": "{who} redacts #{event}",
     "participant_registered": _joined,
