@@ -11,7 +11,6 @@ from intentd.store.moments import to_us
 from intentd.store.select import Select
 from intentd.store.visibility import only_visible_events
 
-
 # The items of one inbox, aliased `i`, that lie after a cursor and were not acked alone.
 UNREAD = "i.participant = ? AND i.event_id > ? AND i.acked_alone = 0"
 

@@ -13,7 +13,7 @@ from intentd.protocol.requests import (
     TaskQuery,
 )
 from intentd.rules.records import Approval, Hook, Participant, Question, Relation, Task
-from intentd.store.connection import Connection
+from intentd.store.connection import Connection, Row
 from intentd.store.select import Select
 from intentd.store.views import VIEWS
 from intentd.store.visibility import only_visible_tasks
@@ -41,6 +41,22 @@ def active_tasks_of(db: Connection, name: str, relation: Relation) -> Iterator[T
 def questions_for(db: Connection, name: str) -> Iterator[tuple[Task, Question]]:
     for task in active_tasks_of(db, name, "asked"):
         yield from ((task, question) for question in task.questions if name in question.asked)
+
+
+def with_tasks_or_unread_items(db: Connection) -> list[Row]:
+    """Each such participant, with the newest event of either kind. It reads every participant."""
+    newest = "coalesce((SELECT max({}) FROM {} WHERE participant = p.name AND {}), 0)"
+    task = newest.format(
+        "task_event_id",
+        "stakes",
+        "relation IN ('assignee', 'requester', 'asked', 'candidate') AND active = 1",
+    )
+    item = newest.format("event_id", "inbox", "event_id > coalesce(c.acked, 0)")
+    return db.rows(
+        "SELECT name, CASE WHEN task > item THEN task ELSE item END FROM "
+        f"(SELECT p.name, {task} AS task, {item} AS item FROM participants p "
+        "LEFT JOIN inbox_cursors c ON c.participant = p.name) AS each_one WHERE task + item > 0"
+    )
 
 
 def count(db: Connection, shape: type[Task | Approval], status: str) -> int:

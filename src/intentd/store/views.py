@@ -128,7 +128,7 @@ _ALL: tuple[View[Any], ...] = (
         key="participant TEXT, event_id INTEGER",
         columns="wakes INTEGER, acked_alone INTEGER",
     ),
-    View("inbox_cursors", r.InboxCursor, key="participant TEXT"),
+    View("inbox_cursors", r.InboxCursor, key="participant TEXT", columns="acked INTEGER"),
     View("threads", r.Thread, key="thread_id TEXT", short_rows=True),
     View(
         "tasks",
