@@ -75,6 +75,7 @@ class Inspector:
         *,
         poisoning: bool = True,
         of_vendors: bool = True,
+        is_request: bool = False,
     ) -> Inspected:
         """`schema_fault` is told whether the content is clean. It fails closed, never raising."""
 
@@ -85,6 +86,7 @@ class Inspector:
                 instructions_ok="instructions_ok" in labels,
                 poisoning=poisoning,
                 of_vendors=of_vendors,
+                is_request=is_request,
             )
             is_clean = not (findings.classes or findings.poison)
             found = Inspection(

@@ -39,6 +39,7 @@ def scan(
     instructions_ok: bool = False,
     poisoning: bool = True,
     of_vendors: bool = True,
+    is_request: bool = False,
     detector: Detector | None = None,
 ) -> Findings:
     """A `detector` adds to the plain cases. Raises ValueError for a value that cannot be judged."""
