@@ -21,13 +21,17 @@ class Condition(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Timing(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """An admitted schedule. For `cron`, `until` is its last run."""
+    """An admitted schedule. For `cron`, `until` is its last run, and `max_runs` and `ends_at` are
+    the limits that were asked for, which a move keeps.
+    """
 
     timezone: str
     at: datetime | None = None
     cron: str | None = None
     when: Condition | None = None
     until: datetime | None = None
+    max_runs: int | None = None
+    ends_at: datetime | None = None
     not_before: datetime | None = None
     missed: Missed = "fire_once"
 
@@ -119,6 +123,20 @@ class HookRearmed(Facts, frozen=True, kw_only=True):
 
     KIND = "hook_rearmed"
     reason: str
+    failed: bool = False
+
+
+class HookRewound(Facts, frozen=True, kw_only=True):
+    """The clock was ahead and has been put right, so the hook gets back the runs that are still to
+    come. What was charged to later days is charged to `today`.
+    """
+
+    KIND = "hook_rewound"
+    reason: str
+    schedule: Timing
+    next_run_at: datetime | None = None
+    today: date
+    reserved_runs: dict[date, int] = field(default_factory=dict)
 
 
 class HookCompleted(Facts, frozen=True, kw_only=True):

@@ -10,10 +10,10 @@ from intentd.protocol import views
 
 def both_ways(moment: datetime | str, zone: str | None) -> str:
     """In the schedule's zone and in UTC, so that a wrong zone shows at once."""
-    from zoneinfo import ZoneInfo  # most commands print no schedule
+    from intentd.zones import zone_named  # most commands print no schedule
 
     exact = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-    local, utc = exact.astimezone(ZoneInfo(zone or "UTC")), exact.astimezone(UTC)
+    local, utc = exact.astimezone(zone_named(zone or "UTC")), exact.astimezone(UTC)
     clock = "%H:%M:%S" if local.second else "%H:%M"
     said = f"{local:%a %Y-%m-%d {clock}} {zone or 'UTC'}"
     if not local.utcoffset():
@@ -84,6 +84,7 @@ HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
     "hook_fired": _fired,
     "hook_skipped": "{hook} skips {missed_runs} missed run(s)",
     "hook_rearmed": "{hook} is pending again: {reason}",
+    "hook_rewound": "{hook} is pending again: {reason}",
     "hook_completed": "{hook} is completed: {reason}",
     "hook_failed": "{hook} has failed: {reason}",
     "hook_cancelled": "{hook} is cancelled: {reason}",
@@ -128,10 +129,10 @@ def history(hook: views.Hook) -> list[str]:
 
 def clock_and_budget(budgets: views.Budgets, run_at: datetime | None = None) -> str:
     """A model knows neither the time nor what it may still spend."""
-    from zoneinfo import ZoneInfo
+    from intentd.zones import zone_named
 
     words = f"It is now {both_ways(budgets.now.replace(microsecond=0), budgets.timezone)}."
-    run_day = run_at.astimezone(ZoneInfo(budgets.timezone)).date() if run_at else None
+    run_day = run_at.astimezone(zone_named(budgets.timezone)).date() if run_at else None
     for budget in budgets.items[:1]:
         today, *later = budget.days
         left = [f"{today.left} of {budget.daily_tokens} today"]

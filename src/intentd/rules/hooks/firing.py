@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date, datetime, timedelta
+from typing import Any
 
 from intentd.protocol import hook_facts as h
 from intentd.protocol.names import OWNER
@@ -55,6 +56,11 @@ def end_of_run(hook: Hook, next_run_at: datetime | None, reason: str) -> Entry:
     return table.about(hook, (h.HookRearmed if next_run_at else h.HookCompleted)(reason=reason))
 
 
+def failed_run(hook: Hook, reason: str, **fields: Any) -> Entry:
+    """A recurring hook goes on to its next run."""
+    return table.about(hook, h.HookRearmed(reason=reason, failed=True), **fields)
+
+
 def _give_up_on_ack(world: World, hook: Hook, liveness: Liveness) -> list[Entry] | datetime:
     assert hook.ack_by and hook.target
     # Nobody can ack while the broker is down or asleep, or while its wakes are paused.
@@ -69,9 +75,7 @@ def _give_up_on_ack(world: World, hook: Hook, liveness: Liveness) -> list[Entry]
         return [_ignored(hook)]
     if hook.next_run_at is None:
         return [failure(hook, f"{hook.target} never acked it", tell_owner=True)]
-    entry = end_of_run(hook, hook.next_run_at, f"{hook.target} did not ack the run")
-    entry.caused_by = hook.last_event_id
-    return [entry]
+    return [failed_run(hook, f"{hook.target} did not ack the run", caused_by=hook.last_event_id)]
 
 
 def _await_condition(
