@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from intentd.broker.clock import Clock
 from intentd.broker.feed import Feed
 from intentd.broker.holders import Holders
+from intentd.broker.left_work import LeftWork
 from intentd.broker.presence import Attendance
 from intentd.broker.rate_limit import RateLimit
 from intentd.broker.readers import FileReaders, Readers
@@ -53,8 +54,13 @@ class Broker:
         else:
             self._share(location, db, feed)
         self.holders = Holders(self.readers, is_shared=self.is_shared)
+        self.left_work = LeftWork()
         self.after_commit = feed.after_commit
-        self.after_commit += (self.holders.after_commit, self.waiters.announce)
+        self.after_commit += (
+            self.holders.after_commit,
+            self.left_work.after_commit,
+            self.waiters.announce,
+        )
         # For what must happen once, and not on every broker that hears of the commit.
         self.after_own_commit = feed.after_own_commit
         if self.is_shared:  # our commit may be answered before those that precede it are heard of
