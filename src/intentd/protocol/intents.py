@@ -408,7 +408,8 @@ class Reply(Struct, frozen=True, kw_only=True):
     """The broker's word that an intent is stored, and for whom.
 
     The recipients in `closed_windows` get it only when they come back. A note that is `kept` goes
-    to whoever is offered its task later, too.
+    to whoever is offered its task later, too. `masked` names each credential that was taken out
+    before it was stored, and where.
     """
 
     event_id: int
@@ -421,3 +422,4 @@ class Reply(Struct, frozen=True, kw_only=True):
     duplicate: bool
     closed_windows: tuple[str, ...] = ()
     kept: bool = False
+    masked: tuple[str, ...] = ()
