@@ -14,7 +14,7 @@ from intentd.protocol.requests import MAX_WAIT_SECONDS
 from intentd.protocol.views import Page, Participant
 
 # Discovery may have to wait for a server that downloads itself first.
-_DISCOVERY_SECONDS = 600.0
+_DISCOVERY_SECONDS = 3600.0
 
 
 class GatewayClient(BaseClient):
@@ -84,6 +84,9 @@ class GatewayClient(BaseClient):
         headers: Mapping[str, str] | None = None,
         folder: str | PathLike[str] | None = None,
         cwd: str | PathLike[str] | None = None,
+        start_seconds: float | None = None,
+        quiet_seconds: float | None = None,
+        call_seconds: float | None = None,
         project: str | None = None,
         reach: Sequence[str] | None = None,
         descriptor: Mapping[str, Any] | None = None,
@@ -99,6 +102,9 @@ class GatewayClient(BaseClient):
             "headers": dict(headers or {}),
             "folder": folder and fspath(folder),
             "cwd": cwd and fspath(cwd),
+            "start_seconds": start_seconds,
+            "quiet_seconds": quiet_seconds,
+            "call_seconds": call_seconds,
             "project": project,
             "reach": reach and many(reach),
             "descriptor": descriptor and dict(descriptor),

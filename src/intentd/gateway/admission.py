@@ -106,6 +106,7 @@ async def _prepare(gateway: Gateway, ask: Ask, target: Target) -> _Prepared:
         ask.content,
         pin.labels if pin else (),
         partial(asking.schema_fault, ask, target, intent_bytes),
+        is_request=True,
     )
     link, objection = None, await _objection(gateway, ask, target)
     may_go_on = target.provider.takes_calls and not objection

@@ -42,7 +42,10 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
     link, found = None, Inspection(broken=None if held else _ERASED)
     if held and asked.was_only_released:
         labels = asked.pin.labels if asked.pin else ()
-        found = (await gateway.inspector.inspect(held.original, labels, poisoning=False)).found
+        inspected = await gateway.inspector.inspect(
+            held.original, labels, poisoning=False, is_request=True
+        )
+        found = inspected.found
     if held and asked.callee and doer.takes_calls:
         reached = await drift.reach(gateway, doer, asked.caller, folder, afresh=True)
         if isinstance(reached, Link):

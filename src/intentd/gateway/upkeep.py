@@ -177,7 +177,10 @@ class _Upkeep:
     def _probe(self, state: StoredState) -> None:
         gateway, now = self._gateway, asyncio.get_running_loop().time()
         degraded = [
-            p for p in state.find(Provider, state="DEGRADED") if actions.runs_here(gateway, p)
+            each
+            for each in state.find(Provider, state="DEGRADED")
+            # Listing its tools would not show that a call which needs a sign-in works again.
+            if not each.unserved_tool and actions.runs_here(gateway, each)
         ]
         first = (now + _LOOK_SECONDS, _LOOK_SECONDS)
         self._probes = {p.provider_id: self._probes.get(p.provider_id, first) for p in degraded}

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from intentd.protocol.intents import Strict
+from intentd.protocol.intents import Seconds, Strict
 from intentd.protocol.names import Label, Labels, Line, fold_all, fold_fields, new_name
 from intentd.protocol.requests import MAX_WAIT_SECONDS, Paging, Wait, WaitSeconds
 
@@ -82,7 +82,8 @@ class NewProvider(Strict, kw_only=True):
 
     A `host` has a `project`, and may be kept to the providers in `reach`. Its `descriptor` can wait
     for its first session. `folder` is where discovery and controlled tests run. With `cwd`, a
-    command always runs there, and not in its caller's project folder.
+    command always runs there, and not in its caller's checkout. Each of the three time limits
+    replaces the `gateway` setting of that name, for this provider.
     """
 
     provider_id: Label
@@ -94,6 +95,9 @@ class NewProvider(Strict, kw_only=True):
     headers: dict[Line, Text] = field(default_factory=dict)
     folder: Text | None = None
     cwd: Text | None = None
+    start_seconds: Seconds | None = None
+    quiet_seconds: Seconds | None = None
+    call_seconds: Seconds | None = None
     project: Line | None = None
     reach: Labels | None = None
     descriptor: dict[str, Any] | None = None

@@ -54,13 +54,17 @@ class ProviderRegistered(Facts, frozen=True, kw_only=True):
 
 
 class ProviderMoved(Facts, frozen=True, kw_only=True):
-    """A provider's state changed: by discovery, by its health, or by the owner."""
+    """A provider's state changed: by discovery, by its health, or by the owner.
+
+    `unserved_tool` is a tool whose call needed what the gateway cannot give, such as a sign-in.
+    """
 
     KIND = "provider_state_changed"
 
     provider_id: str
     state: ProviderState
     reason: str | None = None
+    unserved_tool: str | None = None
 
 
 class ProviderDiscovered(Facts, frozen=True, kw_only=True):

@@ -154,10 +154,16 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
 
 class Pinned(Struct, frozen=True, kw_only=True):
-    """All that a model is served of an MCP server. Until it is pinned, that is nothing."""
+    """All that a model is served of an MCP server. Until it is pinned, that is nothing.
+
+    `unserved` says why a tool cannot work behind the gateway. `quiet_seconds` is the provider's own
+    limit for a call, which is also its client's.
+    """
 
     provider_id: str
     state: str
     descriptor_hash: str | None
     instructions: str | None
     tools: list[dict[str, Any]]
+    unserved: str | None = None
+    quiet_seconds: float | None = None

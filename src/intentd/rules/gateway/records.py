@@ -52,6 +52,7 @@ class Provider(Record, frozen=True, kw_only=True):
     proposal: ProviderPinned | None = None
     approval_id: str | None = None
     violations: tuple[datetime, ...] = ()
+    unserved_tool: str | None = None
 
     @property
     def takes_calls(self) -> bool:

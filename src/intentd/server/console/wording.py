@@ -46,6 +46,8 @@ _DEEDS = {
     "reschedule_hook": "{sender} moved {hook_id}",
     "cancel_hook": "{sender} cancelled {hook_id}",
     "hook_fired": "{hook_id} ran for {author}",
+    "hook_rearmed": "{hook_id} waits for its next run",
+    "hook_rewound": "{hook_id} got its runs back",
     "hook_completed": "{hook_id} was completed",
     "hook_failed": "{hook_id} failed",
     "hook_cancelled": "{hook_id} was cancelled",
