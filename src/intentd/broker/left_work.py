@@ -13,7 +13,7 @@ class LeftWork:
     def __init__(self) -> None:
         # Each name, with the last event that involved it.
         self._unchecked: dict[str, int] = {}
-        self._knows_the_store = False
+        self._had_tasks_at_start: set[str] | None = None
 
     def after_commit(self, entries: Sequence[Entry]) -> None:
         unchecked = self._unchecked
@@ -23,13 +23,15 @@ class LeftWork:
                 unchecked[name] = entry.event_id
 
     def names(self, state: StoredState) -> list[str]:
-        """Those who may have work, the most recently involved first."""
-        if not self._knows_the_store:
-            for name, event_id in record_queries.with_tasks_or_unread_items(state.db):
-                self._unchecked.setdefault(name, event_id)
-            self._knows_the_store = True
+        """Those who may have work, the likeliest first."""
+        if self._had_tasks_at_start is None:
+            rows = record_queries.with_tasks_or_unread_items(state.db)
+            for name, _ in rows:
+                self._unchecked.setdefault(name, 0)
+            self._had_tasks_at_start = {name for name, has_tasks in rows if has_tasks}
         unchecked = self._unchecked.copy()  # commits change it from another thread
-        return sorted(unchecked, key=unchecked.__getitem__, reverse=True)
+        had_tasks = self._had_tasks_at_start
+        return sorted(unchecked, key=lambda n: (n in had_tasks, unchecked[n]), reverse=True)
 
     def forget(self, names: Sequence[str], as_of_event_id: int) -> None:
         """They had no work as of that event. Call it on the event loop, as commits are."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from intentd.broker import presenting
+from intentd.broker import presenting, windows
 from intentd.broker.access import require_unrevoked
 from intentd.broker.core import Broker
 from intentd.broker.transaction import Transaction
@@ -12,10 +12,11 @@ from intentd.protocol import views
 from intentd.protocol.facts import ParticipantRegistered
 from intentd.protocol.problems import not_found
 from intentd.protocol.requests import ParticipantChange, ParticipantQuery, Registration
-from intentd.rules import adoption, participants
+from intentd.rules import adoption, participants, permissions
 from intentd.rules.inboxes import cursor_of
 from intentd.rules.records import Participant
 from intentd.rules.rights import require_keeper, require_owner, require_user, sees_participant
+from intentd.rules.routing import is_within
 from intentd.store import event_queries, log, tokens
 from intentd.store.state import StoredState
 
@@ -50,7 +51,9 @@ async def register(
         tokens.add(transaction.db, token, entry.facts.participant_id)
         return entry.facts.participant_id
 
-    return views.Credentials(await write_and_show(broker, job), token)
+    joined = await write_and_show(broker, job)
+    await windows.offer_stranded_tasks(broker, joined.participant_id)
+    return views.Credentials(joined, token)
 
 
 async def change(
@@ -106,30 +109,42 @@ async def adopt(broker: Broker, caller: Participant, old: str, new: str) -> view
 
 
 async def get(broker: Broker, reader: Participant, name: str) -> views.Participant:
-    found = await broker.readers.lookup(lambda state: state.get(Participant, name))
-    if found is None or not sees_participant(reader, found):
-        raise not_found("participant", name)
-    return _shown(broker, reader, found)
+    def look(state: StoredState) -> views.Participant:
+        found = state.get(Participant, name)
+        if found is None or not sees_participant(reader, found):
+            raise not_found("participant", name)
+        return presenter(broker, state, reader)(found)
+
+    return await broker.readers.lookup(look)
 
 
-def _shown(broker: Broker, reader: Participant, each: Participant) -> views.Participant:
-    shown = presenting.participant(each, broker.attendance)
-    if not reader.confined_to:
-        return shown
-    return replace(shown, confined_to=tuple(p for p in each.confined_to if p in reader.confined_to))
+def presenter(
+    broker: Broker, state: StoredState, reader: Participant
+) -> Callable[[Participant], views.Participant]:
+    blocked = permissions.blocked_agents(state)
+
+    def present(each: Participant) -> views.Participant:
+        return replace(
+            presenting.participant(each, broker.attendance),
+            blocked=each.name in blocked,
+            confined_to=tuple(p for p in each.confined_to if is_within(reader, p)),
+        )
+
+    return present
 
 
 async def listing(
     broker: Broker, reader: Participant, query: ParticipantQuery
 ) -> views.Page[views.Participant]:
-    return await broker.readers.lookup(lambda state: read_page(broker, state, reader, query))
+    return await broker.readers.lookup(lambda state: _read_page(broker, state, reader, query))
 
 
-def read_page(
+def _read_page(
     broker: Broker, state: StoredState, reader: Participant, query: ParticipantQuery
 ) -> views.Page[views.Participant]:
     newest_first = query.order == "newest"
-    everyone = sorted(state.roster().values(), key=lambda p: p.event_id, reverse=newest_first)
+    listed = state.find(Participant) if query.status in ("retired", "all") else state.unretired()
+    everyone = reversed(listed) if newest_first else listed
     found = (
         each
         for each in everyone
@@ -138,7 +153,7 @@ def read_page(
         and each.event_id != query.after
         and _wanted(broker, each, query)
     )
-    return presenting.page(found, query.limit, lambda p: _shown(broker, reader, p))
+    return presenting.page(found, query.limit, presenter(broker, state, reader))
 
 
 def _wanted(broker: Broker, each: Participant, query: ParticipantQuery) -> bool:

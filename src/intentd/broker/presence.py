@@ -73,6 +73,7 @@ class Attendance:
         self._unsaved: set[str] = set()
         self._signs: defaultdict[str, _Signs] = defaultdict(_Signs)
         self._untold: set[str] = set()
+        self._newly_closed: set[str] = set()
         self._others_awake_since: dict[str, datetime] = {}
         self._in_touch_since: datetime | None = None
         # Called for what other brokers should not hear of only with the next regular report.
@@ -133,6 +134,11 @@ class Attendance:
         self.rest(name)
         signs = self._signs[name]
         signs.closed, signs.shown, signs.last_poll = True, 0, None
+        self._newly_closed.add(name)
+
+    def take_newly_closed(self) -> set[str]:
+        closed, self._newly_closed = self._newly_closed, set()
+        return closed
 
     def show(self, name: str, event_id: int) -> None:
         self._signal(name).shown = event_id
@@ -185,6 +191,17 @@ class Attendance:
         """The store was away, perhaps for all brokers. Those that it was not will say so."""
         self._in_touch_since = self._clock.now()
         self._others_awake_since = {}
+
+    def forget_future(self) -> None:
+        """The clock has been set back, and what was seen meanwhile was seen by now."""
+        now = self._clock.now()
+        for name in [name for name, seen in self._last_seen.items() if seen > now]:
+            self._last_seen[name] = now
+        for signs in self._signs.values():
+            for sign in ("last_request", "last_poll", "acted_at", "working_since", "rested_at"):
+                if (moment := getattr(signs, sign)) and moment > now:
+                    setattr(signs, sign, now)
+        self._in_touch_since = self._in_touch_since and min(self._in_touch_since, now)
 
     def last_request_at(self, name: str) -> datetime | None:
         signs = self._of(name)

@@ -14,16 +14,17 @@ from intentd.broker import (
     participants,
     presenting,
     reservations,
+    tasks,
     window_reports,
 )
 from intentd.broker.core import Broker
 from intentd.protocol import views
-from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalQuery, ParticipantQuery, TaskQuery
+from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalQuery, TaskQuery
 from intentd.rules import permissions, wakes
 from intentd.rules.gateway import taint
 from intentd.rules.inboxes import cursor_of
 from intentd.rules.records import Approval, Participant, Relation, Reservation, Task
-from intentd.store import event_queries, record_queries
+from intentd.store import event_queries, log, record_queries
 from intentd.store.state import StoredState
 
 S = TypeVar("S")
@@ -34,11 +35,19 @@ _WITHHELD = "[untrusted content: reading this {} taints you]"
 
 
 async def read(broker: Broker, reader: Participant) -> views.Status:
-    return await broker.readers.scan(partial(_read, broker, reader))
+    def look(state: StoredState) -> tuple[views.Status, list[str], int]:
+        here = window_reports.overview(broker, state, reader)
+        return _read(broker, reader, here, state), here.finished, log.head(state.db).event_id
+
+    status, finished, as_of_event_id = await broker.readers.scan(look)
+    broker.left_work.forget(finished, as_of_event_id)
+    return status
 
 
-def _read(broker: Broker, reader: Participant, state: StoredState) -> views.Status:
-    truncated: list[str] = []
+def _read(
+    broker: Broker, reader: Participant, here: window_reports.Overview, state: StoredState
+) -> views.Status:
+    truncated = ["participants"] if here.more else []
 
     def first(name: str, found: Iterable[S], present: Callable[[S], T]) -> list[T]:
         page = presenting.page(found, _ITEMS_PER_LIST, present)
@@ -49,10 +58,8 @@ def _read(broker: Broker, reader: Participant, state: StoredState) -> views.Stat
     def mine(relation: Relation) -> Iterable[Task]:
         return record_queries.active_tasks_of(state.db, reader.name, relation)
 
-    show_task = partial(presenting.task, state)
-    here = participants.read_page(broker, state, reader, ParticipantQuery(limit=MAX_PAGE_ITEMS))
-    if here.more:
-        truncated.append("participants")
+    show_task = partial(tasks.present, broker, state)
+    show_participant = participants.presenter(broker, state, reader)
     # The reader's own come first, so that a long list never hides them.
     held_by_others = (
         task
@@ -67,9 +74,9 @@ def _read(broker: Broker, reader: Participant, state: StoredState) -> views.Stat
     pending = approvals.visible(state, reader, ApprovalQuery(status="pending"))
     acked = cursor_of(state, reader.name).acked
     return views.Status(
-        me=presenting.participant(reader, broker.attendance),
+        me=show_participant(reader),
         unread=event_queries.count_items(state.db, reader.name, acked, MAX_PAGE_ITEMS),
-        participants=here.items,
+        participants=list(map(show_participant, here.participants)),
         held=first("held", chain(mine("assignee"), held_by_others), partial(_held, state, reader)),
         requested=first("requested", mine("requester"), show_task),
         offers=first("offers", (task for task in mine("candidate") if not task.unmet), show_task),
@@ -80,7 +87,7 @@ def _read(broker: Broker, reader: Participant, state: StoredState) -> views.Stat
             partial(_pending, state, reader),
         ),
         hooks=first("hooks", hooks.of(state, reader.name), partial(hooks.present, state)),
-        windows=window_reports.visible(broker, state, reader),
+        windows=here.windows,
         reservations=[
             _reserved(state, reader, each) for each in reservations.visible(state, reader)
         ],

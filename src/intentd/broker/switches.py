@@ -10,7 +10,7 @@ from intentd.rules.world import State
 
 
 def present(state: State, reader: Participant) -> views.Switches:
-    seen = (each.name for each in state.roster().values() if sees_participant(reader, each))
+    seen = (each.name for each in state.unretired() if sees_participant(reader, each))
     return views.Switches(
         all_paused=wakes.is_paused(state, reader.person),
         paused=[name for name in seen if wakes.is_paused(state, name)],

@@ -12,8 +12,18 @@ from intentd.protocol.requests import TaskQuery
 from intentd.rules.records import Participant, Task
 from intentd.rules.rights import sees_task
 from intentd.rules.routing import known_project
+from intentd.rules.world import union
 from intentd.store import blobs, record_queries
 from intentd.store.state import StoredState
+
+
+def present(broker: Broker, state: StoredState, task: Task) -> views.Task:
+    shown, roster = presenting.task(state, task), state.roster()
+    awaited = union(*(each.who for each in shown.waiting_on))
+    if not (awaited or task.is_final or task.unmet):
+        awaited = task.assignees or task.candidates
+    closed = tuple(name for name in awaited if broker.attendance.is_closed(roster[name]))
+    return replace(shown, closed_windows=closed) if closed else shown
 
 
 async def get(broker: Broker, reader: Participant, task_id: str) -> views.Task:
@@ -21,7 +31,7 @@ async def get(broker: Broker, reader: Participant, task_id: str) -> views.Task:
         task = state.get(Task, task_id)
         if task is None or not sees_task(reader, task):
             raise not_found("task", task_id)
-        return presenting.task(state, task)
+        return present(broker, state, task)
 
     return await broker.readers.lookup(look)
 
@@ -47,6 +57,6 @@ async def listing(broker: Broker, reader: Participant, query: TaskQuery) -> view
         found = record_queries.tasks(
             state.db, reader, replace(query, project=known_project(state, query.project))
         )
-        return presenting.page(found, query.limit, partial(presenting.task, state))
+        return presenting.page(found, query.limit, partial(present, broker, state))
 
     return await broker.readers.scan(look)

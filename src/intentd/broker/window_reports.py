@@ -1,6 +1,8 @@
 """What the user sees of each window: unread items, brakes, and work left behind."""
 
+from collections.abc import Iterable
 from datetime import timedelta
+from typing import NamedTuple
 
 from intentd.broker import windows
 from intentd.broker.core import Broker
@@ -8,21 +10,73 @@ from intentd.protocol import views
 from intentd.protocol.requests import MAX_PAGE_ITEMS
 from intentd.rules import wakes
 from intentd.rules.inboxes import cursor_of
-from intentd.rules.records import Participant
+from intentd.rules.records import Participant, Relation
 from intentd.rules.rights import sees_participant
+from intentd.rules.world import EPOCH
 from intentd.store import event_queries, record_queries
 from intentd.store.state import StoredState
 
+_MOST_CLOSED_LISTED = 50
+_MOST_CLOSED_CHECKED = 200
+
+
+class Overview(NamedTuple):
+    """Of the closed windows it has the latest, and those with work left; `more` if not all."""
+
+    participants: list[Participant]
+    windows: list[views.Window]
+    more: bool
+    # The closed windows that turned out to have no work.
+    finished: list[str]
+
+
+def overview(broker: Broker, state: StoredState, reader: Participant) -> Overview:
+    """A retired window is reported only while it has work to hand over."""
+    is_closed, roster = broker.attendance.is_closed, state.roster()
+    seen = [each for each in state.unretired() if sees_participant(reader, each)]
+    closed = [each for each in seen if is_closed(each)]
+    closed.sort(key=lambda each: broker.attendance.last_present_at(each.name) or EPOCH)
+    unlisted = {each.name for each in closed[:-_MOST_CLOSED_LISTED]}
+    reports = {
+        each.name: _report(broker, state, each)
+        for each in seen
+        if each.client and each.name not in unlisted
+    }
+    with_work, finished, more = _check_closed(broker, state, reader, reports)
+    reports |= with_work
+    return Overview(
+        [each for each in seen if each.name in reports or each.name not in unlisted],
+        sorted(reports.values(), key=lambda each: roster[each.participant_id].event_id),
+        more=more or bool(unlisted),
+        finished=finished,
+    )
+
 
 def visible(broker: Broker, state: StoredState, reader: Participant) -> list[views.Window]:
-    """A retired window is reported only while it has work to hand over."""
-    reports = (
-        _report(broker, state, each)
-        for each in state.roster().values()
-        if each.client and sees_participant(reader, each)
-    )
-    roster = state.roster()
-    return [each for each in reports if each.left_work or not roster[each.participant_id].retired]
+    return overview(broker, state, reader).windows
+
+
+def _check_closed(
+    broker: Broker, state: StoredState, reader: Participant, known: dict[str, views.Window]
+) -> tuple[dict[str, views.Window], list[str], bool]:
+    """Those with work left, the names of those without, and whether some went unchecked."""
+    with_work: dict[str, views.Window] = {}
+    finished: list[str] = []
+    checked = 0
+    for name in broker.left_work.names(state):
+        if len(with_work) == _MOST_CLOSED_LISTED or checked == _MOST_CLOSED_CHECKED:
+            return with_work, finished, True
+        checked += name not in known
+        window = state.roster().get(name)
+        if window is None or window.client is None:
+            finished.append(name)
+        elif broker.attendance.is_closed(window):
+            report = known.get(name) or _report(broker, state, window)
+            if report.left_work and sees_participant(reader, window):
+                with_work[name] = report
+            elif not (report.left_work or _has_tasks(state, name, ["candidate"])):
+                finished.append(name)
+    return with_work, finished, False
 
 
 def _report(broker: Broker, state: StoredState, window: Participant) -> views.Window:
@@ -32,7 +86,8 @@ def _report(broker: Broker, state: StoredState, window: Participant) -> views.Wi
     patience = timedelta(seconds=broker.settings.wake.overdue_seconds)
     ignored = cursor.nudged > max(cursor.acked, broker.attendance.shown(name))
     left_work = broker.attendance.presence(name) == "offline" and (
-        bool(ignored or found.entries or found.held_by) or _has_tasks(state, name)
+        bool(ignored or found.entries or found.held_by)
+        or _has_tasks(state, name, ("assignee", "requester", "asked"))
     )
     return views.Window(
         participant_id=name,
@@ -44,8 +99,8 @@ def _report(broker: Broker, state: StoredState, window: Participant) -> views.Wi
     )
 
 
-def _has_tasks(state: StoredState, name: str) -> bool:
+def _has_tasks(state: StoredState, name: str, relations: Iterable[Relation]) -> bool:
     return any(
         next(record_queries.active_tasks_of(state.db, name, relation), None)
-        for relation in ("assignee", "requester", "asked")
+        for relation in relations
     )

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import islice
 
 from intentd.broker.access import welcome
@@ -13,9 +14,9 @@ from intentd.broker.waiters import WAKES, inbox_topic, tokens_topic
 from intentd.protocol import facts as f
 from intentd.protocol.names import OWNER
 from intentd.protocol.windows import WakeQuery, WindowReply, WindowSignal, notice
-from intentd.rules import participants, permissions, reservations, wakes
+from intentd.rules import participants, permissions, reservations, task_reactions, wakes
 from intentd.rules.gateway import sessions, taint
-from intentd.rules.records import Participant
+from intentd.rules.records import Participant, Stake, Task
 from intentd.rules.world import Entry, State, World
 from intentd.store import event_queries, log
 from intentd.store.state import StoredState
@@ -23,6 +24,10 @@ from intentd.store.state import StoredState
 _MOST_ITEMS_WEIGHED = 200
 # Timers follow the wall clock, and a window's being busy wears off without any event.
 _LOOK_AGAIN_SECONDS = 5.0
+
+
+def _world(broker: Broker, state: State) -> World:
+    return World(state, broker.clock.now(), broker.settings)
 
 
 def _newest_untold(
@@ -35,9 +40,8 @@ def _newest_untold(
 
 def outlook(broker: Broker, state: StoredState, name: str) -> wakes.Plan:
     """What would come of waking the window now."""
-    world = World(state, broker.clock.now(), broker.settings)
     items = _newest_untold(broker, state, name, "wake")
-    return wakes.outlook(world, broker.attendance, name, items)
+    return wakes.outlook(_world(broker, state), broker.attendance, name, items)
 
 
 def _plan(
@@ -54,7 +58,7 @@ async def _nudge(broker: Broker, name: str, route: f.Route) -> tuple[WindowReply
     """Most looks find nothing, and those never reach the writer."""
 
     def look(state: StoredState) -> wakes.Plan:
-        return _plan(broker, World(state, broker.clock.now(), broker.settings), state, name, route)
+        return _plan(broker, _world(broker, state), state, name, route)
 
     def decide(transaction: Transaction) -> wakes.Plan:
         decided = _plan(broker, transaction.world, transaction.state, name, route)
@@ -66,7 +70,10 @@ async def _nudge(broker: Broker, name: str, route: f.Route) -> tuple[WindowReply
     if found.entries:
         found = await broker.writer.write(decide)
     nudged = found.entries and isinstance(found.entries[0].facts, f.WindowNudged)
-    return WindowReply(notice=notice(found.entries[0].event_id) if nudged else None), found
+    if not nudged:
+        return WindowReply(), found
+    # Clients drop a notice that they have had, and event ids come again after a restore.
+    return WindowReply(notice=notice(int(found.entries[0].hash[:6], 16))), found
 
 
 async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> WindowReply:
@@ -84,6 +91,8 @@ async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> W
         # After a revocation, a nudge would be recorded and then not delivered.
         while not revoked.is_set():
             news.clear()
+            for gone in attendance.take_newly_closed():
+                await _append(broker, partial(_offers_left_by, broker, gone))
             nap_seconds = min(_LOOK_AGAIN_SECONDS, deadline - loop.time())
             if route != "none" and attendance.can_wake(name, closed=route == "resume"):
                 reply, found = await _nudge(broker, name, route)
@@ -100,13 +109,30 @@ async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> W
     return WindowReply()
 
 
-async def _append(broker: Broker, rule: Callable[[State], list[Entry]]) -> None:
+async def _append(broker: Broker, rule: Callable[[StoredState], list[Entry]]) -> None:
     def job(transaction: Transaction) -> None:
         if entries := rule(transaction.state):
             transaction.append(entries)
 
     if await broker.readers.lookup(rule):
         await broker.writer.write(job)
+
+
+async def offer_stranded_tasks(broker: Broker, newcomer: str) -> None:
+    def is_closed(who: Participant) -> bool:
+        return who.name != newcomer and broker.attendance.is_closed(who)
+
+    def offers(state: StoredState) -> list[Entry]:
+        tasks = state.find(Task, status="open", queued=False)
+        return task_reactions.offer_stranded(_world(broker, state), tasks, is_closed)
+
+    await _append(broker, offers)
+
+
+def _offers_left_by(broker: Broker, name: str, state: StoredState) -> list[Entry]:
+    stakes = state.find(Stake, participant=name, relation="candidate", active=True)
+    tasks = [state.require(Task, each.task_id) for each in stakes]
+    return task_reactions.offer_stranded(_world(broker, state), tasks, broker.attendance.is_closed)
 
 
 async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> WindowReply:
@@ -122,6 +148,7 @@ async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> Win
     if kind in ("session_started", "wake_failed"):
         if kind == "session_started":
             attendance.open(name)
+            await offer_stranded_tasks(broker, name)
             if said.context_cleared:
                 reason = "its context was cleared"
                 await _append(broker, lambda state: taint.clear(state, name, reason))
@@ -153,6 +180,7 @@ async def _after_turn(broker: Broker, name: str, said: WindowSignal) -> WindowRe
     if said.signal == "turn_ended":
         if shown := attendance.shown(name):
             await broker.writer.write(lambda transaction: ack_in(name, shown, transaction))
+        await _append(broker, lambda state: _other_work(broker, state, name))
         if said.can_notify:
             reply, _ = await _nudge(broker, name, "turn_end")
     if said.signal == "session_ended":
@@ -164,6 +192,12 @@ async def _after_turn(broker: Broker, name: str, said: WindowSignal) -> WindowRe
         attendance.rest(name)
     broker.waiters.notify(WAKES)
     return reply
+
+
+def _other_work(broker: Broker, state: StoredState, name: str) -> list[Entry]:
+    """News that it has yet to read comes first, and the turn that reads it ends here again."""
+    reminder = wakes.remind_of_other_work(state, name)
+    return reminder if reminder and not outlook(broker, state, name).entries else []
 
 
 def _warn(broker: Broker, state: State, editor: Participant, paths: tuple[str, ...]) -> WindowReply:

@@ -1,5 +1,6 @@
 """`intentd approvals`, `approve`, `reject` and `approval ...`"""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -7,12 +8,12 @@ import click
 from intentd.adapters import narration
 from intentd.adapters.lookup import id_kind
 from intentd.cli import parameters as p
-from intentd.cli import printing
+from intentd.cli import printing, several
 from intentd.cli.context import Session, speaks
 from intentd.cli.groups import group
 from intentd.client import Client, Refusal, every
 from intentd.protocol import views
-from intentd.protocol.intents import Decision, GrantScope
+from intentd.protocol.intents import Decision, GrantScope, Reply
 from intentd.protocol.names import fold
 from intentd.protocol.requests import ApprovalStatus
 
@@ -62,22 +63,27 @@ def _not_an_approval(client: Client, typed: str, decision: Decision) -> Refusal:
 
 def _decide(
     session: Session,
-    approval_id: str,
+    first_id: str,
     decision: Decision,
     text: tuple[str, ...],
     grant: GrantScope | None = None,
 ) -> None:
     client = session.client(decides=True)
-    if id_kind(approval_id) in ("task", "request"):
-        raise _not_an_approval(client, approval_id, decision)
-    reply = client.respond_approval(approval_id, decision, p.joined(text), grant=grant)
 
-    def words() -> str:
-        told = f"; {narration.names(reply.recipients)} will hear" if reply.recipients else ""
-        then = _consequence(client.approval(approval_id), grant)
-        return f"{reply.approval_id} is {decision}{told}.{then}"
+    def decide(approval_id: str, note: str | None) -> tuple[Reply, Callable[[], str]]:
+        if id_kind(approval_id) in ("task", "request"):
+            raise _not_an_approval(client, approval_id, decision)
+        reply = client.respond_approval(approval_id, decision, note, grant=grant)
+        return reply, lambda: _decided(reply, client.approval(approval_id), grant)
 
-    session.emit(reply, words)
+    several.for_each(session, p.APPROVAL, first_id, text, decide)
+
+
+def _decided(reply: Reply, approval: views.Approval, grant: GrantScope | None) -> str:
+    told = f"; {narration.names(reply.recipients)} will hear" if reply.recipients else ""
+    if reply.closed_windows:
+        told += f", but {narration.closed_windows(reply.closed_windows)}"
+    return f"{reply.approval_id} is {approval.status}{told}.{_consequence(approval, grant)}"
 
 
 def _consequence(decided: views.Approval, grant: GrantScope | None) -> str:
@@ -107,7 +113,7 @@ def _consequence(decided: views.Approval, grant: GrantScope | None) -> str:
 def approve(
     session: Session, approval_id: str, text: tuple[str, ...], grant: GrantScope | None
 ) -> None:
-    """Approve, with an optional note.
+    """Approve one or several, with an optional note.
 
     Without a terminal, say who decides: --as owner.
     """
@@ -119,7 +125,7 @@ def approve(
 @_note
 @speaks
 def reject(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
-    """Reject, with an optional note. A rejected result goes back to work.
+    """Reject one or several, with an optional note. A rejected result goes back to work.
 
     Without a terminal, say who decides: --as owner.
     """
@@ -151,8 +157,13 @@ def request(session: Session, title: tuple[str, ...], **fields: Any) -> None:
 @speaks
 def cancel(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
     """Withdraw an approval that you asked for."""
-    reply = session.client().cancel_approval(approval_id, p.joined(text))
-    session.emit(reply, f"{reply.approval_id} is cancelled.")
+    client = session.client()
+
+    def withdraw(each: str, note: str | None) -> tuple[Reply, str]:
+        reply = client.cancel_approval(each, note)
+        return reply, f"{reply.approval_id} is cancelled."
+
+    several.for_each(session, p.APPROVAL, approval_id, text, withdraw)
 
 
 @approval.command()

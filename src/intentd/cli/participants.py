@@ -27,6 +27,8 @@ _capabilities = click.option(
 
 def presence(each: views.Participant) -> str:
     state = "retired" if each.retired else each.presence
+    if each.blocked and state in ("online", "idle"):
+        return f"{printing.coloured('blocked')} on a prompt"
     away = state in ("offline", "retired") and each.last_seen_at
     return printing.coloured(state + (f" (seen {narration.ago(away)})" if away else ""))
 

@@ -1,5 +1,7 @@
 """`intentd task ...`"""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -8,7 +10,7 @@ from intentd.adapters import narration
 from intentd.adapters.lookup import diagnosis_of, timeline
 from intentd.adapters.quoting import one_line
 from intentd.cli import parameters as p
-from intentd.cli import printing
+from intentd.cli import printing, several
 from intentd.cli.artifacts import save
 from intentd.cli.context import Session, speaks
 from intentd.cli.groups import group
@@ -30,7 +32,8 @@ _queue = click.option("--queue", is_flag=True, help="If nobody matches, wait for
 def task() -> None:
     """Request, take, discuss and finish tasks.
 
-    Any TEXT may be `-`, to read it from standard input.
+    Any TEXT may be `-`, to read it from standard input. `accept`, `decline`, `reassign` and
+    `cancel` take several tasks.
     """
 
 
@@ -40,6 +43,17 @@ task.add_command(save)
 def _done(session: Session, client: Client, reply: Reply) -> None:
     """Say where the task now stands, which is also what happens next."""
     session.emit(reply, lambda: narration.standing(client.task(str(reply.task_id))))
+
+
+def _for_each(
+    session: Session, first_id: str, text: Words, send: Callable[[Client, str, str | None], Reply]
+) -> None:
+    client = session.client()
+
+    def act(task_id: str, note: str | None) -> tuple[Reply, Callable[[], str]]:
+        return send(client, task_id, note), lambda: narration.standing(client.task(task_id))
+
+    several.for_each(session, p.TASK, first_id, text, act)
 
 
 @task.command()
@@ -143,8 +157,7 @@ def show(session: Session, task_id: str) -> None:
 @speaks
 def accept(session: Session, task_id: str, text: Words) -> None:
     """Take a task that was offered to you."""
-    client = session.client()
-    _done(session, client, client.accept_task(task_id, p.joined(text)))
+    _for_each(session, task_id, text, Client.accept_task)
 
 
 @task.command()
@@ -154,8 +167,7 @@ def accept(session: Session, task_id: str, text: Words) -> None:
 @speaks
 def decline(session: Session, task_id: str, text: Words, failed: bool) -> None:
     """Turn down an offer, or hand back a task."""
-    client = session.client()
-    _done(session, client, client.decline_task(task_id, p.joined(text), failed=failed))
+    _for_each(session, task_id, text, partial(Client.decline_task, failed=failed))
 
 
 @task.command()
@@ -188,8 +200,8 @@ def answer(session: Session, task_id: str, text: Words, question: int | None) ->
 @speaks
 def progress(session: Session, task_id: str, text: Words, percent: float | None) -> None:
     """Report progress. It wakes nobody."""
-    client = session.client()
-    _done(session, client, client.report_progress(task_id, p.joined(text), percent=percent))
+    client, note = session.client(), several.only_one(p.TASK, task_id, text)
+    _done(session, client, client.report_progress(task_id, note, percent=percent))
 
 
 @task.command()
@@ -199,8 +211,8 @@ def progress(session: Session, task_id: str, text: Words, percent: float | None)
 @speaks
 def submit(session: Session, task_id: str, text: Words, artifacts: Words) -> None:
     """Hand in a result for review."""
-    client = session.client()
-    _done(session, client, client.submit_result(task_id, p.joined(text), artifacts=artifacts))
+    client, note = session.client(), several.only_one(p.TASK, task_id, text)
+    _done(session, client, client.submit_result(task_id, note, artifacts=artifacts))
 
 
 @task.command()
@@ -211,9 +223,8 @@ def submit(session: Session, task_id: str, text: Words, artifacts: Words) -> Non
 @speaks
 def reassign(session: Session, task_id: str, text: Words, to: Words, queue: bool) -> None:
     """Take a task from its holders and offer it to others."""
-    client = session.client()
     audience = Audience.parse(*to, queue=queue)
-    _done(session, client, client.reassign_task(task_id, p.joined(text), to=audience))
+    _for_each(session, task_id, text, partial(Client.reassign_task, to=audience))
 
 
 @task.command()
@@ -222,5 +233,4 @@ def reassign(session: Session, task_id: str, text: Words, to: Words, queue: bool
 @speaks
 def cancel(session: Session, task_id: str, text: Words) -> None:
     """End a task, with its pending approvals."""
-    client = session.client()
-    _done(session, client, client.cancel_task(task_id, p.joined(text)))
+    _for_each(session, task_id, text, Client.cancel_task)

@@ -43,7 +43,14 @@ def resume(session: Session, name: str | None) -> None:
     Without a terminal, say --as owner.
     """
     whom = _one_or_all(name)
-    session.emit(session.client(decides=True).resume(whom), f"Wakes for {whom or 'all'} go on.")
+    switches = session.client(decides=True).resume(whom)
+    words = f"Wakes for {whom or 'all'} go on."
+    if whom is None and switches.paused:
+        words = (
+            f"Wakes go on, except for {narration.names(switches.paused)}, which you paused by "
+            f"name. `intentd resume {switches.paused[0]}` lifts that."
+        )
+    session.emit(switches, words)
 
 
 @click.command()

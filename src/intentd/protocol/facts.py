@@ -324,12 +324,23 @@ class InboxAcked(Facts, frozen=True, kw_only=True):
 
 
 class ItemForwarded(Facts, frozen=True, kw_only=True):
-    """An adopted participant's unread item. The body repeats its content."""
+    """An adopted participant's unread item, or a note that was `kept` for whoever is offered its
+    task. The body repeats its content.
+    """
 
     KIND = "item_forwarded"
     item: int
     item_kind: str
     author: str
+    kept: bool = False
+
+
+class WorkWaiting(Facts, frozen=True, kw_only=True):
+    """A window finished with one task and ended its turn, while it had these others."""
+
+    KIND = "work_waiting"
+    held: tuple[str, ...] = ()
+    offered: tuple[str, ...] = ()
 
 
 class EventRedacted(Facts, frozen=True, kw_only=True):
@@ -393,10 +404,14 @@ class WakesPaused(Facts, frozen=True, kw_only=True):
 
 
 class WakesResumed(Facts, frozen=True, kw_only=True):
-    """The brakes of one participant, of a person's agents, or of all were lifted."""
+    """The brakes of one participant, of a person's agents, or of all were lifted.
+
+    With `keeps_pauses` it undid a pause of them all, and those who were paused singly stay so.
+    """
 
     KIND = "wakes_resumed"
     participant_id: str | None = None
+    keeps_pauses: bool = False
 
 
 class AwayChanged(Facts, frozen=True, kw_only=True):
@@ -407,10 +422,13 @@ class AwayChanged(Facts, frozen=True, kw_only=True):
 
 
 class PermissionRequested(Facts, frozen=True, kw_only=True):
-    """A window's permission prompt."""
+    """A window's permission prompt. One that `lasts_while_open` expires only once the window has
+    gone.
+    """
 
     KIND = "request_permission"
     hides_dialog: bool = False
+    lasts_while_open: bool = False
 
 
 class PathsReserved(Facts, frozen=True, kw_only=True):
@@ -446,3 +464,4 @@ class UsageReported(Facts, frozen=True, kw_only=True):
     cached_tokens: int
     for_task: str | None = None
     for_day: date | None = None  # set when it is charged to a hook's run
+    for_runs: tuple[int, ...] = ()  # the runs whose estimates it replaces; default: the latest

@@ -80,6 +80,8 @@ class Thread(Struct, frozen=True, kw_only=True):
 
 
 class Participant(Struct, frozen=True, kw_only=True):
+    """It is `blocked` while a permission prompt of its waits for an answer."""
+
     participant_id: str
     kind: str
     roles: tuple[str, ...]
@@ -94,6 +96,7 @@ class Participant(Struct, frozen=True, kw_only=True):
     event_id: int
     person: str | None = None
     confined_to: tuple[str, ...] = ()
+    blocked: bool = False
 
 
 class Credentials(Struct, frozen=True):
@@ -166,6 +169,8 @@ class Artifact(Struct, frozen=True, kw_only=True):
 
 
 class Task(Struct, frozen=True, kw_only=True):
+    """`closed_windows` are those whom it waits for, and who must come back before it can move."""
+
     task_id: str
     status: str
     title: str
@@ -193,6 +198,7 @@ class Task(Struct, frozen=True, kw_only=True):
     created_at: datetime
     updated_at: datetime
     event_id: int
+    closed_windows: tuple[str, ...] = ()
 
 
 class Approval(Struct, frozen=True, kw_only=True):

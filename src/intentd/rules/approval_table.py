@@ -64,6 +64,7 @@ def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> N
 
 def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.ApprovalTerms) -> None:
     use_id(state, approval_id)
+    prompt = entry.facts if isinstance(entry.facts, f.PermissionRequested) else None
     state.put(
         Approval(
             approval_id=approval_id,
@@ -74,14 +75,13 @@ def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.Approval
             approvers=terms.approvers,
             created_at=entry.at,
             private=entry.private,
-            hides_dialog=isinstance(entry.facts, f.PermissionRequested)
-            and entry.facts.hides_dialog,
+            hides_dialog=bool(prompt and prompt.hides_dialog),
             project=entry.project,
             task_id=entry.task_id,
             thread_id=entry.thread_id,
             hook_id=entry.hook_id,
             delegation_id=entry.delegation_id if terms.subject in _OF_REQUESTS else None,
-            expires_at=terms.expires_at,
+            expires_at=None if prompt and prompt.lasts_while_open else terms.expires_at,
         )
     )
     if terms.expires_at:

@@ -10,6 +10,7 @@ from intentd.protocol.problems import Refusal, invalid
 from intentd.rules import routing
 from intentd.rules.approval_table import TRANSITIONS
 from intentd.rules.gateway.records import Delegation
+from intentd.rules.participants import RECONNECT_GRACE
 from intentd.rules.records import Approval, Participant, Task
 from intentd.rules.rights import sees_task
 from intentd.rules.task_evolve import TASK_SUBJECTS
@@ -36,9 +37,8 @@ def holders_of(
     return tuple(
         sorted(
             each.name
-            for each in world.state.roster().values()
+            for each in world.state.unretired()
             if each.has_any_role(roles)
-            and not each.retired
             and routing.serves(each, project)
             and (each.kind == "human" or not humans_only)
         )
@@ -190,8 +190,13 @@ def cancel(approval: Approval, reason: str, *, by: str | None = None) -> Entry:
     return _about(approval, f.ApprovalCancelled(reason=reason), recipients=recipients)
 
 
-def expire(world: World, approval_id: str, _: Liveness) -> list[Entry]:
+def expire(world: World, approval_id: str, liveness: Liveness) -> list[Entry] | datetime:
     approval = world.state.require(Approval, approval_id)
+    if approval.expires_at is None:  # a prompt, whose dialog blocks for as long as it is open
+        seen = liveness.last_present_at(approval.asker) or approval.created_at
+        gone_at = max(seen, liveness.awake_since()) + RECONNECT_GRACE
+        if world.now < gone_at:
+            return gone_at
     return [
         _about(
             approval, f.ApprovalExpired(), recipients=(approval.asker,), caused_by=approval.event_id

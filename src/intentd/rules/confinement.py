@@ -55,6 +55,9 @@ class _ConfinedState:
     def roster(self) -> Mapping[str, Participant]:
         return _Acquaintances(self._whole.roster(), self._sender)
 
+    def unretired(self) -> Sequence[Participant]:
+        return [each for each in self._whole.unretired() if self._shows(each)]
+
     def _shows(self, record: Record) -> bool:
         match record:
             case Task():

@@ -74,7 +74,7 @@ _REVIEWS = (f.ResultSubmitted, f.ApprovalAnswered)
 _TASK_ENDS = (f.TaskCompleted, f.TaskFailed, f.TaskCancelled)
 _HOLDERS_LEAVE = (*_DEPARTURES, f.TaskReassigned, *_TASK_ENDS)
 _APPROVAL_ENDS = (f.ApprovalAnswered, f.ApprovalExpired, f.ApprovalCancelled, f.ApprovalWithdrawn)
-_HOOK_STARTS = (h.HookScheduled, h.HookRescheduled)
+_HOOK_STARTS = (h.HookScheduled, h.HookRescheduled, h.HookRewound)
 _PROVIDER_MOVES = (g.ProviderMoved, g.TierChanged, g.ProviderQuarantined)
 _REQUEST_ENDS = (g.VerdictIssued, g.DelegationCancelled, g.EvidenceReleased, *_APPROVAL_ENDS)
 
@@ -87,6 +87,7 @@ _FOLLOWS: tuple[tuple[Reaction, tuple[type[f.Facts], ...]], ...] = (
     (reservations.release_with_task, _HOLDERS_LEAVE),
     (task_reactions.after_departure, _DEPARTURES),
     (task_reactions.after_end, _TASK_ENDS),
+    (task_reactions.forward_kept_notes, (f.TaskOffered, f.TaskReassigned)),
     (conditions.check_watchers, (*task_evolve.MOVING_EVENTS, f.ThreadEnded, *_HOOK_STARTS)),
     (hook_reactions.cancel_with_task, _TASK_ENDS),
     (hook_reactions.cancel_unapproved, _APPROVAL_ENDS),

@@ -17,14 +17,14 @@ from intentd.protocol.names import (
 from intentd.protocol.problems import Refusal, invalid, not_found
 from intentd.protocol.requests import ParticipantChange, Registration
 from intentd.rules.evolving import Evolvers
-from intentd.rules.records import Participant, Timer
+from intentd.rules.records import Participant, Project, Timer, WindowNumbers
 from intentd.rules.routing import known_project, require_within
 from intentd.rules.world import Entry, Liveness, MutableState, State, World, set_timer
 
 RETIRE_TIMER = "retire"
 
 # Time for open windows to reconnect after the broker was down or asleep.
-_RECONNECT_GRACE = timedelta(minutes=1)
+RECONNECT_GRACE = timedelta(minutes=1)
 _RESERVED_NAMES = (BROKER, "all")
 
 
@@ -51,17 +51,10 @@ def register(
     roles = wanted.roles or ((DEFAULT_WINDOW_ROLE,) if wanted.client else ())
     if not by_owner:
         _require_unprivileged(world, wanted.kind, roles)
-    roster = world.state.roster()
     stem = (wanted.client or "").removesuffix("-code")[:50]
-    name = (
-        _under(person, wanted.participant_id)
-        if wanted.participant_id
-        else next(
-            free
-            for number in count(1)
-            if (free := _under(person, f"{stem}-{number}")) not in roster
-        )
-    )
+    name = _under(person, wanted.participant_id or stem)
+    if not wanted.participant_id:
+        name = _under(person, f"{stem}-{_first_free_number(world.state, name)}")
     require_free(world.state, name, person)
     project = known_project(world.state, wanted.project)
     if person and project:
@@ -80,6 +73,12 @@ def register(
         sender=OWNER if by_owner else name,
         project=project or (person.project if person else None),
     )
+
+
+def _first_free_number(state: State, stem: str) -> int:
+    numbers = state.get(WindowNumbers, stem)
+    candidates = count(numbers.taken_up_to + 1 if numbers else 1)
+    return next(each for each in candidates if f"{stem}-{each}" not in state.roster())
 
 
 def _under(person: Participant | None, name: str) -> str:
@@ -176,7 +175,7 @@ def check_absence(world: World, name: str, liveness: Liveness) -> list[Entry] | 
     arrived = world.state.require(Timer, (RETIRE_TIMER, name)).due_at
     deadline = max(
         max(arrived, liveness.last_present_at(name) or arrived) + allowed,
-        liveness.awake_since() + min(allowed, _RECONNECT_GRACE),
+        liveness.awake_since() + min(allowed, RECONNECT_GRACE),
     )
     return deadline if world.now < deadline else [retire(named(world.state, name))]
 
@@ -200,6 +199,12 @@ def _on_registered(state: MutableState, entry: Entry, facts: f.ParticipantRegist
         confined_to=person.confined_to if person else facts.confined_to,
     )
     _save(state, entry, participant)
+    for project in participant.projects:
+        if state.get(Project, project.casefold()) is None:
+            state.put(Project(project.casefold(), project))
+    stem, _, number = participant.name.rpartition("-")
+    if number.isdigit():
+        state.put(WindowNumbers(stem, _first_free_number(state, stem) - 1))
 
 
 @evolvers.on(f.ParticipantChanged)

@@ -37,7 +37,9 @@ def request(world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
     terms = f.ApprovalTerms("permission", approvers, world.now + timedelta(seconds=seconds))
     return [
         Entry(
-            facts=f.PermissionRequested(opens=terms, hides_dialog=body.hides_dialog),
+            facts=f.PermissionRequested(
+                opens=terms, hides_dialog=body.hides_dialog, lasts_while_open=not body.ttl_seconds
+            ),
             recipients=approvers,
             private=True,
             project=sender.project,
@@ -58,6 +60,14 @@ def _deciders(world: World, asker: Participant) -> tuple[str, ...]:
 
 def _pending(state: State, **columns: str) -> list[Approval]:
     return list(state.find(Approval, status="pending", subject="permission", **columns))
+
+
+def blocked_agents(state: State) -> set[str]:
+    return {each.asker for each in _pending(state)}
+
+
+def is_blocked(state: State, name: str) -> bool:
+    return bool(_pending(state, asker=name))
 
 
 def retire_all(state: State, name: str, reason: str) -> list[Entry]:

@@ -74,6 +74,20 @@ class Participant(Record, frozen=True, kw_only=True):
         return any(role in self.roles for role in roles)
 
 
+class Project(Record, frozen=True):
+    """A project keeps the spelling of its first member, whatever case others type it in."""
+
+    folded: str
+    name: str
+
+
+class WindowNumbers(Record, frozen=True):
+    """The names from `STEM-1` to this number are all in use."""
+
+    stem: str
+    taken_up_to: int
+
+
 class Delivery(Record, frozen=True):
     """One item of one inbox. It is `acked_alone` if it was acked ahead of the inbox's cursor."""
 
@@ -135,6 +149,14 @@ class Submission(Record, frozen=True, kw_only=True):
     status: ApprovalStatus
 
 
+class KeptNote(Record, frozen=True):
+    """A note that was written while nobody held its task, and those who have it."""
+
+    event_id: int
+    author: str
+    readers: tuple[str, ...]
+
+
 class Task(Record, frozen=True, kw_only=True):
     task_id: str
     thread_id: str
@@ -157,6 +179,7 @@ class Task(Record, frozen=True, kw_only=True):
     questions: tuple[Question, ...] = ()
     approvals: tuple[OpenApproval, ...] = ()
     submissions: tuple[Submission, ...] = ()
+    notes: tuple[KeptNote, ...] = ()
     depends_on: tuple[str, ...] = ()
     unmet: tuple[str, ...] = ()
     dependents: tuple[str, ...] = ()
@@ -254,13 +277,17 @@ class Wake(Record, frozen=True):
 
 
 class WakeHistory(Record, frozen=True):
-    """A window's wakes in the last hour, and its place in a chain of agent-to-agent wakes."""
+    """A window's wakes in the last hour, and its place in a chain of agent-to-agent wakes.
+
+    `freed_by` is the event that last took a task off its hands, until it is told of its others.
+    """
 
     participant: str
     wakes: tuple[Wake, ...] = ()
     depth: int = 0
     chain: int = 0
     alarmed_at: datetime | None = None
+    freed_by: int = 0
 
 
 class BrakedChain(Record, frozen=True):
@@ -334,6 +361,8 @@ class Hook(Record, frozen=True, kw_only=True):
     approved: bool = False
     payer: str | None = None
     tokens_per_run: int = 0
+    due_times_used: int = 0  # run or missed, since it was admitted or moved
+    failed_event_id: int | None = None  # set while its latest run is one that failed
     reserved_runs: dict[date, int] = field(default_factory=dict)
 
     @property
@@ -376,7 +405,7 @@ class BudgetDay(Record, frozen=True):
 
 
 class UnbilledRun(Record, frozen=True, kw_only=True):
-    """The latest run that woke a window, whose estimate its next usage report replaces."""
+    """The latest run for a window, and those before it that no usage report has covered."""
 
     participant: str
     event_id: int
@@ -384,3 +413,5 @@ class UnbilledRun(Record, frozen=True, kw_only=True):
     payer: str
     day: date
     estimate: int
+    reported: bool = False  # the turn that read it has reported its usage
+    earlier: tuple["UnbilledRun", ...] = ()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from intentd.protocol.intents import Addressees
 from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal
-from intentd.rules.records import Participant, Thread
+from intentd.rules.records import Participant, Project, Thread
 from intentd.rules.rights import may_meet, passes_walls, sees_participant
 from intentd.rules.world import State, union
 
@@ -15,11 +15,8 @@ def same_project(one: str | None, other: str | None) -> bool:
 
 
 def known_project(state: State, typed: str | None) -> str | None:
-    """A project keeps the spelling of its first member, whatever case others type it in."""
-    if typed is None:
-        return None
-    known = (project for each in state.roster().values() for project in each.projects)
-    return next((name for name in known if same_project(name, typed)), typed)
+    known = state.get(Project, typed.casefold()) if typed else None
+    return known.name if known else typed
 
 
 def serves(participant: Participant, project: str | None) -> bool:
@@ -112,7 +109,7 @@ def reached(
     named = [name for name in to.participants if may_meet(sender, roster[name])]
     selected = sorted(
         candidate.name
-        for candidate in roster.values()
+        for candidate in state.unretired()
         if matches(to, sender, candidate)
         and (not needed_roles or candidate.has_any_role(needed_roles))
     )

@@ -12,6 +12,7 @@ from intentd.rules.approval_table import closing_status, inherited
 from intentd.rules.evolving import Evolvers
 from intentd.rules.records import (
     Holder,
+    KeptNote,
     OpenApproval,
     Question,
     Relation,
@@ -127,7 +128,7 @@ def _leave(task: Task, *names: str) -> Task:
 
 
 def _end(task: Task, entry: Entry, status: TaskStatus) -> Task:
-    return replace(task, status=status, end_event_id=entry.event_id, questions=())
+    return replace(task, status=status, end_event_id=entry.event_id, questions=(), notes=())
 
 
 def _offered(task: Task, entry: Entry, facts: f.TaskOffered) -> Task:
@@ -158,6 +159,24 @@ def _asked(task: Task, entry: Entry, facts: f.QuestionAsked) -> Task:
 def _answered(task: Task, _: Entry, facts: f.QuestionAnswered) -> Task:
     still_open = (each for each in task.questions if each.event_id != facts.question)
     return replace(task, questions=tuple(still_open))
+
+
+def _noted(task: Task, entry: Entry, facts: f.MessageSent) -> Task:
+    # A note that reached nobody is kept too, as those of format 1 do not say that they are.
+    if task.is_final or task.holders or (entry.recipients and not facts.kept):
+        return task
+    note = KeptNote(entry.event_id, entry.sender, (entry.sender, *entry.recipients))
+    return replace(task, notes=(*task.notes, note))
+
+
+def _note_forwarded(task: Task, entry: Entry, facts: f.ItemForwarded) -> Task:
+    notes = (
+        replace(each, readers=union(each.readers, entry.recipients))
+        if each.event_id == facts.item
+        else each
+        for each in task.notes
+    )
+    return replace(task, notes=tuple(notes))
 
 
 def _progressed(task: Task, entry: Entry, facts: f.ProgressReported) -> Task:
@@ -253,7 +272,8 @@ _STEPS: dict[type[f.Facts], Callable[[Task, Entry, Any], Task]] = {
     f.ApprovalExpired: _approval_closed,
     f.ApprovalCancelled: _approval_closed,
     f.ApprovalWithdrawn: _approval_closed,
-    f.MessageSent: lambda task, *_: task,
+    f.MessageSent: _noted,
+    f.ItemForwarded: _note_forwarded,
     f.TaskCompleted: _completed,
     f.TaskFailed: lambda task, entry, _: _end(task, entry, "failed"),
     f.TaskCancelled: lambda task, entry, _: _end(task, entry, "cancelled"),
@@ -263,7 +283,7 @@ _STEPS: dict[type[f.Facts], Callable[[Task, Entry, Any], Task]] = {
     f.LeaseExpired: lambda task, _, facts: _leave(task, facts.assignee),
 }
 
-MOVING_EVENTS = tuple(kind for kind in _STEPS if kind is not f.MessageSent)
+MOVING_EVENTS = tuple(kind for kind in _STEPS if kind not in (f.MessageSent, f.ItemForwarded))
 
 
 def _save(state: MutableState, before: Task | None, task: Task, at: datetime) -> None:

@@ -1,10 +1,11 @@
 """What follows for tasks from an event, or from an assignee's silence."""
 
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from intentd.protocol import facts as f
 from intentd.rules import approvals, routing
-from intentd.rules.records import Approval, OpenApproval, Task
+from intentd.rules.records import Approval, OpenApproval, Participant, Task
 from intentd.rules.task_evolve import allowed_silence
 from intentd.rules.world import Entry, Liveness, World, about, union, without
 
@@ -130,6 +131,44 @@ def offer_queued(world: World, entry: Entry) -> list[Entry]:
         for task in world.state.find(Task, queued=True)
         if newcomer.name not in task.offered
         and routing.matches(task.audience, roster[task.requester], newcomer)
+    ]
+
+
+def offer_stranded(
+    world: World, tasks: Iterable[Task], is_closed: Callable[[Participant], bool]
+) -> list[Entry]:
+    """A task that a selection offered only to closed windows goes to the matches that are there."""
+    roster, entries = world.state.roster(), []
+    for task in tasks:
+        all_declined = task.declined and not task.candidates
+        if task.status != "open" or task.unmet or all_declined or not task.audience.selects:
+            continue
+        if not all(is_closed(roster[name]) for name in task.candidates):
+            continue
+        matches = routing.reached(
+            world.state, roster[task.requester], task.audience, world.settings.policy.accept_roles
+        )
+        if new := tuple(n for n in without(matches, *task.offered) if not is_closed(roster[n])):
+            offer = _offer(task, new, f.TaskOffered(reason="queued", requester=task.requester))
+            offer.caused_by = task.event_id
+            entries.append(offer)
+    return entries
+
+
+def forward_kept_notes(world: World, entry: Entry) -> list[Entry]:
+    task = _task(world, entry)
+    return [
+        about(
+            task,
+            f.ItemForwarded(
+                item=note.event_id, item_kind=f.MessageSent.KIND, author=note.author, kept=True
+            ),
+            recipients=newcomers,
+            wakes=False,  # it comes with the offer, which decides who is woken
+            quotes=note.event_id,
+        )
+        for note in task.notes
+        if (newcomers := without(task.candidates, *note.readers))
     ]
 
 

@@ -67,6 +67,9 @@ def send_message(world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
         entry.recipients = routing.route(world.state, sender, to, thread)
         if thread is None:
             entry.project = routing.project_for(world.state, sender, to)
+    elif task and not (task.holders or task.is_final or sender.name in task.candidates):
+        entry.facts = f.MessageSent(wake=proposal.body.wake, kept=True)
+        entry.recipients = without(union([task.requester], task.candidates), sender.name)
     elif task:
         others = task.parties_other_than(sender.name)
         entry.recipients = others or without(task.candidates, sender.name)

@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 from intentd.protocol import facts as f
 from intentd.rules.records import Approval, OfferTurn, Task
+from intentd.rules.task_table import is_waiting
 from intentd.rules.world import Entry, Liveness, State, World
 
 _OFFERS = (f.TaskRequested.KIND, f.TaskOffered.KIND)
@@ -14,6 +15,14 @@ def _is_offer(name: str, item: Entry) -> bool:
     if isinstance(facts, f.TaskReassigned):
         return name in facts.candidates
     return (facts.item_kind if isinstance(facts, f.ItemForwarded) else facts.KIND) in _OFFERS
+
+
+def is_up_to(task: Task, name: str) -> bool:
+    """Whether the next move on `task` is for `name`: to work on it, or to answer its offer."""
+    if name in task.candidates:
+        return all(each.asker != name for each in task.approvals)  # unless it has claimed it
+    submitted = any(each.by == name and each.status == "pending" for each in task.submissions)
+    return name in task.assignees and not (task.is_final or submitted or is_waiting(task, name))
 
 
 def is_worth_a_turn(state: State, name: str, item: Entry) -> bool:
@@ -28,6 +37,9 @@ def is_worth_a_turn(state: State, name: str, item: Entry) -> bool:
         return facts.decision == "rejected"  # a yes is followed by the run or the result
     if isinstance(facts, f.ApprovalCancelled):
         return state.require(Approval, item.approval_id).subject in ("request", "tool_call")
+    if isinstance(facts, f.WorkWaiting):
+        tasks = (state.require(Task, each) for each in (*facts.held, *facts.offered))
+        return any(is_up_to(task, name) for task in tasks)
     if item.task_id is None:
         return True
     task = state.require(Task, item.task_id)
@@ -60,4 +72,4 @@ def anothers_turn_until(world: World, liveness: Liveness, name: str, task: Task)
     if claimed or (rested and rested > turn.since):
         return None
     until = turn.since + timedelta(seconds=world.settings.wake.offer_seconds)
-    return until if until > world.now else None
+    return until if turn.since <= world.now < until else None

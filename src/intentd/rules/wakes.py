@@ -13,13 +13,24 @@ from intentd.rules import wake_worth
 from intentd.rules.evolving import Evolvers
 from intentd.rules.inboxes import cursor_of
 from intentd.rules.participants import named
-from intentd.rules.records import BrakedChain, OfferTurn, Participant, Switch, Wake, WakeHistory
+from intentd.rules.records import (
+    BrakedChain,
+    OfferTurn,
+    Participant,
+    Stake,
+    Switch,
+    Task,
+    Wake,
+    WakeHistory,
+)
 from intentd.rules.world import EPOCH, Entry, Liveness, MutableState, State, World
 
 _HOUR = timedelta(hours=1)
 # A woken window gets this long to look, before newer items wake it again.
 _TIME_TO_LOOK = timedelta(seconds=10)
+_MOST_TASKS_NAMED = 20
 _EVERYONE = "*"
+_PAUSED = "paused:"
 _PROGRESS = (f.TaskAccepted, f.ProgressReported, f.ResultSubmitted)
 _TASK_ENDS = (f.TaskCompleted, f.TaskFailed, f.TaskCancelled)
 
@@ -37,14 +48,15 @@ def history_of(state: State, name: str) -> WakeHistory:
 
 
 def pause_of(state: State, name: str) -> Switch:
-    """The later word stands, whether it was for `name`, for its person or for everyone."""
+    """A pause of `name`, of its person or of everyone holds, unless a narrower resume followed."""
     # Only a person's agents have a dot after a person's name, so most names need no lookup.
     agent = state.get(Participant, name) if "." in name else None
-    meant = filter(None, (name, agent.person if agent else None, _EVERYONE))
-    switches = (state.get(Switch, f"paused:{whom}") for whom in meant)
-    return max(
-        filter(None, switches), key=lambda s: s.event_id, default=Switch("", False, 0, EPOCH)
-    )
+    latest = Switch("", False, 0, EPOCH)
+    for whom in filter(None, (name, agent.person if agent else None, _EVERYONE)):
+        switch = state.get(Switch, f"{_PAUSED}{whom}")
+        if switch and switch.event_id > latest.event_id and not latest.on:
+            latest = switch
+    return latest
 
 
 def is_paused(state: State, name: str | None = None) -> bool:
@@ -148,16 +160,21 @@ def _pace(
     recent = [
         wake.at
         for wake in history.wakes
-        if wake.at > world.now - _HOUR and wake.event_id > resumed_event_id
+        if _in_last_hour(wake.at, world.now) and wake.event_id > resumed_event_id
     ]
     if len(recent) >= world.settings.wake.max_per_hour:
-        told = history.alarmed_at and history.alarmed_at > world.now - _HOUR
+        told = history.alarmed_at and _in_last_hour(history.alarmed_at, world.now)
         entries = () if told else (_alarm(world.state, name, "hourly", cause, None),)
         return Plan(entries, held_by="hourly", retry_at=min(recent) + _HOUR)
     unanswered = route != "turn_end" and cursor.woken > cursor.acked and recent
     if unanswered and world.now < recent[-1] + _TIME_TO_LOOK:
         return Plan(retry_at=recent[-1] + _TIME_TO_LOOK)
     return None
+
+
+def _in_last_hour(moment: datetime, now: datetime) -> bool:
+    """A moment in the future is left over from a clock that was wrong."""
+    return now - _HOUR < moment <= now
 
 
 def _alarm(state: State, name: str, brake: str, cause: Entry, chain: int | None) -> Entry:
@@ -181,10 +198,36 @@ def break_chain(state: State, name: str) -> list[Entry]:
     return [Entry(facts=f.ChainBroken(participant_id=name), private=True)]
 
 
+def remind_of_other_work(state: State, name: str) -> list[Entry]:
+    """A model that has dealt with one task tends to end its turn, and forget the rest.
+
+    It is reminded once for each task that it deals with, so a model that does nothing is left be.
+    """
+    freed_by = history_of(state, name).freed_by
+    if not freed_by:
+        return []
+    held, offered = (
+        [
+            stake.task_id
+            for stake in state.find(Stake, participant=name, relation=relation, active=True)
+            if stake.task_event_id < freed_by
+            and wake_worth.is_up_to(state.require(Task, stake.task_id), name)
+        ][:_MOST_TASKS_NAMED]
+        for relation in ("assignee", "candidate")
+    )
+    if not (held or offered):
+        return []
+    facts = f.WorkWaiting(held=tuple(held), offered=tuple(offered))
+    return [Entry(facts=facts, recipients=(name,), private=True, caused_by=freed_by)]
+
+
 def pause(state: State, name: str | None, *, paused: bool, by: str = OWNER) -> Entry:
     if name:
         named(state, name)
-    facts = (f.WakesPaused if paused else f.WakesResumed)(participant_id=name)
+    if paused:
+        return Entry(facts=f.WakesPaused(participant_id=name), sender=by, private=True)
+    is_group = name is None or named(state, name).is_person
+    facts = f.WakesResumed(participant_id=name, keeps_pauses=is_group and is_paused(state, name))
     return Entry(facts=facts, sender=by, private=True)
 
 
@@ -207,7 +250,13 @@ def _on_held(state: MutableState, entry: Entry, facts: f.WakesHeld) -> None:
 @evolvers.on(f.WakesPaused, f.WakesResumed)
 def _on_switch(state: MutableState, entry: Entry, facts: f.WakesPaused | f.WakesResumed) -> None:
     whom = facts.participant_id or _EVERYONE
-    state.put(Switch(f"paused:{whom}", isinstance(facts, f.WakesPaused), entry.event_id, entry.at))
+    state.put(Switch(_PAUSED + whom, isinstance(facts, f.WakesPaused), entry.event_id, entry.at))
+    if isinstance(facts, f.WakesResumed) and not facts.keeps_pauses:
+        for switch in state.find(Switch):
+            if switch.on and switch.name.startswith(_PAUSED):
+                paused = state.roster().get(switch.name.removeprefix(_PAUSED))
+                if paused and whom in (_EVERYONE, paused.person):
+                    state.put(Switch(switch.name, False, entry.event_id, entry.at))
 
 
 @evolvers.on(f.ChainBroken)
@@ -216,13 +265,29 @@ def _on_typing(state: MutableState, _: Entry, facts: f.ChainBroken) -> None:
 
 
 @evolvers.on(*_PROGRESS)
-def _on_progress(state: MutableState, entry: Entry, _: f.Facts) -> None:
+def _on_progress(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     _end_chain(state, entry.sender)
+    if isinstance(facts, f.ResultSubmitted):
+        _free(state, entry.sender, entry)
+
+
+@evolvers.on(f.TaskDeclined, f.QuestionAsked, f.ApprovalRequested, having="task_id")
+def _on_set_aside(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    if not wake_worth.is_up_to(state.require(Task, entry.task_id), entry.sender):
+        _free(state, entry.sender, entry)
 
 
 @evolvers.on(*_TASK_ENDS)
-def _on_task_end(state: MutableState, entry: Entry, _: f.Facts) -> None:
+def _on_task_end(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     state.drop(OfferTurn, entry.task_id)
+    if isinstance(facts, f.TaskCancelled):
+        for name in state.require(Task, entry.task_id).assignees:
+            _free(state, name, entry)
+
+
+@evolvers.on(f.WorkWaiting)
+def _on_reminded(state: MutableState, entry: Entry, _: f.WorkWaiting) -> None:
+    state.put(replace(history_of(state, entry.recipients[0]), freed_by=0))
 
 
 @evolvers.on(f.WindowNudged)
@@ -236,7 +301,7 @@ def _on_nudged(state: MutableState, entry: Entry, facts: f.WindowNudged) -> None
     history = replace(history, depth=facts.depth, chain=facts.chain)
     if facts.route != "tool_result":
         cursor = replace(cursor, woken=facts.through)
-        recent = (wake for wake in history.wakes if wake.at > entry.at - _HOUR)
+        recent = (wake for wake in history.wakes if _in_last_hour(wake.at, entry.at))
         history = replace(history, wakes=(*recent, Wake(entry.event_id, entry.at)))
     state.put(cursor)
     state.put(history)
@@ -247,3 +312,8 @@ def _on_nudged(state: MutableState, entry: Entry, facts: f.WindowNudged) -> None
 def _end_chain(state: MutableState, name: str) -> None:
     if (history := history_of(state, name)).depth:
         state.put(replace(history, depth=0, chain=0))
+
+
+def _free(state: MutableState, name: str, cause: Entry) -> None:
+    if state.roster()[name].client:
+        state.put(replace(history_of(state, name), freed_by=cause.event_id))

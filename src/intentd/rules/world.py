@@ -28,7 +28,11 @@ class State(Protocol):
     def find(self, shape: type[R], **columns: Any) -> Sequence[R]:
         """Those with these values in indexed columns, in their view's order."""
 
-    def roster(self) -> Mapping[str, Participant]: ...
+    def roster(self) -> Mapping[str, Participant]:
+        """For looking names up. Iterating reads every window that there has ever been."""
+
+    def unretired(self) -> Sequence[Participant]:
+        """In the order in which they joined."""
 
 
 class MutableState(State, Protocol):

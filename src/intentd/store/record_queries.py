@@ -44,18 +44,19 @@ def questions_for(db: Connection, name: str) -> Iterator[tuple[Task, Question]]:
 
 
 def with_tasks_or_unread_items(db: Connection) -> list[Row]:
-    """Each such participant, with the newest event of either kind. It reads every participant."""
-    newest = "coalesce((SELECT max({}) FROM {} WHERE participant = p.name AND {}), 0)"
-    task = newest.format(
-        "task_event_id",
-        "stakes",
-        "relation IN ('assignee', 'requester', 'asked', 'candidate') AND active = 1",
+    """Each one's name, newest first, and whether it has tasks. This reads every participant."""
+    has_tasks = (
+        "EXISTS (SELECT 1 FROM stakes WHERE participant = p.name "
+        "AND relation IN ('assignee', 'requester', 'asked', 'candidate') AND active = 1)"
     )
-    item = newest.format("event_id", "inbox", "event_id > coalesce(c.acked, 0)")
+    has_items = (
+        "EXISTS (SELECT 1 FROM inbox WHERE participant = p.name "
+        "AND event_id > coalesce(c.acked, 0) AND wakes = 1)"
+    )
     return db.rows(
-        "SELECT name, CASE WHEN task > item THEN task ELSE item END FROM "
-        f"(SELECT p.name, {task} AS task, {item} AS item FROM participants p "
-        "LEFT JOIN inbox_cursors c ON c.participant = p.name) AS each_one WHERE task + item > 0"
+        f"SELECT p.name, {has_tasks} FROM participants p "
+        f"LEFT JOIN inbox_cursors c ON c.participant = p.name WHERE {has_tasks} OR {has_items} "
+        "ORDER BY p.event_id DESC"
     )
 
 

@@ -1,7 +1,7 @@
 """The rules' state, read from the views on demand, with changes held until `flush`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -20,13 +20,37 @@ def expect_counter(db: Connection, prefix: str) -> None:
     db.read_ahead(VIEWS[Counter].select_sql, (prefix,))
 
 
+class _Roster(Mapping[str, Participant]):
+    """Looking a name up reads one row. Iterating reads everyone who has ever joined."""
+
+    def __init__(self, state: "StoredState", known: dict[str, Participant]) -> None:
+        self._state, self._known = state, known
+
+    def __getitem__(self, name: str) -> Participant:
+        if found := self._known.get(name):
+            return found
+        if (found := self._state.get(Participant, name)) is None:
+            raise KeyError(name)
+        self._known[name] = found
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        everyone = {each.name: each for each in self._state.find(Participant)}
+        self._known |= everyone
+        return iter(everyone)
+
+    def __len__(self) -> int:
+        return len(self._state.find(Participant))
+
+
 class StoredState:
     """It remembers what it has read, so it is valid for as long as nobody else writes."""
 
     def __init__(self, db: Connection) -> None:
         self.db = db
         self.soonest_timer: datetime | None = None
-        self._roster: dict[str, Participant] | None = None
+        self._participants: dict[str, Participant] = {}
+        self._unretired: list[Participant] | None = None
         self._stored: _ByKey = defaultdict(dict)
         self._remembered = 0
         self._changed: _ByKey = defaultdict(dict)
@@ -78,15 +102,18 @@ class StoredState:
         return found
 
     def roster(self) -> Mapping[str, Participant]:
-        if self._roster is None:
-            self._roster = {each.name: each for each in self.find(Participant)}
-        return self._roster
+        return _Roster(self, self._participants)
+
+    def unretired(self) -> Sequence[Participant]:
+        if self._unretired is None:
+            self._unretired = list(self.find(Participant, retired=False))
+        return self._unretired
 
     def put(self, record: Record) -> None:
         shape = type(record)
         self._changed[shape][VIEWS[shape].key_of(record)] = record
-        if type(record) is Participant and self._roster is not None:
-            self._roster[record.name] = record
+        if type(record) is Participant:
+            self._participants[record.name], self._unretired = record, None
         elif type(record) is Timer:
             self.soonest_timer = min(record.due_at, self.soonest_timer or record.due_at)
 
@@ -109,6 +136,6 @@ class StoredState:
             self.forget_records()
 
     def forget_records(self) -> None:
-        """All but the roster."""
+        """All but the participants."""
         self._stored.clear()
         self._remembered = 0

@@ -121,7 +121,15 @@ def _names(declared: str) -> tuple[str, ...]:
 
 _ALL: tuple[View[Any], ...] = (
     View("counters", r.Counter, key="prefix TEXT", columns="last INTEGER"),
-    View("participants", r.Participant, key="name TEXT", columns="event_id INTEGER"),
+    View(
+        "participants",
+        r.Participant,
+        key="name TEXT",
+        columns="event_id INTEGER, retired INTEGER",
+        indexes=("(retired) WHERE retired = 0",),
+    ),
+    View("projects", r.Project, key="folded TEXT", columns="name TEXT"),
+    View("window_numbers", r.WindowNumbers, key="stem TEXT", columns="taken_up_to INTEGER"),
     View(
         "inbox",
         r.Delivery,
@@ -188,7 +196,8 @@ _ALL: tuple[View[Any], ...] = (
         r.Hook,
         key="hook_id TEXT",
         columns="event_id INTEGER, status TEXT, live INTEGER, kind TEXT, author TEXT, target TEXT, "
-        "project TEXT, task_id TEXT, thread_id TEXT, watches TEXT, awaits_ack_of TEXT",
+        "project TEXT, task_id TEXT, thread_id TEXT, watches TEXT, awaits_ack_of TEXT, "
+        "failed_event_id INTEGER",
         numbered=True,
         indexes=(
             "(status, event_id)",
@@ -197,6 +206,7 @@ _ALL: tuple[View[Any], ...] = (
             "(task_id) WHERE task_id IS NOT NULL",
             "(watches) WHERE watches IS NOT NULL",
             "(awaits_ack_of) WHERE awaits_ack_of IS NOT NULL",
+            "(failed_event_id) WHERE failed_event_id IS NOT NULL",
         ),
     ),
     View("live_hooks", r.LiveHooks, key="author TEXT", columns="count INTEGER"),

@@ -9,7 +9,15 @@ from intentd.adapters.narration.events import (
     headline,
 )
 from intentd.adapters.narration.hooks import hook_card
-from intentd.adapters.narration.phrases import ago, delivered, globs, names, span, with_text
+from intentd.adapters.narration.phrases import (
+    ago,
+    closed_windows,
+    delivered,
+    globs,
+    names,
+    span,
+    with_text,
+)
 from intentd.adapters.narration.providers import provider_card, provider_standing
 from intentd.adapters.narration.requests import evidence_card, request_card, request_standing
 from intentd.adapters.narration.tasks import (
@@ -29,6 +37,7 @@ __all__ = [
     "approval_heading",
     "approval_state",
     "artifact_line",
+    "closed_windows",
     "delivered",
     "event_block",
     "event_text",

@@ -59,6 +59,25 @@ def _acked(event: views.Event, body: Body) -> str:
     return f"{event.sender} has read {names(read)}"
 
 
+def _forwarded(event: views.Event, body: Body) -> str:
+    where = event.task_id or event.thread_id or event.approval_id or "the log"
+    if body.get("kept"):
+        return f"{body['author']} wrote #{body['item']} in {where} for whoever is offered it"
+    item = f"#{body['item']} {body['item_kind']} by {body['author']}"
+    return f"forwarded from an adopted inbox: {item} in {where}"
+
+
+def _work_waiting(event: views.Event, body: Body) -> str:
+    parts = [f"{names(body['held'])} to finish"] if "held" in body else []
+    parts += [f"{names(body['offered'])} to accept or decline"] if "offered" in body else []
+    return f"{names(event.recipients)} still has {', and '.join(parts)}"
+
+
+def _written(event: views.Event, body: Body) -> str:
+    readers = [*event.recipients, *["whoever is offered the task"] * body.get("kept", False)]
+    return f"{event.sender} writes to {names(readers)} in {event.task_id or event.thread_id}"
+
+
 def _progress(event: views.Event, body: Body) -> str:
     percent = f" {body['percent']:g}%" if "percent" in body else " progress"
     return f"{event.sender} reports{percent} on {event.task_id}"
@@ -88,9 +107,10 @@ HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
     "respond_approval": _responded,
     "approval_expired": "{approval} expired with no decision",
     "approval_cancelled": "{approval} is cancelled: {reason}",
-    "send_message": "{who} writes to {to} in {where}",
+    "send_message": _written,
     "inbox_acked": _acked,
-    "item_forwarded": "forwarded from an adopted inbox: #{item} {item_kind} by {author} in {where}",
+    "item_forwarded": _forwarded,
+    "work_waiting": _work_waiting,
     "event_redacted": "{who} redacts #{event}",
     "participant_registered": _joined,
     "participant_changed": lambda _, b: f"{b['participant_id']} now has roles {list(b['roles'])}",

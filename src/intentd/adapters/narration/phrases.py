@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,6 +15,7 @@ Body = dict[str, Any]
 
 WRITTEN_FIELDS = ("title", "text", "constraints", "deliverables", "artifacts", "input", "params")
 
+_MOST_NAMED = 5
 _UNLABELLED = ("title", "subject", "prompt", "message", "text")
 _LISTS = ("constraints", "deliverables", "artifacts")
 
@@ -79,5 +80,17 @@ def with_text(heading: str, text: str | None, indent: str = "  ") -> str:
     return f"{heading}\n{framed(text, indent)}" if text else heading
 
 
+def closed_windows(closed: Sequence[str]) -> str:
+    if len(closed) == 1:
+        return f"the window of {closed[0]} is closed"
+    more = [f"{len(closed) - _MOST_NAMED} more"] if len(closed) > _MOST_NAMED else []
+    return f"the windows of {names([*closed[:_MOST_NAMED], *more])} are closed"
+
+
 def delivered(reply: Reply) -> str:
-    return f"queued for {names(reply.recipients)}" if reply.recipients else "recorded"
+    """What became of an intent, to follow "it is"."""
+    parts = [f"queued for {names(reply.recipients)}"] if reply.recipients else []
+    if reply.kept:
+        parts.append(f"kept for whoever is offered {reply.task_id}{' later' * bool(parts)}")
+    closed = f", but {closed_windows(reply.closed_windows)}" if reply.closed_windows else ""
+    return (", and ".join(parts) or "recorded, but goes to nobody") + closed

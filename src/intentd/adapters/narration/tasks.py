@@ -1,6 +1,6 @@
 """Tasks in words."""
 
-from intentd.adapters.narration.phrases import names, span, with_text, written
+from intentd.adapters.narration.phrases import closed_windows, names, span, with_text, written
 from intentd.adapters.quoting import one_line, quoted
 from intentd.protocol import views
 
@@ -34,7 +34,10 @@ def waits_on(task: views.Task) -> str:
             reasons.append(f"{' or '.join(candidates)} to accept")
         else:
             reasons.append("a new offer, as all declined" if task.offered_to else "a match to join")
-    return "waits for " + " and ".join(reasons) if reasons else ""
+    if not task.closed_windows:
+        return "waits for " + " and ".join(reasons) if reasons else ""
+    awaited = " and ".join(reasons) or names(task.assignees)
+    return f"waits for {awaited}, but {closed_windows(task.closed_windows)}"
 
 
 def standing(task: views.Task) -> str:

@@ -1,2 +1,0 @@
--- Format 2 changes the views, which every migration makes anew from the log.
-SELECT 1;
