@@ -49,6 +49,7 @@ class ClaudeCode(Site):
         return [(("permissions", "allow"), _ALL_OUR_TOOLS), *approval]
 
     def additions(self, launcher: Launcher, record: Record) -> list[Change | None]:
+        record.sites.add(self.key)
         servers, settings = self._open(record)
         defaults = {"type": "stdio", "alwaysLoad": True}
         server_entry.put(servers, _SERVERS, launcher, self.name, defaults)
@@ -62,6 +63,7 @@ class ClaudeCode(Site):
         return [servers.change(), settings.change()]
 
     def removals(self, record: Record) -> list[Change | None]:
+        record.sites.discard(self.key)
         servers, settings = self._open(record)
         server_entry.remove(servers, _SERVERS)
         callback_entries.put(settings, {}, keep_positions=False)

@@ -31,6 +31,7 @@ class Codex(Site):
         return Document(config, record), Document(self.callbacks_file, record)
 
     def additions(self, launcher: Launcher, record: Record) -> list[Change | None]:
+        record.sites.add(self.key)
         config, callbacks = self._open(record)
         defaults = {
             "env_vars": list(wiring.CODEX_ENV_VARS),
@@ -42,6 +43,7 @@ class Codex(Site):
         return [config.change(), callbacks.change()]
 
     def removals(self, record: Record) -> list[Change | None]:
+        record.sites.discard(self.key)
         config, callbacks = self._open(record)
         server_entry.remove(config, TOML_SERVERS)
         callback_entries.put(callbacks, {}, keep_positions=True)

@@ -29,6 +29,7 @@ class OpenCode(Site):
         return folder / "plugins" / f"{wiring.SERVER_NAME}.js"
 
     def additions(self, launcher: Launcher, record: Record) -> list[Change | None]:
+        record.sites.add(self.key)
         before = files.read(self.plugin_file)
         if before is not None and not _command_in(before):
             cause = "it is a plugin that is not ours"
@@ -38,6 +39,7 @@ class OpenCode(Site):
         return [Change(self.plugin_file, before, after, [note])] if before != after else []
 
     def removals(self, record: Record) -> list[Change | None]:
+        record.sites.discard(self.key)
         before = files.read(self.plugin_file)
         ours = _command_in(before)
         return [Change(self.plugin_file, before, None, ["remove the plugin"])] if ours else []

@@ -42,6 +42,11 @@ class Site(ABC):
     @abstractmethod
     def user_folder(self) -> Path: ...
 
+    @property
+    def key(self) -> str:
+        """What the record of installs calls it."""
+        return f"{self.name} in {self.project or self.user_folder}"
+
     def is_present(self) -> bool:
         """An editor's extension has the folder, though no program on the PATH."""
         return bool(shutil.which(self.program)) or self.user_folder.is_dir()

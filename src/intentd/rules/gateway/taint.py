@@ -1,5 +1,7 @@
 """Which agents have been handed untrusted output."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from intentd.protocol import gateway_facts as g
@@ -8,6 +10,7 @@ from intentd.protocol.taint import Taint
 from intentd.rules.evolving import Evolvers
 from intentd.rules.participants import named
 from intentd.rules.records import Participant
+from intentd.rules.rights import may_meet
 from intentd.rules.world import Entry, MutableState, State
 
 _LONGEST_TRAIL = 10
@@ -39,8 +42,23 @@ def clear(state: State, name: str, reason: str, by: str = BROKER) -> list[Entry]
 
 def restore(state: State, name: str) -> list[Entry]:
     """Going back to a conversation puts what it had read in front of the model again."""
-    former = named(state, name).former_taint
-    return hand_over(state, name, *former) if former else []
+    return inherit(state, name, (name,), since_cleared=True)
+
+
+def inherit(state: State, name: str, sources: Iterable[str], *, since_cleared: bool) -> list[Entry]:
+    """A conversation that `sources` took part in brings what they had read in it.
+
+    `since_cleared` says that they may have left it since, which ended that taint for them.
+    """
+    heir = named(state, name)
+    for source in (state.get(Participant, each) for each in sources):
+        if source is None or not may_meet(heir, source):
+            continue
+        if source.taint:
+            return hand_over(state, name, source.taint, source.tainted_event_id)
+        if since_cleared and source.former_taint:
+            return hand_over(state, name, *source.former_taint)
+    return []
 
 
 evolvers = Evolvers()
