@@ -152,8 +152,11 @@ async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> Win
             if said.context_cleared:
                 reason = "its context was cleared"
                 await _append(broker, lambda state: taint.clear(state, name, reason))
-            elif said.context_restored:
-                await _append(broker, lambda state: taint.restore(state, name))
+            elif said.context_restored or said.context_from:
+                sources, left = said.context_from or (name,), said.context_restored
+                await _append(
+                    broker, lambda state: taint.inherit(state, name, sources, since_cleared=left)
+                )
         else:
             attendance.rest(name)  # which passes on its turn at an offer
         await _append(broker, lambda state: wakes.withdraw_nudges(state, name))

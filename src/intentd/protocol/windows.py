@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from intentd.protocol.intents import Strict
-from intentd.protocol.names import EventId, Label, Line, fold_fields
+from intentd.protocol.names import EventId, Label, Labels, Line, fold_fields
 from intentd.protocol.requests import Wait
 
 NOTICE_PREFIX = "intentd notice"
@@ -39,12 +39,17 @@ class WindowSignal(Strict, kw_only=True):
     starts with nothing, and `context_restored` that it is back in an earlier conversation. With
     `tool_finished` and `turn_ended`, `can_notify` says that the adapter will put a notice in front
     of the model. Any signal may carry the `branch`.
+
+    `context_from` names the agents that took part in the conversation, or in the one that it was
+    forked from. The window takes their taint, and with `context_restored` also one that a clear has
+    ended for them.
     """
 
     signal: Signal
     by_human: bool = False
     context_cleared: bool = False
     context_restored: bool = False
+    context_from: Labels = ()
     event_id: EventId = 0
     paths: Annotated[tuple[Annotated[str, Meta(max_length=4096)], ...], Meta(max_length=500)] = ()
     can_notify: bool = True
