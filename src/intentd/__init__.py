@@ -1,4 +1,4 @@
 """A local broker for coding agents: a model proposes, the broker decides."""
 
 # Import nothing here: every callback and CLI call pays for it.
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -8,6 +8,8 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
+from intentd.paths import require_file, require_folder, require_reachable
+
 SQLITE = "sqlite"
 
 
@@ -41,9 +43,13 @@ class Home:
         self.server_lock = self.path / "server.lock"
         self.start_lock = self.path / "start.lock"
         self.server_log = self.path / "server.log"
+        self.history_note = self.path / "history.json"
+        self.history_mark = self.path / "history.mark"
         self._database = ""
 
     def create(self) -> None:
+        if self.path.is_symlink() or not self.path.exists():
+            require_reachable(self.path)
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.path.stat().st_mode & 0o077:
             self.path.chmod(0o700)
@@ -53,7 +59,18 @@ class Home:
         """The SQLite file, or a PostgreSQL URL, which may hold a password and is never shown."""
         named = self._database or os.environ.get("INTENTD_DATABASE", "").strip()
         url = named or read_token(self.database_url) or SQLITE
-        return self.database if url.lower() == SQLITE else url
+        if url.lower() != SQLITE:
+            return url
+        require_file(self.database)
+        return self.database
+
+    def check(self) -> None:
+        """Raise an `OSError` that names whatever is in the place of a file or folder of ours."""
+        files = (self.config, self.database_url, self.owner_token, self.path / "join.token")
+        for path in (*files, self.path / "broker.name", self.history_note, self.server_log):
+            require_file(path)
+        for name in ("login", "providers", "tokens", "windows", "projects", "folders"):
+            require_folder(self.path / name)
 
     def use_database(self, url: str) -> None:
         """A URL, or `sqlite` for the home's own file. It lasts only if it is then remembered."""
@@ -128,6 +145,7 @@ def read_whole(path: Path) -> bytes:
 
 
 def read_token(path: Path) -> str | None:
+    require_file(path)
     try:
         return path.read_text(encoding="utf-8-sig", errors="replace").strip() or None
     except FileNotFoundError:

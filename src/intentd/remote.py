@@ -3,11 +3,13 @@
 Callbacks use this too, so it imports next to nothing.
 """
 
-# ruff: noqa: PTH118, PTH123
+# ruff: noqa: PTH118, PTH120, PTH123
 from __future__ import annotations
 
 import json
 import os
+
+from intentd.paths import require_reachable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ def login_of(home: str | os.PathLike[str]) -> Login | None:
             found = json.load(file)
         return Login(found["urls"], found["name"], found["kind"], found["authority"])
     except (FileNotFoundError, NotADirectoryError):
+        if os.path.lexists(os.path.dirname(path)):
+            require_reachable(path)
         return None
     except (ValueError, KeyError, TypeError):
         raise OSError(0, "It is damaged; `intentd logout --force` removes it", path) from None

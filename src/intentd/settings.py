@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec import Meta, field
 
+from intentd.paths import require_file
 from intentd.protocol.decoding import choices_of
 from intentd.protocol.gateway import Effect, PrivateClass, QueryName, RequestKind, Tier
 from intentd.protocol.hooks import HOOK_KINDS
@@ -96,7 +97,7 @@ class HookSettings(Strict, kw_only=True):
     @property
     def zone(self) -> ZoneInfo:
         """The broker's zone: that of budgets' days, and of times that name none."""
-        return ZoneInfo(self.timezone) if self.timezone else machine_zone()
+        return zone_named(self.timezone) if self.timezone else machine_zone()
 
 
 class Webhook(Strict, kw_only=True):
@@ -182,6 +183,7 @@ class Settings(Strict, kw_only=True):
 
 def load_settings(path: Path) -> Settings:
     try:
+        require_file(path)
         # "-sig" drops the byte order mark that Windows editors write.
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         _check_names(document, Settings, "")
@@ -190,7 +192,9 @@ def load_settings(path: Path) -> Settings:
         return Settings()
     except UnicodeDecodeError:
         raise SettingsError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
-    except (OSError, ValueError, msgspec.ValidationError) as error:
+    except OSError as error:
+        raise SettingsError(f"{error.filename or path}: {error.strerror}.") from None
+    except (ValueError, msgspec.ValidationError) as error:
         raise SettingsError(f"{path}: {re.sub(r'`[$][.]?', '`', str(error))}") from None
 
 

@@ -8,13 +8,14 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from intentd.broker import moving
+from intentd.broker import moving, restores
 from intentd.broker.audit import Audit, Progress
 from intentd.home import Home
+from intentd.paths import require_file
 from intentd.store.errors import StoreError
 
 # The store itself, where it is, and what belongs to a running broker.
-_LEFT_OUT = ("intentd.db*", "database.url", "server.json", "server.log*", "*.lock")
+_LEFT_OUT = ("intentd.db*", "database.url", "server.*", "history.*", "builds.json", "*.lock")
 
 
 def back_up(home: Home, folder: Path, progress: Progress) -> Audit:
@@ -32,6 +33,7 @@ def back_up(home: Home, folder: Path, progress: Progress) -> Audit:
             for name in _own_files(home):
                 with suppress(FileNotFoundError):
                     _copy(home.path / name, draft.path / name)
+            restores.note_import(draft)
             with suppress(FileNotFoundError):
                 folder.rmdir()
             draft.path.rename(folder)
@@ -51,10 +53,10 @@ def restore(backup: Home, home: Home, progress: Progress) -> tuple[Audit, list[P
     def copy_files() -> None:
         for name in _own_files(backup):
             source, target = backup.path / name, home.path / name
-            if not target.exists():
+            if not os.path.lexists(target):
                 copied.append(target)
                 _copy(source, target)
-            elif target.read_bytes() != source.read_bytes():
+            elif _content(target) != _content(source):
                 kept.append(name)
 
     try:
@@ -67,14 +69,40 @@ def restore(backup: Home, home: Home, progress: Progress) -> tuple[Audit, list[P
 
 
 def _own_files(home: Home) -> Iterator[Path]:
-    for path in sorted(home.path.rglob("*")):
-        name = path.relative_to(home.path)
-        if path.is_file() and not any(fnmatch(name.as_posix(), each) for each in _LEFT_OUT):
-            yield name
+    """What a link leads to counts as the home's, except for the repositories in `projects/`."""
+    for folder, folders, files in os.walk(home.path, followlinks=True):
+        here = Path(folder)
+        repositories = [each for each in folders if _names_a_project(here / each)]
+        # A link that leads back up would be followed for ever.
+        above = {each.resolve() for each in (here, *here.parents)}
+        folders[:] = sorted(
+            each
+            for each in set(folders) - set(repositories)
+            if (here / each).resolve() not in above
+        )
+        for path in (here / each for each in sorted(files + repositories)):
+            name = path.relative_to(home.path)
+            if any(fnmatch(name.as_posix(), each) for each in _LEFT_OUT):
+                continue
+            if _names_a_project(path) or path.is_file():
+                yield name
+            elif path.is_symlink():
+                require_file(path)
+
+
+def _names_a_project(path: Path) -> bool:
+    return path.parent.name == "projects" and path.is_symlink()
+
+
+def _content(path: Path) -> Path | bytes:
+    return path.readlink() if _names_a_project(path) else path.read_bytes()
 
 
 def _copy(source: Path, target: Path) -> None:
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if _names_a_project(source):
+        target.symlink_to(source.readlink())
+        return
     shutil.copy(source, target)
     with target.open("rb") as file:
         os.fsync(file.fileno())

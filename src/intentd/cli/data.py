@@ -89,7 +89,7 @@ def import_(session: Session, source: Path, database: str | None) -> None:
     SOURCE is a file, a backup's folder, or - for standard input. It is checked on the way, and
     all of it is stored or none. Ids, hashes, cursors and tokens stay the same.
     """
-    from intentd.broker import backups, moving
+    from intentd.broker import backups, moving, restores
     from intentd.store import export_format
 
     home, source = Home(), source.expanduser()
@@ -105,6 +105,7 @@ def import_(session: Session, source: Path, database: str | None) -> None:
         else:
             with sys.stdin.buffer if source == _STREAM else source.open("rb") as file:
                 done = moving.fill(home.store, export_format.read(file), progress)
+    restores.note_import(home)
     home.remember_database()
     lines = [f"Imported {done.events} events, chain intact. Head {done.head}"]
     lines += (f"Kept this home's {visible(str(name))}; the backup's differs." for name in kept)

@@ -72,6 +72,8 @@ class BaseClient:
             url, Home(home), retry_seconds=retry_seconds, start_broker=start_broker
         )
         self._name: str | None = None
+        # By event id. After a restore an id may name another event, and its hash shows that.
+        self._seen_hashes: dict[int, str] = {}
 
     @classmethod
     def named(cls, name: str, **connection: Unpack[Connection]) -> Self:
@@ -241,7 +243,8 @@ class BaseClient:
 
     def _get(self, path: str, reply: type[T], **query: Any) -> T:
         texts = {k: v.isoformat() for k, v in query.items() if isinstance(v, datetime)}
-        return self._call("GET", path, reply, query=query | texts)
+        seen_hash = self._seen_hashes.get(query.get("after") or 0)
+        return self._call("GET", path, reply, query=query | texts, seen_hash=seen_hash)
 
     def _call(self, method: str, path: str, reply: type[T], **request: Any) -> T:
         return self._transport.call(method, path, reply, token=self.token, **request)

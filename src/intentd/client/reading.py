@@ -47,16 +47,30 @@ class ReadingClient(BaseClient):
     ) -> views.Inbox:
         """Unread items. They stay unread until `ack`. Only the owner may name a `participant`."""
         path = f"/inbox/{segment(participant or self.name)}"
-        return self._transport.poll(
+        unread = self._transport.poll(
             lambda part: self._get(path, views.Inbox, after=after, limit=limit, wait=part),
             wait,
             lambda inbox: bool(inbox.items),
         )
+        self._note_seen(unread.items)
+        return unread
+
+    def _note_seen(self, events: list[views.Event]) -> None:
+        if events:
+            kept = self._seen_hashes
+            if len(kept) > 2 * MAX_PAGE_ITEMS:
+                kept = dict(list(kept.items())[-MAX_PAGE_ITEMS:])
+            kept.update({each.event_id: each.hash for each in events})
+            self._seen_hashes = kept
 
     def ack(self, event_id: int) -> int:
-        """Mark the items up to `event_id` as read, and give the cursor."""
+        """Mark the items up to `event_id` as read, and give the cursor.
+
+        An id that was read before the store was restored marks nothing that came after.
+        """
         path = f"/inbox/{segment(self.name)}/ack"
-        return self._call("POST", path, views.Cursor, body={"event_id": event_id}).cursor
+        body, seen_hash = {"event_id": event_id}, self._seen_hashes.get(event_id)
+        return self._call("POST", path, views.Cursor, body=body, seen_hash=seen_hash).cursor
 
     def status(self) -> views.Status:
         return self._get("/status", views.Status)
@@ -138,7 +152,9 @@ class ReadingClient(BaseClient):
     ) -> Page[views.Event]:
         about = {"task_id": task_id, "thread_id": thread_id, "kind": kind}
         times = {"since": since, "until": until, "wait": wait}
-        return self._get("/events/replay", Page[views.Event], **about, **times, **paging)
+        page = self._get("/events/replay", Page[views.Event], **about, **times, **paging)
+        self._note_seen(page.items[:1] + page.items[-1:])
+        return page
 
     def lineage(self, identifier: str | int, **paging: Unpack[Paging]) -> Page[views.Event]:
         return self._get(f"/lineage/{segment(identifier)}", Page[views.Event], **paging)

@@ -84,11 +84,17 @@ class Transport:
         query: dict[str, Any] | None = None,
         repeatable: bool = True,
         answer_seconds: float = ANSWER_SECONDS,
+        seen_hash: str | None = None,
     ) -> T:
         """A request that is not `repeatable` is sent again only if it surely had no effect."""
         query = {name: value for name, value in (query or {}).items() if value is not None}
         wait_ends = time.monotonic() + query.get("wait", 0)
         payload = _encode(body)
+        headers = {"Content-Type": "application/json"} if payload else {}
+        if token:
+            headers["Authorization"] = f"Bearer {segment(token)}"
+        if seen_hash:
+            headers["Intentd-Seen-Hash"] = segment(seen_hash)
         deadline, pause = None, _FIRST_PAUSE_SECONDS
         while True:
             sent = False
@@ -101,7 +107,7 @@ class Transport:
                 sent = True
                 target = f"{path}?{urlencode(query, errors='replace')}" if query else path
                 seconds = answer_seconds + max(0, query.get("wait", 0))
-                return self._exchange(connection, method, target, token, payload, reply, seconds)
+                return self._exchange(connection, method, target, headers, payload, reply, seconds)
             except Refusal as refusal:
                 if refusal.status not in (429, 503):
                     raise self._unless_too_old(refusal) from None
@@ -181,14 +187,11 @@ class Transport:
         connection: OpenConnection,
         method: str,
         target: str,
-        token: str | None,
+        headers: dict[str, str],
         payload: bytes | None,
         reply: type[T],
         seconds: float,
     ) -> T:
-        headers = {"Content-Type": "application/json"} if payload else {}
-        if token:
-            headers["Authorization"] = f"Bearer {segment(token)}"
         try:
             status, raw = connection.exchange(method, target, headers, payload, seconds)
         except BaseException:

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from intentd.broker.access import ensure_token
 from intentd.broker.clock import Clock, WallClock
 from intentd.broker.core import Broker, running
+from intentd.broker.restores import following_history
 from intentd.broker.search import indexing
 from intentd.gateway.upkeep import operating
 from intentd.home import Home, read_token, write_private
@@ -94,12 +95,14 @@ async def serving(
             "Run `intentd logout`, or set INTENTD_HOME to another folder."
         )
     home.create()
+    home.check()
     settings = load_settings(home.config)
     given = {name: value for name, value in (flags | {"port": port}).items() if value is not None}
     wanted = replace(settings.server, **given)
     with _sole_broker(home), listening.opened(home, wanted) as ports:
         async with (
             running(home.store, settings, clock) as broker,
+            following_history(broker, home),
             announcing(broker),
             indexing(broker),
             operating(broker, home) as gateway,

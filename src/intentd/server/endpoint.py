@@ -118,6 +118,8 @@ class Endpoint:
                 arguments[name] = site_of(scope)
             elif name == "peer":
                 arguments[name] = peer_address(scope, headers)
+            elif name == "seen_hash":
+                arguments[name] = headers.get(b"intentd-seen-hash", b"").decode("latin-1") or None
             elif name == "query":
                 arguments[name] = _query(scope, shape)
             elif name == "body":

@@ -121,6 +121,13 @@ def _content(schema: Schema, media_type: str = "application/json") -> Schema:
     return {"content": {media_type: {"schema": schema}}}
 
 
+_SEEN_HASH: Schema = {
+    "name": "Intentd-Seen-Hash",
+    "in": "header",
+    "description": "The `hash` with which you read the event that `after` or `event_id` names. "
+    "If a restore has given that id to another event, nothing new is skipped or acked.",
+    "schema": {"type": "string", "pattern": "^[0-9a-f]{64}$"},
+}
 _REFUSAL = {
     "description": "A refusal.",
     **_content({"$ref": _SCHEMAS + "Problem"}, "application/problem+json"),
@@ -167,6 +174,8 @@ def _operation(route: Route, schema_of: dict[Any, Schema], components: Schema) -
             operation["parameters"].append(
                 {"name": name, "in": "path", "required": True, "schema": schema_of[shape]}
             )
+    if "seen_hash" in route.parameters:
+        operation["parameters"].append(_SEEN_HASH)
     return operation
 
 

@@ -12,8 +12,8 @@ Access = Literal["public", "join", "participant", "host", "session", "participan
 
 class Route(Struct, frozen=True, kw_only=True):
     """A handler asks for what it needs by the names of its parameters: `broker`, `gateway`,
-    `site`, `peer`, `caller`, the path's own, and `query` and `body`, which are validated
-    against their annotations.
+    `site`, `peer`, `caller`, `seen_hash`, the path's own, and `query` and `body`, which are
+    validated against their annotations.
 
     A `passive` route does not count as the caller being at work, so it renews no lease. A
     `bulky` one takes a body up to the gateway's limit, and not that of an intent.

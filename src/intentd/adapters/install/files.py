@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from intentd.client import ClientError
+from intentd.paths import require_reachable
 
 
 class LeftAlone(ClientError):
@@ -53,6 +54,11 @@ def read(path: Path) -> bytes | None:
                 raise LeftAlone(path, "it is not a regular file", "Move it away, and try again.")
             return path.read_bytes()
         except FileNotFoundError:
+            try:
+                require_reachable(path)
+            except OSError as error:
+                cause = f"{error.filename} is a link to {real(Path(error.filename))}, which is gone"
+                raise LeftAlone(path, cause, "Put that back, or remove the link.") from None
             return None
 
 
