@@ -6,9 +6,10 @@ from functools import partial
 import apsw
 import pytest
 
-from intentd.broker import intents
+from intentd.broker import intents, participants
 from intentd.protocol.decoding import to_intent, validate
 from intentd.protocol.intents import Envelope
+from intentd.protocol.requests import Registration
 from intentd.rules.records import Participant
 from intentd.store import state as stored_state
 
@@ -104,6 +105,45 @@ def test_the_status_weighs_a_windows_items_only_until_one_is_due(start_broker, c
     grow(broker, 140)
     # Counting the unread takes a few steps for each.
     assert cost(broker, "/status") < small + 15 * 140
+
+
+def come_and_go(broker, count):
+    """Windows that each missed an offer, which has since been cancelled, and are now retired."""
+    window = Registration(client="codex", project="app")
+
+    async def join_all():
+        await asyncio.gather(
+            *(participants.register(broker.core, None, window) for _ in range(count))
+        )
+
+    broker.run(join_all())
+    broker.owner.cancel_task(broker.owner.request_task("Gone", to="role:coder").task_id)
+    broker.advance(5 * 3600)
+
+
+@pytest.mark.sqlite
+def test_windows_that_have_come_and_gone_cost_nothing(start_broker, cost):
+    broker = start_broker("[limits]\nintents_per_second = 0")
+    quitter = broker.join("quitter", client="codex", project="app")
+    quitter.accept_task(broker.owner.request_task("Half done", to="quitter").task_id)
+    reads = ("/status", "/participants", "/tasks/t-1", "/me")
+    come_and_go(broker, 10)
+    small = {path: cost(broker, path) for path in reads}
+    come_and_go(broker, 600)
+    broker.restart()
+    assert [each.participant_id for each in broker.owner.status().windows] == ["quitter"]
+    assert {path: n for path in reads if (n := cost(broker, path)) > 1.2 * small[path]} == {}, small
+    assert broker.owner.register(None, client="codex").participant.participant_id == "codex-611"
+
+
+def test_the_status_lists_an_open_window_however_many_have_just_closed(start_broker):
+    broker = start_broker("[limits]\nintents_per_second = 0")
+    for _ in range(60):
+        broker.owner.register(None, client="codex")
+    broker.join("open", client="codex").signal("session_started")
+    status = broker.owner.status()
+    assert (len(status.participants), status.truncated) == (52, ["participants"])
+    assert status.participants[-1].participant_id == "open"
 
 
 @pytest.mark.programs

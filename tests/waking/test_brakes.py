@@ -99,9 +99,15 @@ def test_wakes_are_capped_by_the_hour_for_each_agent(broker, ann, bob, release):
         ("pause, resume bob", "bob"),
         ("pause bob, resume", "ann bob"),
         ("resume bob, pause", ""),
+        ("pause bob, pause, resume", "ann"),
+        ("pause, pause bob, resume", "ann"),
+        ("pause bob, pause, resume bob", "bob"),
+        ("pause bob, pause, resume bob, resume", "ann bob"),
+        ("pause bob, pause, resume, resume bob", "ann bob"),
+        ("pause bob, resume, pause, resume", "ann bob"),
     ],
 )
-def test_the_later_word_on_pausing_stands_through_a_restart(broker, ann, bob, switches, woken):
+def test_a_resume_undoes_its_own_pause_through_a_restart(broker, ann, bob, switches, woken):
     for verb, *name in map(str.split, switches.split(",")):
         getattr(broker.owner, verb)(*name)
     broker.restart()

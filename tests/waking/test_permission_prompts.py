@@ -71,3 +71,27 @@ def test_a_prompt_that_hides_its_dialog_lives_only_while_the_user_is_away(broker
     hidden, visible = prompt(bob, hides_dialog=True), prompt(bob)
     broker.owner.set_away(False)
     assert [bob.approval(each).status for each in (hidden, visible)] == ["cancelled", "pending"]
+
+
+def test_a_prompt_can_be_answered_for_as_long_as_its_dialog_blocks(broker, bob, long_poll, intentd):
+    bob.signal("turn_started")
+    approval = prompt(bob)
+    waiting = long_poll(approval, lambda: bob.approval(approval, wait=50))
+    broker.advance(30 * HOUR)
+
+    [pending] = broker.owner.status().approvals
+    assert (pending.approval_id, pending.expires_at) == (approval, None)
+    assert broker.owner.participant("bob").blocked
+    for command in ("who", "status"):
+        assert "blocked on a prompt" in intentd(command)
+    broker.owner.respond_approval(approval, "approved")
+    assert waiting.result().status == "approved"
+    assert not broker.owner.participant("bob").blocked
+
+
+def test_a_prompt_outlasts_a_sleep_until_its_window_has_had_time_to_return(broker, bob):
+    approval = prompt(bob)
+    broker.sleep(8 * HOUR)
+    assert broker.owner.approval(approval).status == "pending"
+    broker.advance(61)
+    assert broker.owner.approval(approval).status == "expired"

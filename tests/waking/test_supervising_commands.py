@@ -13,7 +13,9 @@ def test_pause_and_resume_show_in_status(broker, ann, bob, intentd):
     assert troubles(intentd) == "All wakes are paused intentd resume"
     assert "only on a terminal" in intentd.fails("resume")
     assert not is_woken(bob)
-    intentd("--as", "owner", "resume")
+    assert "except for bob" in intentd("--as", "owner", "resume")
+    assert not is_woken(bob)
+    intentd("--as", "owner", "resume", "bob")
     assert is_woken(bob)
 
 
