@@ -41,6 +41,9 @@ def terms(asked: Delegation, verdict: dict[str, Any]) -> dict[str, Any]:
         "descriptor_hash": asked.descriptor_hash,
         "session_id": asked.session_id,
         "hook_id": asked.hook_id,
+        "folder": asked.folder,
+        "checkout": asked.checkout,
+        "action": asked.action_id and asked.action,
         "evidence_id": asked.held_request,
         "taint": asked.taint if asked.kind == TOOL_CALL else None,
     }
@@ -51,8 +54,4 @@ def terms(asked: Delegation, verdict: dict[str, Any]) -> dict[str, Any]:
 
 
 def title(asked: Delegation, subject: str) -> str:
-    if asked.callee:
-        what = f"{asked.callee}.{asked.tool}"
-    else:
-        what = " ".join(filter(None, (asked.kind, asked.tool)))
-    return f"the held result of {what}" if subject == "evidence" else what
+    return f"the held result of {asked.title}" if subject == "evidence" else asked.title

@@ -6,6 +6,7 @@ from functools import partial
 from intentd.broker import delegations, windows
 from intentd.broker.core import Broker
 from intentd.protocol import views
+from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.names import fold, nearest
 from intentd.protocol.problems import not_found
 from intentd.rules import wakes
@@ -139,14 +140,17 @@ class _Doctor:
         return False, "waits for its time" if hook.next_run_at else "waits for its condition"
 
     def request(self, asked: Delegation) -> tuple[bool, str]:
+        action = ACTION_WORDS[asked.action]
         if asked.is_waiting:
-            return True, self._decision(self._state.require(Approval, asked.approval_id))
+            decision = self._decision(self._state.require(Approval, asked.approval_id))
+            return True, f"{action}, and {decision}" if asked.executed else decision
         if asked.status == "ready":
             return True, f"waits for the broker that runs {asked.doer}"
-        return (
-            False,
-            f"is {asked.status}" if asked.live or asked.status == "done" else f"was {asked.status}",
-        )
+        if not asked.executed:
+            return False, f"was {asked.status}, and {action}"
+        if asked.status == "done":
+            return False, "is done" if asked.action == "ran" else action
+        return False, action + ", and its result is withheld" * (asked.action in ("ran", "failed"))
 
     def participant(self, who: Participant) -> tuple[bool, str]:
         if why := self.absence(who.name):

@@ -10,7 +10,7 @@ from intentd.cli import parameters as p
 from intentd.cli import printing, tool_calls
 from intentd.cli.context import Session, speaks
 from intentd.cli.groups import group
-from intentd.protocol.gateway import FINAL_REQUEST_STATUSES, Verdict
+from intentd.protocol.gateway import ACTION_WORDS, FINAL_REQUEST_STATUSES, Verdict
 from intentd.protocol.gateway_views import Request
 
 _request = click.argument("request_id", metavar="REQUEST", type=p.REQUEST)
@@ -44,7 +44,7 @@ def print_request(session: Session, found: Request) -> None:
 @p.limit_option
 @speaks
 def list_requests(session: Session, **filters: Any) -> None:
-    """List the newest requests, with their verdicts."""
+    """List the newest requests: whether each ran, and its verdict."""
     page = session.client().requests(order="newest", **filters)
     page.items.reverse()
     rows = [
@@ -53,7 +53,8 @@ def list_requests(session: Session, **filters: Any) -> None:
             printing.local_time(each.created_at),
             each.caller,
             wanted(each),
-            each.status,
+            ACTION_WORDS[each.action],
+            each.standing,
             printing.coloured(each.verdict),
         )
         for each in page.items

@@ -1,18 +1,22 @@
 """A tool call as people type it: `git git_log repo_path=. max_count=3`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
+from intentd import checkouts
 from intentd.cli import parameters as p
 from intentd.cli.pinning import tool_named
 from intentd.client import Client, Refusal
 
 
 def parse_call(client: Client, provider: str, tool: str, words: Sequence[str]) -> dict[str, Any]:
-    """`provider`, `tool` and `arguments`."""
+    """`provider`, `tool` and `arguments`. The client's calls then run where this was typed."""
+    here = str(Path.cwd())
+    client.folder = checkouts.worktree(here) or here
     try:
         found = client.provider(provider)
     except Refusal as refusal:

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, Unpack
 
+from intentd import checkouts
 from intentd.client.base import BaseClient, many
+from intentd.client.errors import ClientError
 from intentd.client.reading import Paging
 from intentd.client.transport import ERASING_SECONDS, segment
 from intentd.protocol import gateway_views as views
-from intentd.protocol.gateway import DEFAULT_TIER, FINAL_REQUEST_STATUSES
+from intentd.protocol.gateway import DEFAULT_TIER, FINAL_REQUEST_STATUSES, folder_text
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.requests import MAX_WAIT_SECONDS
 from intentd.protocol.views import Page, Participant
@@ -18,7 +21,21 @@ _DISCOVERY_SECONDS = 3600.0
 
 
 class GatewayClient(BaseClient):
-    """A verdict is never raised: read `verdict` and `executed` in the reply."""
+    """A verdict is never raised: read `verdict` and `action` in the reply.
+
+    Tools run in `folder`. If that is None, they run in the git checkout that the program is in; and
+    outside any, where this participant was last seen.
+    """
+
+    folder: str | PathLike[str] | None = None
+
+    def _folder_for_calls(self, given: str | PathLike[str] | None = None) -> str | None:
+        try:
+            chosen = given or self.folder
+            found = Path(chosen).absolute() if chosen else checkouts.worktree(str(Path.cwd()))
+        except FileNotFoundError:
+            raise ClientError("The current folder is gone, so no tool can run in it.") from None
+        return folder_text(found) if found else None
 
     def call_tool(
         self,
@@ -26,6 +43,7 @@ class GatewayClient(BaseClient):
         tool: str,
         arguments: Mapping[str, Any] | None = None,
         *,
+        folder: str | PathLike[str] | None = None,
         request_id: str | None = None,
         wait: float = MAX_WAIT_SECONDS,
     ) -> views.Request:
@@ -33,6 +51,7 @@ class GatewayClient(BaseClient):
         body = {
             "tool": tool,
             "arguments": dict(arguments or {}),
+            "folder": self._folder_for_calls(folder),
             "request_id": request_id or new_intent_id(),
         }
         path = f"/providers/{segment(provider)}/calls"
@@ -46,12 +65,21 @@ class GatewayClient(BaseClient):
         )
 
     def request(
-        self, request_id: str, *, wait: float = 0, progress_after: int | None = None
+        self,
+        request_id: str,
+        *,
+        wait: float = 0,
+        progress_after: int | None = None,
+        peek: bool = False,
     ) -> views.Request:
-        """With `wait`, held until the request is over, or has progress past `progress_after`."""
+        """With `wait`, held until the request is over, or has progress past `progress_after`.
+
+        With `peek`, this does not count as its caller having read the outcome.
+        """
         path = f"/requests/{segment(request_id)}"
+        query = {"progress_after": progress_after, "peek": peek or None}
         return self._transport.poll(
-            lambda part: self._get(path, views.Request, wait=part, progress_after=progress_after),
+            lambda part: self._get(path, views.Request, wait=part, **query),
             wait,
             lambda found: found.status in FINAL_REQUEST_STATUSES or progress_after is not None,
         )

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from intentd.broker.transaction import Transaction
 from intentd.broker.waiters import run_topic
-from intentd.gateway import asking, drift, effects, queries, sandbox
+from intentd.gateway import asking, drift, effects, evidence, queries, sandbox
 from intentd.gateway.core import Gateway, Run
 from intentd.gateway.inspection import Held, Inspected
 from intentd.gateway.upstream import UpstreamError
@@ -106,7 +106,7 @@ async def _carry_out(gateway: Gateway, run: Run, *, may_be_cancelled: bool) -> N
     else:
         inspected = await _inspect(gateway, run, result)
         judged = await _store(gateway, partial(_judge, asked.delegation_id, inspected))
-        if judged.status == "done":
+        if judged.status == "done" and not judged.same_as:
             run.admitted = judged, inspected.held.cleared
         return None
     return await _break_off(gateway, asked, outcome, code, reason)
@@ -197,6 +197,14 @@ def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -
         found=inspected.found,
     )
     judged = firewall.judge_result(case)
+    can_be_released = judged.code in ("prompt_poisoning", "sensitive_content", "redacted")
+    if (
+        asked.reads
+        and can_be_released
+        and (earlier := evidence.decided_alike(transaction, asked, held))
+    ):
+        transaction.append([verdicts.issue_as_before(transaction.world, asked, earlier)])
+        return state.require(Delegation, delegation_id)
     origin = effects.with_body(result=held.cleared) if judged.verdict in ACCEPTED else Origin()
     transaction.append([verdicts.issue(transaction.world, case, asked, "result", judged)], origin)
     asked = state.require(Delegation, delegation_id)

@@ -73,7 +73,8 @@ def _earlier(state: StoredState, ask: Ask) -> Delegation | None:
     """The request with the same key. A call without one joins its twin that awaits approval."""
     if ask.request_id is None:
         pending = state.find(Delegation, live=True, caller=ask.caller)
-        twins = (each for each in pending if each.is_waiting and _is_same(state, each, ask))
+        waiting = (each for each in pending if each.is_waiting and each.answers_a_repeat)
+        twins = (each for each in waiting if _is_same(state, each, ask))
         return next(twins, None) if ask.kind == TOOL_CALL else None
     if not is_brokers_id(ask.request_id):
         return lookups.by_request_id(state, ask.caller, ask.request_id)
@@ -92,7 +93,10 @@ def _is_same(state: StoredState, earlier: Delegation, ask: Ask) -> bool:
     if earlier.event_id < state.require(Provider, ask.provider_id).event_id:
         return False  # that was another provider under the same name
     content = log.require(state.db, earlier.event_id).content
-    return content is None or msgspec.json.decode(content)["fingerprint"] == ask.fingerprint
+    if content is None:
+        return True
+    sent: dict[str, object] = msgspec.json.decode(content)
+    return sent["fingerprint"] == ask.fingerprint and sent.get("folder", ask.folder) == ask.folder
 
 
 async def _prepare(gateway: Gateway, ask: Ask, target: Target) -> _Prepared:
@@ -108,11 +112,17 @@ async def _prepare(gateway: Gateway, ask: Ask, target: Target) -> _Prepared:
         partial(asking.schema_fault, ask, target, intent_bytes),
         is_request=True,
     )
+    masked = firewall.check_masks(ask.call.get("arguments"))
+    if masked or target.place.fault:
+        found = replace(inspected.found, masked=masked, unreachable=target.place.fault)
+        inspected = replace(inspected, found=found)
     link, objection = None, await _objection(gateway, ask, target)
-    may_go_on = target.provider.takes_calls and not objection
+    may_go_on = target.provider.takes_calls and not (objection or masked or target.place.fault)
     if may_go_on and callee and pin and callee.takes_calls and actions.runs_here(gateway, callee):
         afresh = pin.effect != "READ_ONLY"
-        reached = await drift.reach(gateway, callee, ask.caller, target.folder, afresh=afresh)
+        reached = await drift.reach(
+            gateway, callee, ask.caller, target.place.start_in, afresh=afresh
+        )
         if isinstance(reached, Link):
             link = reached
         else:
@@ -154,7 +164,7 @@ def _record(
         replace(case, reuses=earlier.delegation_id) if earlier else case
     )
 
-    content = {"body": _logged(prepared), "fingerprint": ask.fingerprint}
+    content = {"body": _logged(prepared), "fingerprint": ask.fingerprint, "folder": ask.folder}
     transaction.append([requested], Origin(content=msgspec.json.encode(content).decode()))
     asked = state.require(Delegation, requested.delegation_id)
     transaction.append([verdicts.issue(transaction.world, case, asked, "request", judged)])
@@ -204,6 +214,9 @@ def _requested(world: World, prepared: _Prepared, session: Session | None) -> En
         pin=target.pin,
         descriptor_hash=(target.callee or target.provider).descriptor_hash,
         for_hook=ask.hook.hook_id if ask.hook else None,
+        checkout=target.place.checkout,
+        folder=target.place.folder,
+        repository=target.place.repository,
         taint=taint,
     )
     return Entry(

@@ -2,11 +2,11 @@
 
 from functools import cached_property
 from hashlib import sha256
-from pathlib import Path
 from typing import Any, cast
 
 import msgspec
 
+from intentd.gateway import folders
 from intentd.gateway.catalogs import Catalog
 from intentd.gateway.core import Gateway
 from intentd.protocol import payloads
@@ -41,6 +41,7 @@ class Ask(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     provider_id: str
     kind: str
     content: Json
+    folder: str | None = None
     request_id: str | None = None
     session_id: str | None = None
     claimed_session: str | None = None
@@ -98,7 +99,7 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
     callee_catalog: Catalog | None = None
     tool: str = ""
     pin: Pin | None = None
-    folder: Path | None = None
+    place: folders.Place = folders.NOWHERE
 
     @property
     def pinned_as(self) -> tuple[int, ...]:
@@ -132,7 +133,7 @@ def locate(gateway: Gateway, state: StoredState, ask: Ask) -> Target:
         callee_catalog=gateway.catalogs.of(state, callee.catalog),
         tool=tool,
         pin=callee.pins.get(tool),
-        folder=gateway.launches.folder_of(state, ask.caller),
+        place=folders.of_new_call(gateway, state, ask.caller, callee, ask.folder),
     )
 
 

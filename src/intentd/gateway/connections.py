@@ -1,4 +1,4 @@
-"""Open connections to providers: one for each caller, as if it had started the server itself."""
+"""Open connections to providers: one for each caller and folder, as if it had started them."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -11,13 +11,16 @@ from intentd.gateway.launches import Saved
 from intentd.gateway.upstream import Upstream
 from intentd.settings import GatewaySettings
 
+_MOST_FOLDERS_OF_A_CALLER = 8
+
 
 @dataclass(eq=False)
 class Link:
     """One connection, never a second: so a call goes to the very process that was compared.
 
     `compared_at` is when its descriptors last matched the pin made in the event `pin`. `users` keep
-    it open, and `calls` are the actions under way on it. `uses` only ever grows.
+    it open, and `calls` are the actions under way on it. `uses` only ever grows. `inode` tells its
+    folder from a later one at the same path, since a process stays in the old one.
     """
 
     provider_id: str
@@ -25,6 +28,7 @@ class Link:
     saved: Saved
     folder: Path
     used_at: datetime
+    inode: int | None = None
     upstream: Upstream | None = None
     compared_at: datetime | None = None
     pin: int = 0
@@ -60,23 +64,32 @@ class Link:
 class Connections:
     def __init__(self, settings: GatewaySettings, on_change: Callable[[], None]) -> None:
         self._settings, self._on_change = settings, on_change
-        self._current: dict[tuple[str, str], Link] = {}
+        self._current: dict[tuple[str, str, Path], Link] = {}
         self.links: list[Link] = []
 
     def link(
         self, provider_id: str, caller: str, saved: Saved, folder: Path, now: datetime
     ) -> Link:
-        link = self._current.get((provider_id, caller))
-        if link is None or link.is_retired or (link.saved, link.folder) != (saved, folder):
+        key, inode = (provider_id, caller, folder), _inode(saved, folder)
+        link = self._current.get(key)
+        if link is None or link.is_retired or (link.saved, link.inode) != (saved, inode):
             if link:
                 link.retire()
-            link = self._current[provider_id, caller] = Link(
-                provider_id, caller, saved, folder, now
-            )
+            self._make_room(provider_id, caller)
+            link = self._current[key] = Link(provider_id, caller, saved, folder, now, inode)
             self.links.append(link)
             self._on_change()
         link.used_at = now
         return link
+
+    def _make_room(self, provider_id: str, caller: str) -> None:
+        own = [
+            each
+            for each in self.links
+            if (each.provider_id, each.caller) == (provider_id, caller) and not each.is_retired
+        ]
+        if len(own) >= _MOST_FOLDERS_OF_A_CALLER:
+            min(own, key=lambda each: each.used_at).retire()
 
     async def connect(self, link: Link) -> Upstream:
         """The caller holds `link.turn`."""
@@ -104,6 +117,16 @@ class Connections:
         """Gives what is left to close."""
         link.retire()
         self.links.remove(link)
-        if self._current.get((link.provider_id, link.caller)) is link:
-            del self._current[link.provider_id, link.caller]
+        key = (link.provider_id, link.caller, link.folder)
+        if self._current.get(key) is link:
+            del self._current[key]
         return link.upstream
+
+
+def _inode(saved: Saved, folder: Path) -> int | None:
+    if not saved.launch.command:
+        return None
+    try:
+        return (folder / (saved.launch.folder or "")).stat().st_ino
+    except OSError:
+        return None

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from intentd.broker import delegations as lookups
-from intentd.broker import exposure, presenting
+from intentd.broker import exposure, hearing, presenting
 from intentd.broker.access import Outsider
 from intentd.broker.transaction import Transaction
 from intentd.broker.waiters import run_topic
@@ -54,6 +54,10 @@ def present(asked: Delegation, result: dict[str, Any] | None = None) -> views.Re
         progress=None,
         created_at=asked.created_at,
         event_id=asked.event_id,
+        action=asked.action,
+        folder=asked.folder,
+        same_as=asked.same_as,
+        answers_a_repeat=asked.answers_a_repeat,
     )
 
 
@@ -64,6 +68,9 @@ def _note_output(asked: Delegation) -> None:
 
 def _result(asked: Delegation, state: StoredState) -> dict[str, Any] | None:
     """Released content stays outside the log, so that a purge takes it back."""
+    if asked.same_as and asked.status == "done":
+        earlier = state.require(Delegation, asked.same_as)
+        return _result(earlier, state)
     if (
         asked.result_released
         and asked.held_result
@@ -91,8 +98,14 @@ async def _progress(gateway: Gateway, asked: Delegation, run: Run) -> views.Prog
 
 
 async def _reply(
-    gateway: Gateway, delegation_id: str, seconds: float, enough: Callable[[Delegation], bool]
+    gateway: Gateway,
+    delegation_id: str,
+    seconds: float,
+    enough: Callable[[Delegation], bool],
+    reader: Participant | None = None,
 ) -> views.Request:
+    """If `reader` is its caller, that has then heard how it ended."""
+
     def look(state: StoredState) -> tuple[Delegation, dict[str, Any] | None]:
         asked = state.require(Delegation, delegation_id)
         return asked, _result(asked, state)
@@ -103,6 +116,8 @@ async def _reply(
         lambda: gateway.broker.readers.lookup(look),
         lambda found: enough(found[0]),
     )
+    if reader and asked.deferred:
+        await hearing.note(gateway.broker, reader, {delegation_id: asked.last_event_id})
     shown = present(asked, result)
     if asked.status == "running" and (run := gateway.runs.get(delegation_id)):
         return replace(shown, progress=await _progress(gateway, asked, run))
@@ -135,6 +150,7 @@ async def call(
         provider_id=provider_id,
         kind=TOOL_CALL,
         content={"tool": wanted.tool, "arguments": wanted.arguments or {}},
+        folder=wanted.folder,
         request_id=wanted.request_id,
     )
     return await submit(gateway, ask, wait_seconds)
@@ -177,7 +193,8 @@ async def get(
         run, seen = gateway.runs.get(delegation_id), query.progress_after
         return not asked.live or (seen is not None and run is not None and run.reports > seen)
 
-    return await _reply(gateway, delegation_id, query.wait, enough)
+    hears = None if query.peek or isinstance(reader, Outsider) else reader
+    return await _reply(gateway, delegation_id, query.wait, enough, hears)
 
 
 async def listing(

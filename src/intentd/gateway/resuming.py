@@ -1,14 +1,13 @@
 """Acting on what was approved or released a while after it was asked, and on hooks' calls."""
 
 from contextlib import nullcontext
-from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from intentd.broker import presenting
 from intentd.broker.transaction import Transaction
-from intentd.gateway import actions, admission, drift, evidence
+from intentd.gateway import actions, admission, asking, drift, evidence, folders
 from intentd.gateway.asking import Ask
 from intentd.gateway.catalogs import Catalog
 from intentd.gateway.connections import Link
@@ -33,12 +32,14 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
     readers = gateway.broker.readers
     held = await readers.scan(lambda state: _content(state, asked))
 
-    def look(state: StoredState) -> tuple[Provider, Catalog | None, Path | None]:
+    def look(state: StoredState) -> tuple[Provider, Catalog | None, folders.Place]:
         doer = state.require(Provider, asked.doer)
-        catalog = gateway.catalogs.of(state, doer.catalog) if asked.callee else None
-        return doer, catalog, gateway.launches.folder_of(state, asked.caller)
+        if not asked.callee:
+            return doer, None, folders.NOWHERE
+        place = folders.of_waiting_call(gateway, state, asked, doer)
+        return doer, gateway.catalogs.of(state, doer.catalog), place
 
-    doer, catalog, folder = await readers.lookup(look)
+    doer, catalog, place = await readers.lookup(look)
     link, found = None, Inspection(broken=None if held else _ERASED)
     if held and asked.was_only_released:
         labels = asked.pin.labels if asked.pin else ()
@@ -47,7 +48,11 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
         )
         found = inspected.found
     if held and asked.callee and doer.takes_calls:
-        reached = await drift.reach(gateway, doer, asked.caller, folder, afresh=True)
+        arguments = asking.call_in(asked.kind, held.original).get("arguments")
+        found = replace(found, masked=firewall.check_masks(arguments))
+        reached = place.fault or await drift.reach(
+            gateway, doer, asked.caller, place.start_in, afresh=True
+        )
         if isinstance(reached, Link):
             link = reached
         else:
@@ -98,12 +103,13 @@ def _content(state: StoredState, asked: Delegation) -> Held | None:
 async def call_for(gateway: Gateway, hook: Hook) -> None:
     assert hook.call
     written = await gateway.broker.readers.lookup(lambda s: presenting.content(s, hook.event_id))
-    arguments = written.get("params", {}).get("arguments") or {}
+    params = written.get("params", {})
     ask = Ask(
         caller=hook.author,
         provider_id=hook.call.provider_id,
         kind=TOOL_CALL,
-        content={"tool": hook.call.tool, "arguments": arguments},
+        content={"tool": hook.call.tool, "arguments": params.get("arguments") or {}},
+        folder=params.get("folder"),
         request_id=calls.request_id(hook),
         broken=None if "params" in written else _ERASED,
         hook=hook,

@@ -1,6 +1,7 @@
 """The gateway on the wire: its vocabulary, and the inputs of its routes."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
@@ -43,6 +44,7 @@ RequestStatus = Literal[
     "awaiting_approval", "ready", "running", "awaiting_release", "done", "refused", "declined"
 ]
 Outcome = Literal["succeeded", "failed", "not_sent", "unknown"]
+Action = Literal["not_run", "running", "ran", "failed", "unknown"]
 EvidenceStatus = Literal["held", "released", "purged"]
 
 # The kind of an agent's own call, beside the kinds of a host's requests.
@@ -51,12 +53,37 @@ READING_KINDS = ("OBSERVE", "QUERY")
 DEFAULT_TIER: Tier = "USER_ADDED_REVIEWED"
 ACCEPTED = ("ACCEPTED_OBSERVATION", "ACCEPTED_SUGGESTION")
 FINAL_REQUEST_STATUSES = ("done", "refused", "declined")
+ACTION_WORDS: dict[str, str] = {
+    "not_run": "did not run",
+    "running": "is running",
+    "ran": "ran",
+    "failed": "ran and failed",
+    "unknown": "may or may not have run",
+}
 
 ToolName = Line
+Folder = Annotated[str, Meta(max_length=4096, pattern=r"^/[^\x00]*$")]
 Text = Annotated[str, Meta(max_length=32 * 1024, pattern=r"^[^\x00]*$")]
 
 _REQUEST_ID = re.compile(r"[\w.:@+=-]{1,128}", re.ASCII)
 _BROKERS_ID = re.compile(r"(d|act)-\d+")
+_SPELT_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
+
+
+def action_at_verdict(body: dict[str, Any]) -> str | None:
+    """What a `verdict_issued` event says of the action. None if that is yet to come."""
+    if body["phase"] == "result":
+        return body.get("action")
+    return None if body["verdict"] in (*ACCEPTED, "APPROVAL_REQUIRED") else "not_run"
+
+
+def folder_text(folder: str | Path) -> str:
+    """JSON cannot carry a byte of a name that is not UTF-8, so such a byte is spelt out."""
+    return str(folder).encode(errors="backslashreplace").decode()
+
+
+def folder_path(text: str) -> Path:
+    return Path(_SPELT_BYTE.sub(lambda spelt: chr(int(spelt[1], 16)), text))
 
 
 def _check_request_id(request_id: str | None) -> None:
@@ -147,10 +174,13 @@ class GrantQuery(Strict, kw_only=True):
 
 
 class Call(Strict, kw_only=True):
-    """`request_id` is the idempotency key."""
+    """`request_id` is the idempotency key. `folder` is the whole path of your checkout, in which a
+    stdio provider then runs. Without it, that is the folder in which you were last seen.
+    """
 
     tool: ToolName
     arguments: dict[str, Any] | None = None
+    folder: Folder | None = None
     request_id: str | None = None
 
     def __post_init__(self) -> None:
@@ -164,9 +194,13 @@ class RunWait(Strict, kw_only=True):
 
 
 class RequestWait(Wait, kw_only=True):
-    """With `progress_after`, the wait also ends at a progress report with a higher number."""
+    """With `progress_after`, the wait also ends at a progress report with a higher number.
+
+    With `peek`, the reply does not count as its caller having read the outcome.
+    """
 
     progress_after: Annotated[int, Meta(ge=0)] | None = None
+    peek: bool = False
 
 
 class RequestQuery(Paging, kw_only=True):

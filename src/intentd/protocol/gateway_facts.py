@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from intentd.protocol.facts import Facts
 from intentd.protocol.gateway import (
+    Action,
     Effect,
     Outcome,
     Phase,
@@ -153,6 +154,8 @@ class DelegationRequested(Facts, frozen=True, kw_only=True):
     """A tool call, or a host's request. The body has only what its verdict let into the log.
 
     `callee` is the provider whose `tool` is called, and `descriptor_hash` is that provider's.
+    `checkout` is where its caller was, and `folder` where a stdio provider runs for it.
+    `repository` is that of the checkout, unless it is the repository of the caller's project.
     """
 
     KIND = "delegation_requested"
@@ -166,12 +169,16 @@ class DelegationRequested(Facts, frozen=True, kw_only=True):
     pin: Pin | None = None
     descriptor_hash: str | None = None
     for_hook: str | None = None
+    checkout: str | None = None
+    folder: str | None = None
+    repository: str | None = None
 
 
 class VerdictIssued(Facts, frozen=True, kw_only=True):
     """The firewall's word on a request or on its result. An admitted result is the body's `result`.
 
-    It counts as a violation by the provider `violator`.
+    It counts as a violation by the provider `violator`. A verdict on a result has what came of the
+    `action`. `same_as` is an earlier request with the same held result, decided for both.
     """
 
     KIND = "verdict_issued"
@@ -184,6 +191,8 @@ class VerdictIssued(Facts, frozen=True, kw_only=True):
     redacted: bool = False
     evidence_id: str | None = None
     violator: str | None = None
+    action: Action | None = None
+    same_as: str | None = None
 
 
 class ActionStarted(Facts, frozen=True, kw_only=True):
@@ -203,6 +212,24 @@ class ActionFinished(Facts, frozen=True, kw_only=True):
 
     action_id: str
     outcome: Outcome
+
+
+class ApprovedActionFailed(Facts, frozen=True, kw_only=True):
+    """What someone approved has failed, could not run, or may or may not have run."""
+
+    KIND = "approved_action_failed"
+
+    what: str
+    action: Action
+    reason: str | None = None
+
+
+class OutcomeHeard(Facts, frozen=True, kw_only=True):
+    """An agent read how these calls of its own ended, after they had waited for someone."""
+
+    KIND = "outcome_heard"
+
+    requests: tuple[str, ...]
 
 
 class DelegationCancelled(Facts, frozen=True, kw_only=True):

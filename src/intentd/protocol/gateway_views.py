@@ -20,13 +20,17 @@ class Tool(Struct, frozen=True, kw_only=True):
 
 
 class Grant(Struct, frozen=True, kw_only=True):
-    """`scope` is a session's id, `project:NAME`, or `provider:NAME` for a host in its project."""
+    """`scope` is a session's id, `project:NAME`, or `provider:NAME` for a host in its project.
+
+    A grant that was not given in the project's own repository holds only in `repository`.
+    """
 
     tool: str
     scope: str
     granted_by: str
     approval_id: str
     event_id: int
+    repository: str | None = None
 
 
 class Provider(Struct, frozen=True, kw_only=True):
@@ -102,6 +106,11 @@ class Request(Struct, frozen=True, kw_only=True):
 
     It is over when `status` is `done`, `refused`, or `declined` (its approval was not given).
     `executed` says that the action has happened, or with the `outcome` `unknown` may have.
+
+    `status` and `verdict` may be about the result alone. `action` says whether the call ran:
+    `not_run`, `running`, `ran`, `failed` or `unknown`. `folder` is where a stdio provider runs it.
+    `same_as` is an earlier read whose held result was the same, and is decided for both.
+    `answers_a_repeat` says that a gate answers the same call with this request, not a new one.
     """
 
     request_id: str
@@ -126,6 +135,17 @@ class Request(Struct, frozen=True, kw_only=True):
     progress: Progress | None
     created_at: datetime
     event_id: int
+    action: str
+    folder: str | None
+    same_as: str | None
+    answers_a_repeat: bool
+
+    @property
+    def standing(self) -> str:
+        """Its status, except that a call which was sent is never called refused."""
+        if self.executed and self.status in ("refused", "declined"):
+            return "broken off" if self.action == "unknown" else "result withheld"
+        return self.status
 
 
 class ChunkTaken(Struct, frozen=True, kw_only=True):
@@ -136,7 +156,7 @@ class ChunkTaken(Struct, frozen=True, kw_only=True):
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
-    """`content` is what was held, as it came. Lists leave it out."""
+    """`content` is what was held, as it came. Lists leave it out. `action` is its request's."""
 
     evidence_id: str
     status: str
@@ -147,6 +167,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     phase: str
     verdict: str
     reason: str
+    action: str
     releasable: bool
     content: Any
     created_at: datetime

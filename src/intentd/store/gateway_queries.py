@@ -33,6 +33,16 @@ def delegations(db: Connection, query: RequestQuery) -> Iterator[Delegation]:
     return map(VIEWS[Delegation].from_row, select.page(db, "event_id", query))
 
 
+def released_to(db: Connection, caller: str, most: int) -> Iterator[Delegation]:
+    """The caller's requests whose evidence was released, newest first."""
+    rows = db.rows(
+        "SELECT d.record FROM evidence e JOIN delegations d ON d.delegation_id = e.delegation_id "
+        "WHERE e.status = 'released' AND d.caller = ? ORDER BY e.event_id DESC LIMIT ?",
+        (caller, most),
+    )
+    return map(VIEWS[Delegation].from_row, rows)
+
+
 def evidence(db: Connection, query: EvidenceQuery) -> Iterator[Evidence]:
     select = Select("SELECT record FROM evidence").equal("status", query.status)
     select.equal("provider_id", query.provider_id)

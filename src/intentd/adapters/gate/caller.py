@@ -1,8 +1,9 @@
-"""Who a gate speaks as: the agent that its window's bridge is, or would be."""
+"""Who a gate speaks as, and from which folder: as its window's bridge does, or would."""
 
 import os
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from intentd.adapters.broker_start import ensure_broker
 from intentd.adapters.connecting import CONNECTION, given_token, join_by_pull
 from intentd.adapters.windows.door import Door, Doors, OneDoor
 from intentd.adapters.windows.joining import Wishes, joined
-from intentd.adapters.windows.records import Agent
+from intentd.adapters.windows.records import Agent, Window
 from intentd.adapters.windows.seating import doors_of
 from intentd.client import Client
 
@@ -23,28 +24,34 @@ class Caller:
         self._doors = _doors(client, name)
         self._lock = threading.Lock()
         self._token = ""
+        self._folder = str(Path.cwd())
         self._connected: dict[str, Client] = {}
 
-    def client_for(self, meta: Mapping[str, Any], *, afresh: bool = False) -> Client:
-        """`afresh` is for when the broker has refused the token."""
+    def identify(self, meta: Mapping[str, Any], *, afresh: bool = False) -> tuple[Client, str]:
+        """Its client, and the folder that it is in now. `afresh` is for a refused token."""
         with self._lock:
             if afresh:
                 self._connected.clear()
-            token = self._token_for(meta)
+            window = self._doors.door_for(meta).identify(meta) if self._doors else None
+            token = self._token_for(window)
             if token not in self._connected:
                 # `Calls` starts the broker, so that it is no descendant of the gate.
                 connection = CONNECTION | {"start_broker": False}
                 self._connected[token] = Client(token, **connection)
-            return self._connected[token]
+            return self._connected[token], (window and window.folder) or self._own_folder()
 
-    def _token_for(self, meta: Mapping[str, Any]) -> str:
-        if self._doors is None:
+    def _own_folder(self) -> str:
+        with suppress(FileNotFoundError):  # the broker says so, if the provider needs the folder
+            self._folder = str(Path.cwd())
+        return self._folder
+
+    def _token_for(self, window: Window | None) -> str:
+        if window is None:
             if self._token not in self._connected:
                 ensure_broker()
                 with join_by_pull(self._client, self._name) as client:
                     self._token = client.token or ""
             return self._token
-        window = self._doors.door_for(meta).identify(meta)
         agent = Agent.load(window.agent)
         if agent and agent.token in self._connected and not window.owed_context:
             return agent.token

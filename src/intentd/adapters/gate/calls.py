@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import partial
 
 from intentd.adapters.broker_start import ensure_broker
-from intentd.adapters.gate import outcomes
+from intentd.adapters.gate import outcomes, unfinished
 from intentd.adapters.gate.caller import Caller
-from intentd.adapters.gate.unfinished import Unfinished, key_of
+from intentd.adapters.gate.listing import Listing
+from intentd.adapters.gate.unfinished import Unfinished
 from intentd.adapters.gate.wire import Json
 from intentd.client import Client, ClientError, Refusal, Unreachable
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
@@ -34,70 +35,66 @@ class Call:
         self.is_cancelled = False
         self.request_id = new_intent_id()
         self.client: Client | None = None
+        # What an identical call has too.
+        self.key = ""
         # From then on it may run, whatever becomes of the gate's later requests.
         self.is_taken_up = False
 
     def withdraw(self) -> None:
         """The broker may not have it yet. Whoever runs it then does this again."""
         if self.client:
-            with suppress(ClientError, Refusal):
-                self.client.cancel_request(self.request_id)
+            with suppress(ClientError, Refusal, OSError):
+                if not self.client.cancel_request(self.request_id).executed:
+                    unfinished.end(self.key, self.request_id)
 
 
 class Calls:
-    def __init__(self, provider: str, caller: Caller) -> None:
-        self._provider, self._caller = provider, caller
-        self._unfinished = Unfinished()
+    def __init__(self, listing: Listing, caller: Caller) -> None:
+        self._provider, self._listing, self._caller = listing.pinned.provider_id, listing, caller
 
     def run(self, call: Call) -> Json:
         """The tool's result, or a tool error."""
         try:
             try:
-                return self._run(call, self._caller.client_for(call.meta))
+                return self._run(call, *self._caller.identify(call.meta))
             except Refusal as refusal:
                 if refusal.code != "unauthenticated":
                     raise
-                return self._run(call, self._caller.client_for(call.meta, afresh=True))
+                return self._run(call, *self._caller.identify(call.meta, afresh=True))
         except (Refusal, ClientError, OSError) as error:
             return outcomes.of_failure(error, is_taken_up=call.is_taken_up)
 
-    def _run(self, call: Call, client: Client) -> Json:
-        call.client, key = client, partial(key_of, client.token, call.tool, call.arguments)
+    def _run(self, call: Call, client: Client, folder: str) -> Json:
+        asked = (self._provider, call.tool, call.arguments)
+        call.key, call.client = unfinished.key_of(client.token, folder, *asked), client
         try:
-            reply = self._join(call, client, key()) if self._unfinished else None
-            if reply is None and call.is_cancelled:
+            earlier = _earlier(call, client)
+            if earlier is None and call.is_cancelled:
                 return {}
-            reply = self._follow(call, client, reply or self._send(call, client))
-        except Unreachable as error:
-            self._unfinished.keep(key(), call.request_id)
-            return outcomes.of_lost_broker(error)
-        except (Refusal, ClientError):
-            if call.is_taken_up:
-                self._unfinished.keep(key(), call.request_id)
+            send = partial(
+                client.call_tool,
+                *asked,
+                folder=folder,
+                request_id=call.request_id,
+                wait=_FIRST_WAIT_SECONDS,
+            )
+            reply = self._follow(call, client, earlier or _persistently(send))
+            if reply.same_as and reply.result is None:
+                # It read just what an earlier call did, so the decision on that holds for both.
+                call.request_id = reply.same_as
+                reply = self._follow(call, client, _look(client, reply.same_as))
+        except (Refusal, ClientError) as error:
+            if call.is_taken_up or isinstance(error, Unreachable):
+                with suppress(OSError):
+                    unfinished.keep(call.key, call.request_id)
+            if isinstance(error, Unreachable):
+                return outcomes.of_lost_broker(error)
             raise
-        is_unheard = reply.status == "done" and call.is_cancelled and reply.approval_id
-        if reply.status not in FINAL_REQUEST_STATUSES or is_unheard:
-            self._unfinished.keep(key(), call.request_id)
-        elif self._unfinished or reply.evidence_id:
-            self._unfinished.end(key(), call.request_id, may_be_released=_is_held(reply))
+        with suppress(OSError):  # a full disk must not cost the model its answer
+            _remember(call, reply)
+        if earlier and reply.executed:
+            return outcomes.of_earlier_request(reply, self._output_schema(call.tool))
         return outcomes.of_request(reply)
-
-    def _join(self, call: Call, client: Client, key: bytes) -> Request | None:
-        if request_id := self._unfinished.open(key):
-            call.request_id = request_id  # sending that again joins it, if it ever arrived
-            call.is_taken_up = True
-            return None
-        for request_id in self._unfinished.held(key):
-            with suppress(Refusal):
-                reply = _persistently(partial(client.request, request_id))
-                if not _is_held(reply):
-                    call.request_id = request_id
-                    return reply
-        return None
-
-    def _send(self, call: Call, client: Client) -> Request:
-        sending = partial(client.call_tool, self._provider, call.tool, call.arguments)
-        return _persistently(partial(sending, request_id=call.request_id, wait=_FIRST_WAIT_SECONDS))
 
     def _follow(self, call: Call, client: Client, reply: Request) -> Request:
         reports, patience_ends, is_withdrawn = 0, None, False
@@ -111,16 +108,59 @@ class Calls:
             reports = reply.progress.number if reply.progress else reports
             wait = _FOLLOW_SECONDS
             if reply.status in ("awaiting_approval", "awaiting_release"):
-                key = key_of(client.token, call.tool, call.arguments)
-                self._unfinished.keep(key, call.request_id)
-                patience_ends = patience_ends or time.monotonic() + APPROVAL_SECONDS
+                if patience_ends is None:
+                    _remember(call, reply)
+                    patience_ends = time.monotonic() + self._approval_seconds()
                 if (wait := patience_ends - time.monotonic()) <= 0:
                     break
             after = reports if call.report else None
-            reply = _persistently(
-                partial(client.request, call.request_id, wait=round(wait, 3), progress_after=after)
-            )
+            reply = _look(client, call.request_id, round(wait, 3), after)
         return reply
+
+    def _approval_seconds(self) -> float:
+        """A client that runs out of patience cancels the call, which withdraws its approval."""
+        clients_limit = self._listing.pinned.quiet_seconds
+        return min(APPROVAL_SECONDS, 0.8 * clients_limit) if clients_limit else APPROVAL_SECONDS
+
+    def _output_schema(self, tool: str) -> Json | None:
+        tools = self._listing.pinned.tools
+        return next((each.get("outputSchema") for each in tools if each["name"] == tool), None)
+
+
+def _earlier(call: Call, client: Client) -> Request | None:
+    """The request of an identical call, if this one only asks for what became of that."""
+    record = Unfinished.load(call.key)
+    if record is None:
+        return None
+    own_id = call.request_id
+    for request_id in filter(None, (record.open, *record.held)):
+        if request_id == record.open:
+            call.request_id = request_id  # which stays on record if the broker is away
+        try:
+            reply = _look(client, request_id)
+        except Refusal as refusal:
+            if refusal.code != "not_found":
+                raise
+            reply = None
+        call.request_id = own_id
+        if reply and request_id != record.open and _is_held(reply):
+            continue
+        if reply and reply.answers_a_repeat:
+            call.request_id, call.is_taken_up = request_id, True
+            return reply
+        unfinished.end(call.key, request_id, may_be_released=bool(reply and _is_held(reply)))
+    return None
+
+
+def _remember(call: Call, reply: Request) -> None:
+    """A cancelled call gets no answer, so the model may not know that an approved one has run."""
+    is_unheard = call.is_cancelled and reply.executed and reply.approval_id
+    if not reply.answers_a_repeat:
+        unfinished.end(call.key, call.request_id)
+    elif reply.status not in FINAL_REQUEST_STATUSES or is_unheard:
+        unfinished.keep(call.key, call.request_id)
+    else:
+        unfinished.end(call.key, call.request_id, may_be_released=_is_held(reply))
 
 
 def _is_held(reply: Request) -> bool:
@@ -128,6 +168,15 @@ def _is_held(reply: Request) -> bool:
     is_whole = reply.status == "done" and not reply.redacted
     is_over = reply.status in FINAL_REQUEST_STATUSES
     return bool(reply.evidence_id) and is_over and not is_whole and reply.code != "released"
+
+
+def _look(
+    client: Client, request_id: str, wait: float = 0, progress_after: int | None = None
+) -> Request:
+    """It only peeks, since the model may be gone before the gate can pass the outcome on."""
+    return _persistently(
+        partial(client.request, request_id, wait=wait, progress_after=progress_after, peek=True)
+    )
 
 
 def _persistently(ask: Callable[[], Request]) -> Request:

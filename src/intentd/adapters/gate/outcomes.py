@@ -1,11 +1,15 @@
 """What the model is told of a call: its result as it came, or why there is none."""
 
 from intentd.adapters.gate.wire import Json
+from intentd.adapters.narration.outside import result_text
 from intentd.adapters.quoting import one_line
 from intentd.client import Refusal
+from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
 from intentd.protocol.gateway_views import Request
 
 _LONGEST_REASON = 1000
+
+_PLAIN_KEYWORDS = {"$schema", "$defs", "type", "title", "description", "properties", "required"}
 
 _HAPPENED = {
     None: "The call has been made",
@@ -23,6 +27,10 @@ _NEXT_BY_CODE = {
     "session_paused": "Wait until the user has decided the earlier call. Read-only tools work.",
     "tool_not_allowed": "Use one of the listed tools, or ask the user to allow this one.",
     "pinned_anew": "List the tools again, since they have changed.",
+    "mask_in_arguments": (
+        "Send only the part that you change, with no mask in it, or ask the user to make the edit."
+    ),
+    "folder_missing": "Tell the user. Only a folder on the broker's machine can be worked in.",
     "result_too_large": "Ask for less at a time.",
 }
 _NEXT_BY_VERDICT = {
@@ -34,14 +42,53 @@ _NEXT_BY_VERDICT = {
 
 def of_request(reply: Request) -> Json:
     if reply.result is None:
-        return _error(_heading(reply), _happened(reply), f"Next: {_next(reply)}")
+        return _error(*_without_result(reply))
     if not reply.redacted:
         return reply.result
     note = (
         "intentd: credentials in this result were redacted; do not write it back as it stands. "
-        f"The user can release the original, {reply.evidence_id}; the same call then returns it."
+        f"The user can release the original, {reply.evidence_id}; show id={reply.delegation_id} "
+        "then has it, as does the same call."
     )
-    return reply.result | {"content": [*reply.result.get("content", ()), _text(note)]}
+    return _with_note(reply.result, note)
+
+
+def of_earlier_request(reply: Request, output_schema: Json | None) -> Json:
+    """The outcome of a call that was made before, which must not pass for that of a new one."""
+    note = (
+        f"intentd: this is the outcome of {reply.delegation_id}, the same call that you made at "
+        f"{reply.created_at:%Y-%m-%d %H:%M:%S} UTC. It ran once, for that call, and not again now."
+    )
+    if reply.status in FINAL_REQUEST_STATUSES:
+        note += " If you need it to run again, call once more."
+    if reply.result is None:
+        return _error(note, *_without_result(reply))
+    result = _with_note(of_request(reply), note)
+    structured = result.get("structuredContent")
+    if not isinstance(structured, dict):
+        return result
+    # Claude Code and Codex show their model the structured content alone.
+    if noted := _with_note_inside(structured, note, output_schema or {}):
+        return result | {"structuredContent": noted}
+    return _error(note, _happened(reply), "Its result:", result_text(reply.result))
+
+
+def _with_note(result: Json, note: str) -> Json:
+    return result | {"content": [*result.get("content", ()), _text(note)]}
+
+
+def _with_note_inside(structured: Json, note: str, schema: Json) -> Json | None:
+    """None if the schema, which clients enforce, leaves no room for it."""
+    if schema.keys() - {"additionalProperties"} - _PLAIN_KEYWORDS:
+        return None
+    if schema.get("additionalProperties", True) is True:
+        return structured | {"intentd": note}
+    match list(structured.items()):
+        case [(name, str(text))]:  # a tool that answers in text, as most do
+            field = schema.get("properties", {}).get(name)
+            if isinstance(field, dict) and field.keys() <= _PLAIN_KEYWORDS:
+                return {name: f"{text}\n\n{note}"}
+    return None
 
 
 def of_lost_broker(error: Exception) -> Json:
@@ -64,6 +111,10 @@ def of_failure(error: Exception, *, is_taken_up: bool) -> Json:
     )
 
 
+def _without_result(reply: Request) -> tuple[str, str, str]:
+    return _heading(reply), _happened(reply), f"Next: {_next(reply)}"
+
+
 def _is_pending(reply: Request) -> bool:
     return reply.status in ("awaiting_approval", "awaiting_release")
 
@@ -73,7 +124,13 @@ def _heading(reply: Request) -> str:
     if reply.status == "done":
         return f"intentd: the result of {reply.delegation_id} has been erased."
     reason = one_line(reply.reason, _LONGEST_REASON).rstrip(".")
-    return f"intentd: {reply.delegation_id} is {state}. {reply.verdict} ({reply.code}): {reason}."
+    what = f"{reply.delegation_id} is {state}"
+    if reply.action == "unknown":
+        what = f"{reply.delegation_id} broke off"
+    elif reply.executed:
+        what = f"the result of {reply.delegation_id} is "
+        what += state if _is_pending(reply) else "withheld"
+    return f"intentd: {what}. {reply.verdict} ({reply.code}): {reason}."
 
 
 def _happened(reply: Request) -> str:
@@ -85,11 +142,14 @@ def _happened(reply: Request) -> str:
 
 def _next(reply: Request) -> str:
     if _is_pending(reply):
-        return (
-            f"Tell the user that {reply.approval_id} awaits their decision. The same call with the "
-            "same arguments waits for it again and gives the outcome; it runs only once. "
-            + _NO_DETOUR
+        again = (
+            "The same call with the same arguments waits for it again and gives the outcome; it "
+            "runs only once. After you have read the outcome, here or in your inbox, it runs anew."
+            if reply.answers_a_repeat
+            else f"Once it is released, show id={reply.delegation_id} has it. The same call reads "
+            "anew, and gets it only if nothing has changed."
         )
+        return f"Tell the user that {reply.approval_id} awaits their decision. {again} {_NO_DETOUR}"
     if reply.verdict == "QUARANTINED" and reply.evidence_id:
         return (
             f"Tell the user that {reply.evidence_id} is held. Repeat the call only after they have "

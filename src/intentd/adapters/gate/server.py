@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NoReturn
 
-from intentd.adapters.gate import wire
+from intentd.adapters.gate import unfinished, wire
 from intentd.adapters.gate.caller import Caller
 from intentd.adapters.gate.calls import Call, Calls
 from intentd.adapters.gate.listing import Listing
@@ -138,12 +138,14 @@ def _fail(provider: str, error: Exception) -> NoReturn:
 def serve(provider: str, client: str, name: str | None) -> NoReturn:
     """Until stdin closes or a signal comes."""
     try:
-        gate = _Gate(provider, Listing(provider), Calls(provider, Caller(client, name)))
+        listing = Listing(provider)
+        gate = _Gate(provider, listing, Calls(listing, Caller(client, name)))
     except (ClientError, Refusal, OSError) as error:
         _fail(provider, error)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, gate.leave)
     threading.Thread(target=gate.announce_pins, daemon=True).start()
+    threading.Thread(target=unfinished.drop_old, daemon=True).start()
     for message in wire.messages():
         gate.take(message)
     gate.leave()

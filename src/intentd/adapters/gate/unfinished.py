@@ -1,52 +1,63 @@
-"""The requests whose outcome a model has yet to hear, found again by what it asked."""
+"""The requests whose outcome a model has yet to hear, found again by what it asked.
+
+They are kept in the home, so that a gate which starts again does not repeat a side effect.
+"""
 
 import json
-import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
-from typing import Any
 
-_MOST_KEPT = 256
-_MOST_HELD_LOOKED_AT = 3
+from intentd.adapters.windows.records import Lock, Record
 
-
-def key_of(token: str | None, tool: str, arguments: dict[str, Any]) -> bytes:
-    return sha256(json.dumps([token, tool, arguments], sort_keys=True).encode()).digest()
+_KEPT_SECONDS = 7 * 24 * 3600
+_MOST_HELD = 3
 
 
-class Unfinished:
-    """A request is open until its outcome is returned. One that ended as held may be released."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._open: dict[bytes, str] = {}
-        self._held: dict[str, bytes] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._open or self._held)
-
-    def open(self, key: bytes) -> str | None:
-        return self._open.get(key)
-
-    def held(self, key: bytes) -> list[str]:
-        with self._lock:
-            found = [request_id for request_id, asked in self._held.items() if asked == key]
-        return found[-_MOST_HELD_LOOKED_AT:]
-
-    def keep(self, key: bytes, request_id: str) -> None:
-        with self._lock:
-            self._open[key] = request_id
-            _trim(self._open)
-
-    def end(self, key: bytes, request_id: str, *, may_be_released: bool) -> None:
-        with self._lock:
-            if self._open.get(key) == request_id:
-                del self._open[key]
-            self._held.pop(request_id, None)
-            if may_be_released:
-                self._held[request_id] = key
-                _trim(self._held)
+def key_of(*asked: object) -> str:
+    return sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
-def _trim(kept: dict[Any, Any]) -> None:
-    if len(kept) > _MOST_KEPT:
-        del kept[next(iter(kept))]
+class Unfinished(Record):
+    """The earlier requests of one call: the same agent, folder, provider, tool and arguments."""
+
+    FOLDER = "calls"
+
+    # Its outcome has not been returned.
+    open: str = ""
+    # Each ended with something held, which may yet be released.
+    held: list[str] = []  # noqa: RUF012 (replaced, never changed)
+
+
+def keep(key: str, request_id: str) -> None:
+    with _changing(key) as record:
+        record.open = request_id
+
+
+def end(key: str, request_id: str, *, may_be_released: bool = False) -> None:
+    if not (may_be_released or Unfinished.load(key)):
+        return
+    with _changing(key) as record:
+        if record.open == request_id:
+            record.open = ""
+        others = [each for each in record.held if each != request_id]
+        record.held = [*others, request_id][-_MOST_HELD:] if may_be_released else others
+
+
+def drop_old() -> None:
+    with suppress(OSError):
+        for record in Unfinished.every():
+            if time.time() - record.saved_at() > _KEPT_SECONDS:
+                record.drop()
+
+
+@contextmanager
+def _changing(key: str) -> Iterator[Unfinished]:
+    with Lock("calls"):
+        record = Unfinished.load(key) or Unfinished(key)
+        yield record
+        if record.open or record.held:
+            record.save()
+        else:
+            record.drop()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from intentd.adapters.narration.outside import card_text, exact, result_text, source_of
 from intentd.adapters.narration.phrases import Body, awaits, names
 from intentd.protocol import views
-from intentd.protocol.gateway import TOOL_CALL
+from intentd.protocol.gateway import ACTION_WORDS, TOOL_CALL, action_at_verdict
 from intentd.protocol.names import HOST_PREFIX
 
 _OUTCOMES = {
@@ -29,11 +29,12 @@ def _quarantined(event: views.Event, body: Body) -> str:
 def _requested(event: views.Event, body: Body) -> str:
     tool = body.get("tool")
     call = f"{body.get('callee')}.{tool}" if tool else f"an unpinned tool of {body.get('callee')}"
+    where = f" in {body['folder']}" if "folder" in body else ""
     if body["request_kind"] == TOOL_CALL:
         hook = f" by {body['for_hook']}" if "for_hook" in body else ""
-        return f"{event.sender} calls {call}{hook} ({event.delegation_id})"
+        return f"{event.sender} calls {call}{hook} ({event.delegation_id}){where}"
     if "callee" in body:
-        return f"{event.sender} suggests a call of {call} ({event.delegation_id})"
+        return f"{event.sender} suggests a call of {call} ({event.delegation_id}){where}"
     what = " ".join(filter(None, (body["request_kind"], tool)))
     return f"{event.sender} sends {what} ({event.delegation_id})"
 
@@ -42,7 +43,17 @@ def _judged(event: views.Event, body: Body) -> str:
     what = "the result of " * (body["phase"] == "result") + str(event.delegation_id)
     reasons = "" if body["code"] == "accepted" else f", {'; '.join(body['reasons'])}"
     held = f"; held as {body['evidence_id']}" if "evidence_id" in body else ""
-    return f"verdict on {what}: {body['verdict']}{reasons}{held}{awaits(event)}"
+    verdict = f"verdict on {what}: {body['verdict']}{reasons}{held}{awaits(event)}"
+    action = action_at_verdict(body)
+    return f"the call {ACTION_WORDS[action]}; {verdict}" if action else verdict
+
+
+def _went_wrong(event: views.Event, body: Body) -> str:
+    reason = f": {body['reason']}" if "reason" in body else ""
+    call = f"{event.delegation_id} ({body['what']})"
+    return (
+        f"{call}, which {names(event.recipients)} approved, {ACTION_WORDS[body['action']]}{reason}"
+    )
 
 
 def _released(event: views.Event, body: Body) -> str:
@@ -67,6 +78,8 @@ HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
     "verdict_issued": _judged,
     "action_started": "the broker starts {action_id} for {request}",
     "action_finished": lambda _, b: f"{b['action_id']} {_OUTCOMES.get(b['outcome'], b['outcome'])}",
+    "approved_action_failed": _went_wrong,
+    "outcome_heard": lambda e, b: f"{e.sender} has read the outcome of {names(b['requests'])}",
     "delegation_cancelled": "{request} is cancelled: {reason}",
     "evidence_released": _released,
     "evidence_purged": "{who} purges {evidence_id} of {request}",

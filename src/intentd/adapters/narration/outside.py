@@ -4,12 +4,18 @@ import json
 from typing import Any
 
 from intentd.adapters.narration.phrases import Body
+from intentd.adapters.quoting import visible
 from intentd.protocol.taint import Taint
 
 
 def exact(value: Any, *, compact: bool = False) -> str:
     """As JSON, so that no value can pass for two."""
     return json.dumps(value, ensure_ascii=False, indent=None if compact else 2)
+
+
+def exact_path(path: str) -> str:
+    """On one line, with every space kept."""
+    return visible(path).replace("\n", "\\n")
 
 
 def source_of(taint: Body) -> str:

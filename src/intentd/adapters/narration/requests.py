@@ -1,9 +1,9 @@
 """Requests and held evidence in words."""
 
-from intentd.adapters.narration.outside import exact, result_text
+from intentd.adapters.narration.outside import exact, exact_path, result_text
 from intentd.adapters.narration.phrases import with_text
 from intentd.adapters.quoting import one_line
-from intentd.protocol.gateway import TOOL_CALL
+from intentd.protocol.gateway import ACTION_WORDS, TOOL_CALL
 from intentd.protocol.gateway_views import Evidence, Request
 
 
@@ -14,11 +14,12 @@ def wanted(request: Request) -> str:
 
 
 def _progress(request: Request) -> str:
+    ran = "It has run and failed" if request.action == "failed" else "It has run"
     match request.status:
         case "awaiting_approval":
             return f"It has not run, and waits for {request.approval_id}."
         case "awaiting_release":
-            return f"It has run, and its result waits for {request.approval_id}."
+            return f"{ran}, and its result waits for {request.approval_id}."
         case "ready":
             return "It is admitted, and about to run."
         case "running":
@@ -27,12 +28,13 @@ def _progress(request: Request) -> str:
         return "It may or may not have happened, and is not repeated."
     if not request.executed:
         return "It has not run."
-    return "It has run." if request.status == "done" else "It has run, but its result is withheld."
+    return f"{ran}." if request.status == "done" else f"{ran}, but its result is withheld."
 
 
 def request_standing(request: Request) -> str:
     heading = f"{request.delegation_id} {wanted(request)} by {request.caller}"
-    return f"{heading} is {request.status}. {_progress(request)}"
+    status = request.status if request.standing == request.status else "over"
+    return f"{heading} is {status}. {_progress(request)}"
 
 
 def request_card(request: Request) -> str:
@@ -42,6 +44,8 @@ def request_card(request: Request) -> str:
         request_standing(request),
         f"Verdict on its {request.phase}: {request.verdict}, {reason}{stop}",
     ]
+    if request.folder:
+        lines.append(f"Folder: {exact_path(request.folder)}")
     if request.evidence_id:
         lines.append(f"What came is kept as {request.evidence_id}, for approvers.")
     if report := request.progress:
@@ -63,6 +67,7 @@ def evidence_card(evidence: Evidence) -> str:
         f"{evidence.evidence_id} is {evidence.status}: {evidence_source(evidence)}, "
         f"for {evidence.caller}",
         f"Verdict: {evidence.verdict}, {one_line(evidence.reason)}.",
+        f"The call {ACTION_WORDS[evidence.action]}.",
     ]
     if evidence.content is not None:
         lines.append(with_text("As it came [outside data]:", exact(evidence.content)))

@@ -63,12 +63,19 @@ def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     if after is before:
         _attach(state, before, entry)
         return
-    state.put(replace(after, last_event_id=entry.event_id))
+    is_news = after.status != before.status or isinstance(facts, g.EvidenceReleased)
+    state.put(replace(after, last_event_id=entry.event_id, heard=before.heard and not is_news))
     if after.status != before.status:
         is_new = before.last_event_id == before.event_id
         assert is_new or after.status in TRANSITIONS[before.status][facts.KIND]
         set_timer(state, DELEGATION_TIMER, after.delegation_id, _deadline(after, entry))
         _follow_in_session(state, before, after)
+
+
+@evolvers.on(g.OutcomeHeard)
+def _on_heard(state: MutableState, _: Entry, facts: g.OutcomeHeard) -> None:
+    for each in facts.requests:
+        state.put(replace(state.require(Delegation, each), heard=True))
 
 
 def created(entry: Entry) -> Delegation:
@@ -92,6 +99,9 @@ def created(entry: Entry) -> Delegation:
         hook_id=facts.for_hook,
         run_event_id=entry.caused_by if facts.for_hook else None,
         taint=facts.taint,
+        checkout=facts.checkout,
+        folder=facts.folder,
+        repository=facts.repository,
         deferred=facts.for_hook is not None,
     )
 
@@ -159,6 +169,7 @@ def _judged(
         deferred=asked.deferred or facts.opens is not None,
         approval_id=entry.approval_id or asked.approval_id,
         redacted=facts.redacted,
+        same_as=facts.same_as,
         result_event_id=entry.event_id if status == "done" else None,
     )
 
@@ -175,6 +186,8 @@ def _decided(asked: Delegation, entry: Entry) -> Delegation:
         return replace(asked, status="declined", code=f"approval_{status}", reasons=(reason,))
     if asked.status == "awaiting_release":
         return replace(asked)  # the release follows
+    granted = isinstance(facts, f.ApprovalAnswered) and facts.grant is not None
+    asked = replace(asked, approved_by=entry.sender, granted=granted)
     return _let_through(asked, "approved", reason)
 
 
@@ -205,7 +218,7 @@ def _after_evidence(
     state.put(replace(evidence, status="released"))
     asked = _let_through(asked, "released", f"{entry.sender} released {facts.evidence_id}")
     if evidence.phase == "request":
-        return asked
+        return replace(asked, approved_by=entry.sender)
     return replace(asked, result_released=True, redacted=facts.redacted)
 
 

@@ -1,17 +1,18 @@
 """Entries about a request: its action, calling it off, and running out of time."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.facts import Facts
-from intentd.protocol.gateway import Outcome, Phase, Verdict
+from intentd.protocol.gateway import Action, Outcome, Phase, Verdict
 from intentd.protocol.names import HOST_PREFIX
 from intentd.protocol.taint import Taint
 from intentd.rules import approvals
 from intentd.rules.gateway.delegation_table import has_result_phase
-from intentd.rules.gateway.records import Delegation
-from intentd.rules.records import Approval
+from intentd.rules.gateway.records import ACTION_AFTER, Delegation
+from intentd.rules.records import Approval, Hook
 from intentd.rules.world import Entry, Liveness, State, World
 
 # Time for the broker that runs an action to record its end, once the action's own time is up.
@@ -62,10 +63,19 @@ def finish(asked: Delegation, outcome: Outcome, **fields: Any) -> Entry:
     return about(asked, g.ActionFinished(action_id=asked.action_id, outcome=outcome), **fields)
 
 
-def refusal(state: State, asked: Delegation, verdict: Verdict, code: str, reason: str) -> Entry:
+def refusal(
+    state: State,
+    asked: Delegation,
+    verdict: Verdict,
+    code: str,
+    reason: str,
+    action: Action | None = None,
+) -> Entry:
     """For what goes wrong after admission, with no content to judge."""
     phase: Phase = "result" if asked.action_id else "request"
-    facts = g.VerdictIssued(phase=phase, verdict=verdict, code=code, reasons=(reason,))
+    facts = g.VerdictIssued(
+        phase=phase, verdict=verdict, code=code, reasons=(reason,), action=action
+    )
     return about(asked, facts, recipients=told(state, asked))
 
 
@@ -73,9 +83,44 @@ def break_off(
     state: State, asked: Delegation, outcome: Outcome, code: str, reason: str
 ) -> list[Entry]:
     assert has_result_phase(asked)
-    verdict = refusal(state, asked, "REJECTED", code, reason)
+    verdict = refusal(state, asked, "REJECTED", code, reason, ACTION_AFTER[outcome])
     verdict.caused_by = None  # so that it follows from the end of the action
     return [finish(asked, outcome), verdict]
+
+
+def tell_approver(world: World, entry: Entry) -> list[Entry]:
+    """Whoever approved an action takes it to have worked, unless they hear otherwise."""
+    asked = world.state.require(Delegation, entry.delegation_id)
+    if isinstance(entry.facts, g.ActionFinished):
+        is_over = not has_result_phase(asked)  # otherwise a verdict follows, which has the cause
+    else:
+        is_over = asked.phase == "result" or not asked.live
+    if not is_over or asked.action == "ran" or not (approver := _approver(world.state, asked)):
+        return []
+    # An error that the tool itself gave is outside data, and stays in the request's result.
+    reason = None if asked.action == "failed" else "; ".join(asked.reasons)
+    facts = g.ApprovedActionFailed(what=asked.title, action=asked.action, reason=reason)
+    return [about(asked, facts, recipients=(approver,))]
+
+
+def _approver(state: State, asked: Delegation) -> str | None:
+    if asked.approved_by or not asked.hook_id:
+        return asked.approved_by
+    hook = state.require(Hook, asked.hook_id)
+    return state.require(Approval, hook.approval_id).decided_by if hook.approved else None
+
+
+def heard(state: State, reader: str, shown: Mapping[str, int]) -> list[Entry]:
+    """Only what a gate would hand over late is worth an event."""
+    found = (state.require(Delegation, each) for each in shown)
+    ended = tuple(
+        asked.delegation_id
+        for asked in found
+        if asked.caller == reader and asked.deferred and not (asked.live or asked.hook_id)
+        if asked.answers_a_repeat and shown[asked.delegation_id] >= asked.last_event_id
+    )
+    facts = g.OutcomeHeard(requests=ended)
+    return [Entry(facts=facts, sender=reader, private=True)] if ended else []
 
 
 def call_off(state: State, asked: Delegation, reason: str, by: str | None = None) -> list[Entry]:

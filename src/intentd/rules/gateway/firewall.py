@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import ACCEPTED, READING_KINDS, TOOL_CALL, Verdict
+from intentd.protocol.masks import mask_in
 from intentd.protocol.names import nearest
 from intentd.rules.gateway import grants
 from intentd.rules.gateway.records import Delegation, Provider, Session
@@ -36,10 +37,22 @@ def ruling(verdict: Verdict, code: str, reason: str, *, blames: bool = False) ->
 WRONG_SESSION = ruling("REJECTED", "wrong_session", "the token is another session's", blames=True)
 
 
+def check_masks(arguments: object) -> Ruling | None:
+    """A mask that is sent back would replace the secret that it stands for."""
+    if (mask := mask_in(arguments)) is None:
+        return None
+    reason = (
+        f"its arguments hold {mask}, which intentd put in place of something that it kept back; "
+        "the tool would get the mask instead of the real value"
+    )
+    return ruling("POLICY_BLOCKED", "mask_in_arguments", reason)
+
+
 class Inspection(Struct, frozen=True, kw_only=True):
     """`broken` is a failed stream or check, and `unreachable` a provider that gave no answer."""
 
     broken: Ruling | None = None
+    masked: Ruling | None = None
     schema_fault: str | None = None
     poison: tuple[str, ...] = ()
     classes: frozenset[str] = frozenset()
@@ -142,6 +155,10 @@ def _check_allowlist(case: Case) -> Ruling | None:
     return case.objection
 
 
+def _check_masked(case: Case) -> Ruling | None:
+    return case.found.masked
+
+
 def _check_schema(case: Case) -> Ruling | None:
     fault = case.found.schema_fault
     return ruling("SCHEMA_INVALID", "schema_mismatch", fault, blames=True) if fault else None
@@ -186,7 +203,8 @@ def _check_approval(case: Case) -> Ruling:
         if case.approved_by:
             return ruling(accepted, "approved", f"{case.approved_by} covers this run")
         if grant:
-            return ruling(accepted, "granted", f"{grant.approval_id} granted it for {grant.scope}")
+            extent = " in ".join(filter(None, grants.extent(grant)))
+            return ruling(accepted, "granted", f"{grant.approval_id} granted it for {extent}")
         return _accepted(accepted, found)
     waiting = case.state.find(Delegation, live=True, caller=asked.caller)
     if sum(each.is_waiting for each in waiting) >= MAX_WAITING_REQUESTS:
@@ -233,6 +251,7 @@ def judge_request(case: Case) -> Ruling:
         check_service,
         _check_pause,
         _check_allowlist,
+        _check_masked,
         _check_schema,
         _check_poison,
         _check_reachable,
@@ -250,6 +269,7 @@ def judge_again(case: Case) -> Ruling | None:
         check_descriptor,
         _check_same_pin,
         check_service,
+        _check_masked,
         _check_reachable,
         _check_released,
     )

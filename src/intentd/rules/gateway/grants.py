@@ -8,9 +8,14 @@ from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway.records import Delegation, Grant
 from intentd.rules.world import Entry, MutableState, State
 
+_IN = "\t"  # between a scope and its repository; no project's name has one
+
 
 def _key(asked: Delegation, scope: GrantScope) -> tuple[str, str, str]:
-    """A grant to a project's agents does not cover its hosts, nor one host's another."""
+    """A grant to a project's agents does not cover its hosts, nor one host's another.
+
+    One caller can work in several repositories, and a grant covers only the one that it came from.
+    """
     tool = asked.tool if asked.callee else " ".join(filter(None, (asked.kind, asked.tool)))
     if scope == "session":
         where = asked.session_id
@@ -18,7 +23,13 @@ def _key(asked: Delegation, scope: GrantScope) -> tuple[str, str, str]:
         where = asked.caller
     else:
         where = f"project:{asked.project or ''}"
-    return asked.doer, tool or "", where or ""
+    return asked.doer, tool or "", _IN.join(filter(None, (where, asked.repository)))
+
+
+def extent(grant: Grant) -> tuple[str, str | None]:
+    """Its session, project or host; and its repository, if that is not the project's own."""
+    scope, _, repository = grant.scope.partition(_IN)
+    return scope, repository or None
 
 
 def covering(state: State, asked: Delegation) -> Grant | None:
@@ -46,7 +57,7 @@ def _on_answered(state: MutableState, entry: Entry, facts: f.ApprovalAnswered) -
 
 @evolvers.on(g.SessionEnded)
 def _on_session_ended(state: MutableState, _: Entry, facts: g.SessionEnded) -> None:
-    _drop(state, [each for each in state.find(Grant) if each.scope == facts.session_id])
+    _drop(state, [each for each in state.find(Grant) if extent(each)[0] == facts.session_id])
 
 
 @evolvers.on(g.GrantsRevoked)
@@ -63,7 +74,7 @@ def _on_provider_renewed(
 ) -> None:
     name = facts.provider_id
     found = state.find(Grant)
-    _drop(state, [x for x in found if x.provider_id == name or x.scope == HOST_PREFIX + name])
+    _drop(state, [x for x in found if x.provider_id == name or extent(x)[0] == HOST_PREFIX + name])
 
 
 def _drop(state: MutableState, grants: list[Grant]) -> None:

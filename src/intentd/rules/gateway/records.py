@@ -6,6 +6,8 @@ from msgspec import field
 
 from intentd.protocol.gateway import (
     FINAL_REQUEST_STATUSES,
+    TOOL_CALL,
+    Action,
     EvidenceStatus,
     Outcome,
     Phase,
@@ -27,6 +29,13 @@ from intentd.protocol.gateway_facts import (
 from intentd.protocol.names import HOST_PREFIX
 from intentd.protocol.taint import Taint
 from intentd.rules.records import Record
+
+ACTION_AFTER: dict[Outcome, Action] = {
+    "succeeded": "ran",
+    "failed": "failed",
+    "not_sent": "not_run",
+    "unknown": "unknown",
+}
 
 
 class Provider(Record, frozen=True, kw_only=True):
@@ -128,6 +137,9 @@ class Delegation(Record, frozen=True, kw_only=True):
     hook_id: str | None = None
     run_event_id: int | None = None  # the hook's firing
     taint: Taint | None = None
+    checkout: str | None = None
+    folder: str | None = None
+    repository: str | None = None
     # It fails closed: only a verdict, in the same commit, moves it on.
     status: RequestStatus = "refused"
     phase: Phase = "request"
@@ -137,6 +149,8 @@ class Delegation(Record, frozen=True, kw_only=True):
     grantable: bool = False
     deferred: bool = False  # it waited for someone, so its caller hears by inbox
     approval_id: str | None = None
+    approved_by: str | None = None  # who let it run, by an approval or a release
+    granted: bool = False  # that approval also allowed the tool from then on
     action_id: str | None = None
     broker: str | None = None
     cancelled: bool = False
@@ -146,6 +160,8 @@ class Delegation(Record, frozen=True, kw_only=True):
     held_result: str | None = None
     result_event_id: int | None = None
     result_released: bool = False
+    same_as: str | None = None
+    heard: bool = False  # its caller has read how it ended
 
     @property
     def live(self) -> bool:
@@ -163,6 +179,32 @@ class Delegation(Record, frozen=True, kw_only=True):
     @property
     def executed(self) -> bool:
         return self.action_id is not None and self.outcome != "not_sent"
+
+    @property
+    def action(self) -> Action:
+        if self.action_id is None:
+            return "not_run"
+        return ACTION_AFTER[self.outcome] if self.outcome else "running"
+
+    @property
+    def reads(self) -> bool:
+        return self.kind == TOOL_CALL and self.pin is not None and self.pin.effect == "READ_ONLY"
+
+    @property
+    def answers_a_repeat(self) -> bool:
+        """Whether an identical call is taken to ask what became of this one.
+
+        A read that has begun runs anew, unless that would take a second approval.
+        """
+        if self.reads and self.action_id and (self.granted or not self.approved_by):
+            return False
+        return not self.heard
+
+    @property
+    def title(self) -> str:
+        if self.callee:
+            return f"{self.callee}.{self.tool}"
+        return " ".join(filter(None, (self.kind, self.tool)))
 
     @property
     def doer(self) -> str:

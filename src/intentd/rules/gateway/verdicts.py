@@ -45,6 +45,7 @@ def issue(world: World, case: Case, asked: Delegation, phase: Phase, ruling: Rul
         redacted=CREDENTIAL in case.found.classes and (phase == "result" or asked.callee is None),
         evidence_id=next_id(world.state, "ev") if holds(case, phase, ruling) else None,
         violator=_violator(asked, phase, ruling) if ruling.blames else None,
+        action=asked.action if phase == "result" else None,
         opens=terms,
         taint=delegations.taint_of_output(asked) if admits_output else None,
     )
@@ -55,6 +56,23 @@ def issue(world: World, case: Case, asked: Delegation, phase: Phase, ruling: Rul
         approval_id=next_id(world.state, "a") if terms else None,
         quotes=asked.event_id if terms and phase == "request" else None,
     )
+
+
+def issue_as_before(world: World, asked: Delegation, earlier: Delegation) -> Entry:
+    """A read brought just what `earlier` did, which is released or awaits that decision."""
+    same = f"it is the same as the result of {earlier.delegation_id}"
+    is_released = earlier.result_released
+    facts = g.VerdictIssued(
+        phase="result",
+        verdict="ACCEPTED_OBSERVATION" if is_released else "POLICY_BLOCKED",
+        code="released" if is_released else "already_held",
+        reasons=(f"{same}, which was released" if is_released else f"{same}, which is held",),
+        redacted=earlier.redacted,
+        action=asked.action,
+        same_as=earlier.delegation_id,
+        taint=delegations.taint_of_output(asked) if is_released else None,
+    )
+    return delegations.about(asked, facts, recipients=delegations.told(world.state, asked))
 
 
 def _is_news(phase: Phase, ruling: Ruling) -> bool:

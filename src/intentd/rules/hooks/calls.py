@@ -1,11 +1,12 @@
 """`call_tool` hooks: what may be scheduled, and how a run follows its request."""
 
 from intentd.protocol import hook_facts as h
+from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.hooks import CallTool
 from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal
 from intentd.protocol.taint import Taint
-from intentd.rules.gateway import delegations, provider_table
+from intentd.rules.gateway import delegations, firewall, provider_table
 from intentd.rules.gateway.records import Delegation, Provider
 from intentd.rules.hooks import firing
 from intentd.rules.records import Approval, Hook, Participant
@@ -24,6 +25,9 @@ def order(state: State, params: CallTool) -> h.CallOrder:
             f"{provider.provider_id} has no pinned tool {params.tool!r}.",
             f"Did you mean `{near}`?" if near else "Choose one of the tools that it lists.",
         )
+    if masked := firewall.check_masks(params.arguments):
+        hint = "Leave out the part that has the mask."
+        raise Refusal("invalid_params", f"The call is refused: {masked.reasons[0]}.", hint)
     return h.CallOrder(
         provider_id=provider.provider_id,
         tool=params.tool,
@@ -84,13 +88,16 @@ def end_run(world: World, entry: Entry) -> list[Entry]:
     hook = world.state.require(Hook, asked.hook_id)
     if hook.status != "running" or hook.last_event_id != asked.run_event_id:
         return []
-    if asked.status == "done":
+    if asked.status == "done" and asked.action == "ran":
         return [
             firing.end_of_run(hook, hook.next_run_at, f"it made the call {asked.delegation_id}")
         ]
-    reason = f"its call {asked.delegation_id} was {asked.status}: {asked.reasons[0]}"
+    reason = f"its call {asked.delegation_id} {ACTION_WORDS[asked.action]}"
+    if asked.status != "done":
+        withheld = ", and its result is withheld" * (asked.action in ("ran", "failed"))
+        reason += f"{withheld}: {asked.reasons[0]}"
     if hook.next_run_at:
-        return [firing.end_of_run(hook, hook.next_run_at, reason)]
+        return [firing.failed_run(hook, reason)]
     failed = firing.failure(hook, reason, tell_owner=False)
     failed.wakes = False  # the verdict has woken its author
     return [failed]

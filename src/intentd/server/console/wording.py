@@ -1,6 +1,7 @@
 """An event in a few words: what its sender did, and what it said."""
 
 from intentd.broker.presenting import REDACTED
+from intentd.protocol.gateway import ACTION_WORDS, action_at_verdict
 from intentd.protocol.names import BROKER
 from intentd.protocol.views import Event
 
@@ -62,6 +63,7 @@ _DEEDS = {
     "verdict_issued": "The {phase} of {delegation_id} got {verdict}",
     "action_started": "{action_id} started",
     "action_finished": "{action_id} ended: {outcome}",
+    "outcome_heard": "{sender} read how its call ended",
     "evidence_released": "{sender} released {evidence_id}",
     "evidence_purged": "{evidence_id} was erased",
     "observation_added": "{sender} observed",
@@ -79,8 +81,14 @@ _SAID_BY_KIND = {"respond_approval": ("text",), "task_offered": ("title",)}
 def deed(event: Event) -> str:
     if event.body.get("rejection"):
         return f"{event.sender} was refused for {event.hook_id}"
+    if event.kind == "approved_action_failed":
+        what, action = event.body["what"], ACTION_WORDS[event.body["action"]]
+        return f"The approved call {event.delegation_id} ({what}) {action}"
     if words := _DEEDS.get(event.kind):
-        return words.format_map(event.body | {name: getattr(event, name) for name in _IDS})
+        words = words.format_map(event.body | {name: getattr(event, name) for name in _IDS})
+        if event.kind == "verdict_issued" and (came_of_it := action_at_verdict(event.body)):
+            return f"{words}; the call {ACTION_WORDS[came_of_it]}"
+        return words
     named = event.kind.replace("_", " ")
     return named.capitalize() if event.sender == BROKER else f"{event.sender}: {named}"
 

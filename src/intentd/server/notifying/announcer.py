@@ -56,8 +56,10 @@ class _Channel:
                 told_in_a_row = 0
 
 
-async def _remind(broker: Broker, entry: Entry) -> bool:
-    if words := await broker.readers.lookup(lambda state: news.reminder(state, entry)):
+async def _show(
+    broker: Broker, word: Callable[[StoredState, Entry], tuple[str, str] | None], entry: Entry
+) -> bool:
+    if words := await broker.readers.lookup(lambda state: word(state, entry)):
         await asyncio.to_thread(desktop.show, *words)
     return bool(words)
 
@@ -89,7 +91,8 @@ async def announcing(broker: Broker) -> AsyncIterator[None]:
     channels = [for_decisions(partial(_post, broker, each)) for each in settings.webhooks]
     if settings.desktop and desktop.is_available():
         channels.append(for_decisions(partial(_ask, broker)))
-        channels.append(_Channel(news.is_reminder, partial(_remind, broker)))
+        channels.append(_Channel(news.is_reminder, partial(_show, broker, news.reminder)))
+        channels.append(_Channel(news.is_failure, partial(_show, broker, news.failure)))
     broker.after_own_commit += (channel.after_commit for channel in channels)
     running = [asyncio.create_task(channel.run()) for channel in channels]
     try:

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from intentd.broker import presenting
 from intentd.protocol.facts import QuestionAsked
+from intentd.protocol.gateway import ACTION_WORDS
+from intentd.protocol.gateway_facts import ApprovedActionFailed
 from intentd.protocol.hook_facts import HookFired
 from intentd.rules.records import Approval, Task
 from intentd.rules.world import Entry
@@ -43,6 +45,10 @@ def is_reminder(entry: Entry) -> bool:
     return isinstance(entry.facts, HookFired) and entry.priority != "low"
 
 
+def is_failure(entry: Entry) -> bool:
+    return isinstance(entry.facts, ApprovedActionFailed)
+
+
 def asks_for_a_decision(entry: Entry) -> bool:
     return entry.facts.opens is not None or isinstance(entry.facts, QuestionAsked)
 
@@ -65,6 +71,16 @@ def reminder(state: StoredState, entry: Entry) -> tuple[str, str] | None:
     subject = params.get("subject") or params.get("prompt") or presenting.REDACTED
     author = "" if entry.facts.author in entry.recipients else f"{entry.facts.author}: "
     return author + subject + (" (late)" if entry.facts.late else ""), params.get("message") or ""
+
+
+def failure(state: StoredState, entry: Entry) -> tuple[str, str] | None:
+    """The same for an approved action that went wrong."""
+    facts = entry.facts
+    assert isinstance(facts, ApprovedActionFailed)
+    if not any_local(state, _humans(state, entry.recipients)):
+        return None
+    title = f"{facts.what}, which you approved, {ACTION_WORDS[facts.action]}"
+    return title, f"See `intentd show {entry.delegation_id}`."
 
 
 def decision(state: StoredState, entry: Entry) -> Decision | None:

@@ -3,7 +3,13 @@
 from typing import Any
 
 from intentd.gateway import evidence, provider_reading, requests, sessions
-from intentd.protocol.gateway import EvidenceQuery, ProviderQuery, RequestQuery, SessionQuery
+from intentd.protocol.gateway import (
+    ACTION_WORDS,
+    EvidenceQuery,
+    ProviderQuery,
+    RequestQuery,
+    SessionQuery,
+)
 from intentd.protocol.names import APPROVER
 from intentd.server.console.visit import Page, Visit
 
@@ -18,6 +24,7 @@ async def _traffic(visit: Visit) -> dict[str, Any]:
     held = visit.query(EvidenceQuery, "provider_id", status="held", **newest)
     approves = APPROVER in visit.reader.roles
     return {
+        "action_words": ACTION_WORDS,
         "requests": await requests.listing(visit.gateway, visit.reader, verdicts),
         "sessions": await sessions.listing(visit.broker, visit.reader, live),
         "held": await evidence.listing(visit.broker, visit.reader, held) if approves else None,
@@ -36,4 +43,4 @@ async def show_one(visit: Visit) -> Page:
 
 async def show_evidence(visit: Visit) -> Page:
     found = await evidence.get(visit.broker, visit.reader, visit.fields["evidence_id"])
-    return Page("evidence", {"evidence": found})
+    return Page("evidence", {"evidence": found, "action_words": ACTION_WORDS})

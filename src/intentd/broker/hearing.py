@@ -1,0 +1,24 @@
+"""Recording that an agent has read how its waiting call ended. The same call is then a new one."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from intentd.broker.core import Broker
+from intentd.broker.transaction import Transaction
+from intentd.rules.gateway import delegations
+from intentd.rules.records import Participant
+from intentd.store.errors import StoreError
+
+
+async def note(broker: Broker, reader: Participant, shown: Mapping[str, int]) -> None:
+    """`shown` has, for each request in a reply, the newest of its events that the reply covers."""
+
+    def job(transaction: Transaction) -> None:
+        if entries := delegations.heard(transaction.state, reader.name, shown):
+            transaction.append(entries)
+
+    if shown and reader.kind == "agent":
+        # Reading must work on a full disk. A gate then hands the outcome over once more.
+        with suppress(StoreError):
+            if await broker.readers.lookup(lambda s: delegations.heard(s, reader.name, shown)):
+                await broker.writer.write(job)
