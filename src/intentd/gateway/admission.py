@@ -217,6 +217,7 @@ def _requested(world: World, prepared: _Prepared, session: Session | None) -> En
         checkout=target.place.checkout,
         folder=target.place.folder,
         repository=target.place.repository,
+        same_decision=ask.same_decision,
         taint=taint,
     )
     return Entry(

@@ -42,6 +42,7 @@ class Ask(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     kind: str
     content: Json
     folder: str | None = None
+    same_decision: bool = False
     request_id: str | None = None
     session_id: str | None = None
     claimed_session: str | None = None

@@ -37,7 +37,7 @@ def decided_alike(transaction: Transaction, asked: Delegation, result: Held) -> 
     released = gateway_queries.released_to(state.db, asked.caller, _MOST_COMPARED)
     for each in (*released, *state.find(Delegation, live=True, caller=asked.caller)):
         is_alike = (each.callee, each.tool, each.pin) == (asked.callee, asked.tool, asked.pin)
-        is_decided = each.result_released or each.status == "awaiting_release"
+        is_decided = (each.result_released and not each.heard) or each.status == "awaiting_release"
         if is_alike and is_decided and each.held_result and held(state, each.held_result) == result:
             return each
     return None

@@ -151,6 +151,7 @@ async def call(
         kind=TOOL_CALL,
         content={"tool": wanted.tool, "arguments": wanted.arguments or {}},
         folder=wanted.folder,
+        same_decision=wanted.same_decision,
         request_id=wanted.request_id,
     )
     return await submit(gateway, ask, wait_seconds)

@@ -176,11 +176,15 @@ class GrantQuery(Strict, kw_only=True):
 class Call(Strict, kw_only=True):
     """`request_id` is the idempotency key. `folder` is the whole path of your checkout, in which a
     stdio provider then runs. Without it, that is the folder in which you were last seen.
+
+    `same_decision` is for a caller that can only get a released result by reading again: if a read
+    brings just what is held for an earlier one, the decision on that holds for it too, once.
     """
 
     tool: ToolName
     arguments: dict[str, Any] | None = None
     folder: Folder | None = None
+    same_decision: bool = False
     request_id: str | None = None
 
     def __post_init__(self) -> None:

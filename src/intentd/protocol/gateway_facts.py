@@ -172,6 +172,7 @@ class DelegationRequested(Facts, frozen=True, kw_only=True):
     checkout: str | None = None
     folder: str | None = None
     repository: str | None = None
+    same_decision: bool = False
 
 
 class VerdictIssued(Facts, frozen=True, kw_only=True):

@@ -102,6 +102,7 @@ def created(entry: Entry) -> Delegation:
         checkout=facts.checkout,
         folder=facts.folder,
         repository=facts.repository,
+        same_decision=facts.same_decision,
         deferred=facts.for_hook is not None,
     )
 
@@ -142,6 +143,8 @@ def _judged(
         status = "ready" if of_request else "done"
     elif facts.opens:
         status = "awaiting_approval" if of_request else "awaiting_release"
+    if facts.same_as and status == "done":
+        state.put(replace(state.require(Delegation, facts.same_as), heard=True))
     if facts.evidence_id:
         use_id(state, facts.evidence_id)
         state.put(

@@ -160,6 +160,7 @@ class Delegation(Record, frozen=True, kw_only=True):
     held_result: str | None = None
     result_event_id: int | None = None
     result_released: bool = False
+    same_decision: bool = False
     same_as: str | None = None
     heard: bool = False  # its caller has read how it ended
 

@@ -25,14 +25,18 @@ def order(state: State, params: CallTool) -> h.CallOrder:
             f"{provider.provider_id} has no pinned tool {params.tool!r}.",
             f"Did you mean `{near}`?" if near else "Choose one of the tools that it lists.",
         )
-    if masked := firewall.check_masks(params.arguments):
-        hint = "Leave out the part that has the mask."
-        raise Refusal("invalid_params", f"The call is refused: {masked.reasons[0]}.", hint)
     return h.CallOrder(
         provider_id=provider.provider_id,
         tool=params.tool,
         descriptor_hash=provider.descriptor_hash,
     )
+
+
+def require_no_mask(arguments: object) -> None:
+    """Each run would be refused, so its author is told at once."""
+    if masked := firewall.check_masks(arguments):
+        hint = "Leave out the part that has the mask."
+        raise Refusal("invalid_params", f"The call is refused: {masked.reasons[0]}.", hint)
 
 
 def renewed(state: State, call: h.CallOrder) -> h.CallOrder:
