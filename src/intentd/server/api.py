@@ -2,6 +2,8 @@
 
 import os
 
+from msgspec.structs import replace
+
 import intentd
 from intentd.broker import (
     approvals,
@@ -10,6 +12,7 @@ from intentd.broker import (
     intents,
     participants,
     redaction,
+    restores,
     status,
     tasks,
 )
@@ -33,21 +36,30 @@ async def send_intent(broker: Broker, caller: Participant, body: Envelope) -> Re
 
 @routes.on("GET", "/inbox/{participant}")
 async def read_inbox(
-    broker: Broker, caller: Participant, participant: str, query: requests.InboxQuery
+    broker: Broker,
+    caller: Participant,
+    participant: str,
+    query: requests.InboxQuery,
+    seen_hash: str | None,
 ) -> views.Inbox:
     """What is not acked, oldest first. Reading consumes nothing.
 
     With `wait`, an empty inbox is held open until an item that wakes arrives.
     """
-    return await inboxes.read(broker, caller, participant, query)
+    after = await restores.inbox_start(broker, participant, query.after, seen_hash)
+    inbox = await inboxes.read(broker, caller, participant, replace(query, after=after))
+    if participant == caller.name:
+        await restores.note_read(broker, participant, inbox)
+    return inbox
 
 
 @routes.on("POST", "/inbox/{participant}/ack")
 async def ack_inbox(
-    broker: Broker, caller: Participant, participant: str, body: requests.Ack
+    broker: Broker, caller: Participant, participant: str, body: requests.Ack, seen_hash: str | None
 ) -> views.Cursor:
     """Mark your items up to `event_id` as read: never backwards, nor past the newest."""
-    return await inboxes.ack(broker, caller, participant, body.event_id)
+    through = await restores.ack_through(broker, participant, body.event_id, seen_hash)
+    return await inboxes.ack(broker, caller, participant, through)
 
 
 @routes.on("GET", "/status")
@@ -96,9 +108,11 @@ async def read_thread(
 
 @routes.on("GET", "/events/replay")
 async def replay_events(
-    broker: Broker, caller: Participant, query: requests.ReplayQuery
+    broker: Broker, caller: Participant, query: requests.ReplayQuery, seen_hash: str | None
 ) -> views.Page[views.Event]:
     """The log, as far as you may read it. With `wait`, held open until an event matches."""
+    if query.order == "oldest":
+        query = replace(query, after=await restores.log_start(broker, query.after, seen_hash))
     return await history.replay(broker, caller, query)
 
 
