@@ -18,6 +18,7 @@ def report(caller):
 
 def test_a_server_runs_in_its_callers_project_with_a_minimal_environment(gate, monkeypatch):
     monkeypatch.setenv("CLOUD_KEY", "of the user's shell")
+    monkeypatch.chdir(gate.folder)  # outside any checkout, a program names no folder
     gate.server()
     checkout = gate.folder / "shop"
     checkout.mkdir()

@@ -1,13 +1,19 @@
 """Recording that an agent has read how its waiting call ended. The same call is then a new one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from intentd.broker.core import Broker
 from intentd.broker.transaction import Transaction
+from intentd.protocol.views import Event
 from intentd.rules.gateway import delegations
 from intentd.rules.records import Participant
 from intentd.store.errors import StoreError
+
+
+async def note_items(broker: Broker, reader: Participant, items: Iterable[Event]) -> None:
+    """For the items of the reader's own inbox, oldest first."""
+    await note(broker, reader, {x.delegation_id: x.event_id for x in items if x.delegation_id})
 
 
 async def note(broker: Broker, reader: Participant, shown: Mapping[str, int]) -> None:

@@ -44,6 +44,7 @@ class GatewayClient(BaseClient):
         arguments: Mapping[str, Any] | None = None,
         *,
         folder: str | PathLike[str] | None = None,
+        same_decision: bool = False,
         request_id: str | None = None,
         wait: float = MAX_WAIT_SECONDS,
     ) -> views.Request:
@@ -52,6 +53,7 @@ class GatewayClient(BaseClient):
             "tool": tool,
             "arguments": dict(arguments or {}),
             "folder": self._folder_for_calls(folder),
+            "same_decision": same_decision,
             "request_id": request_id or new_intent_id(),
         }
         path = f"/providers/{segment(provider)}/calls"

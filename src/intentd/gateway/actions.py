@@ -197,12 +197,9 @@ def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -
         found=inspected.found,
     )
     judged = firewall.judge_result(case)
-    can_be_released = judged.code in ("prompt_poisoning", "sensitive_content", "redacted")
-    if (
-        asked.reads
-        and can_be_released
-        and (earlier := evidence.decided_alike(transaction, asked, held))
-    ):
+    is_held = judged.code in ("prompt_poisoning", "sensitive_content", "redacted")
+    may_share = is_held and asked.reads and asked.same_decision
+    if may_share and (earlier := evidence.decided_alike(transaction, asked, held)):
         transaction.append([verdicts.issue_as_before(transaction.world, asked, earlier)])
         return state.require(Delegation, delegation_id)
     origin = effects.with_body(result=held.cleared) if judged.verdict in ACCEPTED else Origin()

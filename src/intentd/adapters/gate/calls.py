@@ -75,6 +75,7 @@ class Calls:
                 client.call_tool,
                 *asked,
                 folder=folder,
+                same_decision=True,
                 request_id=call.request_id,
                 wait=_FIRST_WAIT_SECONDS,
             )
