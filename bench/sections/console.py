@@ -74,11 +74,11 @@ def _fill(broker: servers.Broker) -> None:
 
 def _page_ms(browser: HTTPConnection, cookie: str, path: str) -> float:
     began = time.perf_counter()
-    browser.request("GET", f"/console{path}", headers={"Cookie": cookie})
+    browser.request("GET", path, headers={"Cookie": cookie})
     response = browser.getresponse()
     response.read()
     if response.status != 200:
-        raise SystemExit(f"bench: /console{path} answered {response.status}.")
+        raise SystemExit(f"bench: {path} answered {response.status}.")
     return 1000 * (time.perf_counter() - began)
 
 
@@ -89,7 +89,8 @@ def run(folder: Path, report: Report) -> None:
             browser.request("GET", broker.owner.console_link().partition(f":{broker.port}")[2])
             with browser.getresponse() as entered:
                 cookie = entered.headers["Set-Cookie"].partition(";")[0]
-            sides = [partial(_page_ms, browser, cookie, path) for path in PAGES.values()]
+                home = entered.headers["Location"]
+            sides = [partial(_page_ms, browser, cookie, home + path) for path in PAGES.values()]
             for name, times in zip(PAGES, interleaved(ROUNDS, *sides), strict=True):
                 report.figure(name, times, "ms", at_most=MOST_MS)
         report.note(f"The log has {broker.events():,} events.")

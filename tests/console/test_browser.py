@@ -20,6 +20,10 @@ def go(page, name):
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
 
 
+def address(page, broker, path):
+    return broker.url + page.locator("html").get_attribute("data-home") + path
+
+
 def decision(page, words):
     return page.locator(".decision", has_text=words)
 
@@ -45,7 +49,7 @@ def test_create_a_task_answer_its_question_and_cancel_it(broker, open_console, s
     click(page, "Answer")
     expect(page).to_have_title("Decisions · intentd")
     assert alice.inbox().items[-1].body["text"] == "The new one.\n新的"
-    page.goto(f"{broker.url}/console/tasks/t-1")
+    page.goto(address(page, broker, "/tasks/t-1"))
     page.get_by_text("Cancel…").click()
     click(page, "Cancel t-1")
     expect(page.locator(".heading .badge")).to_have_text("cancelled")
@@ -212,7 +216,7 @@ def test_markup_in_every_field_stays_text(broker, open_console, tmp_path):
     scene.fill(broker, tmp_path, mark=MARKUP)
     page = open_console()
     for path in scene.PAGES:
-        assert page.goto(f"{broker.url}/console{path}").ok
+        assert page.goto(address(page, broker, path)).ok
         assert page.locator("x-live, [onclick], main img, body script").count() == 0, path
         if path not in ("/providers", "/providers/scout"):  # which show only names
             assert "<x-live" in page.locator("main").text_content(), path
@@ -225,7 +229,7 @@ def test_every_page_fits_and_axe_finds_nothing(broker, open_console, tmp_path, w
     page = open_console(viewport={"width": width, "height": 800}, color_scheme=scheme)
     faults = []
     for path in (*scene.PAGES, "/nowhere"):
-        page.goto(f"{broker.url}/console{path}")
+        page.goto(address(page, broker, path))
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         page.evaluate(axe)
         for found in page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]:

@@ -7,7 +7,8 @@ from click.testing import CliRunner
 
 from intentd.cli.main import cli
 from intentd.protocol.facts import FACTS
-from intentd.server.console import text, wording
+from intentd.server.console import wording
+from intentd.server.console.markdown import markdown
 from tests.console import scene
 from tests.console.visitor import Visitor
 from tests.support.gateway import Bench
@@ -36,7 +37,9 @@ def test_a_busy_day(broker, visitor, tmp_path):
     assert "Why is this stuck? t-2 waits for owner" in visitor.get("/tasks/t-2").words
     assert "504k tokens" in visitor.get("/agents").words
     assert "1 wake" in visitor.get("/agents?period=week").words
-    link = re.search(r'href="/console([^"]*/artifacts/[^"]*)"', visitor.get("/tasks/t-2").text)[1]
+    link = re.search(
+        f'href="{visitor.home}([^"]*/artifacts/[^"]*)"', visitor.get("/tasks/t-2").text
+    )[1]
     assert visitor.get(link).headers["Content-Disposition"].startswith("attachment")
     assert "id_rsa" in visitor.get("/evidence/ev-1").words
     assert visitor.post("/evidence/ev-1/purge").status == 303
@@ -70,7 +73,7 @@ def test_switches(broker, visitor, tmp_path):
 def test_reply_to_a_message(broker, visitor):
     alice = broker.join("alice")
     alice.send_message("The disk is full.", to="owner")
-    action = re.search(r'action="/console(/threads/[^"]*)"', visitor.get().text)[1]
+    action = re.search(f'action="{visitor.home}(/threads/[^"]*)"', visitor.get().text)[1]
     visitor.post(action, intent_id="one", text="Thanks.")
     assert alice.inbox().items[-1].body["text"] == "Thanks."
 
@@ -95,7 +98,7 @@ def test_a_form_sent_twice_acts_once(broker, visitor):
     broker.join("alice")
     form = {"intent_id": visitor.get("/board").field("intent_id"), "title": " Fix ", "to": "@Alice"}
     replies = [visitor.post("/tasks", **form) for _ in range(2)]
-    assert [each.headers["Location"] for each in replies] == ["/console/tasks/t-1"] * 2
+    assert [each.headers["Location"] for each in replies] == [f"{visitor.home}/tasks/t-1"] * 2
     assert [task.title for task in broker.owner.tasks().items] == ["Fix"]
 
 
@@ -135,7 +138,7 @@ def test_a_reminder_counts_until_it_is_done(broker, visitor):
     broker.advance(60)
     page = visitor.get()
     assert page.words.startswith("(1)") and "Tea" in page.words
-    visitor.post("/inbox/read", event_id=page.field("event_id"))
+    visitor.post("/inbox/read", shown=page.field("shown"))
     assert visitor.get().words.startswith("Decisions")
 
 
@@ -180,7 +183,7 @@ def test_what_cannot_be_seen_in_a_command_is_spelt_out(broker, visitor, characte
     ],
 )
 def test_markdown_has_no_html_images_or_local_links(written):
-    assert not re.search('<b>|<img|href="[^h]|\u202e', text.markdown(written))
+    assert not re.search('<b>|<img|href="[^h]|\u202e', markdown(written))
 
 
 def test_wording_names_only_kinds_that_exist():

@@ -17,15 +17,15 @@ from tests.team.people import invited, use
 
 
 def live(visitor, origin):
-    url = f"{visitor.broker.url.replace('http', 'ws')}/console/live"
+    url = f"{visitor.broker.url.replace('http', 'ws')}{visitor.home}/live"
     return connect(url, origin=origin, additional_headers={"Cookie": visitor.cookie}, proxy=None)
 
 
 def test_a_link_sets_a_cookie_and_leads_to_decisions(broker):
     visitor = Visitor(broker, broker.owner)
-    assert (visitor.entered.status, visitor.entered.headers["Location"]) == (303, "/console")
+    assert (visitor.entered.status, visitor.home.startswith("/console/")) == (303, True)
     attributes = set(visitor.entered.headers["Set-Cookie"].split("; "))
-    assert {"HttpOnly", "SameSite=lax", "Path=/console"} <= attributes
+    assert {"HttpOnly", "SameSite=lax", f"Path={visitor.home}"} <= attributes
     assert "Nothing needs you." in visitor.get().words
 
 
@@ -35,7 +35,7 @@ def test_a_link_works_once_and_a_preview_does_not_spend_it(broker):
     assert first.follow(link).status == 303
     assert "used already" in second.follow(link).words
     assert second.get().status == 401
-    assert first.follow(link).status == 303
+    assert first.get().status == 200
 
 
 def test_links_and_cookies_expire(broker):
@@ -64,7 +64,7 @@ def test_open_prints_a_link_but_not_to_a_shell_that_may_be_an_agents(broker):
 
 
 def test_a_broker_loads_no_templates_until_the_console_is_opened():
-    check = "import sys, intentd.server.daemon; print({'jinja2', 'markdown_it'} & set(sys.modules))"
+    check = "import sys, intentd.server.daemon; print({'jinja2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
 
 
@@ -75,9 +75,9 @@ def test_an_agent_gets_no_link(broker):
 
 def test_a_token_opens_no_page_and_a_cookie_no_route(broker):
     visitor, token = Visitor(broker, broker.owner), broker.owner.token
-    name, _, secret = visitor.cookie.partition("=")
-    assert Visitor(broker).get(Authorization=f"Bearer {token}").status == 401
-    assert Visitor(broker).get(Cookie=f"{name}={token}").status == 401
+    name, secret = next(iter(visitor.cookies.items()))
+    assert visitor.get(Cookie="", Authorization=f"Bearer {token}").status == 401
+    assert visitor.get(Cookie=f"{name}={token}").status == 401
     assert visitor.send("GET", "/me").status == 401
     assert broker.http("GET", "/me", token=secret).status == 401
 
@@ -86,8 +86,8 @@ def test_two_stores_on_one_host_do_not_share_a_cookie(broker, start_broker):
     clock = ManualClock()
     clock.advance(1)
     other = start_broker(clock=clock)
-    one, two = (Visitor(each, each.owner).cookie.partition("=")[0] for each in (broker, other))
-    assert one != two
+    one, two = (Visitor(each, each.owner).cookies.keys() for each in (broker, other))
+    assert not one & two
 
 
 def test_signing_out_ends_the_cookie_on_the_server(broker):

@@ -1,4 +1,4 @@
-"""A browser without scripts: a cookie, and one request at a time."""
+"""A browser without scripts: its cookies, and one request at a time."""
 
 import html
 import http.client
@@ -22,21 +22,27 @@ class Reply(NamedTuple):
 
 class Visitor:
     def __init__(self, broker, client=None):
-        self.broker, self.cookie = broker, ""
+        self.broker, self.home, self.cookies = broker, "/console", {}
         if client:
             self.entered = self.follow(client.console_link())
 
     def follow(self, link, method="GET"):
         reply = self.send(method, link.removeprefix(self.broker.url))
-        self.cookie = reply.headers.get("Set-Cookie", self.cookie).partition(";")[0]
+        for cookie in reply.headers.get_all("Set-Cookie", ()):
+            name, _, value = cookie.partition(";")[0].partition("=")
+            self.cookies[name], self.home = value, reply.headers["Location"]
         return reply
 
+    @property
+    def cookie(self):
+        return "; ".join(map("=".join, self.cookies.items()))
+
     def get(self, path="", **headers):
-        return self.send("GET", f"/console{path}", headers=headers)
+        return self.send("GET", self.home + path, headers=headers)
 
     def post(self, path, headers=None, **fields):
         headers = {"Origin": self.broker.url} if headers is None else headers
-        return self.send("POST", f"/console{path}", urlencode(fields), headers)
+        return self.send("POST", self.home + path, urlencode(fields), headers)
 
     def send(self, method, path, body=None, headers=None):
         connection = http.client.HTTPConnection(self.broker.url.removeprefix("http://"), timeout=60)

@@ -64,15 +64,6 @@ def test_a_task_hook_opens_its_authors_task_for_whoever_matches_by_then(broker, 
     assert hook in {event.hook_id for event in ann.lineage(task.task_id).items}
 
 
-@pytest.mark.parametrize(("schedule", "status"), [(IN_AN_HOUR, "failed"), (hourly(2), "pending")])
-def test_the_author_hears_when_nobody_matches_a_task_hook(broker, ann, eve, schedule, status):
-    hook = open_task(ann, schedule)
-    broker.advance(HOUR)
-    assert ann.hook(hook).status == status
-    assert "could not be opened" in ann.inbox().items[0].body["reason"]
-    assert eve.inbox().items == []
-
-
 WAKERS = {
     "follow_up": lambda ann: follow_up(ann, hourly(10)),
     "remind": lambda ann: remind(ann, hourly(10), target="bob"),

@@ -18,8 +18,8 @@ async def listing(broker: Broker, reader: Participant, name: str | None) -> view
 
     def look(state: StoredState) -> views.Budgets:
         world = World(state, broker.clock.now(), broker.settings)
-        seen = [each for each in state.roster().values() if sees_participant(reader, each)]
-        chosen = [each for each in seen if each.name == name or not (name or each.retired)]
+        found = [state.roster().get(name)] if name else state.unretired()
+        chosen = [each for each in found if each and sees_participant(reader, each)]
         if name and not chosen:
             raise not_found("participant", name)
         items = [_budget(world, each.name) for each in chosen if each.kind == "agent"]

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import groupby, islice
 from operator import attrgetter
@@ -13,18 +14,22 @@ from intentd.broker import presenting
 from intentd.broker.core import Broker
 from intentd.protocol import hook_facts as h
 from intentd.protocol import views
-from intentd.protocol.hooks import HookQuery, PreviewRequest
+from intentd.protocol.hooks import FailedRun, HookQuery, PreviewRequest
 from intentd.protocol.problems import not_found
 from intentd.rules.hooks import schedules, table
+from intentd.rules.inboxes import is_acked
 from intentd.rules.records import Hook, Participant
 from intentd.rules.rights import sees_hook
 from intentd.rules.routing import known_project
 from intentd.rules.world import Entry
 from intentd.store import event_queries, log, record_queries
 from intentd.store.state import StoredState
+from intentd.store.views import VIEWS
 
 _EVENTS_IN_HISTORY = 500
 _EVENTS_IN_LISTED_HISTORY = 10
+_MOST_FAILURES_READ = 100
+_FAILURE_IS_NEWS_FOR = timedelta(days=1)
 
 
 def present(
@@ -97,6 +102,26 @@ def of(state: StoredState, name: str) -> Iterator[Hook]:
     aimed = record_queries.hooks(state.db, HookQuery(status="active", target=name))
     position = attrgetter("event_id")
     return (next(same) for _, same in groupby(heapq.merge(written, aimed, key=position), position))
+
+
+def failed_runs(state: StoredState, reader: Participant, now: datetime) -> Iterator[FailedRun]:
+    """Newest first. A hook that has ended is news for a day, and while its notice is unread."""
+    sql = "SELECT record FROM hooks WHERE failed_event_id IS NOT NULL ORDER BY failed_event_id DESC"
+    for hook in map(VIEWS[Hook].from_row, state.db.rows(f"{sql} LIMIT ?", (_MOST_FAILURES_READ,))):
+        if not hook.failed_event_id or not (reader.is_owner or reader.name == hook.author):
+            continue
+        entry = log.to_entry(log.require(state.db, hook.failed_event_id))
+        assert isinstance(entry.facts, h.HookFailed | h.HookRearmed)
+        is_unread = reader.name in entry.recipients and not is_acked(
+            state, reader.name, entry.event_id
+        )
+        if hook.live or is_unread or now - entry.at < _FAILURE_IS_NEWS_FOR:
+            yield FailedRun(
+                hook_id=hook.hook_id,
+                reason=entry.facts.reason,
+                failed_at=entry.at,
+                next_run_at=hook.next_run_at,
+            )
 
 
 async def get(broker: Broker, reader: Participant, hook_id: str) -> views.Hook:

@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
+from intentd.broker import clock_errors
 from intentd.broker.clock import TICK_SECONDS, Clock
 from intentd.broker.presence import Attendance
 from intentd.broker.readers import Readers
@@ -21,6 +23,10 @@ from intentd.store.state import StoredState
 _RETRY_FAULTY_TIMER = timedelta(minutes=1)
 _SAVE_SIGHTINGS_EVERY = timedelta(minutes=1)
 _SHORTEST_NAP_SECONDS = 0.02
+# After so long a gap the clock may be wrong, and much of what timers do cannot be undone. So those
+# that came due in the gap, which are late anyway, wait a little for the clock to be put right.
+_DOUBTFUL_GAP = timedelta(days=2)
+_DOUBT_SECONDS = 10
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +46,9 @@ class Timekeeper:
         writer.on_timer = self._note_timer
         self._call_roll = call_roll
         self._saved_at = clock.now()
+        self._latest_reading: datetime | None = None
+        self._gap_ended_at: datetime | None = None
+        self._doubt_ends = 0.0
 
     async def run(self) -> None:
         """Naps are short because they do not count the time that a laptop sleeps."""
@@ -47,7 +56,7 @@ class Timekeeper:
         while True:
             self._is_due_soon.clear()
             try:
-                nap_seconds, failing = await self.tick(), False
+                nap_seconds, failing = await self.tick(doubting=True), False
             except StoreError as error:
                 if not failing:
                     logger.warning("Timers wait for the store: %s", error)
@@ -63,25 +72,47 @@ class Timekeeper:
         if (due_at - self._clock.now()).total_seconds() < TICK_SECONDS:
             self._is_due_soon.set()
 
-    async def tick(self) -> float:
+    async def tick(self, *, doubting: bool = False) -> float:
         """Fire what is due, and say how long it is until the next look."""
         self._clock.awake_since()
-        due, soonest = await self._readers.lookup(self._look)
+        await self._check_clock()
+        look = partial(self._look, doubting)
+        due, soonest = await self._readers.lookup(look)
         while due:
             if self._call_roll:  # whoever seems silent here may just have spoken to another broker
                 await self._call_roll()
             await asyncio.gather(*map(self._fire, due))
             self._clock.awake_since()
-            due, soonest = await self._readers.lookup(self._look)
+            due, soonest = await self._readers.lookup(look)
         if abs(self._clock.now() - self._saved_at) > _SAVE_SIGHTINGS_EVERY:
             await self.save_sightings()
         until_due = (soonest - self._clock.now()).total_seconds() if soonest else TICK_SECONDS
         return max(0.0, min(TICK_SECONDS, until_due))
 
-    def _look(self, state: StoredState) -> tuple[list[Timer], datetime | None]:
-        soonest, now = timers.next_check(state.db), self._clock.now()
+    async def _check_clock(self) -> None:
+        latest, now = self._latest_reading, self._clock.now()
+        if latest is None:
+            latest, was_ahead = await self._readers.lookup(
+                lambda s: (clock_errors.newest_stamp(s.db), clock_errors.has_traces(s.db, now))
+            )
+        else:
+            was_ahead = latest - now > clock_errors.TOLERANCE
+        if was_ahead:
+            if await self._writer.write(clock_errors.undo):
+                self._attendance.forget_future()
+            latest, self._gap_ended_at = now, None
+        self._latest_reading = latest
+
+    def _look(self, doubting: bool, state: StoredState) -> tuple[list[Timer], datetime | None]:
+        now = self._clock.now()
+        latest = self._latest_reading or now
+        if now - latest > _DOUBTFUL_GAP:
+            self._gap_ended_at, self._doubt_ends = now, time.monotonic() + _DOUBT_SECONDS
+        self._latest_reading = max(latest, now)
+        after = self._gap_ended_at if doubting and time.monotonic() < self._doubt_ends else None
+        soonest = timers.next_check(state.db, after)
         is_due = soonest is not None and soonest <= now
-        return timers.due(state.db, now, MAX_BATCH_JOBS) if is_due else [], soonest
+        return timers.due(state.db, now, MAX_BATCH_JOBS, after) if is_due else [], soonest
 
     async def save_sightings(self) -> None:
         self._saved_at = self._clock.now()

@@ -8,11 +8,11 @@ import click
 from intentd.adapters import narration
 from intentd.adapters.narration import hooks as hook_narration
 from intentd.cli import parameters as p
-from intentd.cli import patience, printing, tool_calls
+from intentd.cli import patience, printing, several, tool_calls
 from intentd.cli.context import Session, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
-from intentd.cli.schedule_options import schedule_options, take_schedule
+from intentd.cli.schedule_options import schedule_options, take_changes, take_schedule
 from intentd.client import Client
 from intentd.protocol.hooks import HOOK_KINDS, MAX_PREVIEW_TIMES, HookStatus
 from intentd.protocol.intents import Reply
@@ -31,7 +31,8 @@ def _done(session: Session, client: Client, reply: Reply) -> None:
         found = client.hook(str(reply.hook_id))
         left = (found.next_run_at - datetime.now(UTC)).total_seconds() if found.next_run_at else 0
         soon = f", in {narration.span(left)}" if left > 0 and "cron" not in found.schedule else ""
-        return f"{found.hook_id} is {hook_narration.state_of(found)}{soon}."
+        state = hook_narration.state_of(found)
+        return f"{found.hook_id} is {state}{soon}.{hook_narration.masked(reply)}"
 
     session.emit(reply, words)
 
@@ -138,10 +139,11 @@ def show(session: Session, hook_id: str) -> None:
 @schedule_options
 @speaks
 def reschedule(session: Session, hook_id: str, reason: Words, **options: Any) -> None:
-    """Give a hook a new schedule."""
-    schedule = take_schedule(options)
+    """Change a hook's schedule. What you leave out stays, such as its zone and the runs left."""
     client = session.client()
-    _done(session, client, client.reschedule_hook(hook_id, schedule, p.joined(reason)))
+    schedule = take_changes(options, client.hook(hook_id))
+    note = several.only_one(p.HOOK, hook_id, reason)
+    _done(session, client, client.reschedule_hook(hook_id, schedule, note))
 
 
 @hook.command()
@@ -149,9 +151,14 @@ def reschedule(session: Session, hook_id: str, reason: Words, **options: Any) ->
 @_reason
 @speaks
 def cancel(session: Session, hook_id: str, reason: Words) -> None:
-    """Cancel a hook, which releases the tokens reserved for it."""
-    reply = session.client().cancel_hook(hook_id, p.joined(reason))
-    session.emit(reply, f"{reply.hook_id} is cancelled.")
+    """Cancel one hook or several, which releases the tokens reserved for them."""
+    client = session.client()
+
+    def act(each: str, note: str | None) -> tuple[Reply, str]:
+        reply = client.cancel_hook(each, note)
+        return reply, f"{reply.hook_id} is cancelled.{hook_narration.masked(reply)}"
+
+    several.for_each(session, p.HOOK, hook_id, reason, act)
 
 
 @hook.command()

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import click
 
 from intentd.cli import parameters as p
 from intentd.cli.loose_times import parse_moment
+from intentd.protocol.views import Hook
 from intentd.zones import machine_zone, zone_named
 
 _WHEN_FORMS = "t-1 (completed), t-1:submitted, a-2 (decided), th-3 (ended) or idle:NAME:10m"
@@ -33,7 +35,8 @@ _OPTIONS = (
     click.option("--timezone", "--tz", type=p.Typed("zone", zone_named), help="Default: yours."),
     click.option("--missed", type=p.Choice(["fire_once", "skip"]), help="If the broker was down."),
 )
-_NAMES = ("after_seconds", "at", "cron", "when", "until", "max_runs", "timezone", "missed")
+_TRIGGERS = ("after_seconds", "at", "cron", "when")
+_NAMES = (*_TRIGGERS, "until", "max_runs", "timezone", "missed")
 
 
 def schedule_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -44,10 +47,22 @@ def schedule_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def take_schedule(options: dict[str, Any]) -> dict[str, Any]:
     """Remove the schedule's options from `options`."""
-    given = {name: value for name in _NAMES if (value := options.pop(name)) is not None}
-    if len(given.keys() & {"after_seconds", "at", "cron", "when"}) != 1:
+    if sum(options[name] is not None for name in _TRIGGERS) != 1:
         raise click.UsageError("Say when, with exactly one of --in, --at, --cron and --when.")
-    zone = given.get("timezone") or machine_zone()
+    return _take(options, machine_zone())
+
+
+def take_changes(options: dict[str, Any], hook: Hook) -> dict[str, Any]:
+    """The same for a move. A recurring hook's line and its end stay in the hook's own zone."""
+    if all(options[name] is None for name in _NAMES):
+        raise click.UsageError("Say what changes, with --in, --at, --cron, --when or their ends.")
+    recurs = "cron" in hook.schedule and not any(options[n] for n in _TRIGGERS if n != "cron")
+    return _take(options, zone_named(hook.schedule["timezone"]) if recurs else machine_zone())
+
+
+def _take(options: dict[str, Any], default_zone: ZoneInfo) -> dict[str, Any]:
+    given = {name: value for name in _NAMES if (value := options.pop(name)) is not None}
+    zone = given.get("timezone") or default_zone
     for name in given.keys() & {"at", "until"}:
         try:
             moment = parse_moment(given[name], datetime.now(UTC), zone, day_end=name == "until")

@@ -48,6 +48,7 @@ class HookClient(BaseClient):
         text: str | None = None,
         **options: Unpack[Options],
     ) -> Reply:
+        """What `schedule` leaves out stays as it is, such as the zone and the runs left."""
         body = i.RescheduleHook(schedule=dict(schedule), text=text)
         return self.send(body, hook_id=hook_id, **options)
 

@@ -1,8 +1,9 @@
 """Hook intents on the wire: the declared kinds, schedules, and the hook routes' inputs."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, field
+from msgspec import Meta, Struct, field
 
 from intentd.protocol.intents import Audience, RequestTask, Seconds, Strict
 from intentd.protocol.names import Label, Line, fold_fields
@@ -95,6 +96,15 @@ class Schedule(Strict, kw_only=True):
     for_seconds: Annotated[float, Meta(gt=0)] | None = None
     max_runs: Annotated[int, Meta(ge=1)] | None = None
     missed: Missed | None = None
+
+
+class FailedRun(Struct, frozen=True, kw_only=True):
+    """The latest run of a hook, which failed. A recurring hook may still have a `next_run_at`."""
+
+    hook_id: str
+    reason: str
+    failed_at: datetime
+    next_run_at: datetime | None
 
 
 class PreviewRequest(Strict, kw_only=True):

@@ -9,6 +9,7 @@ from operator import attrgetter
 from intentd.protocol.requests import FINAL_STATUSES, Paging
 from intentd.rules.records import Participant, Task
 from intentd.store.connection import Connection, Row
+from intentd.store.event_queries import UNREAD
 from intentd.store.log import COLUMNS, EventRow
 from intentd.store.moments import to_us
 from intentd.store.select import Select
@@ -51,10 +52,10 @@ def newest_unread(
     """Through the index by kind, since a person's inbox may hold years of progress reports."""
     sql = (
         f"SELECT {COLUMNS} FROM events e WHERE e.kind = ? AND e.event_id > ? AND EXISTS "
-        "(SELECT 1 FROM inbox i WHERE i.participant = ? AND i.event_id = e.event_id) "
+        f"(SELECT 1 FROM inbox i WHERE {UNREAD} AND i.event_id = e.event_id) "
         "ORDER BY e.event_id DESC"
     )
-    streams = [map(EventRow._make, db.stream(sql, (kind, cursor, name))) for kind in kinds]
+    streams = [map(EventRow._make, db.stream(sql, (kind, cursor, name, cursor))) for kind in kinds]
     return heapq.merge(*streams, key=attrgetter("event_id"), reverse=True)
 
 

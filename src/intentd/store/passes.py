@@ -1,24 +1,39 @@
 """Secrets that expire and serve one purpose. None of them is a token of the API."""
 
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from intentd.store.connection import Connection
 from intentd.store.moments import to_us
 from intentd.store.tokens import hash_of
 
-Purpose = Literal["invitation", "console_link", "console_cookie"]
+Purpose = Literal["invitation", "console_link", "console_browser", "console_cookie"]
+
+# A clock that is ahead for a moment must not erase passes that are still good.
+_KEPT_AFTER_EXPIRY = timedelta(days=400)
 
 
 def issue(
     db: Connection, purpose: Purpose, holder: str, expires_at: datetime, now: datetime
 ) -> str:
-    db.run("DELETE FROM passes WHERE expires_at_us <= ?", (to_us(now),))
-    secret = f"itp_{secrets.token_urlsafe(32)}"
+    secret = new_secret()
+    keep(db, purpose, secret, holder, expires_at, now)
+    return secret
+
+
+def new_secret() -> str:
+    return f"itp_{secrets.token_urlsafe(32)}"
+
+
+def keep(
+    db: Connection, purpose: Purpose, secret: str, holder: str, expires_at: datetime, now: datetime
+) -> None:
+    """Store a pass, or renew it."""
+    db.run("DELETE FROM passes WHERE expires_at_us <= ?", (to_us(now - _KEPT_AFTER_EXPIRY),))
+    revoke(db, purpose, secret)
     row = (hash_of(secret), purpose, holder, to_us(expires_at))
     db.run("INSERT INTO passes VALUES (?, ?, ?, ?)", row)
-    return secret
 
 
 def holder_of(db: Connection, purpose: Purpose, secret: str, now: datetime) -> str | None:

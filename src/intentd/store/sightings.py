@@ -12,6 +12,14 @@ def load(db: Connection) -> dict[str, datetime]:
     return {name: from_us(seen_at_us) for name, seen_at_us in rows}
 
 
+def any_after(db: Connection, moment: datetime) -> bool:
+    return bool(db.rows("SELECT 1 FROM sightings WHERE seen_at_us > ? LIMIT 1", (to_us(moment),)))
+
+
+def bring_back_to(db: Connection, now: datetime) -> None:
+    db.run("UPDATE sightings SET seen_at_us = ? WHERE seen_at_us > ?", (to_us(now), to_us(now)))
+
+
 def save(db: Connection, seen: Mapping[str, datetime]) -> None:
     db.run_many(
         "INSERT INTO sightings VALUES (?, ?) "

@@ -8,7 +8,7 @@ from intentd.adapters.bridge.tool import Schema, Tools, schema_of
 from intentd.adapters.narration import hooks as hook_narration
 from intentd.client import Client, Refusal
 from intentd.client.base import audience
-from intentd.protocol.hooks import HOOK_KINDS, Schedule
+from intentd.protocol.hooks import FLOOR_TOKENS, HOOK_KINDS, Schedule
 from intentd.protocol.intents import Reply, Strict, Tokens
 from intentd.protocol.problems import invalid
 
@@ -43,7 +43,7 @@ def _params_schema() -> Schema:
 _SCHEDULE = schema_of(Schedule) | {
     "description": "One of: after_seconds; at (2027-01-05T08:00) with timezone; cron with until or "
     "max_runs; when (task_id+status, approval_id, idle+seconds or thread_ended) with until or "
-    "for_seconds."
+    "for_seconds. reschedule keeps what you leave out."
 }
 
 
@@ -76,20 +76,30 @@ def hook(client: Client, given: HookArguments) -> str:
         raise
     found = client.hook(str(reply.hook_id))
     standing = hook_narration.clock_and_budget(client.budgets(), found.next_run_at)
-    return f"{found.hook_id} is {hook_narration.state_of(found)}.\n{standing}"
+    state = hook_narration.state_of(found)
+    return f"{found.hook_id} is {state}.\n{standing}{hook_narration.masked(reply)}"
+
+
+def _filled(given: dict[str, Any] | None) -> dict[str, Any]:
+    """Some models send every field, the unused ones empty. A tool's own arguments are exact."""
+    kept = {
+        name: _filled(value) if name == "when" and isinstance(value, dict) else value
+        for name, value in (given or {}).items()
+    }
+    return {name: value for name, value in kept.items() if value}
 
 
 def _send(client: Client, given: HookArguments) -> Reply:
+    params, schedule = _filled(given.params), _filled(given.schedule)
     if given.action == "schedule":
         if given.hook_id:
             raise invalid("`hook_id` goes with the `action` reschedule or cancel.")
-        params = dict(given.params or {})
         if isinstance(to := params.get("to"), str | list):
             params["to"] = audience([str(each) for each in to] if isinstance(to, list) else to)
         return client.schedule_hook(
             given.kind or "",
             params,
-            given.schedule or {},
+            schedule,
             text=given.text,
             task_id=given.task_id,
             thread_id=given.thread_id,
@@ -100,9 +110,16 @@ def _send(client: Client, given: HookArguments) -> Reply:
         raise invalid(f"{given.action} needs `hook_id`.")
     if given.action == "cancel":
         return client.cancel_hook(given.hook_id, given.text)
-    if given.params and given.params != client.hook(given.hook_id).params:
-        raise invalid(
-            "reschedule changes only the `schedule`, never the `params`.",
-            "Leave them out; or cancel it, and schedule another.",
-        )
-    return client.reschedule_hook(given.hook_id, given.schedule or {}, given.text)
+    found = client.hook(given.hook_id)
+    cost = max(given.token_estimate or 0, FLOOR_TOKENS)
+    for name, differs in {
+        "params": params and params != _filled(found.params),
+        "requires_approval": given.requires_approval and not found.approval_id,
+        "token_estimate": given.token_estimate and found.tokens_per_run not in (0, cost),
+    }.items():
+        if differs:
+            raise invalid(
+                f"reschedule changes only the `schedule`, never the `{name}`.",
+                "Leave that out; or cancel it, and schedule another.",
+            )
+    return client.reschedule_hook(given.hook_id, schedule, given.text)

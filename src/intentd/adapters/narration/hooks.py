@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 
 from intentd.adapters.narration.phrases import Body, awaits, with_text, written
 from intentd.adapters.quoting import one_line, quoted
-from intentd.protocol import views
+from intentd.protocol import masks, views
+from intentd.protocol.intents import Reply
 
 
 def both_ways(moment: datetime | str, zone: str | None) -> str:
@@ -109,6 +110,10 @@ def state_of(hook: views.Hook) -> str:
     if hook.status == "running" and hook.next_run_at is None:
         return "running, until its wake is acked"
     return f"{hook.status}{gate}: {timing(hook.schedule, hook.next_run_at)}"
+
+
+def masked(reply: Reply) -> str:
+    return f"\n{masks.notice(reply.masked)}" if reply.masked else ""
 
 
 def hook_line(hook: views.Hook, width: int = 40) -> str:

@@ -74,7 +74,8 @@ def reschedule(world: World, proposal: Proposal[RescheduleHook]) -> list[Entry]:
     author = world.state.roster()[hook.author]
     assert hook.timing
     try:
-        timing, first = _timing(world, author, proposal.body.schedule, hook.timing.missed)
+        asked = schedules.amended(hook, proposal.body.schedule)
+        timing, first = _timing(world, author, asked, hook.timing.missed)
         admitted = _admit(world, author, hook, timing, first)
     except Refusal as refusal:
         refused = h.HookRescheduled(rejection=_rejection(refusal))
@@ -196,11 +197,7 @@ def _admit(
     timing = _paced(world, author, hook, timing, first)
     runs: dict[date, int] = {}
     if author.kind == "agent" and hook.tokens_per_run:
-        zone, cron = world.settings.hooks.zone, schedules.cron_of(timing)
-        if cron and timing.until:
-            runs = cron.runs_by_day(world.now, timing.until, zone)
-        else:
-            runs = {(first or world.now).astimezone(zone).date(): 1}
+        runs = budget.runs_by_day(world, timing, first)
         budget.require_room(world, author.name, runs, hook.tokens_per_run, hook)
     terms = None
     if hook.needs_approval or acts:
@@ -263,7 +260,8 @@ def _paced(
     if author.kind != "agent":
         return timing
     chain = world.state.get(FollowUpChain, (author.name, hook.thread_id or ""))
-    if hook.kind == "follow_up" and chain:
+    # A run that lies in the future was made while the clock was wrong.
+    if hook.kind == "follow_up" and chain and chain.last_run_at <= world.now:
         earliest = chain.last_run_at + timedelta(seconds=spacing)
         if first and first < earliest:
             raise Refusal(

@@ -1,10 +1,14 @@
 """Each agent's daily tokens for hooks: reserved at admission, spent at firing."""
 
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 
+from msgspec.structs import replace
+
+from intentd.protocol.hook_facts import Timing
 from intentd.protocol.problems import Refusal
-from intentd.rules.inboxes import cursor_of
+from intentd.rules.hooks.schedules import cron_of
+from intentd.rules.inboxes import cursor_of, is_acked
 from intentd.rules.records import BudgetDay, Hook, UnbilledRun
 from intentd.rules.world import MutableState, State, World
 
@@ -16,6 +20,13 @@ def today(world: World) -> date:
 def day_of(state: State, agent: str, day: date) -> BudgetDay:
     key = (agent, day.isoformat())
     return state.get(BudgetDay, key) or BudgetDay(*key, 0, 0)
+
+
+def runs_by_day(world: World, timing: Timing, first: datetime | None) -> dict[date, int]:
+    zone, cron = world.settings.hooks.zone, cron_of(timing)
+    if cron and timing.until:
+        return cron.runs_by_day(world.now, timing.until, zone)
+    return {(first or world.now).astimezone(zone).date(): 1}
 
 
 def require_room(
@@ -58,3 +69,23 @@ def run_to_bill(state: State, name: str, named: Hook | None) -> UnbilledRun | No
     cursor = cursor_of(state, name)
     in_passing = cursor.woken < run.event_id <= cursor.nudged
     return run if run.estimate and cursor.acked >= run.event_id and not in_passing else None
+
+
+def runs_of(state: State, name: str) -> list[UnbilledRun]:
+    """Oldest first."""
+    latest = state.get(UnbilledRun, name)
+    return [*latest.earlier, replace(latest, earlier=())] if latest else []
+
+
+def runs_to_bill(state: State, name: str, named: Hook | None) -> list[UnbilledRun]:
+    """The runs that a usage report is for: the one named, or all that were read in the turn.
+
+    Runs that were only noticed in passing, in the middle of other work, keep their estimates.
+    """
+    runs = runs_of(state, name)
+    if named:
+        return [run for run in runs if run.hook_id == named.hook_id][-1:]
+    cursor = cursor_of(state, name)
+    read = [run for run in runs if not run.reported and is_acked(state, name, run.event_id)]
+    in_passing = all(cursor.woken < run.event_id <= cursor.nudged for run in read)
+    return [] if in_passing else read

@@ -101,7 +101,7 @@ def trigger(hook: Hook, now: datetime, reason: str, caused_by: int | None = None
 def check_watchers(world: World, entry: Entry) -> list[Entry]:
     """A hook is also checked when it starts, since its condition may hold already."""
     state = world.state
-    if isinstance(entry.facts, h.HookScheduled | h.HookRescheduled):
+    if isinstance(entry.facts, h.HookScheduled | h.HookRescheduled | h.HookRewound):
         watchers = [state.require(Hook, entry.hook_id)]
     else:
         subjects = filter(None, (entry.task_id, entry.thread_id, entry.approval_id))

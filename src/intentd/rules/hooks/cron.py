@@ -3,6 +3,7 @@
 They are counted a day at a time and never listed, so half a million cost no more than 366.
 """
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,28 @@ _ALIASES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+_WEEKDAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+
+
+def _in_numbers(field: str, names: Sequence[str], first: int) -> str:
+    """cronsim knows only names of three letters, and no range that wraps round, like Fri-Mon."""
+
+    def number(word: re.Match[str]) -> str:
+        found = (n for n, name in enumerate(names, first) if name.startswith(word[0].lower()))
+        return str(next(found, word[0]))
+
+    def unwrapped(term: str) -> str:
+        span = re.fullmatch(r"([0-9]{1,2})-([0-9]{1,2})(?:/0*([1-9][0-9]?))?", term)
+        if span is None or not first <= int(span[2]) < int(span[1]) <= len(names):
+            return term
+        counted = range(int(span[1]), int(span[2]) + len(names) + 1, int(span[3] or 1))
+        return ",".join(str((each - first) % len(names) + first) for each in counted)
+
+    return ",".join(map(unwrapped, re.sub("[A-Za-z]{3,}", number, field).split(",")))
 
 
 class _Stretch(NamedTuple):
@@ -47,14 +70,15 @@ class Cron:
     """Every method takes the runs later than `after`, and no later than `until`."""
 
     def __init__(self, line: str, zone: ZoneInfo) -> None:
-        fields = _ALIASES.get(line.strip().lower(), line).split()
+        fields = _ALIASES.get(line.strip().lower(), re.sub(r"\s*,\s*", ",", line)).split()
         if len(fields) != 5:
             raise ValueError(
                 f"`cron` has {len(fields)} fields, and needs 5: minute hour day month weekday"
             )
         self.line = " ".join(fields)
+        fields[3:] = _in_numbers(fields[3], _MONTHS, 1), _in_numbers(fields[4], _WEEKDAYS, 0)
         try:
-            self._fields = CronSim(self.line, datetime.min)  # noqa: DTZ901 (only its fields are used)
+            self._fields = CronSim(" ".join(fields), datetime.min)  # noqa: DTZ901 (only its fields are used)
         except CronSimError as error:
             raise ValueError(f"`cron` is not valid: {str(error).lower()}") from None
         except (AssertionError, TypeError):  # how cronsim fails on a step after `L` or `#`

@@ -11,11 +11,13 @@ from intentd.protocol import hook_facts as h
 from intentd.rules.evolving import Evolvers
 from intentd.rules.gateway.records import Delegation
 from intentd.rules.hooks import budget, table
-from intentd.rules.records import FollowUpChain, Hook, LiveHooks, Run, UnbilledRun
+from intentd.rules.inboxes import is_acked
+from intentd.rules.records import BudgetDay, FollowUpChain, Hook, LiveHooks, Run, UnbilledRun
 from intentd.rules.world import Entry, MutableState, set_timer, union, use_id
 
 HOOK_TIMER = "hook"
 MAX_UNACKED_RUNS = 3
+_MOST_UNBILLED_RUNS = 50
 
 
 evolvers = Evolvers()
@@ -41,9 +43,10 @@ def _on_verdict(state: MutableState, entry: Entry, facts: g.VerdictIssued) -> No
         state.put(_delivered(state, state.require(Hook, hook_id), entry))
 
 
-@evolvers.on(f.UsageReported, having="hook_id")
+@evolvers.on(f.UsageReported)
 def _on_usage(state: MutableState, entry: Entry, facts: f.UsageReported) -> None:
-    _bill(state, entry.sender, facts)
+    if runs := budget.runs_of(state, entry.sender):
+        _bill(state, runs, facts)
 
 
 @evolvers.on(f.ParticipantAdopted)
@@ -76,6 +79,7 @@ def _armed(hook: Hook, entry: Entry, facts: h.HookScheduled | h.HookRescheduled)
         call=facts.call,
         next_run_at=facts.next_run_at,
         armed_at=entry.at,
+        due_times_used=0,
         triggered=False,
         approval_id=entry.approval_id,
         approved=False,
@@ -96,17 +100,56 @@ def _changed(state: MutableState, hook: Hook, entry: Entry) -> Hook:
     if not (steps := table.steps(facts)):
         return hook
     hook = replace(hook, status=steps[-1], last_event_id=entry.event_id, ack_by=None)
+    if not isinstance(facts, h.HookFired | h.HookSkipped):
+        failed = isinstance(facts, h.HookFailed) or getattr(facts, "failed", False)
+        hook = replace(hook, failed_event_id=entry.event_id if failed else None)
     if isinstance(facts, h.HookRescheduled):
         return _armed(hook, entry, facts)
+    if isinstance(facts, h.HookRewound):
+        return _rewound(state, hook, entry, facts)
     if isinstance(facts, h.HookTriggered):
         return replace(hook, triggered=True, next_run_at=facts.next_run_at)
     if isinstance(facts, h.HookFired | h.HookSkipped):
         left = dict(Counter(hook.reserved_runs) - Counter(facts.released_runs))
-        hook = replace(hook, next_run_at=facts.next_run_at, reserved_runs=left)
+        used = hook.due_times_used + facts.missed_runs + isinstance(facts, h.HookFired)
+        hook = replace(hook, next_run_at=facts.next_run_at, reserved_runs=left, due_times_used=used)
     if isinstance(facts, h.HookFired):
         _charge(state, hook, entry, facts)
         return _delivered(state, replace(hook, runs=hook.runs + 1, ack_by=facts.ack_by), entry)
     return hook if hook.live else replace(hook, next_run_at=None, reserved_runs={})
+
+
+def _rewound(state: MutableState, hook: Hook, entry: Entry, facts: h.HookRewound) -> Hook:
+    if hook.payer:
+        _charge_to_today(state, hook.payer, facts.today)
+    return replace(
+        hook,
+        timing=facts.schedule,
+        next_run_at=facts.next_run_at,
+        armed_at=entry.at,
+        due_times_used=0,
+        recent_runs=(),
+        reserved_runs=facts.reserved_runs,
+    )
+
+
+def _charge_to_today(state: MutableState, payer: str, today: date) -> None:
+    """Only a clock that was ahead spends a later day's tokens."""
+    for each in state.find(BudgetDay, agent=payer):
+        if each.spent and (day := date.fromisoformat(each.day)) > today:
+            budget.adjust(state, payer, day, spent=-each.spent)
+            budget.adjust(state, payer, today, spent=each.spent)
+    for latest in state.find(UnbilledRun):
+        runs = budget.runs_of(state, latest.participant)
+        moved = [replace(r, day=min(r.day, today)) if r.payer == payer else r for r in runs]
+        if moved != runs:
+            _keep_unbilled(state, moved)
+
+
+def _keep_unbilled(state: MutableState, runs: list[UnbilledRun]) -> None:
+    """The latest stays even when it is billed, since a report may name it again."""
+    *earlier, latest = runs[-_MOST_UNBILLED_RUNS:]
+    state.put(replace(latest, earlier=tuple(run for run in earlier if run.estimate)))
 
 
 def _delivered(state: MutableState, hook: Hook, entry: Entry) -> Hook:
@@ -123,24 +166,34 @@ def _charge(state: MutableState, hook: Hook, entry: Entry, facts: h.HookFired) -
         return
     budget.adjust(state, hook.payer, facts.charged_day, spent=hook.tokens_per_run)
     if hook.target:
-        state.put(
-            UnbilledRun(
-                participant=hook.target,
-                event_id=entry.event_id,
-                hook_id=hook.hook_id,
-                payer=hook.payer,
-                day=facts.charged_day,
-                estimate=hook.tokens_per_run,
-            )
+        run = UnbilledRun(
+            participant=hook.target,
+            event_id=entry.event_id,
+            hook_id=hook.hook_id,
+            payer=hook.payer,
+            day=facts.charged_day,
+            estimate=hook.tokens_per_run,
         )
+        waiting = (each for each in budget.runs_of(state, hook.target) if not each.reported)
+        _keep_unbilled(state, [*waiting, run])
 
 
-def _bill(state: MutableState, name: str, facts: f.UsageReported) -> None:
-    run = state.require(UnbilledRun, name)
-    assert facts.for_day
-    budget.adjust(state, run.payer, run.day, spent=-run.estimate)
-    budget.adjust(state, run.payer, facts.for_day, spent=facts.input_tokens + facts.output_tokens)
-    state.put(replace(run, estimate=0))
+def _bill(state: MutableState, runs: list[UnbilledRun], facts: f.UsageReported) -> None:
+    """The turn is charged to whoever pays for the last of its runs."""
+    after = runs
+    if facts.for_day:
+        billed = [run for run in runs if run.event_id in facts.for_runs] or runs[-1:]
+        for run in billed:
+            budget.adjust(state, run.payer, run.day, spent=-run.estimate)
+        tokens = facts.input_tokens + facts.output_tokens
+        budget.adjust(state, billed[-1].payer, facts.for_day, spent=tokens)
+        after = [replace(run, estimate=0, reported=True) if run in billed else run for run in runs]
+    after = [
+        replace(run, reported=True) if is_acked(state, run.participant, run.event_id) else run
+        for run in after
+    ]
+    if after != runs:
+        _keep_unbilled(state, after)
 
 
 def _hand_over(state: MutableState, entry: Entry, old: str, new: str) -> None:

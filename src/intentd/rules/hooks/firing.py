@@ -8,12 +8,12 @@ from intentd.protocol import hook_facts as h
 from intentd.protocol.names import OWNER
 from intentd.rules.hooks import conditions, schedules, table
 from intentd.rules.hooks.evolve import MAX_UNACKED_RUNS
-from intentd.rules.inboxes import cursor_of
-from intentd.rules.records import Hook
+from intentd.rules.inboxes import is_acked
+from intentd.rules.records import Hook, Task
 from intentd.rules.wakes import pause_of
-from intentd.rules.world import Entry, Liveness, State, World, union
+from intentd.rules.world import EPOCH, Entry, Liveness, State, World, union
 
-_ON_TIME = timedelta(seconds=5)
+ON_TIME = timedelta(seconds=5)
 
 
 def on_timer(world: World, hook_id: str, liveness: Liveness) -> list[Entry] | datetime:
@@ -23,17 +23,35 @@ def on_timer(world: World, hook_id: str, liveness: Liveness) -> list[Entry] | da
         return _give_up_on_ack(world, hook, liveness)
     if hook.timing.when and not hook.triggered:
         return _await_condition(world, hook, hook.timing, liveness)
-    if _is_ignored(world.state, hook):
+    if _is_ignored(world.state, hook, liveness):
         return [_ignored(hook)]
     return _fire(world, hook, hook.timing, liveness)
 
 
-def _is_ignored(state: State, hook: Hook) -> bool:
-    return len(hook.recent_runs) == MAX_UNACKED_RUNS and not any(
-        cursor_of(state, reader).acked >= run.event_id or _was_held(state, reader, run.event_id)
+def _is_ignored(state: State, hook: Hook, liveness: Liveness) -> bool:
+    if len(hook.recent_runs) < MAX_UNACKED_RUNS:
+        return False
+    if hook.order and hook.order.to.selects and not _was_passed_over(state, hook, liveness):
+        return False
+    return not any(
+        is_acked(state, reader, run.event_id) or _was_held(state, reader, run.event_id)
         for run in hook.recent_runs
         for reader in run.readers
     )
+
+
+def _was_passed_over(state: State, hook: Hook, liveness: Liveness) -> bool:
+    """A task for a role waits for a window to open. Closed ones have not ignored it."""
+    for run in hook.recent_runs:
+        [task] = state.find(Task, event_id=run.event_id)
+        had_the_chance = (
+            not state.roster()[name].client
+            or (liveness.last_present_at(name) or EPOCH) > task.created_at
+            for name in run.readers
+        )
+        if task.status != "open" or not any(had_the_chance):
+            return False
+    return True
 
 
 def _was_held(state: State, reader: str, event_id: int) -> bool:
@@ -71,7 +89,7 @@ def _give_up_on_ack(world: World, hook: Hook, liveness: Liveness) -> list[Entry]
     deadline = min(deadline, hook.next_run_at or deadline)
     if world.now < deadline:
         return deadline
-    if _is_ignored(world.state, hook):
+    if _is_ignored(world.state, hook, liveness):
         return [_ignored(hook)]
     if hook.next_run_at is None:
         return [failure(hook, f"{hook.target} never acked it", tell_owner=True)]
@@ -109,7 +127,7 @@ def _fire(world: World, hook: Hook, timing: h.Timing, liveness: Liveness) -> lis
         count, due = count + later, last or first_due
         next_run_at = next(cron.runs(max(now, due), timing.until), None)
     approved_late = hook.armed_at > first_due
-    missed = due < liveness.awake_since() or now - due > _ON_TIME
+    missed = due < liveness.awake_since() or now - due > ON_TIME
     days = _reserved_days(hook, count, is_last=next_run_at is None)
     if timing.missed == "skip" and missed and not approved_late:
         skipped = h.HookSkipped(

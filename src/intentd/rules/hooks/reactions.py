@@ -1,8 +1,9 @@
 """What follows for hooks from other events."""
 
+from msgspec.structs import replace
+
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
-from intentd.protocol import hook_facts as h
 from intentd.protocol.intents import RequestTask
 from intentd.protocol.problems import Refusal
 from intentd.rules import tasks
@@ -65,7 +66,7 @@ def finish_acked(world: World, entry: Entry) -> list[Entry]:
     assert isinstance(entry.facts, f.InboxAcked)
     entries = []
     for hook in world.state.find(Hook, awaits_ack_of=entry.sender):
-        if hook.last_event_id <= entry.facts.cursor:
+        if hook.last_event_id <= entry.facts.cursor or hook.last_event_id in entry.facts.items:
             entries.append(firing.end_of_run(hook, hook.next_run_at, f"{entry.sender} acked it"))
             entries[-1].caused_by = hook.last_event_id
     return entries
@@ -79,13 +80,15 @@ def open_task(world: World, entry: Entry) -> list[Entry]:
         return []
     body = RequestTask(title="", **{name: getattr(order, name) for name in RequestTask.RULED})
     author = world.state.roster()[hook.author]
+    # Nobody is there to choose again, so a task for a role waits for the first that matches.
+    to = replace(order.to, queue=order.to.queue or order.to.selects)
     try:
-        [request] = tasks.request(world, Proposal(sender=author, body=body, to=order.to))
+        [request] = tasks.request(world, Proposal(sender=author, body=body, to=to))
     except Refusal as refusal:
         reason = f"its task could not be opened: {refusal.detail.rstrip('.')}"
         if hook.next_run_at is None:
             return [firing.failure(hook, reason, tell_owner=False)]
-        return [table.about(hook, h.HookRearmed(reason=reason), recipients=(hook.author,))]
+        return [firing.failed_run(hook, reason, recipients=(hook.author,))]
     request.sender, request.priority = author.name, hook.priority
     request.hook_id, request.quotes, request.caused_by = hook.hook_id, hook.event_id, None
     return [request, firing.end_of_run(hook, hook.next_run_at, f"it opened {request.task_id}")]

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from intentd.protocol.decoding import validate
@@ -14,10 +15,12 @@ from intentd.protocol.hook_facts import Condition, Timing
 from intentd.protocol.hooks import Missed, Schedule
 from intentd.protocol.problems import Refusal
 from intentd.rules.hooks.cron import Cron
+from intentd.rules.records import Hook
 from intentd.settings import HookSettings
 from intentd.zones import moment_of, zone_named
 
 _TRIGGERS = ("at", "after_seconds", "cron", "when")
+_ENDS = ("until", "for_seconds", "max_runs")
 _PREVIEW_SPAN = timedelta(days=50 * 366)
 _FORMS = (
     'Give one of {"after_seconds": N}, {"at": "YYYY-MM-DDTHH:MM", "timezone"}, '
@@ -133,7 +136,42 @@ def resolve(
         raise too_far
     if last is None:
         raise invalid_schedule("`cron` has no run before `until`", "Choose a later `until`.")
-    return Timing(cron=cron.line, until=last, **common), next(cron.runs(now, last))
+    timing = Timing(cron=cron.line, until=last, max_runs=schedule.max_runs, ends_at=until, **common)
+    return timing, next(cron.runs(now, last))
+
+
+def runs_left(hook: Hook) -> int | None:
+    """None if only a date ends it. A schedule stored without its limits keeps its count."""
+    timing, first = hook.timing, hook.next_run_at
+    if timing is None or timing.until is None or (cron := cron_of(timing)) is None:
+        return None
+    if timing.max_runs:
+        return timing.max_runs - hook.due_times_used
+    if timing.ends_at:
+        return None
+    return 1 + cron.last(first, timing.until)[0] if first else 0
+
+
+def amended(hook: Hook, given: Any) -> Any:
+    """The schedule of a move: what it leaves out stays as it is. A new end replaces the old."""
+    timing = hook.timing
+    assert timing
+    if not isinstance(given, dict):
+        return given
+    changes = {name: value for name, value in given.items() if value is not None}
+    if not changes:
+        return given
+    trigger = {"at": timing.at, "cron": timing.cron, "when": timing.when}
+    whole = {"timezone": timing.timezone} | changes
+    if not changes.keys() & _TRIGGERS:
+        whole |= {name: value for name, value in trigger.items() if value}
+    if whole.keys() & {"cron", "when"} and not changes.keys() & _ENDS:
+        left = runs_left(hook) if "cron" in whole else None
+        if left == 0:
+            raise invalid_schedule(f"{hook.hook_id} has no runs left", "Add `max_runs` or `until`.")
+        until = timing.ends_at or (None if left else timing.until)
+        whole |= {"max_runs": left, "until": until}
+    return to_builtins(whole)
 
 
 def preview(
@@ -151,4 +189,4 @@ def preview(
 
 
 def cron_of(timing: Timing) -> Cron | None:
-    return Cron(timing.cron, ZoneInfo(timing.timezone)) if timing.cron else None
+    return Cron(timing.cron, zone_named(timing.timezone)) if timing.cron else None

@@ -10,7 +10,10 @@ from intentd.rules import approvals
 from intentd.rules.records import Approval, Hook
 from intentd.rules.world import Entry, State
 
+# Only a clock that was wrong brings back a hook that has ended.
+_REWOUND: dict[str, tuple[HookStatus, ...]] = {"hook_rewound": ("pending",)}
 _WHILE_LIVE: dict[str, tuple[HookStatus, ...]] = {
+    **_REWOUND,
     "reschedule_hook": ("rescheduled", "pending"),
     "cancel_hook": ("cancelled",),
     "hook_cancelled": ("cancelled",),
@@ -22,9 +25,9 @@ TRANSITIONS: dict[HookStatus, dict[str, tuple[HookStatus, ...]]] = {
     "pending": _WHILE_LIVE
     | {"hook_triggered": ("pending",), "hook_skipped": ("pending",), "hook_fired": ("running",)},
     "running": _WHILE_LIVE | {"hook_rearmed": ("pending",), "hook_completed": ("completed",)},
-    "completed": {},
-    "failed": {},
-    "cancelled": {},
+    "completed": _REWOUND,
+    "failed": _REWOUND,
+    "cancelled": _REWOUND,
     "rejected": {},
 }
 _STEPS = TRANSITIONS["pending"] | TRANSITIONS["running"]

@@ -19,6 +19,7 @@ from intentd.rules.gateway import provider_table
 from intentd.rules.records import Participant
 from intentd.server.bodies import ClientLeft, read_body
 from intentd.server.console import forms, live, origins, rendering, sign_in, waiting
+from intentd.server.console.sign_in import ROOT, home_of
 from intentd.server.console.sitemap import PAGES
 from intentd.server.console.visit import Done, Page, Visit
 from intentd.server.guard import is_secure
@@ -27,9 +28,10 @@ from intentd.zones import zone_named
 
 Handler = Callable[[Request], Awaitable[Response]]
 
-HOME = "/console"
 _ZONE_COOKIE = "intentd_zone"
 _TYPED = "intentd.typed"
+# The broker ends a sign-in. A browser would drop the cookie for good if its clock were ahead.
+_COOKIE_KEPT_SECONDS = 400 * 86400
 # A form spends up to three bytes on each byte of text.
 _FORM_BYTES_PER_BYTE = 3
 _HEADERS = {
@@ -58,14 +60,16 @@ class Console:
             ("GET", "/{anything:path}", partial(self._show, _no_page)),
         ]
         routes = [
-            Route(HOME + path, partial(self._guarded, handler), methods=[method])
+            Route(ROOT + path, partial(self._guarded, handler), methods=[method])
             for method, path, handler in handlers
         ]
-        news = WebSocketRoute(f"{HOME}/live", partial(live.serve, self._broker))
+        news = WebSocketRoute(f"{ROOT}/live", partial(live.serve, self._broker))
         self._router = Router([*routes, news], redirect_slashes=False)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self._router({**scope, "root_path": ""}, receive, send)
+        home, page = sign_in.split_home(scope["path"])
+        routed = {**scope, "root_path": "", "path": ROOT + page, "console_home": home}
+        await self._router(routed, receive, send)
 
     async def _guarded(self, handler: Handler, request: Request) -> Response:
         try:
@@ -84,54 +88,54 @@ class Console:
             return problem_response(refusal)
         typed = request.scope.get(_TYPED, {})
         values = {"refusal": refusal, "typed": [typed[n] for n in ("title", "text") if n in typed]}
-        return await asyncio.to_thread(rendering.render, "trouble", values, refusal.status)
+        values["may_go_on"] = refusal.status == 401 and request.method == "GET"
+        home = home_of(request)
+        return await asyncio.to_thread(rendering.render, "trouble", values, home, refusal.status)
 
     async def _enter(self, request: Request) -> Response:
-        response = RedirectResponse(HOME, 303)
         if request.method == "HEAD":  # a link's preview must not spend it
-            return response
-        try:
-            name, secret = await sign_in.redeem(self._broker, request.query_params.get("code", ""))
-        except Refusal as spent:
-            try:
-                await sign_in.reader_of(self._broker, request.cookies)
-            except Refusal:
-                raise spent from None
-            return response
-        # Lax, so that a notification's link arrives signed in. No GET changes anything.
-        response.set_cookie(
-            name,
-            secret,
-            max_age=int(sign_in.COOKIE_LIFETIME.total_seconds()),
-            path=HOME,
-            secure=is_secure(request.scope),
-            httponly=True,
-            samesite="lax",
-        )
+            return RedirectResponse(ROOT, 303)
+        entered = await sign_in.redeem(self._broker, request.query_params.get("code", ""), request)
+        response = RedirectResponse(entered.home, 303)
+        for name, value, path in (
+            (sign_in.cookie_name(entered.home), entered.cookie, entered.home),
+            (entered.browser_cookie_name, entered.browser_cookie, ROOT),
+        ):
+            # Lax, so that a link from elsewhere arrives signed in. No GET changes anything.
+            response.set_cookie(
+                name,
+                value,
+                max_age=_COOKIE_KEPT_SECONDS,
+                path=path,
+                secure=is_secure(request.scope),
+                httponly=True,
+                samesite="lax",
+            )
         return response
 
     async def _leave(self, request: Request) -> Response:
-        await sign_in.reader_of(self._broker, request.cookies)
-        response = RedirectResponse(HOME, 303)
-        response.delete_cookie(await sign_in.sign_out(self._broker, request.cookies), path=HOME)
+        await sign_in.reader_of(self._broker, request)
+        await sign_in.sign_out(self._broker, request)
+        response = RedirectResponse(ROOT, 303)
+        response.delete_cookie(sign_in.cookie_name(home_of(request)), path=home_of(request))
         return response
 
     async def _show(
         self, handler: Callable[[Visit], Awaitable[Page | Response]], request: Request
     ) -> Response:
-        reader = await sign_in.reader_of(self._broker, request.cookies)
+        reader = await sign_in.reader_of(self._broker, request)
         visit = self._visit(request, reader, _fields(request, request.scope["query_string"]))
         page = await handler(visit)
         if isinstance(page, Response):
             return page
         count = len(await waiting.keys(self._broker, reader))
         values = page.values | {"visit": visit, "me": reader, "waiting": count}
-        return await asyncio.to_thread(rendering.render, page.template, values)
+        return await asyncio.to_thread(rendering.render, page.template, values, home_of(request))
 
     async def _submit(
         self, handler: Callable[[Visit], Awaitable[Done]], request: Request
     ) -> Response:
-        reader = await sign_in.reader_of(self._broker, request.cookies)
+        reader = await sign_in.reader_of(self._broker, request)
         most_bytes = self._broker.settings.limits.intent_bytes * _FORM_BYTES_PER_BYTE
         body = await read_body(
             request.scope, request.receive, dict(request.headers.raw), most_bytes
@@ -143,9 +147,10 @@ class Console:
             done = await handler(visit)
         finally:
             self._broker.attendance.request_ended(reader.name)
+        location = done.page and home_of(request) + done.page
         if _wants_json(request):
-            return JSONResponse(done._asdict())
-        return RedirectResponse(done.location or _came_from(request), 303)
+            return JSONResponse({"said": done.said, "location": location})
+        return RedirectResponse(location or _came_from(request), 303)
 
     def _visit(self, request: Request, reader: Participant, fields: dict[str, str]) -> Visit:
         if "provider_id" in request.path_params:
@@ -165,8 +170,14 @@ def _fields(request: Request, encoded: bytes) -> dict[str, str]:
         pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=100)
     except ValueError:
         raise invalid("The form is not in UTF-8, or has over 100 fields.") from None
-    typed = {name: value.replace("\r\n", "\n").strip() for name, value in pairs if value.strip()}
+    typed = {name: _trimmed(value) for name, value in pairs if value.strip()}
     return typed | {name: fold(value[:200]) for name, value in request.path_params.items()}
+
+
+def _trimmed(typed: str) -> str:
+    """The first of several lines keeps its indentation, as the others do."""
+    text = typed.replace("\r\n", "\n").rstrip().lstrip("\n")
+    return text if "\n" in text else text.lstrip()
 
 
 def _wants_json(request: Request) -> bool:
@@ -174,18 +185,17 @@ def _wants_json(request: Request) -> bool:
 
 
 def _came_from(request: Request) -> str:
-    page = urlsplit(request.headers.get("referer", ""))
-    if not page.path.startswith(f"{HOME}/"):
-        return HOME
-    return f"{page.path}?{page.query}" if page.query else page.path
+    referer = urlsplit(request.headers.get("referer", ""))
+    path = home_of(request) + sign_in.split_home(referer.path)[1]
+    return f"{path}?{referer.query}" if referer.query else path
 
 
 async def _static_file(request: Request) -> Response:
     return rendering.static_file(request.path_params["name"])
 
 
-async def _go_home(_: Request) -> Response:
-    return RedirectResponse(HOME, 303)
+async def _go_home(request: Request) -> Response:
+    return RedirectResponse(home_of(request), 303)
 
 
 async def _no_page(_: Visit) -> Page:

@@ -1,6 +1,7 @@
 """What each form does. All of them take the road that the API takes."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
@@ -9,11 +10,11 @@ import msgspec
 from intentd.broker import inboxes, intents, switches, taint
 from intentd.gateway import evidence, providers
 from intentd.protocol import intents as i
+from intentd.protocol import masks
 from intentd.protocol.decoding import to_intent, validate
 from intentd.protocol.gateway import ProviderChange
-from intentd.protocol.names import fold
+from intentd.protocol.names import EventId, fold
 from intentd.protocol.problems import Refusal, invalid
-from intentd.protocol.requests import Ack
 from intentd.server.console.visit import Done, Visit
 
 _GRANTS = {"session": "for its session", "project": "for its project"}
@@ -38,31 +39,46 @@ async def _send(visit: Visit, kind: type[i.Body], body: dict[str, Any], **fields
     return await intents.send(visit.broker, visit.reader, intent)
 
 
+def _done(reply: i.Reply, said: str, page: str | None = None) -> Done:
+    return Done(f"{said} {masks.notice(reply.masked)}" if reply.masked else said, page)
+
+
+def _fate(reply: i.Reply) -> str:
+    """To follow "it is". Nothing is called sent that nobody gets."""
+    parts = [f"sent to {', '.join(reply.recipients)}"] if reply.recipients else []
+    if reply.kept:
+        parts.append(f"kept for whoever is offered {reply.task_id}")
+    closed = "".join(f". The window of {name} is closed" for name in reply.closed_windows[:3])
+    return (", and ".join(parts) or "recorded, but goes to nobody") + closed
+
+
 async def decide(visit: Visit) -> Done:
     choice = _required(visit, "decision", "The decision")
     body = visit.given("text") | {"digest": _required(visit, "digest", "The approval's digest")}
     body |= {"decision": "approved", "grant": choice} if choice in _GRANTS else {"decision": choice}
     reply = await _send(visit, i.RespondApproval, body, **visit.given("approval_id"))
     granted = f", and the tool is allowed {_GRANTS[choice]}" if choice in _GRANTS else ""
-    return Done(f"{reply.approval_id} is {body['decision']}{granted}.")
+    return _done(reply, f"{reply.approval_id} is {body['decision']}{granted}.")
 
 
 async def answer(visit: Visit) -> Done:
     asked = validate(visit.fields["question"], int, at=".question", from_text=True)
     body = {"text": _required(visit, "text", "The answer"), "question": asked}
     reply = await _send(visit, i.AnswerClarification, body, **visit.given("task_id"))
-    return Done(f"The answer is sent to {', '.join(reply.recipients) or reply.task_id}.")
+    return _done(reply, f"The answer is {_fate(reply)}.")
 
 
 async def write(visit: Visit) -> Done:
     body = {"text": _required(visit, "text", "The message")}
     reply = await _send(visit, i.SendMessage, body, **visit.given("thread_id"))
-    return Done(f"The message is sent to {', '.join(reply.recipients) or reply.thread_id}.")
+    return _done(reply, f"The message is {_fate(reply)}.")
 
 
 async def mark_read(visit: Visit) -> Done:
-    through = visit.query(Ack, "event_id").event_id
-    await inboxes.ack(visit.broker, visit.reader, visit.reader.name, through)
+    """Only the notices that the form names, since an inbox holds more than the page shows."""
+    named = _required(visit, "shown", "What to mark as read").split()
+    shown = validate(named, list[EventId], at=".shown", from_text=True)
+    await visit.broker.writer.write(partial(inboxes.ack_items_in, visit.reader.name, shown))
     return Done("Marked as read.")
 
 
@@ -79,24 +95,45 @@ async def create_task(visit: Visit) -> Done:
     }
     envelope = {"to": msgspec.to_builtins(to), **visit.given("priority")}
     reply = await _send(visit, i.RequestTask, body, **envelope)
-    return Done(f"{reply.task_id} is created.", f"/console/tasks/{reply.task_id}")
+    fate = f", and {_fate(reply)}" if reply.recipients else ""
+    return _done(reply, f"{reply.task_id} is created{fate}.", f"/tasks/{reply.task_id}")
 
 
 async def cancel_task(visit: Visit) -> Done:
     reply = await _send(visit, i.CancelTask, visit.given("text"), **visit.given("task_id"))
-    return Done(f"{reply.task_id} is cancelled.")
+    return _done(reply, f"{reply.task_id} is cancelled.")
 
 
 async def move_hook(visit: Visit) -> Done:
-    schedule = visit.given("at", "cron", "until", "timezone")
+    if not (schedule := _changed_schedule(visit)):
+        return Done(f"Nothing was changed, so {visit.fields['hook_id']} stays as it is.")
     body = visit.given("text") | {"schedule": schedule}
     reply = await _send(visit, i.RescheduleHook, body, **visit.given("hook_id"))
-    return Done(f"{reply.hook_id} is moved.")
+    awaits = f", and needs the approval {reply.approval_id}" if reply.approval_id else ""
+    return _done(reply, f"{reply.hook_id} is moved{awaits}.")
+
+
+def _changed_schedule(visit: Visit) -> dict[str, Any]:
+    """The form also sends what each field showed, as `was_NAME`. What is left out is kept."""
+
+    def changed(name: str) -> bool:
+        return visit.fields.get(name) != visit.fields.get(f"was_{name}")
+
+    schedule: dict[str, Any] = visit.given(*filter(changed, ("at", "cron")))
+    if "at" not in schedule and (changed("until") or changed("max_runs")):
+        # A new end replaces the old, so both of its parts are sent. The field lacks the seconds.
+        if until := visit.fields.get("until" if changed("until") else "exact_until"):
+            schedule["until"] = until
+        if runs := visit.fields.get("max_runs"):
+            schedule["max_runs"] = validate(runs, int, at=".max_runs", from_text=True)
+        if not (until or runs):
+            raise invalid("The hook would have no end.", "Fill in when it ends.")
+    return schedule and schedule | visit.given("timezone")
 
 
 async def cancel_hook(visit: Visit) -> Done:
     reply = await _send(visit, i.CancelHook, visit.given("text"), **visit.given("hook_id"))
-    return Done(f"{reply.hook_id} is cancelled.")
+    return _done(reply, f"{reply.hook_id} is cancelled.")
 
 
 async def switch_wakes(visit: Visit) -> Done:

@@ -26,7 +26,7 @@ _HEARTBEAT_SECONDS = 15
 async def serve(broker: Broker, socket: WebSocket) -> None:
     try:
         origins.check(socket)
-        reader = await sign_in.reader_of(broker, socket.cookies)
+        reader = await sign_in.reader_of(broker, socket)
     except (Refusal, StoreError) as error:
         await socket.send_denial_response(problem_response(error))
         return
@@ -37,7 +37,7 @@ async def _send_news(broker: Broker, socket: WebSocket) -> None:
     with broker.waiters.listening(LOG) as news, suppress(Refusal, StoreError):
         while not broker.waiters.closing:
             news.clear()
-            reader = await sign_in.reader_of(broker, socket.cookies)
+            reader = await sign_in.reader_of(broker, socket)
             await socket.send_json({"waiting": await waiting.keys(broker, reader)})
             await asyncio.sleep(_REST_SECONDS)
             with suppress(TimeoutError):

@@ -1,11 +1,11 @@
 """Filling in templates, and serving the static files that they name."""
 
+from contextvars import ContextVar
 from datetime import datetime
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlencode
-from zoneinfo import ZoneInfo
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
@@ -15,11 +15,15 @@ from starlette.responses import HTMLResponse, Response
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.problems import not_found
 from intentd.server.console import text, times, wording
+from intentd.server.console.markdown import markdown
+from intentd.zones import zone_named
 
 _PACKAGE = "intentd.server.console"
 _MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _STATIC = {each.name: each.read_bytes() for each in (files(_PACKAGE) / "static").iterdir()}
 _VERSION = sha256(repr(sorted(_STATIC.items())).encode()).hexdigest()[:10]
+# The sign-in's own path. Imported macros make links too, and see none of a page's values.
+_home: ContextVar[str] = ContextVar("home")
 
 
 def static_file(name: str) -> Response:
@@ -31,7 +35,7 @@ def static_file(name: str) -> Response:
 
 
 def _link(*segments: object, **query: object) -> str:
-    path = "/".join(["/console", *(quote(str(each), safe="") for each in segments)])
+    path = "/".join([_home.get(), *(quote(str(each), safe="") for each in segments)])
     given = urlencode({name: value for name, value in query.items() if value})
     return f"{path}?{given}" if given else path
 
@@ -79,14 +83,15 @@ _templates.filters |= {
     "deed": wording.deed,
     "exact": text.exact,
     "excerpt": text.excerpt,
-    "in_zone": lambda moment, zone, form: moment.astimezone(ZoneInfo(zone)).strftime(form),
+    "in_zone": lambda moment, zone, form: moment.astimezone(zone_named(zone)).strftime(form),
     "local": _local,
-    "markdown": text.markdown,
+    "markdown": markdown,
     "relative": _relative,
     "said": wording.said,
     "span": times.span,
 }
 
 
-def render(template: str, values: dict[str, Any], status: int = 200) -> Response:
+def render(template: str, values: dict[str, Any], home: str, status: int = 200) -> Response:
+    _home.set(home)
     return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status)

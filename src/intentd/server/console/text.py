@@ -3,17 +3,10 @@
 import re
 import string
 import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from markdown_it import MarkdownIt
-from markdown_it.renderer import RendererHTML
-from markdown_it.token import Token
 from markupsafe import Markup, escape
-
-# Parsing is slow beside the rest of a page, so longer text is shown as it was written.
-_LONGEST_MARKDOWN = 8000
 
 _PLAIN = frozenset(string.ascii_letters + string.digits + string.punctuation + " \t\n")
 # Letters, marks and symbols by their category, which are drawn as nothing all the same.
@@ -48,31 +41,3 @@ def exact(value: Any) -> Markup:
 def excerpt(text: Any, most_characters: int = 160) -> str:
     line = " ".join(str(text)[: 4 * most_characters].strip().replace("\n\n", " · ").split())
     return line if len(line) <= most_characters else f"{line[: most_characters - 1]}…"
-
-
-class _Markdown(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        """A relative link would pass for one of the console's own."""
-        return url.lower().startswith(("http://", "https://", "mailto:"))
-
-
-class _Renderer(RendererHTML):
-    def renderToken(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        token = tokens[idx]
-        token.attrs.pop("style", None)  # a column's alignment, which the CSP would refuse
-        if token.type == "link_open":
-            token.attrs |= {"title": token.attrs["href"], "rel": "noopener noreferrer"}
-        elif token.type.startswith("heading_"):  # only the console gives a page its outline
-            token.tag, token.attrs = "p", {"class": "heading"} if token.nesting > 0 else {}
-        return super().renderToken(tokens, idx, options, env)
-
-
-# A link's definition would vanish from the page, and an entity can spell a hidden character.
-_markdown = _Markdown("js-default", {"html": False, "breaks": True}, renderer_cls=_Renderer)
-_markdown.disable(["image", "reference", "entity"])
-
-
-def markdown(text: str) -> Markup:
-    if len(text) > _LONGEST_MARKDOWN:
-        return Markup('<p class="as-written">{}</p>').format(prose(text))
-    return Markup(_markdown.render(prose(text)))

@@ -41,7 +41,7 @@ class Page(NamedTuple):
 
 
 class Done(NamedTuple):
-    """What a form did, and where to go on if not back to its own page."""
+    """What a form did, and the page to go on to, such as `/board`, if not back to its own."""
 
     said: str
-    location: str | None = None
+    page: str | None = None

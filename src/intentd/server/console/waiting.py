@@ -6,6 +6,7 @@ from itertools import islice
 from intentd.broker import approvals
 from intentd.broker.core import Broker
 from intentd.protocol import facts as f
+from intentd.protocol import gateway_facts as g
 from intentd.protocol import hook_facts as h
 from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalQuery
 from intentd.rules.inboxes import cursor_of
@@ -29,7 +30,9 @@ NEWS = tuple(
         f.DependencyFailed,
         f.WakesHeld,
         f.ItemForwarded,
+        g.ProviderMoved,  # which has recipients only when a provider needs its owner
         h.HookFailed,
+        h.HookRearmed,  # which has recipients only after a failed run
     )
 )
 

@@ -13,9 +13,10 @@ from intentd.broker import presenting, reservations, switches, window_reports
 from intentd.protocol import facts as f
 from intentd.protocol import views
 from intentd.protocol.requests import MAX_PAGE_ITEMS, TaskQuery
+from intentd.rules import permissions
 from intentd.rules.inboxes import cursor_of
 from intentd.rules.records import Participant, Reservation, Task
-from intentd.rules.rights import keeps, sees_participant
+from intentd.rules.rights import keeps
 from intentd.server.console import times
 from intentd.server.console.visit import Page, Visit
 from intentd.store import console_queries, event_queries, record_queries
@@ -60,8 +61,12 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
     broker, reader = visit.broker, visit.reader
     period = "week" if visit.fields.get("period") == "week" else "day"
     starts = _bar_starts(visit, *_RANGES[period])
-    activity, cut = _activity(state, reader, starts)
-    windows = {w.participant_id: w for w in window_reports.visible(broker, state, reader)}
+    activity, cut = _activity(state, reader, starts, visit.now)
+    overview = window_reports.overview(broker, state, reader)
+    windows = {each.participant_id: each for each in overview.windows}
+    listed = {each.name: each for each in overview.participants}
+    listed |= {name: state.roster()[name] for name in windows}
+    blocked = permissions.blocked_agents(state)
     reserved = reservations.visible(state, reader)
 
     def agent(record: Participant) -> Agent:
@@ -82,15 +87,16 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
 
     agents = [
         agent(each)
-        for each in state.roster().values()
-        if each.kind == "agent" and not each.is_host and sees_participant(reader, each)
-        if not each.retired or each.name in windows
+        for each in sorted(listed.values(), key=lambda each: each.event_id)
+        if each.kind == "agent" and not each.is_host
     ]
     charted = [each.activity for each in agents]
     return {
         "agents": agents,
         "presences": {p: sum(each.about.presence == p for each in agents) for p in _PRESENCES},
         "switches": switches.present(state, reader),
+        "blocked": blocked,
+        "more_closed": overview.more,
         "period": period,
         "starts": starts,
         "bars": [times.local(start, visit.now, visit.zone) for start in starts],
@@ -107,7 +113,7 @@ def _bar_starts(visit: Visit, bars: int, hours: int) -> list[datetime]:
 
 
 def _activity(
-    state: StoredState, reader: Participant, starts: list[datetime]
+    state: StoredState, reader: Participant, starts: list[datetime], now: datetime
 ) -> tuple[defaultdict[str, Activity], bool]:
     """Each agent's, and whether the oldest events were left out."""
     first_us, width_us = to_us(starts[0]), to_us(starts[1]) - to_us(starts[0])
@@ -116,6 +122,8 @@ def _activity(
     for kind in (f.UsageReported.KIND, f.WindowNudged.KIND):
         rows = console_queries.newest_since(state.db, reader, kind, starts[0])
         for at_us, sender, facts in islice(rows, _MOST_EVENTS_CHARTED):
+            if at_us > to_us(now):  # stamped by a clock that was ahead
+                continue
             bar = min((at_us - first_us) // width_us, len(starts) - 1)
             if kind == f.UsageReported.KIND:
                 used = _usage(facts)

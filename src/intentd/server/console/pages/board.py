@@ -48,8 +48,10 @@ def _read(reader: Participant, query: TaskQuery, state: StoredState) -> dict[str
         return Column(status, chosen.count(state.db, status), titled, more=len(found) > most)
 
     columns = [column(status) for status in ([only] if only else get_args(TaskStatus))]
-    seen = [each for each in state.roster().values() if sees_participant(reader, each)]
-    here = [each for each in seen if not (each.retired or each.is_host)]
+    seen = [each for each in state.unretired() if sees_participant(reader, each)]
+    here = [each for each in seen if not each.is_host]
+    projects = {project, *(each.project for each in seen)}
+    projects |= {task.project for each in columns for task, _ in each.tasks}
     return {
         "active": [each for each in columns if only or each.status not in FINAL_STATUSES],
         "ended": [each for each in columns if not only and each.status in FINAL_STATUSES],
@@ -57,7 +59,7 @@ def _read(reader: Participant, query: TaskQuery, state: StoredState) -> dict[str
         "only": only,
         "project": project,
         "agent": agent,
-        "projects": sorted({name for name in (project, *(p.project for p in seen)) if name}),
+        "projects": sorted(filter(None, projects)),
         "names": sorted({name for name in (agent, *(p.name for p in here)) if name}),
         "roles": sorted({role for each in here for role in each.roles}),
     }

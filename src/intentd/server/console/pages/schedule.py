@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from intentd.broker import budgets, presenting
 from intentd.protocol.hooks import HookQuery
-from intentd.rules.hooks.schedules import cron_of
+from intentd.rules.hooks.schedules import cron_of, runs_left
 from intentd.rules.records import Hook
 from intentd.rules.rights import sees_hook
 from intentd.server.console.drawings import timeline
@@ -28,6 +28,7 @@ class Coming(NamedTuple):
     params: dict[str, Any]
     runs: list[datetime]
     more_runs: bool
+    runs_left: int | None
 
 
 async def show(visit: Visit) -> Page:
@@ -54,7 +55,8 @@ def _coming(visit: Visit, end: datetime, state: StoredState) -> tuple[list[Comin
     for hook in soonest:
         params, runs = presenting.content(state, hook.event_id).get("params"), _runs(hook, end)
         params = params if isinstance(params, dict) else {"subject": presenting.REDACTED}
-        found.append(Coming(hook, params, runs[:_MOST_RUNS_DRAWN], len(runs) > _MOST_RUNS_DRAWN))
+        drawn = runs[:_MOST_RUNS_DRAWN]
+        found.append(Coming(hook, params, drawn, len(runs) > len(drawn), runs_left(hook)))
     return found, len(live)
 
 

@@ -1,15 +1,19 @@
 // Every page works without this script. It adds live updates, keys and notifications.
 
+import { ROOT, home, remember } from "./address.js";
 import "./keys.js";
 import { listen, refresh } from "./live.js";
 import { settle } from "./morph.js";
 import { sweep } from "./queue.js";
 
 const SAID_MS = 4_000;
+const READING_MS_PER_CHARACTER = 80;
 const byId = (id) => document.getElementById(id);
 
+remember();
+
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-document.cookie = `intentd_zone=${zone}; path=/console; max-age=31536000; samesite=lax`;
+document.cookie = `intentd_zone=${zone}; path=${ROOT}; max-age=31536000; samesite=lax`;
 if (location.hash === "#search") byId("search")?.focus();
 
 const thisTask = document.querySelector(".graph .this");
@@ -33,7 +37,7 @@ function showWaiting(waiting) {
     const notification = new Notification("intentd", { body, tag: `intentd-${arrived[0]}` });
     notification.onclick = () => {
       window.focus();
-      if (!byId("queue")) location.assign("/console");
+      if (!byId("queue")) location.assign(home);
     };
   }
 }
@@ -44,8 +48,13 @@ function say(words, { refused = false } = {}) {
   byId("refused").textContent = refused ? words : "";
   byId("said").textContent = refused ? "" : words;
   clearTimeout(saying);
-  saying = setTimeout(() => (byId("said").textContent = ""), SAID_MS);
+  const shownMs = Math.max(SAID_MS, words.length * READING_MS_PER_CHARACTER);
+  saying = setTimeout(() => (byId("said").textContent = ""), shownMs);
 }
+
+// What a form did is still said when it leads to another page.
+say(sessionStorage.getItem("said") ?? "");
+sessionStorage.removeItem("said");
 
 async function submit(form, button) {
   const body = new URLSearchParams(new FormData(form, button));
@@ -60,7 +69,9 @@ async function submit(form, button) {
   if (decision) return showDecided(decision, button);
   form.reset();
   form.closest("details")?.removeAttribute("open");
-  if (reply.location) location.assign(reply.location);
+  if (!reply.location) return;
+  sessionStorage.setItem("said", reply.said);
+  location.assign(reply.location);
 }
 
 // The note stays, no longer as a draft, since emptying it would shrink the card.

@@ -1,5 +1,6 @@
 // The keyboard. The help overlay in page.html lists these.
 
+import { home } from "./address.js";
 import { press, selected, step } from "./queue.js";
 
 const help = document.getElementById("keys");
@@ -17,7 +18,7 @@ function whileTyping(event) {
 function search() {
   const field = document.getElementById("search");
   if (field) field.select();
-  else location.assign("/console/history#search");
+  else location.assign(`${home}/history#search`);
 }
 
 const actions = {

@@ -1,5 +1,6 @@
 // Hearing from the broker that something changed, and drawing the page again.
 
+import { home, page } from "./address.js";
 import { morph } from "./morph.js";
 import { sweep } from "./queue.js";
 
@@ -15,12 +16,12 @@ let stale = false;
 let signedOut = false;
 
 async function draw() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(SILENCE_MS) });
+  const response = await fetch(home + page, { signal: AbortSignal.timeout(SILENCE_MS) });
   signedOut = response.status === 401;
   if (!response.ok) throw new Error(response.statusText);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   const focused = document.activeElement;
-  morph(main, page.querySelector("main"));
+  morph(main, fresh.querySelector("main"));
   if (focused?.isConnected && document.activeElement !== focused) {
     focused.focus({ preventScroll: true });
   }
@@ -52,7 +53,7 @@ export function refresh() {
 }
 
 export function listen(onWaiting, failures = 0) {
-  const socket = new WebSocket(`${location.origin.replace("http", "ws")}/console/live`);
+  const socket = new WebSocket(`${location.origin.replace("http", "ws")}${home}/live`);
   let silence;
   const retry = () => {
     clearTimeout(silence);
@@ -60,7 +61,7 @@ export function listen(onWaiting, failures = 0) {
     socket.close();
     sayLost();
     // A browser does not say why a socket was refused.
-    fetch("/console/live").then(({ status }) => (signedOut = status === 401), () => {});
+    fetch(`${home}/live`).then(({ status }) => (signedOut = status === 401), () => {});
     setTimeout(() => listen(onWaiting, failures + 1), Math.min(250 * 2 ** failures, MOST_RETRY_MS));
   };
   silence = setTimeout(retry, SILENCE_MS);

@@ -1,0 +1,135 @@
+"""A form does what its page showed, and nothing more."""
+
+import html
+import re
+
+import pytest
+
+from tests.console.visitor import Visitor
+from tests.hooks.scheduling import DAY, HOUR, config, follow_up, utc
+from tests.support.observing import drain
+from tests.waking.turns import open_window
+
+
+@pytest.fixture
+def broker(start_broker):
+    return start_broker(config())
+
+
+@pytest.fixture
+def visitor(broker):
+    return Visitor(broker, broker.owner)
+
+
+@pytest.fixture
+def ann(broker):
+    return broker.join("ann")
+
+
+def submit(visitor, page, action, *, nth=0, button=None, **typed):
+    """Send a form as a browser would, with what it shows and what is `typed`."""
+    forms = re.findall(f'action="[^"]*{action}"(.*?)</form>', visitor.get(page).text, re.S)
+    sent = re.findall(r"<input [^>]*>", forms[nth])
+    sent += re.findall(f"<button[^>]*>(?={button}<)", forms[nth]) if button else []
+    named = (re.search(r'name="(\w+)"[^>]*? value="([^"]*)"', each) for each in sent)
+    fields = {each[1]: html.unescape(each[2]) for each in named if each} | typed
+    headers = {"Origin": visitor.broker.url, "Accept": "application/json"}
+    reply = visitor.post(action, headers, **fields)
+    assert reply.status == 200, reply.text
+    return reply.text
+
+
+def move(visitor, **typed):
+    return submit(visitor, "/schedule", "/hooks/h-1/move", **typed)
+
+
+def last_run(ann):
+    return ann.hook("h-1").schedule["until"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "last"),
+    [
+        ("0 8 * * *", "0 10 * * *", "2027-01-06T10:00:00Z"),
+        ("0 6 * * 1", "0 6 * * *", "2027-01-07T06:00:00Z"),
+        ("0 6 * * *", "0 6 * * 1", "2027-01-25T06:00:00Z"),
+    ],
+)
+def test_a_new_line_keeps_three_runs(visitor, ann, before, after, last):
+    follow_up(ann, {"cron": before, "max_runs": 3})
+    move(visitor, cron=after)
+    assert last_run(ann) == last
+
+
+def test_runs_that_were_made_are_not_given_again(broker, visitor, ann):
+    follow_up(ann, {"cron": "0 6 * * *", "max_runs": 3, "timezone": "Asia/Tokyo", "missed": "skip"})
+    broker.advance(12 * HOUR)
+    drain(ann)
+    move(visitor, cron="0 7 * * *")
+    kept = ann.hook("h-1").schedule
+    assert (kept["timezone"], kept["missed"]) == ("Asia/Tokyo", "skip")
+    assert last_run(ann) == "2027-01-05T22:00:00Z"
+    move(visitor, max_runs="4")
+    assert last_run(ann) == "2027-01-07T22:00:00Z"
+
+
+def test_an_end_in_time_stays_to_the_minute(visitor, ann):
+    follow_up(ann, {"cron": "0 6 * * 1", "until": "2027-01-14T12:30"})
+    move(visitor, cron="0 * * * *")
+    assert last_run(ann) == "2027-01-14T12:00:00Z"
+    move(visitor, max_runs="900")
+    assert last_run(ann) == "2027-01-14T12:00:00Z"
+    move(visitor, until="2027-01-05")
+    assert last_run(ann) == "2027-01-05T23:00:00Z"
+
+
+def test_a_condition_stays_unless_a_time_replaces_it(visitor, ann):
+    follow_up(ann, {"when": {"idle": "ann", "seconds": 600}, "for_seconds": DAY})
+    move(visitor, until="2027-01-09T10:00")
+    assert ann.hook("h-1").schedule["when"] == {"idle": "ann", "seconds": 600}
+    assert last_run(ann) == "2027-01-09T10:00:00Z"
+    move(visitor, at="2027-01-06T10:00")
+    assert ann.hook("h-1").next_run_at == utc("2027-01-06T10:00")
+
+
+@pytest.mark.parametrize("schedule", [{"after_seconds": 3630}, {"cron": "@daily", "max_runs": 3}])
+def test_a_form_that_changes_nothing_keeps_the_approval(broker, visitor, ann, schedule):
+    follow_up(ann, schedule, requires_approval=True)
+    broker.owner.respond_approval("a-1", "approved")
+    before = ann.hook("h-1")
+    assert "Nothing was changed" in move(visitor)
+    assert ann.hook("h-1") == before
+    assert "needs the approval a-2" in move(visitor, at="2027-01-06T10:00")
+
+
+def unread(broker):
+    return [item.body.get("text") for item in broker.owner.inbox(limit=100).items]
+
+
+def test_done_up_to_here_clears_only_what_was_shown(broker, visitor, ann):
+    for number in range(25):
+        ann.send_message(str(number), to="owner")
+    submit(visitor, "", "/inbox/read", nth=18, button="Done up to here")
+    assert unread(broker) == ["0", "1", "2", "3", "4", "24"]
+    assert visitor.get().text.count('class="notice"') == 6
+
+
+def test_done_clears_one_notice_and_a_reply_or_an_answer_none(broker, visitor, ann):
+    ann.accept_task(broker.owner.request_task("Fix", to="ann").task_id)
+    ann.report_progress("t-1", "Not on the page")
+    asked = ann.ask_clarification("t-1", "Which?")
+    sent = [ann.send_message(text, to="owner") for text in ("One", "Two")]
+    before = unread(broker)
+    submit(visitor, "", f"/threads/{sent[1].thread_id}/write", text="Thanks")
+    submit(visitor, "", f"/tasks/t-1/questions/{asked.event_id}/answer", text="That")
+    submit(visitor, "", "/inbox/read", nth=0, button="Done")
+    assert unread(broker) == [each for each in before if each != "One"]
+
+
+def test_a_note_says_who_gets_it(broker, visitor):
+    open_window(broker, "bob").signal("session_ended")
+    created = submit(visitor, "/board", "/tasks", title="Fix", to="bob")
+    assert "The window of bob is closed" in created
+    waits = broker.owner.request_task("Ship", to="bob", depends_on=["t-1"])
+    said = submit(visitor, "/tasks/t-2", f"/threads/{waits.thread_id}/write", text="Careful")
+    assert "kept for whoever is offered t-2" in said
