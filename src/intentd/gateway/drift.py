@@ -41,7 +41,7 @@ def is_due(gateway: Gateway, link: Link, provider: Provider) -> bool:
         link.compared_at is None
         or link.pin != provider.pinned_event_id
         or link.changes != link.changes_compared
-        or (provider.state == "DEGRADED" and not link.calls)
+        or (provider.state == "DEGRADED" and not provider.unserved_tool and not link.calls)
         or abs(gateway.broker.clock.now() - link.compared_at) >= COMPARE_EVERY
     )
 
@@ -140,10 +140,34 @@ async def with_words(gateway: Gateway, provider: Provider, error: UpstreamError)
     return effects.with_body(said=said) if said else Origin()
 
 
-async def failed(gateway: Gateway, provider: Provider, error: UpstreamError) -> Ruling:
+async def failed(
+    gateway: Gateway, provider: Provider, error: UpstreamError, tool: str | None = None
+) -> Ruling:
+    """`tool` is given if it failed in a call."""
     reason, origin = sentence(error), await with_words(gateway, provider, error)
-    await _record(gateway, provider, lambda now: providers.health(now, reason), origin)
+    if error.need:
+        rule = partial(providers.unserved, need=error.need, tool=tool)
+    else:
+        rule = partial(providers.health, failure=reason)
+    await _record(gateway, provider, rule, origin)
     return ruling("REJECTED", error.code, reason)
+
+
+async def after_call(gateway: Gateway, link: Link, tool: str | None) -> None:
+    """Record that a server has asked for what the gateway cannot give, or has done without."""
+    need = link.upstream.need if link.upstream else None
+
+    def rule(provider: Provider) -> list[Entry]:
+        return (
+            providers.unserved(provider, need, tool) if need else providers.served(provider, tool)
+        )
+
+    with suppress(StoreError):
+        provider = await gateway.broker.readers.lookup(
+            lambda state: state.require(Provider, link.provider_id)
+        )
+        if rule(provider):
+            await _record(gateway, provider, rule, Origin())
 
 
 async def _record(

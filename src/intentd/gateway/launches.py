@@ -63,6 +63,9 @@ class Launches:
             env=wanted.env,
             headers=wanted.headers,
             folder=wanted.cwd,
+            start_seconds=wanted.start_seconds,
+            quiet_seconds=wanted.quiet_seconds,
+            call_seconds=wanted.call_seconds,
         )
         saved = Saved(registered, launch, wanted.folder or str(Path.home()))
         text = msgspec.json.format(msgspec.json.encode(saved)).decode()
@@ -88,6 +91,19 @@ class Launches:
             return saved
         detail = f"This broker does not have its command or URL; it was added on {provider.broker}."
         raise UpstreamError("provider_unavailable", detail, False)
+
+    def call_seconds(self, provider: Provider) -> float | None:
+        return self._readable(provider).call_seconds
+
+    def quiet_seconds(self, provider: Provider) -> float | None:
+        return self._readable(provider).quiet_seconds
+
+    def _readable(self, provider: Provider) -> Launch:
+        """A file that cannot be read is reported when the provider is reached."""
+        try:
+            return self.require(provider).launch
+        except UpstreamError:
+            return Launch()
 
     def is_here(self, provider: Provider) -> bool:
         try:

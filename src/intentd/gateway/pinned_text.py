@@ -22,6 +22,8 @@ async def get(gateway: Gateway, provider_id: str, query: PinWait) -> views.Pinne
             descriptor_hash=provider.descriptor_hash if catalog else None,
             instructions=catalog.instructions if catalog else None,
             tools=[descriptor for name, descriptor in offered.items() if name in provider.pins],
+            unserved=provider.reason if provider.unserved_tool else None,
+            quiet_seconds=gateway.launches.quiet_seconds(provider),
         )
 
     return await gateway.broker.waiters.until(

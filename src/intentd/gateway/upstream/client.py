@@ -21,12 +21,20 @@ MAX_CATALOG_BYTES = 16 << 20
 SUBSCRIBE_SECONDS = 2.0
 SUBSCRIBE_AGAIN_SECONDS = 5.0
 
+# A capability, the request that lists it, and the list's key in the answer.
+_EXTRAS = (
+    ("resources", "resources/list", "resources"),
+    ("resources", "resources/templates/list", "resourceTemplates"),
+    ("prompts", "prompts/list", "prompts"),
+)
+
 
 class Upstream:
     """Every failure is an `UpstreamError`. Afterwards `closed` says whether to open another."""
 
-    def __init__(self, exchange: Exchange, answer_seconds: float) -> None:
+    def __init__(self, exchange: Exchange, answer_seconds: float, capabilities: Json) -> None:
         self.revision = ""
+        self._capabilities = capabilities
         self._exchange = exchange
         self._answer_seconds = answer_seconds
         self._greeting: Json = {}
@@ -40,22 +48,24 @@ class Upstream:
         max_bytes: int,
         answer_seconds: float,
         on_list_changed: Callable[[], None],
+        capabilities: Json | None = None,
     ) -> Self:
         """A command runs in `folder`, unless the launch has its own.
 
-        `answer_seconds` is the time allowed for this, and for each `describe`.
+        `answer_seconds` is the time allowed for this, and for each `describe`. `capabilities` are
+        claimed only to learn whether the server would use them: its requests are refused.
         """
         exchange = Exchange(max_bytes, on_list_changed)
         if launch.command:
-            exchange.link = StdioLink(
-                exchange, launch.command, launch.env, folder / (launch.folder or "")
-            )
+            # Servers written for Claude Code find their project in this variable.
+            env = {"CLAUDE_PROJECT_DIR": str(folder)} | launch.env
+            exchange.link = StdioLink(exchange, launch.command, env, folder / (launch.folder or ""))
         else:
             await asyncio.to_thread(_load_http)
             from intentd.gateway.upstream.http import HttpLink
 
             exchange.link = HttpLink(exchange, launch.url or "", launch.headers)
-        upstream = cls(exchange, answer_seconds)
+        upstream = cls(exchange, answer_seconds, capabilities or {})
         try:
             if isinstance(exchange.link, StdioLink):
                 await exchange.link.connect()
@@ -69,6 +79,11 @@ class Upstream:
     @property
     def closed(self) -> bool:
         return self._exchange.failure is not None
+
+    @property
+    def need(self) -> str | None:
+        """The first thing that the server has asked of us, and was refused."""
+        return self._exchange.need
 
     async def close(self) -> None:
         """Returns when its processes are gone. Calls that are under way fail."""
@@ -88,6 +103,22 @@ class Upstream:
             raise _undiscoverable("The provider's instructions are not text.")
         self._exchange.link.note_tools(tools)
         return tools, instructions
+
+    async def extras(self) -> list[str]:
+        """What it serves besides tools. Many servers declare kinds of which they have none."""
+        declared = self._greeting.get("capabilities")
+        found = []
+        for kind, method, key in _EXTRAS:
+            if isinstance(declared, dict) and kind in declared and kind not in found:
+                async with self._in_time():
+                    answer = await self._exchange.ask(method, self._stamped({}))
+                page = answer.get("result")
+                if isinstance(page, dict) and (page.get(key) or page.get("nextCursor")):
+                    found.append(kind)
+        match declared:
+            case {"experimental": {"claude/channel": _}}:
+                found.append("channel messages")
+        return found
 
     async def call(
         self,
@@ -125,7 +156,7 @@ class Upstream:
             try:
                 return await way()
             except UpstreamError as error:
-                if self.closed:
+                if self.closed or error.need:
                     raise
                 refusals[way] = error
         # An older server's answer to the other says only that it has no such method.
@@ -133,12 +164,14 @@ class Upstream:
 
     async def _shake_hands(self) -> None:
         self.revision = wire.WITH_HANDSHAKE[0]
-        self._greeting = await self._result("initialize", wire.HELLO)
+        self._greeting = await self._result("initialize", wire.hello(self._capabilities))
         revision = self._greeting.get("protocolVersion")
         if revision not in wire.WITH_HANDSHAKE:
             raise _no_common_revision(revision)
         self.revision = revision
-        await self._exchange.link.finish_handshake(revision, watch=self._announces_changes())
+        # Over HTTP, a server's own requests come on the same stream as its announcements.
+        watch = self._announces_changes() or bool(self._capabilities)
+        await self._exchange.link.finish_handshake(revision, watch=watch)
 
     async def _discover(self) -> None:
         self.revision = wire.STATELESS
@@ -202,7 +235,7 @@ class Upstream:
 
     def _stamped(self, params: Json) -> Json:
         stateless = self.revision == wire.STATELESS
-        return params | {"_meta": wire.STATELESS_META} if stateless else params
+        return params | {"_meta": wire.stateless_meta(self._capabilities)} if stateless else params
 
 
 def _load_http() -> None:

@@ -52,6 +52,7 @@ class Exchange:
         self.on_list_changed = on_list_changed
         self.failure: UpstreamError | None = None
         self.answered = False
+        self.need: str | None = None
         self.watching = asyncio.Event()
         self._loop = asyncio.get_running_loop()
         self._numbers = itertools.count(1)
@@ -106,6 +107,7 @@ class Exchange:
         return type(number) is int and number in self._waiting
 
     async def receive(self, message: Json, size_bytes: int) -> None:
+        self.need = self.need or wire.need_in(message)
         if "method" not in message and self.awaits(message.get("id")):
             self.answered = True
             answer = self._waiting.pop(message["id"]).answer

@@ -12,7 +12,7 @@ import httpx2
 import msgspec
 
 from intentd.gateway.upstream import wire
-from intentd.gateway.upstream.errors import UpstreamError, excerpt, garbled, too_large
+from intentd.gateway.upstream.errors import SIGN_IN, UpstreamError, excerpt, garbled, too_large
 from intentd.gateway.upstream.exchange import Exchange
 from intentd.gateway.upstream.mirrored_headers import mirrored_headers
 from intentd.gateway.upstream.wire import Json
@@ -143,7 +143,7 @@ class HttpLink:
 
     async def _ask(self, request: Json, body: bytes) -> None:
         number, place = request["id"], _Place()
-        stateless = wire.STATELESS_META.items() <= request["params"].get("_meta", {}).items()
+        stateless = wire.is_stateless(request)
         headers = mirrored_headers(request, self._input_schemas) if stateless else {}
         try:
             try:
@@ -282,7 +282,10 @@ def _broken(error: httpx2.HTTPError) -> UpstreamError:
 
 def _refused(status: int, body: bytes) -> UpstreamError:
     detail = f"The provider answered with HTTP status {status}."
-    if status in (401, 403):
+    if status == 401:
+        detail += " Check the credentials in its headers: the gateway cannot sign in with OAuth."
+        return UpstreamError("provider_unavailable", detail, False, excerpt(body), need=SIGN_IN)
+    if status == 403:
         detail += " Check the credentials in its headers."
     elif status < 400:
         detail += " Add it by the URL that it redirects to."

@@ -2,12 +2,20 @@
 
 import msgspec
 
+from intentd.protocol.intents import Seconds
+
 
 class Launch(msgspec.Struct, frozen=True):
-    """A `command` with its `env` and perhaps a fixed `folder`, or a `url` with its `headers`."""
+    """A `command` with its `env` and perhaps a fixed `folder`, or a `url` with its `headers`.
+
+    Each time limit replaces the `gateway` setting of the same name.
+    """
 
     command: list[str] | None = None
     url: str | None = None
     env: dict[str, str] = {}
     headers: dict[str, str] = {}
     folder: str | None = None
+    start_seconds: Seconds | None = None
+    quiet_seconds: Seconds | None = None
+    call_seconds: Seconds | None = None

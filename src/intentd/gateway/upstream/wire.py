@@ -16,12 +16,48 @@ WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _RESERVED = "io.modelcontextprotocol/"
 _CLIENT = {"name": "intentd", "version": __version__}
 
-HELLO = {"protocolVersion": WITH_HANDSHAKE[0], "capabilities": {}, "clientInfo": _CLIENT}
-STATELESS_META = {
-    f"{_RESERVED}protocolVersion": STATELESS,
-    f"{_RESERVED}clientInfo": _CLIENT,
-    f"{_RESERVED}clientCapabilities": {},
+_MISSING_CAPABILITY = -32021
+
+# The requests that a server may send to its client, and what each asks for.
+NEEDS = {
+    "roots/list": "its client's folders (roots)",
+    "elicitation/create": "answers from the user (elicitation)",
+    "sampling/createMessage": "its client's model (sampling)",
 }
+
+
+def hello(capabilities: Json) -> Json:
+    revision = WITH_HANDSHAKE[0]
+    return {"protocolVersion": revision, "capabilities": capabilities, "clientInfo": _CLIENT}
+
+
+def stateless_meta(capabilities: Json) -> Json:
+    return {
+        f"{_RESERVED}protocolVersion": STATELESS,
+        f"{_RESERVED}clientInfo": _CLIENT,
+        f"{_RESERVED}clientCapabilities": capabilities,
+    }
+
+
+def is_stateless(request: Json) -> bool:
+    return f"{_RESERVED}protocolVersion" in request["params"].get("_meta", {})
+
+
+def need_in(message: Json) -> str | None:
+    """What a server asks of its client: in a request, or in the stateless revision in an answer."""
+    match message:
+        case {"method": str(method)}:
+            return NEEDS.get(method)
+        case {"result": {"resultType": "input_required", "inputRequests": dict(requests)}}:
+            asked = (each.get("method") for each in requests.values() if isinstance(each, dict))
+            return next((NEEDS[each] for each in map(str, asked) if each in NEEDS), None)
+        case {"error": {"code": code, "data": {"requiredCapabilities": dict(required)}}} if (
+            code == _MISSING_CAPABILITY
+        ):
+            return next(
+                (n for method, n in NEEDS.items() if method.split("/")[0] in required), None
+            )
+    return None
 
 
 def decoded(data: bytes) -> Json:

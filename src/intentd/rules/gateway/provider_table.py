@@ -135,7 +135,9 @@ def _on_verdict(state: MutableState, entry: Entry, facts: g.VerdictIssued) -> No
 def _changed(provider: Provider, entry: Entry) -> Provider:
     facts = entry.facts
     if isinstance(facts, g.ProviderMoved):
-        return replace(provider, state=facts.state, reason=facts.reason)
+        return replace(
+            provider, state=facts.state, reason=facts.reason, unserved_tool=facts.unserved_tool
+        )
     if isinstance(facts, g.TierChanged):
         return replace(provider, tier=facts.tier)
     if isinstance(facts, g.ProviderDiscovered):
@@ -147,6 +149,7 @@ def _changed(provider: Provider, entry: Entry) -> Provider:
             provider,
             state="QUARANTINED",
             reason=facts.reason,
+            unserved_tool=None,
             cause=facts.cause,
             proposal=facts.proposal,
             approval_id=entry.approval_id,
@@ -156,6 +159,7 @@ def _changed(provider: Provider, entry: Entry) -> Provider:
             provider,
             state="READY",
             reason=None,
+            unserved_tool=None,
             descriptor_hash=facts.descriptor_hash,
             pins=facts.pins,
             pinned_event_id=entry.event_id,

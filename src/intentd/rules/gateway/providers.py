@@ -78,7 +78,32 @@ def health(provider: Provider, failure: str | None) -> list[Entry]:
     """Only a change is worth an event."""
     if failure and allows(provider, "fail"):
         return [moved(provider, "DEGRADED", failure)]
-    return [moved(provider, "READY")] if not failure and allows(provider, "recover") else []
+    has_recovered = not (failure or provider.unserved_tool) and allows(provider, "recover")
+    return [moved(provider, "READY")] if has_recovered else []
+
+
+def unserved(provider: Provider, need: str, tool: str | None) -> list[Entry]:
+    """The server needs what the gateway cannot give. That does not pass, so the owner is told."""
+    name = provider.provider_id
+    reason = (
+        f"it asks for {need}, which the gateway cannot give. If it was imported, "
+        f"`intentd provider import --undo --provider {name}` puts it back in its client"
+    )
+    if not provider.takes_calls or provider.reason == reason:
+        return []
+    facts = g.ProviderMoved(
+        provider_id=name,
+        state="DEGRADED",
+        reason=reason,
+        unserved_tool=provider.unserved_tool or tool,
+    )
+    return [about(provider, facts, recipients=(OWNER,))]
+
+
+def served(provider: Provider, tool: str | None) -> list[Entry]:
+    """Such a server may list its tools well enough, so only a call shows that it has recovered."""
+    has_recovered = tool and provider.unserved_tool == tool and allows(provider, "recover")
+    return [moved(provider, "READY")] if has_recovered else []
 
 
 def pin_of_kind(kind: str) -> g.Pin:
