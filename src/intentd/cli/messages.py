@@ -7,9 +7,13 @@ import click
 
 from intentd.adapters import narration
 from intentd.cli import parameters as p
-from intentd.cli import printing
+from intentd.cli import printing, several
 from intentd.cli.context import Session, speaks
+from intentd.protocol.intents import Reply
 from intentd.protocol.names import fold
+
+# A word that can only be more of TO, as in `send @bob @cat hello`.
+_TARGETS = re.compile(r"(?i)(?:(?:@|role:|cap:)\w[\w.-]*+(?:,|$))+")
 
 
 @click.command()
@@ -59,15 +63,18 @@ def send(
 ) -> None:
     """Send a note.
 
-    TO is @NAME, role:ROLE, cap:SKILL or all (several with commas), or the id of a task or thread
-    to write in. TEXT may be `-`, to read it from standard input.
+    TO is @NAME, role:ROLE, cap:SKILL or all (several with commas or spaces), or the id of a task or
+    thread to write in. TEXT may be `-`, to read it from standard input.
     """
-    client = session.client()
+    client, words = session.client(), list(text)
     if not to.strip().startswith("@") and (found := re.fullmatch(r"(th?)-\d+", fold(to))):
         fields["task_id" if found[1] == "t" else "thread_id"] = to
     else:
-        fields["to"] = p.audience(client, [to], project)
-    reply = client.send_message(" ".join(text), **fields)
+        targets = [to]
+        while len(words) > 1 and _TARGETS.fullmatch(words[0]):
+            targets.append(words.pop(0))
+        fields["to"] = p.audience(client, targets, project)
+    reply = client.send_message(" ".join(words), **fields)
     session.emit(reply, f"#{reply.event_id} in {reply.thread_id} is {narration.delivered(reply)}.")
 
 
@@ -80,5 +87,10 @@ def end_thread(session: Session, thread_id: str, text: tuple[str, ...]) -> None:
 
     Hooks that wait on its end then fire.
     """
-    reply = session.client().end_thread(thread_id, p.joined(text))
-    session.emit(reply, f"{reply.thread_id} has ended.")
+    client = session.client()
+
+    def end(each: str, note: str | None) -> tuple[Reply, str]:
+        reply = client.end_thread(each, note)
+        return reply, f"{reply.thread_id} has ended."
+
+    several.for_each(session, p.THREAD, thread_id, text, end)
