@@ -4,6 +4,7 @@ import random
 import re
 import sysconfig
 import time
+import zipfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,10 @@ from intentd.gateway.checks.scan import scan, warm_up
 from intentd.store.tokens import mint
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+SOURCES = CHECKOUT / ".tools" / "sources"
 SEED = 2
 CHUNKS = 2000
+CHUNKS_OF_A_LANGUAGE = 400
 CHUNK_BYTES = 4096
 SMALL_BYTES, LIMIT_BYTES = 256 * 1024, 4 * 1024 * 1024
 ROUNDS = 5
@@ -30,11 +33,25 @@ INSTALLED = {
         r"(?i:contributing(\.\w+)?)|(AGENTS|CLAUDE|[^/]*(instructions|agent)|skills/.*)\.md"
     ),
 }
+# Most are libraries for signing in, for databases or for ciphers, which speak of secrets a lot.
+LANGUAGES = {
+    "JavaScript": r"\.[cm]?js",
+    "TypeScript": r"\.ts",
+    "Go": r"\.go",
+    "Rust": r"\.rs",
+    "Ruby": r"\.rb",
+    "PHP": r"\.php",
+    "C": r"\.[ch]",
+}
+# Tests hold keys and passwords on purpose, and to mask those is no mistake.
+TESTS = re.compile(r"[/_.](?:tests?|testdata|examples?|spec)[/_.]")
+JAVA = re.compile(r"java\.(?:base|sql|naming|net\.http|security\.\w+)/.*\.java")
 
 
-def _chunks(files: Iterable[Path]) -> list[str]:
+def _chunks(files: Iterable[Path | zipfile.Path]) -> list[str]:
     """Files are joined, so that short ones count too. A copy of a file does not."""
-    data = b"\n".join(dict.fromkeys(file.read_bytes() for file in sorted(files) if file.is_file()))
+    in_order = sorted(files, key=str)
+    data = b"\n".join(dict.fromkeys(file.read_bytes() for file in in_order if file.is_file()))
     starts = range(0, len(data) - CHUNK_BYTES + 1, CHUNK_BYTES)
     return [data[start : start + CHUNK_BYTES].decode(errors="ignore") for start in starts]
 
@@ -56,6 +73,28 @@ def corpus(seed: int) -> dict[str, list[str]]:
         if file.relative_to(library).parts[0] not in ("site-packages", "test")
     )
     return {LIBRARY: chance.sample(chunks, CHUNKS - sum(map(len, drawn.values()))), **drawn}
+
+
+def source_code() -> dict[str, list[str]]:
+    """Every chunk in each language, from what `scripts/install-test-programs bench` installs."""
+    folders = (SOURCES, CHECKOUT / ".tools" / "npm", Path(sysconfig.get_path("purelib")))
+    files = [
+        file
+        for folder in folders
+        for file in folder.rglob("*")
+        if not TESTS.search(f"/{file.relative_to(folder).as_posix()}")
+    ]
+    pools = {
+        language: _chunks(file for file in files if re.fullmatch(suffix, file.suffix))
+        for language, suffix in LANGUAGES.items()
+    }
+    pools["Java"] = []
+    for file in SOURCES.rglob("src.zip"):
+        if not file.is_symlink():
+            with zipfile.ZipFile(file) as archive:
+                names = filter(JAVA.fullmatch, archive.namelist())
+                pools["Java"] += _chunks(zipfile.Path(archive, name) for name in names)
+    return pools
 
 
 def as_text(text: str) -> dict[str, Any]:

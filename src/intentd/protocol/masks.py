@@ -1,6 +1,9 @@
 """The text that stands in for what was taken out of a result or an intent."""
 
-from collections.abc import Sequence
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 CREDENTIAL = "[redacted: credential]"
@@ -9,8 +12,11 @@ UNSCANNABLE = "[redacted: content that cannot be scanned]"
 
 
 def mask_in(value: Any) -> str | None:
-    """One of our masks, if any key or string of this JSON value holds one."""
-    pending = [value]
+    """One of our masks, if any key or string of this JSON value holds one.
+
+    It is also found as a file or a URL is written back: escaped, folded over lines, or in base64.
+    """
+    pending, texts = [value], []
     while pending:
         each = pending.pop()
         if isinstance(each, dict):
@@ -18,10 +24,27 @@ def mask_in(value: Any) -> str | None:
         elif isinstance(each, list | tuple):
             pending += each
         elif isinstance(each, str):
-            for mask in (CREDENTIAL, REGULATED, UNSCANNABLE):
-                if mask in each:
-                    return mask
+            texts.append(each)
+    text = "\0".join(texts)
+    unwrapped = text.replace("\n", "").replace("\r", "").replace(" ", "")
+    for mask in (CREDENTIAL, REGULATED, UNSCANNABLE):
+        if _escaped(mask).search(text) or any(each in unwrapped for each in _in_base64(mask)):
+            return mask
     return None
+
+
+@cache
+def _escaped(mask: str) -> re.Pattern[str]:
+    """It starts at the first word, since a search for plain letters is quick."""
+    space = r"(?:[\s\\+]|%20){1,200}"
+    words = space.join(mask.strip("[]").replace(":", r"(?:\\?:|%3[Aa])").split())
+    return re.compile(rf"{words}(?:\\*\]|%5[Dd])")
+
+
+def _in_base64(mask: str) -> Iterator[str]:
+    """At each of three offsets, less the characters that depend on its neighbours."""
+    for offset in range(3):
+        yield b64encode(b" " * offset + mask.encode()).decode()[4:-4]
 
 
 def notice(masked: Sequence[str]) -> str:

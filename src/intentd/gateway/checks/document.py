@@ -15,11 +15,12 @@ from typing import Any, Literal
 
 from intentd.gateway.checks.hits import Hit
 from intentd.gateway.checks.places import place
+from intentd.protocol.masks import UNSCANNABLE
 
 MAX_DEPTH = 100
-UNSCANNABLE = "[redacted: content that cannot be scanned]"
 
 _COLOUR = re.compile(rb"\x1b\[[\d;]{0,32}[mK]")
+_OF_A_PASSWORD = re.compile(r"(?i)(?:pass(?:word|wd|code|phrase)|_pass|_pwd)$")
 
 _Kind = Literal["key", "string", "base64"]
 _Path = list[str | int]
@@ -81,6 +82,10 @@ class Document:
     def piece_of(self, hit: Hit) -> int:
         """The number of the first piece that the hit touches."""
         return min(bisect_right(self._ends, hit.start), len(self._ends) - 1)
+
+    def piece_around(self, hit: Hit) -> tuple[int, int]:
+        number = self.piece_of(hit)
+        return self._starts[number], self._ends[number]
 
     def places(self, numbers: Collection[int]) -> dict[int, str]:
         found, counter = {}, count()
@@ -148,8 +153,7 @@ def _visit(value: Any, path: _Path, visitor: _Visitor) -> Any:
     """Shows the visitor every piece, always in the same order, and copies only what it changes."""
     if isinstance(value, str):
         return visitor(value, "string", path)
-    if isinstance(value, int) and value >= 10**13 and path and "card" in str(path[-1])[:64].lower():
-        # Under any other key, a number that passes a card's check is far more often an id.
+    if isinstance(value, int) and value >= 1000 and path and _may_be_sensitive(value, path[-1]):
         digits = str(value)
         shown = visitor(digits, "string", path)
         return value if shown is digits else shown
@@ -169,6 +173,13 @@ def _visit(value: Any, path: _Path, visitor: _Visitor) -> Any:
             copy[int(path[-1])] = new
     path.pop()
     return copy or value
+
+
+def _may_be_sensitive(number: int, key: str | int) -> bool:
+    """Under any other key, a number that passes a card's check is far more often an id."""
+    if not isinstance(key, str):
+        return False
+    return bool(_OF_A_PASSWORD.search(key[-16:])) or (number >= 10**13 and "card" in key.lower())
 
 
 def _visit_object(value: dict[str, Any], path: _Path, visitor: _Visitor) -> Any:

@@ -12,6 +12,7 @@ WIRE_KEYS = frozenset(
         *("tools", "name", "title", "description", "instructions", "inputSchema", "outputSchema"),
         *("properties", "items", "default", "enum", "examples", "arguments", "params", "payload"),
         *("body", "command", "args", "env", "headers", "url", "path", "query", "value"),
+        *("input", "metadata", "artifacts", "constraints", "deliverables"),
     }
 )
 

@@ -9,8 +9,9 @@ from stdnum.cn import ric
 from stdnum.us import ssn
 
 from intentd.gateway.checks.hits import Hit
+from intentd.protocol import masks
 
-MARKER = "[redacted: regulated data]"
+MARKER = masks.REGULATED
 
 _CARD = re2.compile(rb"\b(?:[2-6]\d{14,18}|[2-6]\d{3}(?:[ -]\d{4}){3}|3\d{3}[ -]\d{6}[ -]\d{5})\b")
 _ISSUED = re.compile(rb"(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}|3[47]\d{13}|62\d{17}")

@@ -1,13 +1,15 @@
 """Every check on content, run over one JSON value."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from heapq import nsmallest
 from typing import Any
 
 from intentd.gateway.checks.document import Document
 from intentd.gateway.checks.hits import Hit
 from intentd.gateway.checks.poisoning import Detector, plain_cases
+from intentd.protocol import masks
 
 MAX_NOTES_OF_A_CLASS = 4
 MAX_POISON_REASONS = 8
@@ -47,7 +49,10 @@ def scan(
     from intentd.gateway.checks import credentials, regulated
 
     document = Document(value)
-    secrets = credentials.find(document, of_vendors=of_vendors)
+    find = partial(credentials.find, of_vendors=of_vendors, is_request=is_request)
+    seen = find(document, is_request=False)
+    # One that a shell would act on cannot be masked, and is a credential all the same.
+    secrets = find(document) if seen and is_request else seen
     numbers = list(regulated.find(document.plain))
     binary = [] if binary_ok else document.unscannable
     detectors: list[Detector] = [plain_cases, detector] if detector else [plain_cases]
@@ -56,11 +61,11 @@ def scan(
         for detect in (detectors if poisoning and document.text else ())
         for hit in detect(document.text, instructions_ok=instructions_ok)
     ]
-    if not (secrets or numbers or binary or poison):
+    if not (seen or numbers or binary or poison):
         return Findings(frozenset(), (), (), without_credentials=value, without_sensitive=value)
 
     found = {
-        "CREDENTIAL_LIKE": _first(document, secrets, MAX_NOTES_OF_A_CLASS),
+        "CREDENTIAL_LIKE": _first(document, seen, MAX_NOTES_OF_A_CLASS),
         "REGULATED": _first(document, numbers, MAX_NOTES_OF_A_CLASS),
         "UNKNOWN_SENSITIVE": [
             ("content that cannot be scanned", piece) for piece in binary[:MAX_NOTES_OF_A_CLASS]
@@ -70,12 +75,12 @@ def scan(
     reasons = _first(document, poison, MAX_POISON_REASONS)
     places = document.places({piece for _, piece in notes + reasons})
 
-    marked = [(hit, credentials.MARKER) for hit in secrets]
-    without_credentials = _settled(document.redacted(marked), of_vendors) if secrets else value
+    marked = [(hit, masks.CREDENTIAL) for hit in secrets]
+    without_credentials = _settled(document.redacted(marked), find) if secrets else value
     without_sensitive = without_credentials
     if numbers or binary:
         marked += [(hit, regulated.MARKER) for hit in numbers]
-        without_sensitive = _settled(document.redacted(marked, set(binary)), of_vendors)
+        without_sensitive = _settled(document.redacted(marked, set(binary)), find)
     return Findings(
         classes=frozenset(name for name, each in found.items() if each),
         notes=tuple(dict.fromkeys(f"{what} {places[piece]}" for what, piece in notes)),
@@ -83,6 +88,20 @@ def scan(
         without_credentials=without_credentials,
         without_sensitive=without_sensitive,
     )
+
+
+def mask_credentials(value: Any) -> tuple[Any, tuple[str, ...]]:
+    """An intent's content less its credentials, and what those were. It needs no warming up."""
+    from intentd.gateway.checks import credentials
+
+    document = Document(value)
+    find = partial(credentials.find, of_vendors=False, is_request=True)
+    if not (hits := find(document)):
+        return value, ()
+    notes = _first(document, hits, MAX_NOTES_OF_A_CLASS)
+    places = document.places({piece for _, piece in notes})
+    masked = _settled(document.redacted((hit, masks.CREDENTIAL) for hit in hits), find)
+    return masked, tuple(dict.fromkeys(f"{what} {places[piece]}" for what, piece in notes))
 
 
 def _first(document: Document, hits: Iterable[Hit], limit: int) -> list[tuple[str, int]]:
@@ -93,13 +112,11 @@ def _first(document: Document, hits: Iterable[Hit], limit: int) -> list[tuple[st
     return [(hit.what, document.piece_of(hit)) for hit in nsmallest(limit, distinct.values())]
 
 
-def _settled(value: Any, of_vendors: bool) -> Any:
+def _settled(value: Any, find: Callable[[Document], list[Hit]]) -> Any:
     """Cutting one thing out can uncover a credential that was glued to it."""
-    from intentd.gateway.checks import credentials
-
     for _ in range(MAX_REDACTIONS):
         document = Document(value)
-        if not (hits := credentials.find(document, of_vendors=of_vendors)):
+        if not (hits := find(document)):
             return value
-        value = document.redacted((hit, credentials.MARKER) for hit in hits)
+        value = document.redacted((hit, masks.CREDENTIAL) for hit in hits)
     raise ValueError("the value holds credentials that cannot be cut out")

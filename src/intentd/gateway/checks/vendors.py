@@ -3,6 +3,7 @@
 Only its plain scanner is used: the others call the services, or obey comments in the text.
 """
 
+import re
 from collections.abc import Iterator
 
 from kingfisher_sdk import Rules, Scanner
@@ -20,6 +21,8 @@ _SPELLINGS = {"github": "GitHub", "gitlab": "GitLab", "openai": "OpenAI", "pypi"
 # Our own rule for URLs lets the `user:password@` of a manual pass.
 _REPLACED = "betterleaks.generic-credential-uri"
 
+_BASE64 = re.compile(rb"[A-Za-z0-9+/]{40}")
+
 _scanner = Scanner(Rules())
 
 
@@ -34,7 +37,16 @@ def find(text: bytes) -> Iterator[Hit]:
                 if finding.visible and finding.rule_id != _REPLACED:
                     at = finding.location
                     start, end = offset + at["start_offset"], offset + at["end_offset"]
-                    yield Hit(start, end, _name(finding.rule_id))
+                    if not _is_mistaken(text, start, end):
+                        yield Hit(start, end, _name(finding.rule_id))
+
+
+def _is_mistaken(text: bytes, start: int, end: int) -> bool:
+    """Code that speaks of a key's header, or a chance likeness deep in an encoded file."""
+    if text.startswith(b"-----BEGIN", start):
+        return not _BASE64.search(text, start, end)
+    before = _BASE64.fullmatch(text, max(0, start - 40), start)
+    return bool(before and _BASE64.match(text, end))
 
 
 def _name(rule_id: str) -> str:
