@@ -29,6 +29,9 @@ if TYPE_CHECKING:
 
 _FROZEN_WRITER_SECONDS = 5
 
+# An intent that is fit for the log, and the credentials that were masked in it.
+Screened = tuple[Intent, tuple[str, ...]]
+
 
 class Broker:
     def __init__(self, location: Location, settings: Settings, clock: Clock) -> None:
@@ -65,7 +68,7 @@ class Broker:
         self.after_own_commit = feed.after_own_commit
         if self.is_shared:  # our commit may be answered before those that precede it are heard of
             self.after_own_commit.append(self.holders.after_commit)
-        self.screen: Callable[[Intent], Awaitable[Intent]] | None = None
+        self.screen: Callable[[Intent, str], Awaitable[Screened]] | None = None
         self.rate_limit = RateLimit(settings.limits, clock)
         call_roll = self.cluster.call_roll if self.cluster else None
         self.timekeeper = Timekeeper(clock, self.writer, self.readers, self.attendance, call_roll)

@@ -1,23 +1,77 @@
-"""Keeping credentials and regulated data out of hooks, whose params are stored in the log."""
+"""Keeping credentials out of the log: an intent's are masked, and a hook with any is rejected."""
 
 import re
+import string
 
 import msgspec
 from msgspec.structs import replace
 
+from intentd.broker.core import Screened
+from intentd.gateway.checks.scan import mask_credentials
 from intentd.gateway.inspection import Inspector
-from intentd.protocol.intents import Intent, ScheduleHook
+from intentd.protocol.intents import Intent, RequestPermission, ScheduleHook
+from intentd.protocol.problems import invalid
+from intentd.protocol.prompts import TITLE_WIDTH, whole_title
 
 # The rules for vendors' keys take seconds and 55 MB to load, which a plain reminder need not
 # wait for. Such a key has a long unbroken run of characters, or a shorter one with a digit.
 _LIKE_A_KEY = re.compile(rb"[\w+/=-]{20}|(?=[A-Za-z]{0,9}\d)[A-Za-z\d]{10}")
 
+# Every credential that the checks know comes with one of these cues, or with a long run of a key's
+# characters. Most intents have neither, and so never load the checks or wait for them.
+_CUES = (
+    *("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential", "pepper"),
+    *("@", "0:", "curl", "mysql", "maria", "mongo", "redis-cli", "login", "identified"),
+    "密码",
+)
+_KEY_CHARACTERS = f"{string.ascii_letters}{string.digits}_-".encode()
+_AS_RUNS = bytes.maketrans(_KEY_CHARACTERS, b"a" * len(_KEY_CHARACTERS))
+# A port and `*` both read as `0`, for the lines of a .pgpass.
+_AS_CUES = bytes.maketrans(
+    f"{string.ascii_uppercase}123456789*".encode(), f"{string.ascii_lowercase}0000000000".encode()
+)
 
-async def screen(inspector: Inspector, intent: Intent) -> Intent:
+
+def may_hold_a_credential(content: str) -> bool:
+    data = content.encode()
+    if b"a" * 20 in data.translate(_AS_RUNS):
+        return True
+    folded = data.translate(_AS_CUES).decode()
+    return any(map(folded.__contains__, _CUES))
+
+
+def _masked(intent: Intent, content: str) -> Screened:
+    stored = msgspec.json.decode(content)
+    try:
+        kept, notes = mask_credentials(stored.pop("body") | stored)
+    except ValueError as error:
+        raise invalid(f"The intent cannot be checked for credentials: {error}.") from None
+    if not notes:
+        return intent, ()
+    envelope = replace(intent.envelope, metadata=kept.pop("metadata", None))
+    body = replace(intent.body, **kept)
+    # A relayed title is the input squeezed and cut, which can leave a password unrecognisable.
+    if isinstance(body, RequestPermission) and body.title.startswith(f"{body.tool}: "):
+        body.title = _title_of(body)
+    return Intent(envelope, body), notes
+
+
+def _title_of(prompt: RequestPermission) -> str:
+    if not (prompt.tool and prompt.input):
+        return prompt.title
+    title = " ".join(whole_title(prompt.tool, prompt.input).split())
+    return title if len(title) <= TITLE_WIDTH else f"{title[: TITLE_WIDTH - 1]}…"
+
+
+async def screen(inspector: Inspector, intent: Intent, content: str) -> Screened:
+    """`content` is what the intent would store, as JSON."""
+    if isinstance(intent.body, ScheduleHook):
+        return await _screen_hook(inspector, intent, intent.body), ()
+    return _masked(intent, content) if may_hold_a_credential(content) else (intent, ())
+
+
+async def _screen_hook(inspector: Inspector, intent: Intent, body: ScheduleHook) -> Intent:
     """What is found is taken out, so that the rejected hook can be stored."""
-    body = intent.body
-    if not isinstance(body, ScheduleHook):
-        return intent
     written = {"params": body.params, "text": body.text, "metadata": intent.envelope.metadata}
     of_vendors = bool(_LIKE_A_KEY.search(msgspec.json.encode(written)))
     inspected = await inspector.inspect(

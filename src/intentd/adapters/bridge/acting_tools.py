@@ -14,6 +14,7 @@ from intentd.client import Audience, Client
 from intentd.client.base import audience, many
 from intentd.client.project import project_globs
 from intentd.protocol import intents as i
+from intentd.protocol import masks
 from intentd.protocol.intents import Reply, Strict
 from intentd.protocol.problems import invalid
 
@@ -76,6 +77,10 @@ class PathsArguments(Strict, kw_only=True):
     ttl_seconds: i.Seconds | None = None
 
 
+def _told(reply: Reply, words: str) -> str:
+    return f"{words}\n{masks.notice(reply.masked)}" if reply.masked else words
+
+
 def _standing(client: Client, reply: Reply) -> str:
     assert reply.task_id
     return narration.standing(client.task(reply.task_id))
@@ -91,7 +96,7 @@ def request_task(client: Client, given: RequestTaskArguments) -> str:
     reply = client.send(
         body, to=replace(to, queue=to.queue or given.queue), priority=given.priority
     )
-    return f"{_standing(client, reply)} News of it comes to your inbox."
+    return _told(reply, f"{_standing(client, reply)} News of it comes to your inbox.")
 
 
 @tools.add()
@@ -116,7 +121,8 @@ def update_task(client: Client, given: UpdateTaskArguments) -> str:
         case "cancel":
             reply = client.cancel_task(task_id, text)
     yours = given.action == "accept" and not reply.approval_id
-    return _standing(client, reply) + (" It is yours: do it, then submit." if yours else "")
+    next_step = " It is yours: do it, then submit." if yours else ""
+    return _told(reply, _standing(client, reply) + next_step)
 
 
 @tools.add()
@@ -125,14 +131,15 @@ def ask(client: Client, given: AskArguments) -> str:
     reply = client.ask_clarification(
         given.task_id, given.text, blocking=given.blocking, to=given.to
     )
-    return f"Question {reply.event_id} is {narration.delivered(reply)}. Watch your inbox."
+    words = f"Question {reply.event_id} is {narration.delivered(reply)}. Watch your inbox."
+    return _told(reply, words)
 
 
 @tools.add()
 def answer(client: Client, given: AnswerArguments) -> str:
     """Answer a question on a task: the oldest put to you, or the `question` with that number."""
     reply = client.answer_clarification(given.task_id, given.text, question=given.question)
-    return f"The answer is {narration.delivered(reply)}."
+    return _told(reply, f"The answer is {narration.delivered(reply)}.")
 
 
 @tools.add()
@@ -148,20 +155,22 @@ def approval(client: Client, given: ApprovalArguments) -> str:
             to=given.to,
             ttl_seconds=given.ttl_seconds,
         )
-        return (
+        return _told(
+            reply,
             f"{reply.approval_id} awaits {narration.names(reply.recipients)}. Do not go ahead "
-            "until it is approved: wait for it, or watch your inbox."
+            "until it is approved: wait for it, or watch your inbox.",
         )
     if given.approval_id is None:
         raise invalid(f"{given.action} needs `approval_id`.")
     if given.action == "wait":
         return _await_decision(client, given.approval_id)
     if given.action == "cancel":
-        return f"{client.cancel_approval(given.approval_id, given.text).approval_id} is cancelled."
+        reply = client.cancel_approval(given.approval_id, given.text)
+        return _told(reply, f"{reply.approval_id} is cancelled.")
     if given.decision is None:
         raise invalid("respond needs `decision`: approved or rejected.")
     reply = client.respond_approval(given.approval_id, given.decision, given.text)
-    return f"{reply.approval_id} is {given.decision}."
+    return _told(reply, f"{reply.approval_id} is {given.decision}.")
 
 
 def _await_decision(client: Client, approval_id: str) -> str:
@@ -181,7 +190,7 @@ def send_message(client: Client, given: MessageArguments) -> str:
     reply = client.send_message(
         given.text, to=given.to, task_id=given.task_id, thread_id=given.thread_id, wake=given.wake
     )
-    return f"#{reply.event_id} in {reply.thread_id} is {narration.delivered(reply)}."
+    return _told(reply, f"#{reply.event_id} in {reply.thread_id} is {narration.delivered(reply)}.")
 
 
 @tools.add()
@@ -191,7 +200,7 @@ def paths(client: Client, given: PathsArguments) -> str:
     """
     typed = many(given.paths)
     listed = [part for each in typed for part in ([each] if "{" in each else each.split(", "))]
-    globs = project_globs(listed, Path.cwd())
+    globs = project_globs(listed, Path(client.folder or Path.cwd()))
     if given.action == "release":
         client.release_paths(globs, task_id=given.task_id)
         return "Released."
