@@ -44,7 +44,8 @@ def begin(gateway: Gateway, transaction: Transaction, asked: Delegation, held: H
     state = transaction.state
     if not is_ours(gateway, asked, state.require(Provider, asked.doer)):
         return asked
-    seconds = gateway.settings.call_seconds
+    own_seconds = gateway.launches.call_seconds(state.require(Provider, asked.doer))
+    seconds = own_seconds or gateway.settings.call_seconds
     transaction.append([delegations.start(transaction.world, asked, gateway.name, seconds)])
     if not has_result_phase(asked):
         effects.apply(transaction, state.require(Delegation, asked.delegation_id), held)
@@ -97,13 +98,15 @@ async def _carry_out(gateway: Gateway, run: Run, *, may_be_cancelled: bool) -> N
             link.compared_at = None  # so that it must show that it still answers
             with suppress(StoreError):
                 doer = await readers.lookup(lambda state: state.require(Provider, asked.doer))
-                await drift.failed(gateway, doer, error)
+                await drift.failed(gateway, doer, error, tool=asked.tool)
     except sandbox.NoSandbox:
         outcome, code, reason = "not_sent", "no_sandbox", "the sandbox could not be set up"
     except Exception:
         await _break_off(gateway, asked, outcome, "internal_error", "the broker hit a bug")
         raise
     else:
+        if link:
+            await drift.after_call(gateway, link, asked.tool)
         inspected = await _inspect(gateway, run, result)
         judged = await _store(gateway, partial(_judge, asked.delegation_id, inspected))
         if judged.status == "done" and not judged.same_as:
@@ -133,8 +136,8 @@ async def _act(gateway: Gateway, run: Run) -> Json:
     return await link.upstream.call(
         asked.tool,
         asking.call_in(asked.kind, held.original).get("arguments") or {},
-        quiet_seconds=gateway.settings.quiet_seconds,
-        longest_seconds=gateway.settings.call_seconds,
+        quiet_seconds=link.saved.launch.quiet_seconds or gateway.settings.quiet_seconds,
+        longest_seconds=link.saved.launch.call_seconds or gateway.settings.call_seconds,
         on_progress=on_progress,
     )
 

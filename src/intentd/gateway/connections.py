@@ -109,7 +109,7 @@ class Connections:
             saved.launch,
             folder,
             max_bytes=self._settings.max_bytes,
-            answer_seconds=self._settings.start_seconds,
+            answer_seconds=saved.launch.start_seconds or self._settings.start_seconds,
             on_list_changed=on_list_changed,
         )
 
