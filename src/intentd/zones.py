@@ -62,16 +62,23 @@ def zone_named(typed: str) -> ZoneInfo:
 
 
 def _following(rule: re.Match[str]) -> ZoneInfo:
-    """ZoneInfo reads a rule only from a zone's file, so this makes one that has no history."""
     text = rule[0] + (_DEFAULT_DATES if rule["summer"] and not rule["dates"] else "")
-    block = struct.pack(">4sc15x6l6x4s", b"TZif", b"2", 0, 0, 0, 0, 1, 4, b"UTC")
+    # POSIX counts a bare day of the year from 0. Some releases of Python count it from 1.
+    if datetime(2001, 1, 10, 12, tzinfo=_from_rule("AAA0BBB,10,20", "")).dst():
+        text = re.sub(r"(?<=,)[0-9]+", lambda day: str(min(int(day[0]) + 1, 365)), text)
     try:
-        zone = ZoneInfo.from_file(io.BytesIO(block * 2 + f"\n{text}\n".encode()), key=rule[0])
+        zone = _from_rule(text, rule[0])
         for month in (1, 7):  # an offset of a day or more fails only when it is used
             datetime(2000, month, 1, tzinfo=zone).utcoffset()
     except ValueError:
         raise ValueError(f"{rule[0][:60]!r} is not a time zone; check its numbers") from None
     return zone
+
+
+def _from_rule(rule: str, key: str) -> ZoneInfo:
+    """ZoneInfo reads a rule only from a zone's file, so this makes one that has no history."""
+    block = struct.pack(">4sc15x6l6x4s", b"TZif", b"2", 0, 0, 0, 0, 1, 4, b"UTC")
+    return ZoneInfo.from_file(io.BytesIO(block * 2 + f"\n{rule}\n".encode()), key=key)
 
 
 @cache

@@ -90,6 +90,23 @@ def test_move_and_cancel_a_hook_in_the_browsers_zone(broker, open_console):
     expect(page.get_by_text("Nothing is scheduled.")).to_be_visible()
 
 
+def test_move_a_recurring_hook_and_clear_notices(broker, open_console):
+    alice = broker.join("alice")
+    alice.schedule_hook("follow_up", {"prompt": "Look"}, {"cron": "0 6 * * 1", "max_runs": 3})
+    for number in range(25):
+        alice.send_message(f"Note {number}.", to="owner")
+    page = open_console()
+    click(page.locator(".notice", has_text="Note 24."), "Done up to here")
+    expect(page.locator(".notice .prose")).to_have_text([f"Note {n}." for n in range(5)])
+    go(page, "Schedule")
+    page.get_by_text("Move…").click()
+    page.get_by_label("Cron").fill("0 8 * * *")
+    click(page, "Move h-1")
+    expect(page.locator("#said")).to_have_text("h-1 is moved.")
+    broker.advance(30 * 86400)
+    assert alice.hook("h-1").reason == "late, for 3 due times"
+
+
 def test_search_in_chinese_and_follow_the_lineage(broker, open_console):
     alice, page = broker.join("alice"), open_console()
     broker.owner.request_task("修复购物车的折扣", to="alice")

@@ -95,6 +95,28 @@ def test_a_turn_that_only_passed_a_run_by_leaves_its_estimate(broker, ann):
     assert used(ann) == {"01-04": (0, 2000)}
 
 
+def test_a_turn_replaces_the_estimates_of_all_the_runs_that_it_read(broker, ann):
+    follow_up(ann, token_estimate=50_000)
+    follow_up(ann, token_estimate=70_000)
+    broker.advance(HOUR)
+    drain(ann)
+    ann.report_usage(input_tokens=900)
+    assert used(ann) == {"01-04": (0, 900)}
+
+
+def test_a_run_passed_by_is_not_refunded_by_a_later_turn(broker, ann):
+    follow_up(ann)
+    follow_up(ann, {"after_seconds": 2 * HOUR})
+    broker.advance(HOUR)
+    assert ann.signal("tool_finished").notice
+    drain(ann)
+    ann.report_usage(input_tokens=90_000)
+    broker.advance(HOUR)
+    drain(ann)
+    ann.report_usage(input_tokens=7)
+    assert used(ann) == {"01-04": (0, 2007)}
+
+
 def test_admissions_at_once_never_overdraw(ann):
     def admit(_):
         with suppress(Refusal):

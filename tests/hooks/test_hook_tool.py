@@ -43,3 +43,19 @@ def test_a_task_hook_takes_targets_as_the_schema_shows_them(broker, bridge):
     assert "h-1" in bridge("status")
     broker.advance(HOUR)
     assert broker.owner.task("t-1").offered_to == ("owner",)
+
+
+def test_a_move_keeps_the_zone_and_the_runs_left_whatever_is_sent_empty(broker, bridge):
+    weekly = {"cron": "0 6 * * 1", "max_runs": 3, "timezone": "Asia/Tokyo"}
+    bridge("hook", kind="follow_up", params={"prompt": "check", "title": ""}, schedule=weekly)
+    empty = {"at": "", "max_runs": 0, "timezone": "", "when": {"idle": "", "seconds": 0}}
+    said = bridge("hook", action="reschedule", hook_id="h-1", schedule=empty | {"cron": "@daily"})
+    assert "last Thu 2027-01-07 00:00 Asia/Tokyo" in said
+
+
+@pytest.mark.parametrize("change", [{"requires_approval": True}, {"token_estimate": 9000}])
+def test_a_move_refuses_what_it_would_not_change(bridge, change):
+    later = {"after_seconds": HOUR}
+    bridge("hook", kind="follow_up", params={"prompt": "check"}, schedule=later)
+    said = bridge.refused("hook", action="reschedule", hook_id="h-1", schedule=later, **change)
+    assert f"never the `{next(iter(change))}`" in said

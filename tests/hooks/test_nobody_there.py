@@ -43,7 +43,7 @@ def test_a_reminder_for_a_closed_window_shows_as_work_left_and_can_be_adopted(br
     broker.advance(DAY / 2)
     new = open_window(broker, "new")
     assert "old has closed with work left" in intentd("status")
-    intentd("adopt", "old", "--into", "new")
+    intentd("--as", "owner", "adopt", "old", "--into", "new")
     assert "Interview" in str(new.inbox().items)
 
 

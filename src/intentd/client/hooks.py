@@ -4,16 +4,18 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Unpack
 
-from intentd.client.base import BaseClient, Options
+from intentd.client.base import Options
+from intentd.client.gateway import GatewayClient
 from intentd.client.reading import Paging
 from intentd.client.transport import segment
 from intentd.protocol import intents as i
 from intentd.protocol import views
 from intentd.protocol.intents import Reply, new_intent_id
+from intentd.protocol.names import fold
 from intentd.protocol.views import Page
 
 
-class HookClient(BaseClient):
+class HookClient(GatewayClient):
     """`params` and `schedule` are as on the wire: `{"after_seconds": 3600}`. A rejection is
     raised as a `Refusal` whose `extra` has the `hook_id`.
     """
@@ -31,6 +33,9 @@ class HookClient(BaseClient):
         token_estimate: int | None = None,
         **options: Unpack[Options],
     ) -> Reply:
+        if fold(kind) == "call_tool" and not params.get("folder"):
+            folder = self._folder_for_calls()
+            params = {**params, "folder": folder} if folder else params
         body = i.ScheduleHook(
             kind=kind,
             params=dict(params),

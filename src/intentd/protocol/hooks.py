@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from intentd.protocol.gateway import Folder
 from intentd.protocol.intents import Audience, RequestTask, Seconds, Strict
 from intentd.protocol.names import Label, Line, fold_fields
 from intentd.protocol.requests import Moment, Paging
@@ -47,11 +48,15 @@ class OpenTask(RequestTask, kw_only=True):
 
 
 class CallTool(Strict, kw_only=True):
-    """Call a pinned tool through the gateway; the admitted result comes to your inbox."""
+    """Call a pinned tool through the gateway; the admitted result comes to your inbox.
+
+    It runs in `folder`, which our clients fill in with your checkout.
+    """
 
     provider: Label
     tool: Line
     arguments: dict[str, Any] | None = None
+    folder: Folder | None = None
 
     def __post_init__(self) -> None:
         fold_fields(self, "provider")

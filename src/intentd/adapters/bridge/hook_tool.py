@@ -113,7 +113,7 @@ def _send(client: Client, given: HookArguments) -> Reply:
     found = client.hook(given.hook_id)
     cost = max(given.token_estimate or 0, FLOOR_TOKENS)
     for name, differs in {
-        "params": params and params != _filled(found.params),
+        "params": any(value != found.params.get(name) for name, value in params.items()),
         "requires_approval": given.requires_approval and not found.approval_id,
         "token_estimate": given.token_estimate and found.tokens_per_run not in (0, cost),
     }.items():

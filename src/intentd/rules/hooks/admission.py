@@ -55,6 +55,8 @@ def schedule(world: World, proposal: Proposal[ScheduleHook]) -> list[Entry]:
         if thread and not scope:
             raise _not_permitted(f"You have no part in {thread.task_id or thread.thread_id}.")
         admitted = _admit(world, author, hook, timing, first, proposal.sensitive)
+        if hook.call:
+            calls.require_no_mask(body.params)
     except Refusal as refusal:
         rejected = h.HookScheduled(kind=kind, rejection=_rejection(refusal))
         return [table.about(hook, rejected, caused_by=cause)]

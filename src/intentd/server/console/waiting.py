@@ -30,6 +30,7 @@ NEWS = tuple(
         f.DependencyFailed,
         f.WakesHeld,
         f.ItemForwarded,
+        g.ApprovedActionFailed,
         g.ProviderMoved,  # which has recipients only when a provider needs its owner
         h.HookFailed,
         h.HookRearmed,  # which has recipients only after a failed run
