@@ -13,7 +13,7 @@ from intentd.store import tokens
 Holding = tuple[str, Participant | None]
 
 # The news of another broker's commit can be late, and not every change of tokens is an event.
-_LONGEST_TRUST_SECONDS = 1.0
+LONGEST_TRUST_SECONDS = 1.0
 
 _CHANGES = f.kinds(
     f.TokensRevoked,
@@ -39,7 +39,7 @@ class Holders:
         self._known: dict[str, Holding] = {}
 
     async def of(self, token: str) -> Holding | None:
-        if self._is_shared and time.monotonic() - self._forgotten_at > _LONGEST_TRUST_SECONDS:
+        if self._is_shared and time.monotonic() - self._forgotten_at > LONGEST_TRUST_SECONDS:
             self.forget()
         if known := self._known.get(token):
             return known

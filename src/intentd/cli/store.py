@@ -1,6 +1,7 @@
 """`intentd verify`, `rebuild` and `reset-tokens`, which work on the store itself."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -96,6 +97,7 @@ def reset_tokens(session: Session) -> None:
     For when one is lost or has leaked. The new ones go to this home; each other broker on the
     same database gets its own at its next start. Participants keep theirs.
     """
+    from intentd.broker.holders import LONGEST_TRUST_SECONDS
     from intentd.store import schema, tokens
 
     home = storing_home()
@@ -110,4 +112,6 @@ def reset_tokens(session: Session) -> None:
                 tokens.add(db, token, holder)
     for holder, path in files.items():
         write_private(path, fresh[holder])
+    if isinstance(home.store, str):
+        time.sleep(LONGEST_TRUST_SECONDS)  # by then no broker takes the old ones
     session.emit({"reset": True}, f"The new tokens are in {home.path}.")

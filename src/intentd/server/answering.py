@@ -9,9 +9,10 @@ import uvicorn
 
 from intentd.gateway.core import Gateway
 from intentd.server.app import create_app
-from intentd.server.connections import HEAD_SECONDS, BoundedProtocol
+from intentd.server.connections import BoundedProtocol, BoundedWebSocket, accept_tls
 from intentd.server.listening import Ports, make_room_for
 from intentd.server.meter import Meter
+from intentd.server.shares import Shares
 from intentd.server.site import Site
 from intentd.settings import ServerSettings
 
@@ -25,7 +26,7 @@ async def answering(gateway: Gateway, ports: Ports, wanted: ServerSettings) -> A
         create_app(gateway),
         interface="asgi3",
         http=BoundedProtocol,
-        ws="websockets-sansio",
+        ws=BoundedWebSocket,
         ws_max_size=4096,
         ws_per_message_deflate=False,
         lifespan="off",
@@ -42,33 +43,30 @@ async def answering(gateway: Gateway, ports: Ports, wanted: ServerSettings) -> A
     server.lifespan = config.lifespan_class(config)
     await server.startup([])
     meter = Meter(server.server_state.connections)
+    shares = Shares(make_room_for(wanted.max_connections))
     protocol = partial(
-        BoundedProtocol,
-        newcomers={},
-        most=make_room_for(wanted.max_connections),
-        config=config,
-        server_state=server.server_state,
+        BoundedProtocol, shares=shares, config=config, server_state=server.server_state
     )
     listen = partial(asyncio.get_running_loop().create_server, backlog=config.backlog)
     site = Site(meter, ports.public_url, is_public=False)
     server.servers.append(await listen(partial(protocol, site), sock=ports.local))
+    accepting = None
     if ports.public:
         site = Site(meter, ports.public_url, is_public=True, behind_proxy=wanted.behind_proxy)
-        patience = HEAD_SECONDS if ports.tls else None
-        server.servers.append(
-            await listen(
-                partial(protocol, site),
-                sock=ports.public,
-                ssl=ports.tls,
-                ssl_handshake_timeout=patience,
-                # An idle client never answers the goodbye, and would hold up the broker's stop.
-                ssl_shutdown_timeout=1.0 if ports.tls else None,
-            )
-        )
+        public = partial(protocol, site)
+        if ports.tls:
+            ports.public.listen(config.backlog)
+            accepting = asyncio.create_task(accept_tls(ports.public, ports.tls, shares, public))
+        else:
+            server.servers.append(await listen(public, sock=ports.public))
     try:
         yield
     finally:
         broker.stop_requested.set()
         await asyncio.sleep(wanted.drain_seconds)
+        if accepting and ports.public:
+            accepting.cancel()
+            await asyncio.wait([accepting])
+            ports.public.close()
         broker.waiters.release_all()
         await server.shutdown()

@@ -1,6 +1,10 @@
 """Bounds on each connection, so that a slow or flooding client costs others nothing."""
 
 import asyncio
+import json
+import socket
+import ssl
+from collections.abc import Callable
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import (
@@ -8,8 +12,11 @@ from uvicorn.protocols.http.httptools_impl import (
     HttpToolsProtocol,
     RequestResponseCycle,
 )
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
+from intentd.protocol.problems import Refusal
 from intentd.server import bodies
+from intentd.server.shares import Holder, Shares
 from intentd.server.site import Site
 
 HEAD_SECONDS = 10.0
@@ -20,16 +27,30 @@ MOST_QUEUED_REQUESTS = 100
 
 # The endpoint's own refusal of a slow body says more, so it comes first.
 _BODY_GRACE_SECONDS = 5
+_HEAD_SECONDS_WHEN_FULL = 2.0
+_ACCEPT_AGAIN_SECONDS = 0.05
+
+_PROBLEM = json.dumps(
+    Refusal(
+        "rate_limited",
+        "The broker has no connection to spare, and you are among those who hold the most.",
+        "Keep one long-poll open at a time.",
+        retry_after_seconds=1,
+    ).to_problem()
+).encode()
+_TOO_MANY = (
+    b"%bcontent-type: application/problem+json\r\ncontent-length: %d\r\nretry-after: 1\r\n"
+    b"connection: close\r\n\r\n%b" % (STATUS_LINE[429], len(_PROBLEM), _PROBLEM)
+)
 
 
 class BoundedProtocol(HttpToolsProtocol):
-    """`newcomers` are the connections that have yet to send a whole head, oldest first."""
+    """A request finds its `connection` in its scope's state, to `claim` it for its token."""
 
-    def __init__(
-        self, site: Site, newcomers: dict["BoundedProtocol", None], most: int, **uvicorn: Any
-    ) -> None:
-        super().__init__(app_state={"site": site}, **uvicorn)
-        self._dropped, self._newcomers, self._most = site.meter.dropped, newcomers, most
+    def __init__(self, site: Site, shares: Shares, **uvicorn: Any) -> None:
+        super().__init__(app_state={"site": site, "connection": self}, **uvicorn)
+        self._dropped, self._shares = site.meter.dropped, shares
+        self._is_upgraded = False
         self._head_bytes_left: int | None = MOST_HEAD_BYTES  # None while a body arrives
         self._is_between_requests = False
         self._bytes_since_body = 0  # trailers, which the parser keeps as it does a head
@@ -42,23 +63,30 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        if len(self.connections) > self._most and not self._make_room():
-            self._refuse(503, "full")
-            return
-        self._newcomers[self] = None
-        self._start_timer()
+        self._shares.enter(self)
+        if self._shares.is_full:
+            self._timer = self.loop.call_later(_HEAD_SECONDS_WHEN_FULL, self._refuse, 503, "full")
+        else:
+            self._start_timer()
 
-    def _make_room(self) -> bool:
-        """At the limit, a connection that is silent, or that we are waiting for, gives way."""
-        idle = (
-            each
-            for each in self.connections
-            if isinstance(each, BoundedProtocol)
-            and (each._is_answered or each._timer or each._reply_timer)
-        )
-        if spare := next(iter(self._newcomers), None) or next(idle, None):
-            spare.drop("full")
-        return spare is not None
+    def claim(self, holder: Holder) -> None:
+        self._shares.claim(self, holder)
+
+    @property
+    def is_spare(self) -> bool:
+        return not self._is_upgraded and bool(self._is_answered or self._timer or self._reply_timer)
+
+    def give_way(self) -> None:
+        """A long-poll that only reads is told why. Any other request may have had its effect."""
+        cycle = None if self._is_upgraded else self.cycle
+        is_reading = cycle and cycle.scope["method"] == "GET" and not cycle.response_started
+        if cycle and is_reading and "waiter" in self._notes:
+            cycle.disconnected = True
+            self.transport.write(_TOO_MANY)
+            self.transport.close()
+            self._forget("full")
+        else:
+            self.drop("full")
 
     def data_received(self, data: bytes) -> None:
         self._is_between_requests = False
@@ -145,7 +173,7 @@ class BoundedProtocol(HttpToolsProtocol):
             self._idle_timer.cancel()
 
     def handle_websocket_upgrade(self) -> None:
-        self._is_between_requests = True
+        self._is_between_requests = self._is_upgraded = True
         self._stop_idle_timer()
         super().handle_websocket_upgrade()
 
@@ -166,6 +194,7 @@ class BoundedProtocol(HttpToolsProtocol):
         self._stop_timer()
         self._stop_reply_timer()
         self._stop_idle_timer()
+        self.release()
         super().connection_lost(exc)
         self._notes["left"] = True
         if waiter := self._notes.get("waiter"):
@@ -180,7 +209,6 @@ class BoundedProtocol(HttpToolsProtocol):
         if self._timer:
             self._timer.cancel()
             self._timer = None
-            self._newcomers.pop(self, None)
 
     def _refuse(self, status: int, reason: str) -> None:
         self.transport.write(
@@ -197,3 +225,66 @@ class BoundedProtocol(HttpToolsProtocol):
         self._dropped[reason] += 1
         self._stop_timer()
         self.connections.discard(self)
+        self.release()
+
+    def release(self) -> None:
+        self._shares.leave(self)
+
+
+class BoundedWebSocket(WebSocketsSansIOProtocol):
+    """It keeps the place of the connection that it grew out of."""
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.app_state["connection"].release()
+        super().connection_lost(exc)
+
+
+async def accept_tls(
+    listener: socket.socket,
+    tls: ssl.SSLContext,
+    shares: Shares,
+    protocol: Callable[[], BoundedProtocol],
+) -> None:
+    """The loop could accept these unseen, but then silent clients would use up our files."""
+    listener.setblocking(False)
+    while True:
+        try:
+            accepted, _ = await asyncio.get_running_loop().sock_accept(listener)
+        except OSError:  # such as for a client that has left already, or for want of a file
+            await asyncio.sleep(_ACCEPT_AGAIN_SECONDS)
+        else:
+            shares.enter(_Handshake(accepted, tls, shares, protocol))
+            await asyncio.sleep(0)  # or a flood would keep the loop here
+
+
+class _Handshake:
+    is_spare = True
+
+    def __init__(
+        self,
+        accepted: socket.socket,
+        tls: ssl.SSLContext,
+        shares: Shares,
+        protocol: Callable[[], BoundedProtocol],
+    ) -> None:
+        self._socket, self._shares = accepted, shares
+        self._shaking = asyncio.create_task(self._shake(tls, protocol))
+
+    async def _shake(self, tls: ssl.SSLContext, protocol: Callable[[], BoundedProtocol]) -> None:
+        try:
+            await asyncio.get_running_loop().connect_accepted_socket(
+                protocol,
+                self._socket,
+                ssl=tls,
+                ssl_handshake_timeout=HEAD_SECONDS,
+                # An idle client never answers the goodbye, and would hold up the broker's stop.
+                ssl_shutdown_timeout=1.0,
+            )
+        except OSError:
+            self._socket.close()
+        finally:
+            self._shares.leave(self)
+
+    def give_way(self) -> None:
+        self._shares.leave(self)
+        self._shaking.cancel()

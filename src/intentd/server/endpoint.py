@@ -19,6 +19,7 @@ from intentd.broker.access import (
     person_behind,
     welcome,
 )
+from intentd.broker.holders import LONGEST_TRUST_SECONDS
 from intentd.gateway.core import Gateway
 from intentd.protocol.decoding import parse_json, validate
 from intentd.protocol.names import fold
@@ -29,10 +30,16 @@ from intentd.server.bodies import ClientLeft, read_body
 from intentd.server.guard import Headers, bearer_token, check_site, peer_address
 from intentd.server.replies import json_response, problem_response
 from intentd.server.routes import Route
+from intentd.server.shares import holder_of
 from intentd.server.site import site_of
 
 # These may be a `request_id`, in which case matters.
 _CHOSEN_BY_CALLERS = ("id", "request_id")
+_REVOCATIONS = {
+    ("DELETE", "/participants/{participant}/tokens"),
+    ("POST", "/logout"),
+    ("POST", "/providers/{provider_id}/token"),
+}
 
 
 class Endpoint:
@@ -69,6 +76,7 @@ class Endpoint:
         if route and route.access == "public":
             return await self._handle(route, None, scope, receive, headers)
         caller = await identify(self._broker, token := bearer_token(headers))
+        scope["state"]["connection"].claim(holder_of(caller))
         if route is None:
             raise self._no_route(scope)
         _require_access(route, caller)
@@ -140,6 +148,8 @@ class Endpoint:
                 await identify(self._broker, bearer_token(headers))
         else:
             result = await route.handler(**arguments)
+        if self._broker.is_shared and (route.method, route.path) in _REVOCATIONS:
+            await asyncio.sleep(LONGEST_TRUST_SECONDS)  # by then no broker takes the token
         if isinstance(result, Response):
             return result
         return json_response(result, 200 if getattr(result, "duplicate", False) else route.status)

@@ -8,12 +8,16 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from intentd.broker.core import Broker
+from intentd.rules.records import Participant
+from intentd.server.shares import holder_of
 
 
 async def speak(
     broker: Broker, socket: WebSocket, name: str, send: Callable[[], Coroutine[Any, Any, None]]
 ) -> None:
     """Accept, and run `send` until the socket closes. Meanwhile `name` counts as there."""
+    speaker = await broker.readers.lookup(lambda state: state.require(Participant, name))
+    socket.scope["state"]["connection"].claim(holder_of(speaker))
     await socket.accept()
     with broker.attendance.connected(name):
         sending = asyncio.create_task(send())
