@@ -3,9 +3,9 @@
 import os
 import subprocess
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 
+from intentd.client.project_names import name_of
 from intentd.home import Home
 
 
@@ -38,23 +38,7 @@ def project_of(folder: Path, home: Home) -> str | None:
     repository = (folder / common).resolve()
     named_after = repository.parent if repository.name.startswith(".") else repository
     stem = "".join(filter(str.isprintable, named_after.name.removesuffix(".git")))[:60] or "root"
-    return _claim_name(home, stem.lower(), repository)
-
-
-def _claim_name(home: Home, stem: str, repository: Path) -> str:
-    """Two repositories called `app` become `app` and `app-2`. A link records who has each name."""
-    home.create()
-    names = home.path / "projects"
-    names.mkdir(exist_ok=True)
-    for number in count(1):
-        link = names / (stem if number == 1 else f"{stem}-{number}")
-        try:
-            link.symlink_to(repository)
-        except FileExistsError:
-            if link.readlink() != repository:
-                continue
-        break
-    return link.name
+    return name_of(repository, stem.lower(), home)
 
 
 def project_globs(typed: Sequence[str], folder: Path) -> list[str]:
