@@ -69,7 +69,15 @@ class Home:
         files = (self.config, self.database_url, self.owner_token, self.path / "join.token")
         for path in (*files, self.path / "broker.name", self.history_note, self.server_log):
             require_file(path)
-        for name in ("login", "providers", "tokens", "windows", "projects", "folders"):
+        for name in (
+            "login",
+            "providers",
+            "tokens",
+            "windows",
+            "projects",
+            "project-marks",
+            "folders",
+        ):
             require_folder(self.path / name)
 
     def use_database(self, url: str) -> None:

@@ -10,6 +10,7 @@ import click
 from intentd.cli.context import Session, prints, speaks
 from intentd.client import ClientError
 from intentd.client import daemon as client_daemon
+from intentd.client.project_names import mark_known
 from intentd.home import Home
 from intentd.remote import login_of
 
@@ -69,6 +70,7 @@ def run_broker(home: Home, port: int | None, on_ready: Callable[[str], None], **
             resumer = Resumer()
             beside.callback(resumer.stop)
             resumer.start()
+        mark_known(home)
         on_ready(url)
 
     try:
@@ -88,6 +90,7 @@ def stop(session: Session) -> None:
     if not elsewhere and not client_daemon.is_locked(home):
         session.emit({"stopped": False}, "No broker is running.")
         return
+    client_daemon.accept_as_it_is(home)
     pid = session.client().shut_down().pid
     if not elsewhere:
         client_daemon.await_stop(home, pid)

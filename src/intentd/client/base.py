@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
+from intentd.agent_shell import may_be_agent
 from intentd.client.errors import ClientError, Unreachable
 from intentd.client.transport import Transport
 from intentd.home import Home, read_token, write_private
@@ -74,6 +75,8 @@ class BaseClient:
         self._name: str | None = None
         # By event id. After a restore an id may name another event, and its hash shows that.
         self._seen_hashes: dict[int, str] = {}
+        # A token that was found, rather than given, may be a person's in an agent's hands.
+        self._found_token = None if token else self.token
 
     @classmethod
     def named(cls, name: str, **connection: Unpack[Connection]) -> Self:
@@ -93,7 +96,20 @@ class BaseClient:
             if login and name == OWNER:
                 advice = f"This home is logged in as `{login.name}`."
             raise ClientError(f"No token is saved for `{name}` in {home.path}. {advice}")
+        client._found_token = client.token
+        client._refuse_person_in_agents_shell()
         return client
+
+    def _refuse_person_in_agents_shell(self) -> None:
+        found = self._found_token
+        if found and found == self.token and may_be_agent(self._transport.home.path):
+            holder = self._transport.call("GET", "/me", views.Participant, token=found)
+            if holder.kind != "agent":
+                raise ClientError(
+                    "This runs in an agent's shell, and a model may not speak with a person's "
+                    "token. Use Client.join(NAME), or leave it to the user."
+                )
+        self._found_token = None
 
     @classmethod
     def owner(cls, **connection: Unpack[Connection]) -> Self:
@@ -247,6 +263,7 @@ class BaseClient:
         return self._call("GET", path, reply, query=query | texts, seen_hash=seen_hash)
 
     def _call(self, method: str, path: str, reply: type[T], **request: Any) -> T:
+        self._refuse_person_in_agents_shell()
         return self._transport.call(method, path, reply, token=self.token, **request)
 
     def close(self) -> None:

@@ -1,12 +1,14 @@
-"""Finding a home's broker, and starting it when none runs."""
+"""Finding a home's broker, starting it when none runs, and having an outdated one replaced."""
 
 import errno
 import json
 import os
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
+from intentd import builds
 from intentd.client.connections import connect
 from intentd.client.errors import ClientError, Unreachable, sandboxed
 from intentd.home import Home
@@ -19,41 +21,119 @@ _POLL_SECONDS = 0.01
 _ANSWER_SECONDS = 5
 _DEAF_GRACE_SECONDS = 1
 _LARGEST_LOG_BYTES = 5 * 1024 * 1024
+_LOOK_AGAIN_SECONDS = 2
+_AFTER_A_REFUSAL_SECONDS = 600
+_RENEWAL = ("-P", "-m", "intentd.adapters.broker_renewal")
+
+# For each home: until when this process takes its broker as it is.
+_accepted_until: dict[Path, float] = {}
+_looks_closely = True
 
 
 def running_url(home: Home) -> str | None:
-    """Where this home's broker answers. After a crash, its port may be another process's."""
+    """Where this home's broker answers."""
+    running = _running(home)
+    return running[0] if running else None
+
+
+def _running(home: Home) -> tuple[str, str] | None:
+    """Its URL and version. After a crash, its port may be another process's."""
     try:
         address = home.address()
         if address is None:
             return None
         with closing(connect(address.url)) as connection:
             health = json.loads(connection.exchange("GET", "/health", {}, None, _ANSWER_SECONDS)[1])
-        return address.url if (health["pid"], health["status"]) == (address.pid, "ok") else None
+        is_ours = (health["pid"], health["status"]) == (address.pid, "ok")
+        return (address.url, str(health["version"])) if is_ours else None
     except PermissionError as error:
         raise sandboxed(f"This process may not reach the broker ({error}).") from None
     except (OSError, ClientError, ValueError, KeyError, TypeError):
         return None
 
 
+def why_outdated(home: Home) -> str | None:
+    running = _running(home)
+    return builds.why_outdated(home, running[1]) if running else None
+
+
+def accept_as_it_is(home: Home, seconds: float = float("inf")) -> None:
+    _accepted_until[home.path] = time.monotonic() + seconds
+
+
+def look_only_briefly() -> None:
+    """For a command that scripts poll. It still notices every install, upgrade and move."""
+    global _looks_closely
+    _looks_closely = False
+
+
+def current_url(home: Home) -> str | None:
+    """Where this home's broker answers, once an outdated one has been replaced if it can be."""
+    if (running := _running(home)) is None:
+        return None
+    url, version = running
+    if time.monotonic() < _accepted_until.get(home.path, 0):
+        return url
+    accept_as_it_is(home, _LOOK_AGAIN_SECONDS)
+    with suppress(OSError):  # a sandbox may hide the files, and the broker still serves
+        if builds.why_outdated(home, version, closely=_looks_closely) and _can_start_one():
+            import subprocess
+
+            quiet = subprocess.DEVNULL
+            command = [sys.executable, *_RENEWAL]
+            if subprocess.call(command, env=_environment(home), stdin=quiet, stdout=quiet):
+                accept_as_it_is(home, _AFTER_A_REFUSAL_SECONDS)
+            return running_url(home)
+    return url
+
+
+def renew_in_background() -> None:
+    """For a callback, which cannot wait. A broker that is up to date stays."""
+    import subprocess
+
+    home, quiet = Home(), subprocess.DEVNULL
+    with suppress(OSError, ClientError):
+        if not os.environ.get("INTENTD_URL", "").strip() and why_outdated(home):
+            subprocess.Popen(
+                [sys.executable, *_RENEWAL],
+                env=_environment(home),
+                stdin=quiet,
+                stdout=quiet,
+                stderr=quiet,
+                start_new_session=True,
+            )
+
+
+def _can_start_one() -> bool:
+    """Not if this process has outlived its own installation."""
+    return not builds.Build(builds.PACKAGE, sys.executable, "", "").is_gone
+
+
+def _environment(home: Home) -> dict[str, str]:
+    kept = {k: v for k, v in os.environ.items() if k not in ("INTENTD_TOKEN", "INTENTD_URL")}
+    return kept | {"INTENTD_HOME": str(home.path)}
+
+
 def find_or_start(home: Home) -> str:
     """A home that is logged in has its team's broker, and starts none."""
     if login := login_of(home.path):
         return login.urls[0]
-    if url := running_url(home):
+    if url := current_url(home):
         return url
     import filelock  # slow to import, and the broker is usually running
 
     try:
         home.create()
+        home.check()
         with filelock.FileLock(home.start_lock, timeout=2 * START_SECONDS):
-            return _await_other_broker(home) or _start(home)
+            return _await_other_broker(home) or start(home)
     except filelock.Timeout:
         raise Unreachable(f"Another command is still starting a broker in {home.path}.") from None
     except (FileExistsError, NotADirectoryError):
         raise ClientError(f"The home, {home.path}, is not a folder; see INTENTD_HOME.") from None
     except OSError as error:
-        cause = f"Cannot start a broker in {home.path} ({error.strerror})."
+        named = "" if error.filename in (None, str(home.path)) else f"{error.filename}: "
+        cause = f"Cannot start a broker in {home.path} ({named}{error.strerror})."
         forbidden = isinstance(error, PermissionError) or error.errno == errno.EROFS
         raise (sandboxed if forbidden else ClientError)(cause) from None
 
@@ -90,20 +170,20 @@ def _await_other_broker(home: Home) -> str | None:
     return None
 
 
-def _start(home: Home) -> str:
+def start(home: Home, *options: str) -> str:
+    """The caller holds the home's start lock. `options` are those of `intentd serve`."""
     import shutil
     import subprocess
     import threading
 
-    environment = {k: v for k, v in os.environ.items() if k not in ("INTENTD_TOKEN", "INTENTD_URL")}
     if home.server_log.exists() and home.server_log.stat().st_size > _LARGEST_LOG_BYTES:
         home.server_log.replace(home.server_log.with_suffix(".log.old"))
     with home.server_log.open("a+b") as log:
         start_of_run = log.tell()
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "intentd", "serve"],
+            [sys.executable, "-P", "-m", "intentd", "serve", *options],
             cwd=home.path,
-            env=environment | {"INTENTD_HOME": str(home.path)},
+            env=_environment(home),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 import intentd
+from intentd.builds import release
 from intentd.client import daemon
 from intentd.client.connections import OpenConnection, connect, place_of
 from intentd.client.errors import ClientError, Unreachable, sandboxed
@@ -109,6 +110,8 @@ class Transport:
                 seconds = answer_seconds + max(0, query.get("wait", 0))
                 return self._exchange(connection, method, target, headers, payload, reply, seconds)
             except Refusal as refusal:
+                if refusal.status == 500:
+                    self.close()  # the next call then looks whether the broker is out of date
                 if refusal.status not in (429, 503):
                     raise self._unless_too_old(refusal) from None
                 failure: Exception = refusal
@@ -212,7 +215,7 @@ class Transport:
     def _unless_too_old(self, refusal: Refusal) -> Exception:
         unknown_to_it = "route" in refusal.extra or refusal.status in (405, 422)
         running = self._running_version() if unknown_to_it else None
-        if running and _release(running) < _release(intentd.__version__):
+        if running and release(running) < release(intentd.__version__):
             return self._outdated(f"version {running}", refusal.detail)
         return refusal
 
@@ -230,10 +233,6 @@ class Transport:
             f"The running broker is {running}, too old for this client ({intentd.__version__}). "
             f"{remedy} ({symptom.rstrip('.')}.)"
         )
-
-
-def _release(version: str) -> list[int]:
-    return [int(part) for part in version.split(".") if part.isdecimal()]
 
 
 def _encode(body: Any) -> bytes | None:

@@ -16,6 +16,7 @@ from typing import Any
 import filelock
 from msgspec.structs import replace
 
+from intentd import builds
 from intentd.broker.access import ensure_token
 from intentd.broker.clock import Clock, WallClock
 from intentd.broker.core import Broker, running
@@ -96,6 +97,7 @@ async def serving(
         )
     home.create()
     home.check()
+    build = builds.this_build()
     settings = load_settings(home.config)
     given = {name: value for name, value in (flags | {"port": port}).items() if value is not None}
     wanted = replace(settings.server, **given)
@@ -112,7 +114,9 @@ async def serving(
                 await ensure_token(broker, holder, read_token(path), partial(write_private, path))
             async with answering(gateway, ports, wanted):
                 url = ports.local_url
-                write_private(home.server_file, json.dumps({"url": url, "pid": os.getpid()}))
+                builds.rank_in(home, build)  # so that the home has met it
+                address = {"url": url, "pid": os.getpid(), "build": build}
+                write_private(home.server_file, json.dumps(address))
                 try:
                     yield broker, ports.public_url or url
                 finally:

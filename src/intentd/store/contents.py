@@ -14,6 +14,7 @@ TABLES = {
     "passes": "pass_hash",
     "sightings": "participant",
     "blobs": "blob_id",
+    "restored_inboxes": "participant",
 }
 
 

@@ -2,15 +2,18 @@
 
 import os
 import shlex
+import shutil
 import stat
 from collections.abc import Iterator
 
 import intentd
+from intentd import builds
 from intentd.adapters.install.doctor.finding import Finding
 from intentd.adapters.install.doctor.rehearsal import callback_fault_file
 from intentd.adapters.install.service import lifecycle
-from intentd.client import Client, ClientError, Refusal
+from intentd.client import Client, ClientError, Refusal, daemon
 from intentd.home import Home
+from intentd.paths import require_file, require_reachable
 from intentd.remote import login_of
 from intentd.settings import SettingsError, load_settings
 
@@ -18,6 +21,7 @@ from intentd.settings import SettingsError, load_settings
 def check_home(home: Home) -> Finding:
     folder = shlex.quote(str(home.path))
     try:
+        require_reachable(home.path)
         found = home.path.stat()
     except FileNotFoundError:
         return Finding("ok", "home", f"{home.path} will be created")
@@ -33,6 +37,13 @@ def check_home(home: Home) -> Finding:
     if (mode := found.st_mode & 0o777) != 0o700:
         detail = f"{home.path} has mode {mode:o}, and it holds tokens"
         return Finding("fail", "home", detail, f"Run `chmod 700 {folder}`.")
+    try:
+        home.check()
+        require_file(home.database)
+        for path in (*home.path.glob("providers/*.json"), *home.path.glob("tokens/*.token")):
+            require_file(path)
+    except OSError as error:
+        return Finding("fail", "home", f"{error.filename}: {error.strerror}", "Put that right.")
     for token in (home.owner_token, home.join_token, *home.saved_token("*").parent.glob("*.token")):
         if token.exists() and token.stat().st_mode & 0o077:
             fix = f"Run `chmod 600 {shlex.quote(str(token))}`."
@@ -52,16 +63,27 @@ def check_broker(home: Home) -> Finding:
     elsewhere = "unset INTENTD_URL" if os.environ.get("INTENTD_URL", "").strip() else None
     try:
         elsewhere = elsewhere or (login_of(home.path) and "run `intentd logout`") or None
+        was_outdated = None if elsewhere else daemon.why_outdated(home)
         with Client(home=home.path, retry_seconds=0) as client:
             health = client.health()
+        is_outdated = None if elsewhere else daemon.why_outdated(home)
     except (ClientError, Refusal, OSError) as error:
         fix = f"Start that broker, or {elsewhere}." if elsewhere else f"See {home.server_log}."
         return Finding("fail", "broker", str(error), fix)
+    restart = "Run `intentd stop`, and start it again from this installation."
+    if is_outdated:
+        return Finding("fail", "broker", is_outdated, restart)
     if health.version != intentd.__version__:
         detail = f"version {health.version} is running, and this is {intentd.__version__}"
-        restart = "Run `intentd stop`; the next command starts this version."
-        return Finding("fail", "broker", detail, "Upgrade the older." if elsewhere else restart)
-    return Finding("ok", "broker", f"version {health.version}, pid {health.pid}")
+        return Finding("fail", "broker", detail, "Upgrade the older.")
+    running = f"version {health.version}, pid {health.pid}"
+    if was_outdated:
+        return Finding("ok", "broker", f"{running}; it replaced another, since {was_outdated}")
+    build = None if elsewhere else builds.broker_build(home)
+    if build and build.package != builds.PACKAGE:
+        detail = f"{running}, from another installation ({build.package})"
+        return Finding("note", "broker", detail, "Remove the one that you do not use.")
+    return Finding("ok", "broker", running)
 
 
 def check_past_callbacks(home: Home) -> Iterator[Finding]:
@@ -74,6 +96,9 @@ def check_service(home: Home) -> Iterator[Finding]:
     if not os.path.lexists(supervisor.file):
         return
     try:
+        if (program := supervisor.program()) and not shutil.which(program):
+            yield Finding("fail", "service", f"{program} is missing or not executable", fix)
+            return
         now = lifecycle.status(supervisor)
     except ClientError as error:
         yield Finding("note", "service", str(error))

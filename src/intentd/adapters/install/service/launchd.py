@@ -58,6 +58,9 @@ class Launchd(Supervisor):
             return False
         return found is not None and found[1][:2] == ["service", "run"]
 
+    def command_in(self, definition: bytes) -> Command:
+        return list(plistlib.loads(definition)["ProgramArguments"])
+
     def probe(self) -> Command:
         return ["launchctl", "print", self._domain]
 

@@ -82,6 +82,13 @@ def install(supervisor: Supervisor, *, linger: bool = False, dry_run: bool = Fal
     return Steps(str(change.path), "write" if rewrites else "keep", commands, definition.decode())
 
 
+def restart(supervisor: Supervisor) -> None:
+    """A service that runs another intentd, or one that is gone, is pointed at this one."""
+    found = _read_ours(supervisor)
+    wanted = found if supervisor.runs_this_intentd() else supervisor.definition()
+    _start(supervisor, Change(supervisor.file, found, wanted))
+
+
 def uninstall(supervisor: Supervisor, *, dry_run: bool = False) -> Steps:
     change = Change(supervisor.file, _read_ours(supervisor), None)
     if change.before is None:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from intentd.adapters.install import files
 from intentd.adapters.install.launcher import HOME_VARIABLE, is_usual, this_launcher
 from intentd.adapters.quoting import one_line
 from intentd.client import ClientError
@@ -33,6 +34,8 @@ class Supervisor(ABC):
         # Both give a service a bare PATH, on which the broker would not find the user's programs.
         folders = [each for each in os.get_exec_path() if Path(each).is_absolute()]
         self.env = {HOME_VARIABLE: str(home.path), "PATH": os.pathsep.join(dict.fromkeys(folders))}
+        if zone := os.environ.get("TZ"):
+            self.env["TZ"] = zone
         digest = hashlib.sha256(os.fsencode(home.path)).hexdigest()[:8]
         self.name = "intentd" if is_usual(home) else f"intentd-{digest}"
 
@@ -49,6 +52,18 @@ class Supervisor(ABC):
 
     @abstractmethod
     def is_ours(self, definition: bytes) -> bool: ...
+
+    @abstractmethod
+    def command_in(self, definition: bytes) -> Command:
+        """What a definition of ours runs."""
+
+    def program(self) -> str | None:
+        """The intentd, or the Python, that the installed service runs."""
+        found = files.read(self.file)
+        return next(iter(self.command_in(found)), None) if found and self.is_ours(found) else None
+
+    def runs_this_intentd(self) -> bool:
+        return self.program() == self.command[0]
 
     @abstractmethod
     def probe(self) -> Command:

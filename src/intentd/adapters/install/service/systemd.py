@@ -10,6 +10,7 @@ from intentd.client import ClientError
 
 _MARK = "# Written by `intentd service install`. Change it with `systemctl --user edit`."
 _SYSTEMCTL = ["systemctl", "--user"]
+_THROUGH_A_SHELL = ["/bin/sh", "-c", 'exec "$@"', "sh"]
 
 # `intentd stop` ends the broker with status 0, which is no failure.
 _UNIT = """\
@@ -52,7 +53,7 @@ class Systemd(Supervisor):
         command = self.command
         # systemd refuses or misreads these in a program's path, though not in an argument.
         if re.search(r"""["'\\$\x00-\x1f\x7f]""", command[0]):
-            command = ["/bin/sh", "-c", 'exec "$@"', "sh", *command]
+            command = [*_THROUGH_A_SHELL, *command]
         settings = (_quoted(f"{name}={value}") for name, value in self.env.items())
         unit = _UNIT.format(
             mark=_MARK,
@@ -64,6 +65,11 @@ class Systemd(Supervisor):
 
     def is_ours(self, definition: bytes) -> bool:
         return _MARK.encode() in definition
+
+    def command_in(self, definition: bytes) -> Command:
+        line = re.search(r"^ExecStart=(.*)", definition.decode(errors="replace"), re.MULTILINE)
+        words = [*map(_unquoted, re.findall(r'"(?:\\.|[^"\\])*"|\S+', line[1] if line else ""))]
+        return words[len(_THROUGH_A_SHELL) :] if words[:1] == _THROUGH_A_SHELL[:1] else words
 
     def probe(self) -> Command:
         return [*_SYSTEMCTL, "show", "--property=Version"]
@@ -103,6 +109,13 @@ class Systemd(Supervisor):
         except ClientError:
             return None
         return shown.strip() == "Linger=yes"
+
+
+def _unquoted(word: str) -> str:
+    def plain(found: re.Match[str]) -> str:
+        return chr(int(found[1], 16)) if found[1] else found[0][1]
+
+    return re.sub(r"\\x([0-9a-f]{2})|\\.|%%|\$\$", plain, word[1:-1] if word[0] == '"' else word)
 
 
 def _quoted(word: str) -> str:
