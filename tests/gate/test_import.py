@@ -104,7 +104,8 @@ def test_there_and_back_again(machine, tools, client):
     before, text = machine.snapshot(), file.read_bytes()
 
     assert take(machine, "--dry-run")["tools"]["status"] == "moved"
-    assert (machine.snapshot(), tools.records("start")) == (before, [])
+    assert (machine.snapshot(), tools.calls()) == (before, [])
+    assert not machine.broker_home.launch_file("tools").exists()
 
     printed = machine.run(*IMPORT, "--as-proposed").stdout
     assert "moved behind the gate as the provider tools" in printed
@@ -207,7 +208,8 @@ def test_a_projects_server_is_started_only_if_it_is_trusted_or_named(machine, to
 
     assert (report["local"]["status"], report["shared"]["status"]) == ("moved", "left")
     assert stranger.records("start") == []
-    assert call_through_gate(machine, "local")["cwd"] == fixed
+    # Claude Code passes over an entry's `cwd`.
+    assert call_through_gate(machine, "local")["cwd"] == str(machine.project)
     assert take(machine, "claude-code", "shared", "--project")["shared"]["status"] == "moved"
     take(machine, "--project", "--undo")
     assert machine.snapshot() == before

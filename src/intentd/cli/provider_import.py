@@ -1,7 +1,8 @@
 """`intentd provider import`"""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,14 +18,12 @@ from intentd.protocol.names import OWNER, fold, nearest
 if TYPE_CHECKING:
     from intentd.adapters.install.gating.editing import Outcome
     from intentd.adapters.install.gating.importing import Importer
+    from intentd.adapters.install.gating.launch import Launch
+    from intentd.adapters.install.gating.trial import Trial
     from intentd.adapters.install.site import Site
 
 _DONE = {"moved": "moved behind the gate", "restored": "put back", "forgotten": "forgotten"}
 _OTHERWISE = {"unchanged": "already behind the gate", "left": "left as it is", "failed": "failed"}
-_LIMITS = (
-    "Behind the gate a server offers its tools, but no prompts or resources, and it gets no "
-    "variable that its entry did not name. `--undo` puts it back."
-)
 
 
 @click.command("import")
@@ -33,8 +32,9 @@ _LIMITS = (
 @click.option("--project", is_flag=True, help="This project's servers, not the user's.")
 @click.option("--tier", type=p.one_of(Tier), default=DEFAULT_TIER, show_default=True)
 @click.option("--as-proposed", is_flag=True, help="Pin every tool with the effect that it claims.")
-@click.option("--dry-run", is_flag=True, help="Show what would move. Start and change nothing.")
+@click.option("--dry-run", is_flag=True, help="Try each server, but change nothing.")
 @click.option("--undo", is_flag=True, help="Put the servers back as they were.")
+@click.option("--provider", metavar="NAME", help="With --undo: its entries, wherever they are.")
 @speaks
 def import_(
     session: Session,
@@ -45,11 +45,13 @@ def import_(
     as_proposed: bool,
     dry_run: bool,
     undo: bool,
+    provider: str | None,
 ) -> None:
     """Move a client's MCP servers behind the gate.
 
     CLIENT is claude-code, codex or opencode. Default: all servers of all three. Each server is
-    started, you pin its tools, and only then does its entry change.
+    started, you pin its tools, and only then does its entry change. One that would behave
+    differently behind the gate is left in place, with the reason.
     """
     from intentd.adapters.install.gating import editing, importing
     from intentd.adapters.install.sites import client_named
@@ -58,6 +60,8 @@ def import_(
         sites = install.sites_of([client_named(client)] if client else [], project)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="CLIENT") from None
+    if provider is not None and (not undo or client or project):
+        raise click.UsageError("--provider goes with --undo, and with no CLIENT or --project.")
     if tier == "BLOCKED":
         raise click.BadParameter("a BLOCKED server is never started.", param_hint="--tier")
     if not (undo or dry_run or as_proposed or on_terminal()):
@@ -66,10 +70,13 @@ def import_(
     owner = None if dry_run else _owner(session, may_be_away=undo)
     pin = importing.pin_as_proposed if as_proposed else pinning.walk_through
     with editing.alone(home):
-        if undo:
+        if provider is not None:
+            steps = _restored_provider(fold(provider), home, owner, dry_run)
+        elif undo:
             steps = _restored(sites, wanted, home, owner, dry_run)
         else:
-            steps = _imported(sites, wanted, importing.Importer(home, owner, tier, pin))
+            importer = importing.Importer(home, owner, tier, pin, try_server)
+            steps = _imported(sites, wanted, importer, is_client_named=bool(client))
         outcomes = []
         for outcome in steps:
             outcomes.append(outcome)
@@ -79,6 +86,30 @@ def import_(
     session.emit({"dry_run": dry_run, "servers": outcomes}, ending)
     if any(each.status == "failed" or (wanted and each.status == "left") for each in outcomes):
         raise SystemExit(1)
+
+
+def try_server(
+    launch: "Launch", folder: Path, capabilities: dict[str, Any], *, scans: bool = False
+) -> "Trial":
+    """In this process, so that a dry run needs no broker and leaves nothing in the log."""
+    import asyncio
+
+    from intentd.adapters.install.gating.saved_launch import gateway_settings
+    from intentd.adapters.install.gating.trial import Trial
+    from intentd.gateway import trial, upstream
+
+    wanted = upstream.Launch(
+        command=launch.command,
+        url=launch.url,
+        env=launch.whole_env,
+        headers=launch.headers,
+        folder=launch.cwd,
+        start_seconds=launch.start_seconds,
+    )
+    settings = gateway_settings(Home())
+    loss, failure, catalog = asyncio.run(trial.run(wanted, folder, capabilities, settings))
+    suspected = trial.suspected(catalog) if catalog and scans else []
+    return Trial(loss, failure, list(catalog["tools"]) if catalog else [], suspected)
 
 
 def _owner(session: Session, *, may_be_away: bool) -> Client | None:
@@ -106,13 +137,13 @@ def _is_among(name: str, wanted: Sequence[str]) -> bool:
 
 
 def _imported(
-    sites: list["Site"], wanted: Sequence[str], importer: "Importer"
+    sites: list["Site"], wanted: Sequence[str], importer: "Importer", *, is_client_named: bool
 ) -> Iterator["Outcome"]:
     from intentd.adapters.install.files import LeftAlone
     from intentd.adapters.install.gating.dialects import dialect_of
     from intentd.adapters.install.gating.editing import Outcome
 
-    for dialect in map(dialect_of, sites):
+    for dialect in (dialect_of(site, is_named=is_client_named) for site in sites):
         try:
             servers = [each for each in dialect.servers() if not dialect.is_bridge(each.entry)]
         except LeftAlone as error:
@@ -141,6 +172,25 @@ def _restored(
                 )
 
 
+def _restored_provider(
+    provider: str, home: Home, owner: Client | None, dry_run: bool
+) -> Iterator["Outcome"]:
+    from intentd.adapters.install.gating import moves, restoring
+    from intentd.adapters.install.gating.dialects import dialect_of
+    from intentd.adapters.install.sites import CLIENTS
+
+    recorded = moves.load(home)
+    if provider not in (known := [each.provider for each in recorded]):
+        advice = f" Did you mean {near}?" if (near := nearest(provider, known)) else ""
+        raise ClientError(f"No server was imported as the provider {provider!r}.{advice}")
+    for move in reversed(recorded):
+        if move.provider == provider:
+            site = CLIENTS[move.client](Path(move.project) if move.project else None)
+            yield restoring.restore(
+                home, owner, dialect_of(site), move, is_named=False, dry_run=dry_run
+            )
+
+
 def _lines(outcome: "Outcome", dry_run: bool) -> str:
     state = _OTHERWISE.get(outcome.status) or "would be " * dry_run + _DONE[outcome.status]
     if outcome.status == "moved" and outcome.provider:
@@ -156,10 +206,10 @@ def _ending(outcomes: list["Outcome"], *, project: bool, dry_run: bool, undo: bo
         level = "this project" if project else "the user; try --project"
         return f"No {'imported' if undo else 'MCP'} server was found for {level}."
     if dry_run:
-        return "This was a dry run: no server was started, and no file was changed."
+        return "This was a dry run: no tool was called, and no file was changed."
     if not any(each.status in _DONE for each in outcomes):
         return "Nothing was changed."
-    lines = [] if undo else [_LIMITS]
+    lines = [] if undo else ["`--undo` puts a server back."]
     if project and not undo:
         lines.append("A project's entries now name paths on this machine: do not commit them.")
     return "\n".join([*lines, "Restart the windows that are open."])

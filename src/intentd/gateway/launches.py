@@ -14,7 +14,6 @@ from intentd.gateway.upstream import Launch, UpstreamError
 from intentd.home import Home, read_whole, write_private
 from intentd.protocol.gateway import NewProvider
 from intentd.rules.gateway.records import Provider
-from intentd.rules.world import State
 
 _SHORTEST_CREDENTIAL = 8
 _NAMED_VALUE = re.compile(r"(?:key|token|secret|pass|auth)[\w-]*[=\n]([^\n&]+)", re.IGNORECASE)
@@ -80,7 +79,10 @@ class Launches:
         try:
             saved = msgspec.json.decode(read_whole(path).removeprefix(BOM_UTF8), type=Saved)
         except FileNotFoundError:
-            return None
+            if not path.is_symlink():
+                return None
+            detail = f"providers/{path.name} in the broker's home is a link whose target is gone."
+            raise UpstreamError("provider_unavailable", detail, False) from None
         except (OSError, ValueError, msgspec.DecodeError) as error:
             detail = f"providers/{path.name} in the broker's home cannot be read."
             raise UpstreamError("provider_unavailable", detail, False, str(error)) from None
@@ -110,11 +112,3 @@ class Launches:
             return self.find(provider) is not None
         except UpstreamError:
             return True
-
-    def folder_of(self, state: State, name: str) -> Path | None:
-        """Where `name` works, or else someone of its project."""
-        roster = state.roster()
-        if (own := self._home.folder_of(name)) or not (project := roster[name].project):
-            return own
-        mates = (each.name for each in reversed(list(roster.values())) if each.project == project)
-        return next(filter(None, map(self._home.folder_of, mates)), None)

@@ -16,13 +16,14 @@ async def get(gateway: Gateway, provider_id: str, query: PinWait) -> views.Pinne
         is_gone = provider.state == "REMOVED"
         catalog = None if is_gone else gateway.catalogs.of(state, provider.catalog)
         offered = catalog.tools if catalog else {}
+        unserved = provider.reason if provider.unserved_tool else None
         return views.Pinned(
             provider_id=provider_id,
             state=provider.state,
             descriptor_hash=provider.descriptor_hash if catalog else None,
             instructions=catalog.instructions if catalog else None,
             tools=[descriptor for name, descriptor in offered.items() if name in provider.pins],
-            unserved=provider.reason if provider.unserved_tool else None,
+            unserved="its tier is BLOCKED" if provider.tier == "BLOCKED" else unserved,
             quiet_seconds=gateway.launches.quiet_seconds(provider),
         )
 

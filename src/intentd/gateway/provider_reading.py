@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from intentd.broker import presenting
 from intentd.gateway.catalogs import WHOLE, Catalog
@@ -14,6 +14,7 @@ from intentd.protocol import gateway_views as views
 from intentd.protocol.gateway import ProviderQuery
 from intentd.protocol.views import Page
 from intentd.rules.gateway import provider_table, providers
+from intentd.rules.gateway.grants import extent
 from intentd.rules.gateway.records import Grant, Provider
 from intentd.rules.records import Approval, Participant
 from intentd.store import gateway_queries
@@ -39,6 +40,18 @@ def _tools(provider: Provider, catalog: Catalog | None, *, pinned: bool) -> list
         for name, descriptor in (catalog.tools.items() if catalog else ())
         if catalog and bool(pin := provider.pins.get(name)) == pinned
     ]
+
+
+def _grant(grant: Grant) -> views.Grant:
+    scope, repository = extent(grant)
+    return views.Grant(
+        tool=grant.tool,
+        scope=scope,
+        repository=repository,
+        granted_by=grant.granted_by,
+        approval_id=grant.approval_id,
+        event_id=grant.event_id,
+    )
 
 
 def _present(
@@ -76,10 +89,7 @@ def _present(
         warnings=tuple(
             quarantine.get("warnings") or (found.warnings.get(WHOLE, ()) if found else ())
         ),
-        grants=tuple(
-            views.Grant(**{k: v for k, v in asdict(each).items() if k != "provider_id"})
-            for each in grants
-        ),
+        grants=tuple(map(_grant, grants)),
         said=presenting.content(state, provider.last_event_id).get("said"),
     )
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from intentd import checkouts
 from intentd.adapters.install.claude_code import ClaudeCode
 from intentd.adapters.install.codex import Codex
 from intentd.adapters.install.opencode import OpenCode
@@ -24,6 +25,12 @@ def client_named(typed: str) -> type[Site]:
         f"{typed!r} is not one of {', '.join(CLIENTS)}. "
         + (f"Did you mean {near}?" if near else "Give any other MCP client `intentd mcp`.")
     )
+
+
+def main_checkout(project: Path) -> Path:
+    """Clients keep their choices for all the worktrees of a repository under this folder."""
+    shared = Path(checkouts.repository(str(project)))
+    return shared.parent if shared.name == ".git" else project
 
 
 def project_folder() -> Path | None:

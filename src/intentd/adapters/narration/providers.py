@@ -3,7 +3,7 @@
 from intentd.adapters.narration.outside import exact
 from intentd.adapters.narration.phrases import names, with_text
 from intentd.adapters.quoting import framed, one_line
-from intentd.protocol.gateway_views import Provider, Tool
+from intentd.protocol.gateway_views import Grant, Provider, Tool
 
 
 def provider_standing(provider: Provider) -> str:
@@ -50,10 +50,13 @@ def provider_heading(provider: Provider) -> str:
     return "\n".join([*lines, *warning_lines(provider.warnings)])
 
 
+def _grant_line(grant: Grant) -> str:
+    scope = grant.scope + (f" in {grant.repository}" if grant.repository else "")
+    given = f"by {grant.granted_by} in {grant.approval_id}"
+    return one_line(f"Granted: {grant.tool} for {scope}, {given}")
+
+
 def provider_card(provider: Provider) -> str:
-    grants = "\n".join(
-        one_line(f"Granted: {g.tool} for {g.scope}, by {g.granted_by} in {g.approval_id}")
-        for g in provider.grants
-    )
+    grants = "\n".join(map(_grant_line, provider.grants))
     parts = (provider_heading(provider), *map(tool_card, provider.tools), grants)
     return "\n\n".join(filter(None, parts))

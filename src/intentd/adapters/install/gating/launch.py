@@ -1,28 +1,91 @@
 """How a client starts or reaches a server, in no client's own terms."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Collection, Mapping
+from fnmatch import fnmatchcase
 from hashlib import sha256
-from itertools import pairwise
 from typing import Any
 
 import msgspec
+
+from intentd.protocol.intents import YEAR_SECONDS
+
+LIMITS = ("start_seconds", "quiet_seconds", "call_seconds")
+
+# The Python client waits an hour for a server to start and to list its tools.
+_LONGEST_START_SECONDS = 1500
+_LONGEST_VALUE = 32 * 1024
+# The broker gives a server the first five itself. The others belong to one shell or one window.
+_NOT_KEPT = re.compile(
+    r"HOME|LOGNAME|USER|SHELL|TMPDIR|_|PWD|OLDPWD|SHLVL|PS\d|LS_COLORS|LINES|COLUMNS|STY|WINDOWID|"
+    r"COLORTERM|TERM(_\w+)?|TMUX\w*|GPG_TTY|SSH_(TTY|CLIENT|CONNECTION)|"
+    r"(ITERM|KITTY|WEZTERM|VSCODE|XDG_SESSION|DIRENV|INTENTD)_\w+|"
+    r"CLAUDECODE|CLAUDE_PROJECT_DIR|CODEX_THREAD_ID|OPENCODE(_PID)?|(AI_)?AGENT"
+)
+_STEERING = re.compile(
+    r"(ANTHROPIC|BASH|MAX|DISABLE|ENABLE|USE_BUILTIN)_\w+|API_TIMEOUT_MS|MCP_(TOOL_)?TIMEOUT"
+)
 
 
 class Stays(Exception):
     """Why a server is left as it is. It never quotes a value, which may be a credential."""
 
 
+class Withheld(Stays):
+    """The entry names a credential that its client would not hand over."""
+
+
 class Launch(msgspec.Struct):
+    """`env` is what the entry sets, and `inherited` what the client passes on besides.
+
+    The client offers its model only the tools that match `only_tools` and not `denied_tools`.
+    """
+
     command: list[str] | None = None
     url: str | None = None
     env: dict[str, str] = {}
+    inherited: dict[str, str] = {}
     headers: dict[str, str] = {}
-    cwd: str | None = None
+    # A provider's file in the home calls it `folder`.
+    cwd: str | None = msgspec.field(default=None, name="folder")
+    start_seconds: float | None = None
+    quiet_seconds: float | None = None
+    call_seconds: float | None = None
+    only_tools: list[str] | None = None
+    denied_tools: list[str] = []
 
     @property
     def digest(self) -> str:
         return sha256(msgspec.json.encode(self, order="sorted")).hexdigest()
+
+    @property
+    def whole_env(self) -> dict[str, str]:
+        return self.inherited | self.env
+
+    @property
+    def telling_variables(self) -> dict[str, str]:
+        """What it inherits, less what the entry overrides and what only steers Claude Code."""
+        passed_on = self.inherited.items()
+        return {k: v for k, v in passed_on if k not in self.env and not _STEERING.fullmatch(k)}
+
+    def allows(self, tool: str) -> bool:
+        is_denied = any(fnmatchcase(tool, pattern) for pattern in self.denied_tools)
+        return not is_denied and (self.only_tools is None or tool in self.only_tools)
+
+    def set_limits(self, *, start: float | None, quiet: float | None, call: float | None) -> None:
+        self.start_seconds = start and min(start, _LONGEST_START_SECONDS)
+        self.quiet_seconds, self.call_seconds = quiet, call
+
+    def expand(self, pattern: str, value: Callable[[re.Match[str]], str]) -> None:
+        def expanded(text: str) -> str:
+            return re.sub(pattern, value, text)
+
+        self.command = self.command and [expanded(word) for word in self.command]
+        self.url = self.url and expanded(self.url)
+        self.env = {name: expanded(text) for name, text in self.env.items()}
+        self.headers = {name: expanded(text) for name, text in self.headers.items()}
+        self.cwd = self.cwd and expanded(self.cwd)
 
 
 def checked(**fields: Any) -> Launch:
@@ -35,31 +98,61 @@ def checked(**fields: Any) -> Launch:
     return launch
 
 
-class Variables:
-    """This shell's variables, standing in for those of the client. It notes which were used."""
+def seconds(value: object, *, per_second: int = 1) -> float | None:
+    """None for anything but a number above 0, which a variable gives as text."""
+    try:
+        number = float(str(value)) / per_second
+    except ValueError:
+        return None
+    return min(number, YEAR_SECONDS) if number > 0 else None
 
-    def __init__(self) -> None:
+
+class Variables:
+    """A client's variables: this shell's, under those that the client's own `settings` give.
+
+    It notes which were `used`. Unless `is_strict`, one that is missing counts as empty. The
+    settings give those that are `unclear` in a form that only the client can work out.
+    """
+
+    def __init__(
+        self, settings: Mapping[str, str], *, is_strict: bool, unclear: Collection[str] = ()
+    ) -> None:
+        self._unclear = unclear
+        self.settings, self.is_strict = settings, is_strict
+        self.all = {**os.environ, **settings}
         self.used: list[str] = []
 
     def optional(self, name: str) -> str | None:
         if name == "PWD":
             raise Stays("it uses PWD, which differs from window to window")
-        if name in os.environ and name not in self.used:
+        if name in self._unclear:
+            raise Stays(f"the client's settings give {name} a value that is not plain text")
+        if (value := self.all.get(name)) is None:
+            return None
+        if not _can_be_kept(value):
+            raise Stays(f"the variable {name} is too long, or is not UTF-8 text")
+        if name not in self.used:
             self.used.append(name)
-        return os.environ.get(name)
+        return value
 
     def required(self, name: str) -> str:
-        if (value := self.optional(name)) is None:
+        if (value := self.optional(name)) is None and self.is_strict:
             raise Stays(f"it needs the variable {name}, which is not set in this shell")
-        return value
+        return value or ""
 
     def passed(self, names: Mapping[str, str]) -> dict[str, str]:
         """Each key with the value of its variable, if that is set."""
         found = {key: self.optional(name) for key, name in names.items()}
         return {key: value for key, value in found.items() if value is not None}
 
-    def for_container(self, launch: Launch) -> dict[str, str]:
-        """`docker run -e NAME` counts on a variable that the client would have passed on."""
-        words = pairwise(launch.command or ())
-        names = (name for flag, name in words if flag in ("-e", "--env") and name not in launch.env)
-        return self.passed({name: name for name in names})
+    def inherited(self, is_passed_on: Callable[[str], object]) -> dict[str, str]:
+        return {
+            name: value
+            for name, value in self.all.items()
+            if re.fullmatch(r"\w{1,100}", name, re.ASCII) and _can_be_kept(value)
+            if is_passed_on(name) and (name in self.settings or not _NOT_KEPT.fullmatch(name))
+        }
+
+
+def _can_be_kept(value: str) -> bool:
+    return len(value) <= _LONGEST_VALUE and not re.search("[\0\ud800-\udfff]", value)

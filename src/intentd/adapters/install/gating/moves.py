@@ -23,6 +23,8 @@ class Move(msgspec.Struct, kw_only=True):
     # The event that added the provider, since its name can be used again.
     registered: int
     launch_digest: str
+    # False for an import by 0.1.0, whose provider has only the variables that the entry names.
+    keeps_environment: bool = False
 
     @property
     def server(self) -> str:
