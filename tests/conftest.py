@@ -51,7 +51,8 @@ def engine(request):
 
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
-    """No test may find the developer's broker."""
+    """No test may find the developer's broker, or call a tool in the developer's checkout."""
+    monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("INTENTD_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("INTENTD_HOME", str(tmp_path / "home"))

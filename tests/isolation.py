@@ -41,7 +41,9 @@ def _interfaces_beyond_loopback() -> list[str]:
 
 def _variables_at_start() -> set[str]:
     # Not os.environ, to which pytest and fixtures add their own.
-    entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+    # A worker of pytest-xdist starts with those additions, so its parent is the one to ask.
+    process = os.getppid() if "PYTEST_XDIST_WORKER" in os.environ else "self"
+    entries = Path(f"/proc/{process}/environ").read_bytes().split(b"\0")
     return {os.fsdecode(entry.partition(b"=")[0]) for entry in entries if entry}
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import partial
 from itertools import islice
 
-from intentd.broker import presenting
+from intentd.broker import hearing, presenting
 from intentd.broker.core import Broker
 from intentd.broker.transaction import Transaction
 from intentd.broker.waiters import inbox_topic
@@ -39,12 +39,15 @@ async def read(broker: Broker, reader: Participant, name: str, query: InboxQuery
         found = presenting.page(rows, query.limit, partial(presenting.event, state))
         return views.Inbox(items=found.items, cursor=cursor, more=found.more)
 
-    return await broker.waiters.until(
+    inbox = await broker.waiters.until(
         inbox_topic(name),
         query.wait,
         lambda: broker.readers.lookup(look),
         lambda inbox: bool(inbox.items),
     )
+    if name == reader.name:
+        await hearing.note_items(broker, reader, inbox.items)
+    return inbox
 
 
 async def newest_unread(broker: Broker, name: str) -> int | None:

@@ -72,6 +72,7 @@ def _read(
         for task, question in record_queries.questions_for(state.db, reader.name)
     )
     pending = approvals.visible(state, reader, ApprovalQuery(status="pending"))
+    failed_runs = hooks.failed_runs(state, reader, broker.clock.now())
     acked = cursor_of(state, reader.name).acked
     return views.Status(
         me=show_participant(reader),
@@ -87,6 +88,7 @@ def _read(
             partial(_pending, state, reader),
         ),
         hooks=first("hooks", hooks.of(state, reader.name), partial(hooks.present, state)),
+        failed_runs=first("failed_runs", failed_runs, lambda run: run),
         windows=here.windows,
         reservations=[
             _reserved(state, reader, each) for each in reservations.visible(state, reader)

@@ -13,6 +13,7 @@ from intentd.cli.context import Session, speaks
 from intentd.cli.groups import group
 from intentd.client import Client, Refusal, every
 from intentd.protocol import views
+from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.intents import Decision, GrantScope, Reply
 from intentd.protocol.names import fold
 from intentd.protocol.requests import ApprovalStatus
@@ -92,7 +93,8 @@ def _consequence(decided: views.Approval, grant: GrantScope | None) -> str:
     if decided.subject == "provider":
         return f" {name} " + ("takes calls again." if approved else "stays in quarantine.")
     if decided.subject == "evidence":
-        return f" The result of {asked} " + ("is released." if approved else "stays held.")
+        result = "is released" if approved else "stays held"
+        return f" The call {ACTION_WORDS[decided.shown['action']]}. The result of {asked} {result}."
     if decided.subject != "tool_call":
         return ""
     if not approved:

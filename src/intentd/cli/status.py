@@ -52,7 +52,13 @@ def _screen(now: views.Status, outside: _Outside) -> str:
     sections = [
         _section("Waiting for you", _for_me(now), "approvals", now, ("approvals", "questions"))
         or "Nothing waits for you.",
-        _section("Needs a look", _troubles(now), "status --json", now, ()),
+        _section(
+            "Needs a look",
+            [*_troubles(now), *_failed_runs(now)],
+            "status --json",
+            now,
+            ("failed_runs",),
+        ),
         _section("At the gateway", _gateway(now, outside), "status --json", now, ()),
         _section("Here", _people(now), "who", now, ("participants", "held")),
         _section("Your open requests", [_task(each) for each in unheld], "task list", now, ()),
@@ -147,6 +153,17 @@ def _troubles(now: views.Status) -> list[Row]:
                 )
             )
     return rows
+
+
+def _failed_runs(now: views.Status) -> list[Row]:
+    return [
+        (
+            f"{'A run of ' * bool(run.next_run_at)}{run.hook_id} failed: "
+            + one_line(run.reason, 70),
+            _next(f"hook show {run.hook_id}"),
+        )
+        for run in now.failed_runs
+    ]
 
 
 def _gateway(now: views.Status, outside: _Outside) -> list[Row]:

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, field
 
+from intentd.protocol.hooks import FailedRun
 from intentd.protocol.taint import Taint
 
 T = TypeVar("T")
@@ -347,6 +348,7 @@ class Status(Struct, frozen=True, kw_only=True):
     all_paused: bool
     away: bool
     truncated: list[str]
+    failed_runs: list[FailedRun] = field(default_factory=list)
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):

@@ -100,6 +100,7 @@ _FOLLOWS: tuple[tuple[Reaction, tuple[type[f.Facts], ...]], ...] = (
     (sessions.follow_provider, (*_PROVIDER_MOVES, g.ProviderPinned)),
     (sessions.close_revoked, (f.TokensRevoked, g.HostTokenIssued)),
     (evidence.release_when_approved, (f.ApprovalAnswered,)),
+    (delegations.tell_approver, (g.VerdictIssued, g.ActionFinished)),
     (calls.end_run, _REQUEST_ENDS),
     (calls.call_off_with_hook, (h.HookRescheduled, h.HookCancelled, h.HookWithdrawn)),
 )

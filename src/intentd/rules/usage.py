@@ -20,13 +20,15 @@ def report(world: World, proposal: Proposal[ReportUsage]) -> list[Entry]:
     if task and not sees_task(sender, task):
         raise not_a_party(task.task_id)
     last = world.state.get(LastTask, sender.name)
-    run = budget.run_to_bill(world.state, sender.name, proposal.hook)
+    runs = budget.runs_to_bill(world.state, sender.name, proposal.hook)
+    run = runs[-1] if runs else None
     facts = f.UsageReported(
         input_tokens=body.input_tokens,
         output_tokens=body.output_tokens,
         cached_tokens=body.cached_tokens,
         for_task=task.task_id if task else last.task_id if last else None,
         for_day=budget.today(world) if run else None,
+        for_runs=tuple(each.event_id for each in runs),
     )
     return [
         Entry(

@@ -3,11 +3,12 @@
 from datetime import UTC, datetime
 
 from intentd.adapters.narration import hooks
-from intentd.adapters.narration.outside import exact, source_of
+from intentd.adapters.narration.outside import exact, exact_path, source_of
 from intentd.adapters.narration.phrases import Body, names, span, with_text, written
 from intentd.adapters.narration.providers import warning_lines
 from intentd.adapters.quoting import one_line
 from intentd.protocol import views
+from intentd.protocol.gateway import ACTION_WORDS
 
 
 def approval_state(approval: views.Approval) -> str:
@@ -55,6 +56,12 @@ def _request_terms(approval: views.Approval, shown: Body) -> list[str]:
         with_text(f"  {what}", None if sent is None else exact(sent)),
         f"  {shown['verdict']}: {one_line('; '.join(shown['reasons']))}.",
     ]
+    if "folder" in shown:
+        lines.insert(1, f"  Folder: {exact_path(shown['folder'])}")
+    elif "checkout" in shown:
+        lines.insert(1, f"  Called from: {exact_path(shown['checkout'])}")
+    if "action" in shown:
+        lines.append(f"  The call {ACTION_WORDS[shown['action']]}.")
     if "evidence_id" in shown:
         lines.append(f"  What came is held as {shown['evidence_id']}; read that before you decide.")
     return lines

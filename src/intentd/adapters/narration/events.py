@@ -15,7 +15,14 @@ from intentd.adapters.narration.phrases import (
 from intentd.adapters.quoting import one_line
 from intentd.protocol import views
 
-BOOKKEEPING = ("inbox_acked", "report_usage", "nudges_withdrawn", "chain_broken", "branch_changed")
+BOOKKEEPING = (
+    "inbox_acked",
+    "report_usage",
+    "nudges_withdrawn",
+    "chain_broken",
+    "branch_changed",
+    "outcome_heard",
+)
 
 
 def _requested(event: views.Event, body: Body) -> str:
