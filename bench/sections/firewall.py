@@ -1,4 +1,4 @@
-"""the firewall's checks on content: how much ordinary text they stop, and how long they take"""
+"""the firewall's checks on content: what they stop, what they mask, and how long they take"""
 
 import random
 import re
@@ -13,13 +13,16 @@ from typing import Any
 
 from bench.report import Report, interleaved, ratios
 from intentd.gateway.checks.scan import scan, warm_up
+from intentd.protocol.masks import CREDENTIAL
 from intentd.store.tokens import mint
+from tests.firewall.credential_files import CREDENTIALS, filled, masked
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SOURCES = CHECKOUT / ".tools" / "sources"
 SEED = 2
 CHUNKS = 2000
-CHUNKS_OF_A_LANGUAGE = 400
+CHUNKS_OF_A_LANGUAGE = 1000
+DRAWS_OF_A_SAMPLE = 20
 CHUNK_BYTES = 4096
 SMALL_BYTES, LIMIT_BYTES = 256 * 1024, 4 * 1024 * 1024
 ROUNDS = 5
@@ -61,6 +64,7 @@ def corpus(seed: int) -> dict[str, list[str]]:
     chance = random.Random(seed)
     folders = (Path(sysconfig.get_path("purelib")), CHECKOUT / ".tools")
     files = [CHECKOUT / "uv.lock", *(file for folder in folders for file in folder.rglob("*"))]
+    files = [file for file in files if SOURCES not in file.parents]
     drawn = {}
     for sort, name in INSTALLED.items():
         chunks = _chunks(file for file in files if re.search(f"/(?:{name})$", file.as_posix()))
@@ -97,6 +101,12 @@ def source_code() -> dict[str, list[str]]:
     return pools
 
 
+def held_out(chunks: list[str], seed: int) -> list[str]:
+    """The rules were tuned on every other run of 20 chunks. This draws from the rest."""
+    rest = [chunk for number, chunk in enumerate(chunks) if number // 20 % 2]
+    return random.Random(seed).sample(rest, min(len(rest), CHUNKS_OF_A_LANGUAGE))
+
+
 def as_text(text: str) -> dict[str, Any]:
     return {"content": [{"type": "text", "text": text}], "isError": False}
 
@@ -116,10 +126,12 @@ def _typical_milliseconds(values: list[Any]) -> float:
     return median(map(_milliseconds, values))
 
 
-def run(folder: Path, report: Report) -> None:
-    warm_up()
-    drawn, stopped, passed = corpus(SEED), 0, []
-    for sort, chunks in drawn.items():
+def _passed(report: Report, name: str, pools: dict[str, list[str]]) -> list[str]:
+    """The chunks that the checks leave alone. The others are reported, pool by pool."""
+    passed = []
+    for sort, chunks in pools.items():
+        if not chunks:
+            raise RuntimeError(f"No {sort} was found. Run scripts/install-test-programs bench.")
         reasons = []
         for chunk in chunks:
             found = scan(as_text(chunk))
@@ -127,11 +139,30 @@ def run(folder: Path, report: Report) -> None:
                 reasons.append(found.notes + found.poison)
             else:
                 passed.append(chunk)
-        stopped += len(reasons)
         report.note(f"{len(chunks):>5,} chunks from {sort}: {len(reasons)} held or redacted")
         for each in reasons:
             report.note(f"        {'; '.join(each)}")
-    report.figure("ordinary chunks held or redacted", [100 * stopped / CHUNKS], "%", at_most=0.2)
+    count = sum(map(len, pools.values()))
+    report.figure(f"{name} held or redacted", [100 * (1 - len(passed) / count)], "%", at_most=0.2)
+    return passed
+
+
+def _credentials(report: Report) -> None:
+    chance, samples = random.Random(SEED), CREDENTIALS * DRAWS_OF_A_SAMPLE
+    exact = sum(
+        scan(as_text(filled(each, chance))).without_credentials == as_text(masked(each, CREDENTIAL))
+        for each in samples
+    )
+    report.note(f"{len(CREDENTIALS)} model-labelled samples, {DRAWS_OF_A_SAMPLE} values for each")
+    report.figure("samples with the secret masked, and no more", [100 * exact / len(samples)], "%")
+
+
+def run(folder: Path, report: Report) -> None:
+    warm_up()
+    passed = _passed(report, "ordinary chunks", corpus(SEED))
+    code = {language: held_out(chunks, SEED) for language, chunks in source_code().items()}
+    _passed(report, "chunks of source code", code)
+    _credentials(report)
 
     random.Random(SEED).shuffle(passed)
     for name, shape in (("text", as_text), ("rows", _as_rows)):

@@ -2,6 +2,7 @@
 
 import re
 import string
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -17,12 +18,15 @@ from intentd.protocol.prompts import TITLE_WIDTH, whole_title
 # wait for. Such a key has a long unbroken run of characters, or a shorter one with a digit.
 _LIKE_A_KEY = re.compile(rb"[\w+/=-]{20}|(?=[A-Za-z]{0,9}\d)[A-Za-z\d]{10}")
 
+# A longer text goes to a thread, so that it holds up nobody else.
+_CHECKED_AT_ONCE = 8192
+
 # Every credential that the checks know comes with one of these cues, or with a long run of a key's
 # characters. Most intents have neither, and so never load the checks or wait for them.
 _CUES = (
-    *("pass", "pwd", "secret", "token", "key", "auth", "cookie", "credential", "pepper"),
-    *("@", "0:", "curl", "mysql", "maria", "mongo", "redis-cli", "login", "identified"),
-    "密码",
+    *("pass", "pw", "secret", "token", "key", "auth", "cookie", "credential", "pepper", "salt"),
+    *("bearer", "_pin", "_pat", "密码", "@", "0:", " -a ", " -b ", " -p", "curl", "identified"),
+    *("dockerconfig", "bundle_"),
 )
 _KEY_CHARACTERS = f"{string.ascii_letters}{string.digits}_-".encode()
 _AS_RUNS = bytes.maketrans(_KEY_CHARACTERS, b"a" * len(_KEY_CHARACTERS))
@@ -42,10 +46,7 @@ def may_hold_a_credential(content: str) -> bool:
 
 def _masked(intent: Intent, content: str) -> Screened:
     stored = msgspec.json.decode(content)
-    try:
-        kept, notes = mask_credentials(stored.pop("body") | stored)
-    except ValueError as error:
-        raise invalid(f"The intent cannot be checked for credentials: {error}.") from None
+    kept, notes = mask_credentials(stored.pop("body") | stored)
     if not notes:
         return intent, ()
     envelope = replace(intent.envelope, metadata=kept.pop("metadata", None))
@@ -67,7 +68,17 @@ async def screen(inspector: Inspector, intent: Intent, content: str) -> Screened
     """`content` is what the intent would store, as JSON."""
     if isinstance(intent.body, ScheduleHook):
         return await _screen_hook(inspector, intent, intent.body), ()
-    return _masked(intent, content) if may_hold_a_credential(content) else (intent, ())
+    if not may_hold_a_credential(content):
+        return intent, ()
+    try:
+        if len(content) <= _CHECKED_AT_ONCE:
+            return _masked(intent, content)
+        return await inspector.run(partial(_masked, intent, content), of_vendors=False)
+    except (ValueError, TimeoutError) as error:
+        raise invalid(
+            f"The intent cannot be checked for credentials: {str(error) or 'it takes too long'}.",
+            "Put long content in a file, and send its path.",
+        ) from None
 
 
 async def _screen_hook(inspector: Inspector, intent: Intent, body: ScheduleHook) -> Intent:

@@ -126,8 +126,18 @@ _RULES = (
         % (_SAME_COMMAND, _ARGUMENT),
     ),
     _rule(
+        "a password in a command",
+        rb"(?:sqlcmd\b%b -P |\bhttps? -a [^\s:]+:)%b" % (_SAME_COMMAND, _ARGUMENT)
+        + rb"|echo (?:-n )?%b \| %b--(?:password-stdin|with-token)" % (_ARGUMENT, _SAME_COMMAND),
+    ),
+    _rule(
+        "a password for Bundler",
+        rb"""BUNDLE_[A-Z0-9_]+__[A-Z]+(?:: |=)["']?(?:[\w.-]+:)?([\w-]{12,})""",
+        _is_drawn,
+    ),
+    _rule(
         "a password in SQL",
-        rb"(?i)(?:identified (?:with \w+ )?by|(?:user|role) \S+ [a-z ]{0,40}password)"
+        rb"(?i)(?:user|role|to|exists) \S+ (?:identified (?:with \w+ )?by|[a-z ]{0,40}password)"
         rb" '([^'\n]{4,})'",
     ),
 )

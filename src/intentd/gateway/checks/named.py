@@ -23,12 +23,13 @@ _Place = Literal["data", "setting", "elsewhere"]
 _Kind = Literal["a password", "a named secret"]
 
 _END_OF_NAME = (
-    r"(?:(?i:pass(?:word|wd|phrase|code)?|pwd|secret|token|key|auth|credentials?|pepper)|密码)"
+    r"(?:(?i:pass(?:word|wd|phrase|code)?|pwd?|secret|token|key|auth|credentials?|pepper|salt"
+    r"|bearer|dockerconfigjson)|_PIN|_PAT|密码)"
     r"(?:\d|(?:_[A-Z0-9]+){1,2}|[_-](?:base|data|confirmation)|Base|String|Value)?"
 )
 _SIGN = (
     r"""[\\"'\]*`]*[ \t]*(?::=|=>|[=:]|\x{ff1a})(?:\*\* )?[ \t]*"""
-    r"""|[\\"',]*\s+(?:value|\\?"[vV]alue\\?")[=:] *|["'], *|>"""
+    r"""|[\\"',]*\s+(?:value|\\?"[vV]alue\\?")[=:] *|["'], *|>| \| """
 )
 _SPACE = r" (?:is|was|to) | +"
 _ODD_WORD = r"""(?:\S*[\d"'!@#$%^&*]|\S{12})"""
@@ -41,9 +42,12 @@ _NAME_AND_SIGN = re.compile(rb"(?s)([\w.-]+|\xe5\xaf\x86\xe7\xa0\x81)(.*)")
 _START_OF_NAME = re.compile(rb"[\w.-]*")
 
 # These read a name in lower case, with a space before each of its words.
-_PASSWORD = re.compile(rb"(?:pass(?:word|wd|phrase|code)|(?: |require|ssh|store|key|db)pass| pwd)$")
+_PASSWORD = re.compile(
+    rb"(?:pass(?:word|wd|phrase|code)|(?: |require|ssh|store|key|db)pass| pwd?| pin)$"
+)
 _SECRET = re.compile(
-    rb"""(?x) (?: secret | token | [ ]auth | credentials? | pepper
+    rb"""(?x) (?: secret | token | [ ]auth | credentials? | pepper | salt | bearer | [ ]pat
+    | dockerconfigjson
     | (?: api | secret | access | private | priv | crypt | encryption | signing | master | app
         | application | license | account | client | hmac | jwt | session | auth | subscription
         | shared | cipher | aes | service | admin | consumer | deploy | functions? | webhook
@@ -77,6 +81,7 @@ _PLAIN_WORD = re.compile(rb"""[^\0- "'`\\&,;<>\x7f-\xff]{1,4096}""")
 _NEXT_PAIR = re.compile(rb"[;&,]\w+=|&&|\|\||['<]/")
 _NAME = re.compile(rb"[$@&*:!]{0,2}([A-Za-z_]\w*)(.?)")
 _CALL = re.compile(rb"[A-Za-z_][\w.:]*[(\[](?:.*[)\]]|\w*)$")
+_NAME_OF_A_SECRET = re.compile(rb"[\w.]*(?:Key|Token|Secret|_key|_token|_secret)(?:$|[(\[.])")
 _SAID_OF_SECRETS = re.compile(
     rb"(?i)pass(?:word|wd|phrase)?s?|pwd?|secret|token|key|hash(?:ed)?|cred(?:ential)?s?|str(?:ing)?"
     rb"|bytes|text|input|args?|params?|value|field|option(?:al)?|type|buf(?:fer)?|data|utf|base"
@@ -87,7 +92,8 @@ _PLACEHOLDER = re.compile(
          | [~.]{0,2}/(?-i:[a-z_./-]+)$ | <[%?] | \w+:// | arn: | ENC[\[(] | \$(?:2[aby]|argon) )
     | \{\w*\} | \$\{ | \.\.\. | \xe2\x80\xa6 | \*\*\* | xxxx | your | example | change.?me
     | redacted | placeholder
-    | ^(?: none | null | true | false | string | required | undefined | hidden | empty | unset )$
+    | ^(?: none | null | true | false | string | required | undefined | hidden | empty | unset
+         | unicode | plaintext | hashed | sha-?\d+ | argon2\w* | [bs]crypt | pbkdf2 )$
     | (?: ^ | ^my | [ _-] ) (?: pass(?:word|wd|phrase)? | pwd | secret | token ) (?: $ | [ .:] )
     """
 )
@@ -161,6 +167,10 @@ class _Named:
 
     def value_at(self, start: int, document: Document) -> tuple[int, int, bool]:
         """Where the value starts and ends, and whether it is a secret."""
+        is_in_a_list = self.sign.rstrip().endswith(b",") and self.name.isalnum()
+        is_unclosed_tag = self.sign == b">" and b"</" not in self.text[start : start + 256]
+        if is_in_a_list or is_unclosed_tag:
+            return start, start, False
         opening = _OPENING.match(self.text, start)
         if not opening:
             end, place = self._bare_value_at(start)
@@ -175,6 +185,8 @@ class _Named:
             place = "data"
         else:
             place = "setting" if self.is_key or (self.assigns and self.starts_line) else "elsewhere"
+            if b" = " in self.sign and self.line[-1:].isspace():  # a statement in a block
+                place = "elsewhere"
         value = self.text[start:end][:MAX_JUDGED_BYTES]
         is_code = place != "data" and bool(_STOCK.fullmatch(value)) and b":" not in self.sign
         # In `"password=" + name + "..."`, the quote closes a string.
@@ -205,6 +217,8 @@ class _Named:
             is_argument = self.in_brackets or word.endswith(b",")
             is_sure = not is_argument and (self.sign != b" " or not word.isalpha())
             return start + len(_trimmed(word)), "data" if is_sure else "elsewhere"
+        if self.sign == b"=" and (pair := re.match(rb"[^;]+(?=;\w+=)", word)) and self.starts_line:
+            return start + pair.end(), "data"
         if self.starts_line and word == _trimmed(word) and _LINE_END.match(self.text, found.end()):
             return found.end(), "setting"
         plain = _PLAIN_WORD.match(self.text, start)
@@ -222,10 +236,17 @@ class _Named:
                 is_number and place != "setting"
             )
         word, after = found.groups()
+        if _NAME_OF_A_SECRET.match(value) and not self._is_surely_data():
+            return True
         if not could_be_a_name(word):
             is_constant = word.isupper() and b"_" in word
-            goes_on = after in (b"(", b".", b"[") or (after == b"," and self.starts_line)
-            is_spelt_out = bool(_SAID_OF_SECRETS.match(word)) or not is_random(value)
+            is_said = any(map(_SAID_OF_SECRETS.fullmatch, parts_of(word)))
+            is_argument = after in (b",", b")", b"}", b";", b" ") and (
+                (self.starts_line and after == b",")
+                or (self.in_brackets and (is_said or b"=" in self.sign))
+            )
+            goes_on = is_argument or after in (b"(", b".", b"[")
+            is_spelt_out = not is_random(value) or (is_said and len(word) < 16)
             return is_constant or (goes_on and is_spelt_out)
         if value != word and is_random(value) and not _CALL.match(value):
             return after == b"." and len(value) < 40
@@ -261,6 +282,9 @@ class _Named:
         name = self.name.lower()
         is_stated = self.assigns or self.is_option or self.is_variable or self.sign == b">"
         if self.kind == "a named secret":
+            # Anywhere else, a salt is kept beside its hash, and a `PAT` is a pattern.
+            if name.endswith((b"salt", b"pat")) and not self.is_variable:
+                return False
             if place == "data" and self.is_variable and name.endswith(b"secret"):
                 return len(value) >= 8
             # In "the token 3f9a...", the word after it may as well be a commit.
@@ -273,17 +297,21 @@ class _Named:
                 return len(value) >= 16 or (len(value) >= 10 and is_random(value))
             return len(value) >= (12 if place == "data" else 16) and is_random(value)
         # `pass` and `pwd` are also a test's outcome and a folder.
-        is_doubtful = name in (b"pass", b"pwd") or (
+        is_doubtful = name in (b"pass", b"pwd", b"pw") or (
             name.endswith((b"_pass", b"-pass")) and place != "data"
         )
         if name.endswith(b"pwd") and value.startswith((b"/", b"~")):
+            return False
+        if name.endswith(b"_pin"):
+            return place == "data" and value.isdigit()
+        if self.is_option and value.isalpha() and value.isupper():  # as in a manual
             return False
         if place == "data" and (self.is_pair or not is_doubtful):
             return True
         if is_doubtful and place == "elsewhere":
             return is_stated and is_mixed and is_random(value)
         if not is_stated:
-            is_told = self.sign.strip() in (b"is", b"was", b"to") or place == "setting"
+            is_told = self.sign.strip() in (b"is", b"was", b"to", b"|") or place == "setting"
             is_told = is_told or (self.name.isupper() and not value.isupper())
             return is_mixed and len(value) >= 7 and (is_told or is_random(value))
         if len(value) >= 6 and (is_mixed or (b" " not in value and _SYMBOL_INSIDE.search(value))):
