@@ -9,6 +9,7 @@ from intentd.adapters import narration
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.context import Session, speaks
+from intentd.client import daemon
 from intentd.protocol.intents import Reply
 from intentd.protocol.names import fold
 
@@ -33,6 +34,7 @@ def inbox(session: Session, ack: bool, **query: Any) -> None:
             "--ack marks all of your own items up to the last one shown, so it "
             "goes with neither --of nor --after."
         )
+    daemon.look_only_briefly()
     client = session.client()
     unread = client.inbox(**query)
 
