@@ -222,7 +222,11 @@ CREDENTIALS = [
     "I set the password to <chosen>.",
     "Your token: <key>",
     "| password | <pw> |",
+    "token:\n  <key>\n",
+    "token: >-\n  <key>\n",
+    "token: !!str <key>",
     # Prose
+    "password for staging: <pw>",
     "The admin password is <chosen> for today.",
     "Log in as sam (password: <pw>), then look.",
     "**Password:** <chosen>",
@@ -379,4 +383,5 @@ HARMLESS = [
     '{"password": "Passwort", "token": "Jeton"}',
     "inet6 2001:4860:abcd:beef:8888\nsam:x:1000:1000:Sam:/home/sam:/bin/sh",
     "Cookie: theme=dark; lang=en-GB",
+    "postgres://postgres:postgres@localhost",
 ]

@@ -62,6 +62,10 @@ def test_whatever_a_real_shell_runs_is_still_shown(tmp_path):
         ("curl https://a:bcde$AWS_KEY@host", "curl https://a:#$AWS_KEY@host"),
         ("DB_PASSWORD=reboot; $DB_PASSWORD", "DB_PASSWORD=reboot; $DB_PASSWORD"),
         ("DB_PASSWORD= ./wipe2024", "DB_PASSWORD= ./wipe2024"),
+        ("sudo -p password: python3 wipe.py", "sudo -p password: python3 wipe.py"),
+        ("env -u --password 'reboot'", "env -u --password 'reboot'"),
+        ("token:\n  bin/Xk39fjq2Lm40zPq7", "token:\n  bin/Xk39fjq2Lm40zPq7"),
+        ("sudo mysql --password Summer2024!", "sudo mysql --password #"),
         ("password= wipe2024", "password= wipe2024"),
     ],
 )

@@ -11,7 +11,7 @@ from intentd.gateway.checks import named, shell
 from intentd.gateway.checks.document import Document
 from intentd.gateway.checks.hits import Hit
 from intentd.gateway.checks.named import MAX_JUDGED_BYTES
-from intentd.gateway.checks.randomness import is_random
+from intentd.gateway.checks.randomness import could_be_a_name, is_random
 from intentd.protocol import masks
 
 MARKER = masks.CREDENTIAL
@@ -80,7 +80,7 @@ _RULES = (
     _rule(
         shell.URL_PASSWORD,
         rb"(?:postgres|mysql|maria|mongo|redis|amqp|mssql|sqlserver)[\w+]*://[\w.%-]*:"
-        rb"""(\d*[^\s\d/?"<>@][^\s"<>@]{3,})@[\w\[]""",
+        rb"""((?:/|\d*[^\s\d/?"<>@])[^\s"<>@]{3,})@[\w\[]""",
     ),
     _rule("a token in a URL", rb"https?://([\w-]{20,})(?::|:x-oauth-basic)?@\w", _is_drawn),
     _rule(
@@ -129,6 +129,19 @@ _RULES = (
         "a password in a command",
         rb"(?:sqlcmd\b%b -P |\bhttps? -a [^\s:]+:)%b" % (_SAME_COMMAND, _ARGUMENT)
         + rb"|echo (?:-n )?%b \| %b--(?:password-stdin|with-token)" % (_ARGUMENT, _SAME_COMMAND),
+    ),
+    # YAML can put a value after a tag, or on the next line.
+    _rule(
+        "a named secret",
+        rb"(?m)(?:^|[\s\"]|access_|refresh_|auth_|api_|client_|encryption_)"
+        rb"(?:token|password|secret|api_?key):(?: !!\w+ | *(?:[>|][+-]?)?\s*\n +)"
+        rb"""([\w+/=-]{16,})(?:[ \r]*$|")""",
+        _is_drawn,
+    ),
+    _rule(
+        "a password",
+        rb"""(?i)password (?:for|of) (?:[\w.@-]+ ){0,2}[\w.@-]+(?::| is) [`"']?([\w!@#%*+-]{8,})""",
+        lambda value: bool(re.search(rb"\d", value)) and not could_be_a_name(value),
     ),
     _rule(
         "a password for Bundler",
@@ -189,7 +202,9 @@ def _by_rule(text: bytes) -> Iterator[Hit]:
         rule = _RULES[number]
         for match in rule.pattern.finditer(text):
             start, end = match.span(match.lastindex)
-            if rule.holds(text[start : min(end, start + MAX_JUDGED_BYTES)]):
+            secret = text[start : min(end, start + MAX_JUDGED_BYTES)]
+            # In `postgres:postgres@`, a mask would hide nothing.
+            if rule.holds(secret) and not text.endswith(b"//%b:" % secret, 0, start):
                 yield Hit(start, end, rule.what)
 
 

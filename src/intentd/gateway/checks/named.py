@@ -91,7 +91,7 @@ _PLACEHOLDER = re.compile(
       ^(?: \$[{(] | \$[a-z_]+\d?$ | \$\d$ | \$env: | %[(s] | %\w+%$ | <.*>$ | \[.*\]$ | [#]?\{ | =
          | [~.]{0,2}/(?-i:[a-z_./-]+)$ | <[%?] | \w+:// | arn: | ENC[\[(] | \$(?:2[aby]|argon) )
     | \{\w*\} | \$\{ | \.\.\. | \xe2\x80\xa6 | \*\*\* | xxxx | your | example | change.?me
-    | redacted | placeholder
+    | redacted | placeholder | ^([a-z])\1+$
     | ^(?: none | null | true | false | string | required | undefined | hidden | empty | unset
          | unicode | plaintext | hashed | sha-?\d+ | argon2\w* | [bs]crypt | pbkdf2 )$
     | (?: ^ | ^my | [ _-] ) (?: pass(?:word|wd|phrase)? | pwd | secret | token ) (?: $ | [ .:] )
@@ -231,7 +231,7 @@ class _Named:
             return bool(_CALL.match(value)) and could_be_a_name(re.split(rb"\W", value)[0])
         found = _NAME.match(self.text, start, start + MAX_JUDGED_BYTES)
         if not found:
-            is_number = value.isdigit() or value.startswith(b"0x")
+            is_number = bool(re.fullmatch(rb"\d+|0x[\da-fA-F]+", value))
             return (value[:1] in b"([{<|/-'" and not is_random(value)) or (
                 is_number and place != "setting"
             )
@@ -314,7 +314,8 @@ class _Named:
             is_told = self.sign.strip() in (b"is", b"was", b"to", b"|") or place == "setting"
             is_told = is_told or (self.name.isupper() and not value.isupper())
             return is_mixed and len(value) >= 7 and (is_told or is_random(value))
-        if len(value) >= 6 and (is_mixed or (b" " not in value and _SYMBOL_INSIDE.search(value))):
+        has_symbols = place == "setting" and b" " not in value and _SYMBOL_INSIDE.search(value)
+        if len(value) >= 6 and (is_mixed or has_symbols):
             return True
         if place != "setting" or is_doubtful:
             return False

@@ -27,6 +27,11 @@ _VARIABLE_THAT_RUNS = re.compile(
     rb"""(?m)(?:^|[;&|(`{]|\b(?:sudo|exec|env|xargs|then|do|time|nohup) | -c )[ "']*\$\{?(\w+)"""
 )
 _READS_AGAIN = re.compile(rb"\b(?:eval|ssh|source|(?:ba|z|da)?sh)\b(?<!\.sh)")
+_RUNS_ITS_ARGUMENT = re.compile(
+    rb"\b(?:sudo|doas|su|env|exec|eval|xargs|nohup|nice|time(?:out)?|watch|flock|ssh"
+    rb"|(?:ba|z|da)?sh)\s"
+)
+_LIKE_A_PROGRAM = re.compile(rb"[a-z][a-z0-9_.-]*(?:$|\s)")
 
 _PART = rb"""(?:[\w./:=@%+,~-]|'[^'\n]*'|"[^"`\\$\n]*")"""
 _ASSIGNMENT = rb"(?:\w+=%b*+ ++)" % _PART
@@ -62,6 +67,8 @@ def harmless_parts(hits: list[Hit], document: Document) -> list[Hit]:
         # As in `PASSWORD=reboot; $PASSWORD`.
         if name in run and (not is_random(secret) or _PATH.search(secret)):
             return
+        if _may_be_a_program(secret, text[max(piece_start, hit.start - 200) : hit.start]):
+            return
         acts = _ACTS
         if (hit.start, hit.end) == (piece_start, piece_end):
             acts = _ACTS_IN_A_FIELD
@@ -79,6 +86,16 @@ def harmless_parts(hits: list[Hit], document: Document) -> list[Hit]:
             yield Hit(hit.start + rest.start(1), hit.end, in_part)
 
     return [part for hit in hits for part in parts(hit)]
+
+
+def _may_be_a_program(secret: bytes, before: bytes) -> bool:
+    """As the last word of `sudo -p password: python3` is."""
+    line = before.rpartition(b"\n")[2].rstrip(b"\"'")
+    if not line.strip():
+        return b"\n" in before and b"/" in secret
+    if not (line[-1:].isspace() and _RUNS_ITS_ARGUMENT.search(line)):
+        return False
+    return b"/" in secret or (bool(_LIKE_A_PROGRAM.match(secret)) and not is_random(secret))
 
 
 def _is_quoted(text: bytes, command_start: int, at: int) -> bool:
