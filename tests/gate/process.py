@@ -48,6 +48,14 @@ class Gate(Bridge):
         assert text.partition("\nNext: ")[2].strip(), text
         return text
 
+    def late(self, tool, earlier, /, **arguments):
+        """The text of a result that must say that it is from the request `earlier`."""
+        outcome = self.begin(tool, **arguments).outcome()
+        assert not outcome.get("isError"), outcome
+        result, *_, note = (each["text"] for each in outcome["content"])
+        assert f"this is the outcome of {earlier}, the same call" in note
+        return result
+
     def with_progress(self, tool, /, **arguments):
         """Under the handshake's revision."""
         meta = {"progressToken": "mine"}

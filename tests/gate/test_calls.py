@@ -49,7 +49,7 @@ def test_the_same_call_joins_a_pending_one_until_its_outcome_is_returned(bench, 
     bench.owner.respond_approval("a-1", "approved")
     assert bench.owner.request("d-1", wait=60).status == "done"
 
-    assert "ann" in impatient("send", to="ann", text="Hi")
+    assert "ann" in impatient.late("send", "d-1", to="ann", text="Hi")
     assert "pending as a-2" in impatient.refused("send", to="ann", text="Hi")
     assert len(server.calls()) == 1
 
@@ -74,7 +74,7 @@ def test_a_quarantined_result_is_returned_once_it_is_released(bench, server, gat
     assert held.evidence_id in text
     bench.owner.release_evidence(held.evidence_id)
 
-    assert gate("write") == POISON
+    assert gate.late("write", "d-1") == POISON
     assert len(server.calls()) == 1
     assert "QUARANTINED" in gate.refused("write")
 
@@ -88,7 +88,7 @@ def test_a_result_that_awaits_release_is_pending(bench, server, impatient):
     assert "executed: true" in text
     bench.owner.respond_approval("a-1", "approved")
 
-    assert card in impatient("write")
+    assert card in impatient.late("write", "d-1")
     assert len(server.calls()) == 1
 
 
@@ -103,7 +103,7 @@ def test_a_redacted_result_says_so(bench, server, gate):
     assert "redacted" in note
     bench.owner.release_evidence(bench.owner.list_evidence().items[0].evidence_id)
     assert token in gate("echo")
-    assert len(server.calls()) == 1
+    assert len(server.calls()) == 2
 
 
 def test_a_side_effect_that_breaks_off_has_an_unknown_outcome(server, gate):
@@ -216,5 +216,7 @@ def test_a_broker_that_is_killed_runs_no_call_twice(spawned, open_gate, tmp_path
 
     assert "executed: true, outcome: unknown" in running.text(is_error=True)
     owner.respond_approval(approval_id, "approved")
-    assert (gate.begin("send") if waiting.outcome().get("isError") else waiting).text() == "{}"
+    assert (
+        gate.late("send", "d-2") if waiting.outcome().get("isError") else waiting.text()
+    ) == "{}"
     assert [each["name"] for each in server.calls()] == ["write", "send"]

@@ -82,8 +82,9 @@ class Calls:
             reply = self._follow(call, client, earlier or _persistently(send))
             if reply.same_as and reply.result is None:
                 # It read just what an earlier call did, so the decision on that holds for both.
-                call.request_id = reply.same_as
-                reply = self._follow(call, client, _look(client, reply.same_as))
+                reply = _look(client, reply.same_as)
+                call.request_id = reply.request_id
+                reply = self._follow(call, client, reply)
         except (Refusal, ClientError) as error:
             if call.is_taken_up or isinstance(error, Unreachable):
                 with suppress(OSError):
