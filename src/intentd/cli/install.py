@@ -95,10 +95,11 @@ def doctor(session: Session, named: list[type["Site"]]) -> None:
     """
     from intentd.adapters.install.doctor.examination import examine
     from intentd.adapters.install.sites import CLIENTS
+    from intentd.cli.provider_import import try_server
 
     clients = named or [client for client in CLIENTS.values() if client().is_present()]
     findings, heading = [], None
-    for finding in examine(Home(), clients):
+    for finding in examine(Home(), clients, try_server):
         findings.append(finding)
         if not session.json:
             title = CLIENTS[finding.client].title if finding.client else "intentd"

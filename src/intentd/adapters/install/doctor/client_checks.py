@@ -13,6 +13,7 @@ from intentd.adapters.install.doctor.finding import Finding
 from intentd.adapters.install.doctor.programs import Misbehaved
 from intentd.adapters.install.doctor.rehearsal import Rehearsal
 from intentd.adapters.install.files import LeftAlone
+from intentd.adapters.install.gating.trial import TryServer
 from intentd.adapters.install.launcher import this_launcher
 from intentd.adapters.install.opencode import OpenCode
 from intentd.adapters.install.record import Record
@@ -20,13 +21,15 @@ from intentd.adapters.install.site import Registered, Site
 from intentd.home import Home
 
 
-def check(client: type[Site], home: Home, rehearsal: Rehearsal) -> Iterator[Finding]:
+def check(
+    client: type[Site], home: Home, rehearsal: Rehearsal, try_server: TryServer
+) -> Iterator[Finding]:
     project = sites.project_folder()
     folder = project or Path.cwd()
     levels = [client(), client(project)] if project else [client()]
     yield (version := _version(levels[0], folder))
     try:
-        yield from gates.check(levels, home)
+        yield from gates.check(levels, home, try_server)
         installed = [(site, found) for site in levels if (found := site.registered())]
         if not installed:
             fix = f"Run {levels[0].command_line('install')}."

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from intentd.adapters.install.doctor import broker_checks, client_checks
 from intentd.adapters.install.doctor.finding import Finding
 from intentd.adapters.install.doctor.rehearsal import Rehearsal, rehearsing
+from intentd.adapters.install.gating.trial import TryServer
 from intentd.adapters.install.site import Site
 from intentd.client import ClientError, Refusal
 from intentd.home import Home
 
 
-def examine(home: Home, clients: Sequence[type[Site]]) -> Iterator[Finding]:
+def examine(home: Home, clients: Sequence[type[Site]], try_server: TryServer) -> Iterator[Finding]:
     yield broker_checks.check_home(home)
     yield broker_checks.check_settings(home)
     yield broker_checks.check_broker(home)
@@ -21,7 +22,7 @@ def examine(home: Home, clients: Sequence[type[Site]]) -> Iterator[Finding]:
     with rehearsing() as rehearsal:
         yield _round_trip(rehearsal)
         for client in clients:
-            for finding in client_checks.check(client, home, rehearsal):
+            for finding in client_checks.check(client, home, rehearsal, try_server):
                 yield replace(finding, client=client.name)
     if not clients:
         fix = "Install one, or give any other MCP client `intentd mcp`."
