@@ -45,7 +45,7 @@ async def read(broker: Broker, reader: Participant, name: str, query: InboxQuery
         lambda: broker.readers.lookup(look),
         lambda inbox: bool(inbox.items),
     )
-    if name == reader.name:
+    if name == reader.name and not query.peek:
         await hearing.note_items(broker, reader, inbox.items)
     return inbox
 

@@ -115,8 +115,11 @@ class Wait(Strict, kw_only=True):
 
 
 class InboxQuery(Wait, kw_only=True):
+    """With `peek`, a call's outcome among the items does not count as read."""
+
     after: EventId = 0
     limit: Limit = 100
+    peek: bool = False
 
 
 class Paging(Strict, kw_only=True):
