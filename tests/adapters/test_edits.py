@@ -35,7 +35,7 @@ def test_paths_are_taken_from_the_root_of_their_own_worktree(project, git, tmp_p
     assert branch_of(f"{project}/trees/side/deep") == "side"
 
     git(project, "checkout", "--detach")
-    assert branch_of(str(project)) is None
+    assert branch_of(str(project)) == "detached HEAD"
 
 
 def test_outside_git_paths_are_taken_from_the_windows_folder(tmp_path):

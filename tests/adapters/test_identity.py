@@ -231,6 +231,7 @@ def test_records_of_agents_long_gone_are_pruned(tmp_path):
 
     record("codex", "new", os.getpid(), "new")
 
+    eventually(lambda: Session.load("codex-gone") is None)
     assert sorted(each.key for each in Session.every()) == ["codex-new", "codex-recent"]
     assert Agent.load(gone.agent) is None
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from intentd.adapters.windows import relay
 from tests.support.observing import eventually
 from tests.support.spawned import INTENTD
 
@@ -56,10 +57,28 @@ def test_a_rejection_carries_its_reason(broker, asking):
     assert "Use make clean" in decision["message"]
 
 
-def test_with_no_answer_the_dialog_decides(broker, asking):
-    broker.advance(2 * 3600)
+def test_a_prompt_can_be_answered_for_as_long_as_its_dialog_blocks(broker, asking):
+    broker.advance(2 * 24 * 3600)
 
-    assert asking.decision() is None
+    [approval] = eventually(lambda: broker.owner.approvals(status="pending").items)
+    broker.owner.respond_approval(approval.approval_id, "approved")
+
+    assert asking.decision() == {"behavior": "allow"}
+
+
+def test_a_callback_that_runs_out_of_time_says_that_the_window_is_still_blocked(
+    broker, window, monkeypatch
+):
+    monkeypatch.setattr(relay, "_TIMEOUTS_SECONDS", (0,))
+    monkeypatch.setattr(relay, "_TIMEOUT_SLACK_SECONDS", 600)
+    token = broker.home.saved_token("claude-1").read_text()
+
+    assert relay.relay(token, "Bash", {"command": "make"}, withdrawn=lambda: True) is None
+
+    assert broker.owner.approval("a-1").status == "cancelled"
+    [note] = broker.owner.replay(kind="send_message").items
+    assert note.recipients == ("owner",)
+    assert "still blocked on a-1" in note.body["text"]
 
 
 @pytest.mark.parametrize("sign", ["the callback is ended", "the tool has run"])

@@ -51,6 +51,7 @@ def test_the_first_answer_wins_and_the_other_side_is_retired(team, agent):
     team.run("--as", "owner", "reject", approval_id, "Not today")
     member.window.wait_until(lambda screen: DIALOGS[agent.program] not in screen, "no dialog")
     team.await_presence(member.name, "idle")
+    member.window.conversation.wait_for_request("Not today")
     assert not list(project.glob("refused-*"))
     assert not any(NOTICE in request.new_text for request in member.requests)
 

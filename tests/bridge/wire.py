@@ -80,11 +80,12 @@ class Bridge:
         self.process.stdin.write(message + b"\n")
         self.process.stdin.flush()
 
-    def request(self, method, **params):
+    def request(self, method, meta=None, **params):
         call = Call(next(self._numbers))
         self._calls[call.number] = call
-        meta = {"_meta": _STATELESS_META} if self._version == STATELESS else {}
-        self.write({"id": call.number, "method": method, "params": params | meta})
+        meta = (_STATELESS_META if self._version == STATELESS else {}) | (meta or {})
+        params |= {"_meta": meta} if meta else {}
+        self.write({"id": call.number, "method": method, "params": params})
         return call
 
     def begin(self, tool, /, **arguments):

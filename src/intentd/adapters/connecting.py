@@ -52,7 +52,8 @@ def join_by_pull(
 ) -> Client:
     """With no window, so in the current folder."""
     agent = join_in(Path.cwd(), client, name, roles, capabilities)
-    Home().note_folder(agent.name, Path.cwd())
+    agent.folder = Path.cwd()
+    Home().note_folder(agent.name, agent.folder)
     return agent
 
 

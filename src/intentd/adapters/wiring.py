@@ -17,15 +17,15 @@ class Callback(NamedTuple):
     timeout_seconds: int
 
 
-# As long as a relayed prompt lives by default. When it runs out, the client's dialog decides.
-_PROMPT_SECONDS = 3600
+# A dialog can block for as long as the user is away. JavaScript's timers end at 24 days.
+PROMPT_SECONDS = 14 * 24 * 3600
 
 CALLBACKS: dict[str, tuple[Callback, ...]] = {
     "claude-code": (
         Callback("SessionStart", None, 15),
         Callback("UserPromptSubmit", None, 15),
         Callback("PreToolUse", "Write|Edit|MultiEdit|NotebookEdit", 15),
-        Callback("PermissionRequest", None, _PROMPT_SECONDS),
+        Callback("PermissionRequest", None, PROMPT_SECONDS),
         Callback("PostToolUse", None, 15),
         Callback("PostToolUseFailure", None, 15),
         Callback("Stop", None, 15),
@@ -35,7 +35,7 @@ CALLBACKS: dict[str, tuple[Callback, ...]] = {
         Callback("SessionStart", None, 15),
         Callback("UserPromptSubmit", None, 15),
         Callback("PreToolUse", "apply_patch", 15),
-        Callback("PermissionRequest", None, _PROMPT_SECONDS),
+        Callback("PermissionRequest", None, PROMPT_SECONDS),
         Callback("PostToolUse", None, 15),
         Callback("Stop", None, 15),
         Callback("SessionEnd", None, 3),

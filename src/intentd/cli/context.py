@@ -3,17 +3,19 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import click
 import msgspec
 
 from intentd.adapters.quoting import safe_json, visible
 from intentd.adapters.windows.records import Window
-from intentd.adapters.windows.shell import enclosing_window
+from intentd.adapters.windows.shell import enclosing_window, is_subagent, sign_of_agent
 from intentd.client import Client, ClientError, Refusal, Unreachable
 from intentd.client.base import Connection
 from intentd.home import Home
+from intentd.protocol import masks
+from intentd.protocol.intents import Reply
 from intentd.remote import login_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -30,6 +32,25 @@ _AS_OPTIONS = {
 _FORGOT_AS = ("not_offered", "not_assignee")
 
 
+class _Subagent(Client):
+    def ack(self, *_: Any, **__: Any) -> NoReturn:
+        raise Refusal(
+            "not_permitted",
+            "This is a subagent's shell, and the inbox is its window's to ack.",
+            "Leave out --ack.",
+        )
+
+
+def refuse_agents(deed: str) -> None:
+    if sign := sign_of_agent():
+        raise Refusal(
+            "not_permitted",
+            f"This may be an agent's shell ({sign}), so it may not {deed}.",
+            "An agent uses the intentd tools, and leaves the rest to the user. "
+            "The user runs this in a terminal that no agent's client started.",
+        )
+
+
 class Session:
     def __init__(self) -> None:
         self.speak_as: str | None = None
@@ -41,9 +62,13 @@ class Session:
         since an agent that we do not recognise has a shell too.
         """
         if os.environ.get("INTENTD_TOKEN", "").strip():
-            return Client(**CONNECTION)
+            client = Client(os.environ["INTENTD_TOKEN"], **CONNECTION)
+            if sign_of_agent() and client.me().kind != "agent":
+                refuse_agents("speak with the person's token that is in INTENTD_TOKEN")
+            return client
         if window := enclosing_window():
             return self._agent_of(window)
+        refuse_agents("speak as anyone but its own agent, which intentd does not know here")
         if self.speak_as is not None:
             return Client.named(self.speak_as, **CONNECTION)
         if decides and not on_terminal():
@@ -64,7 +89,8 @@ class Session:
                 "This is the shell of an agent's window, so commands speak as that agent.",
                 "Leave out --as. What only the user may do, leave to the user.",
             )
-        return Client(joined(window, Wishes(), CONNECTION).token, **CONNECTION)
+        speaker = _Subagent if is_subagent(window) else Client
+        return speaker(joined(window, Wishes(), CONNECTION).token, **CONNECTION)
 
     def emit(self, value: Any, words: str | Callable[[], str]) -> None:
         """Print `value` under --json, and `words` otherwise."""
@@ -72,6 +98,12 @@ class Session:
             click.echo(_json(value))
         elif text := words if isinstance(words, str) else words():
             click.echo(text)
+        if isinstance(value, Reply):
+            self.warn_of_masks(value)
+
+    def warn_of_masks(self, reply: Reply) -> None:
+        if reply.masked:
+            click.echo(f"intentd: {masks.notice(reply.masked)}", err=True)
 
     def report(self, error: Refusal | ClientError) -> None:
         if isinstance(error, Refusal):

@@ -8,7 +8,7 @@ import sys
 import click
 
 import intentd
-from intentd.cli.context import Session, as_option, json_option
+from intentd.cli.context import Session, as_option, json_option, refuse_agents
 from intentd.cli.groups import Group
 from intentd.client import ClientError, Refusal
 from intentd.protocol.names import nearest
@@ -87,6 +87,9 @@ SECTIONS: dict[str, dict[str, str]] = {
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
 
+# These use the home's files and no token, so nothing else keeps them from an agent.
+_FOR_THE_USER = ("backup", "export", "import", "reset-tokens", "uninstall", "login", "logout")
+
 # What people call a command before they know its name.
 _OTHER_WORDS = {
     **dict.fromkeys(("console", "dashboard", "ui", "web"), "open"),
@@ -131,11 +134,15 @@ class LazyGroup(Group):
 @click.version_option(intentd.__version__, message="%(prog)s %(version)s")
 @as_option
 @json_option
-def cli() -> None:
+@click.pass_context
+def cli(context: click.Context) -> None:
     """A local broker for coding agents: a model proposes, the broker decides.
 
     Exit status: 0 done, 1 refused or failed, 2 wrong usage.
     """
+    wants_help = not {"-h", "--help"}.isdisjoint(sys.argv[2:3])
+    if context.invoked_subcommand in _FOR_THE_USER and not wants_help:
+        refuse_agents(f"run `intentd {context.invoked_subcommand}`")
 
 
 def run() -> None:

@@ -5,11 +5,10 @@ import sys
 import click
 
 from intentd.adapters.quoting import one_line
-from intentd.adapters.windows.shell import enclosing_window
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, on_terminal, prints, speaks
-from intentd.client import Client, ClientError, Refusal
+from intentd.client import Client, ClientError
 from intentd.client.team import prepare_login
 from intentd.home import Home
 from intentd.protocol import views
@@ -63,15 +62,6 @@ def invite(
     session.emit(made, "\n".join(lines))
 
 
-def _refuse_agents() -> None:
-    if enclosing_window():
-        raise Refusal(
-            "not_permitted",
-            "This is the shell of an agent's window, and which broker a home uses is not its say.",
-            "Leave this to the user.",
-        )
-
-
 @click.command()
 @click.argument("urls", metavar="URL...", nargs=-1, required=True)
 @click.option("--code", help="Default: ask for it, or read it from standard input.")
@@ -87,7 +77,6 @@ def login(session: Session, urls: tuple[str, ...], code: str | None, ca_file: st
 
     Give several URLs if the team has several brokers: any that answers will do.
     """
-    _refuse_agents()
     prepare_login(Home(), urls, ca_file)
     if code is None and on_terminal():
         code = click.prompt("Code", hide_input=True, err=True)
@@ -109,7 +98,6 @@ def login(session: Session, urls: tuple[str, ...], code: str | None, ca_file: st
 @prints
 def logout(session: Session, force: bool) -> None:
     """Give up this machine's tokens, and go back to its own broker."""
-    _refuse_agents()
     if not (Home().path / LOGIN_FOLDER / LOGIN_FILE).exists():
         session.emit({"logged_out": False, "revoked": False}, "This home is not logged in.")
         return

@@ -51,6 +51,8 @@ class Codex(Client):
     program = "codex"
     # The status line. The prompt box shows long before the daemon is up.
     ready_text = " · /"
+    # What a headless run does with the thread that it is given: resume it, or fork it.
+    resuming = "resume"
 
     def __init__(self, workspace: Workspace, *, code_mode: bool = False) -> None:
         super().__init__(workspace)
@@ -124,7 +126,7 @@ class Codex(Client):
 
     def _headless(self, conversation: Conversation, prompt: str, resume: str | None) -> Launch:
         url = f'model_providers.scripted.base_url="{self._mount(conversation)}/v1"'
-        resuming = ["resume", resume] if resume else []
+        resuming = [self.resuming, resume] if resume else []
         sandbox = ["--sandbox", "workspace-write"]
         return Launch(["exec", *sandbox, *resuming, "--json", "--config", url, prompt])
 

@@ -43,7 +43,15 @@ class Seat:
             return None
         return f"{' '.join(missing)} had no effect, since you had joined before. Tell the user."
 
-    def returned(self, last_event_id: int) -> None:
+    def as_given(self, batch: str) -> str:
+        """The text of a batch as this caller gets it."""
+        return batch
+
+    def showing(self, last_event_id: int, meta: Mapping[str, Any]) -> None:
+        """A batch is about to be returned."""
+        self.client.signal("inbox_shown", event_id=last_event_id)
+
+    def returned(self, last_event_id: int, meta: Mapping[str, Any]) -> None:
         with self._lock:
             self._returned.append((time.monotonic(), last_event_id))
 

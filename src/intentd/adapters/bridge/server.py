@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 import intentd
 from intentd.adapters.bridge import acting_tools, hook_tool, reading_tools
 from intentd.adapters.bridge.seat import Seat, Seating
-from intentd.adapters.bridge.tool import Result, Tool
+from intentd.adapters.bridge.tool import Result, Tool, as_meant
 from intentd.adapters.quoting import FRAME, one_line
 from intentd.adapters.wiring import INTRODUCTION
 from intentd.client import ClientError, Refusal, Unreachable
@@ -58,23 +58,12 @@ def _run(
 ) -> tuple[Seat, Result]:
     seat = seating.seat_for(meta, arguments)
     seat.ack_what_was_seen(began)
-    given = validate(_as_meant(tool, arguments), tool.arguments, from_text=True)
+    given = validate(as_meant(arguments, tool.schema()), tool.arguments, from_text=True)
     outcome = tool.run(seat.client, given)
     result = outcome if isinstance(outcome, Result) else Result(outcome)
     if tool.name == "status" and (unmet := seat.unmet_wishes()):
         result = result._replace(text=f"{result.text}\n{unmet}")
     return seat, result
-
-
-def _as_meant(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Models write null, "" or [] for "not given", and one string for a list of one."""
-    schema, meant = tool.schema(), {}
-    for name, value in arguments.items():
-        if value is None or (value in ("", []) and name not in schema.get("required", ())):
-            continue
-        is_list = schema.get("properties", {}).get(name, {}).get("type") == "array"
-        meant[name] = [value] if is_list and isinstance(value, str) else value
-    return meant
 
 
 async def _call(seating: Seating, name: str, meta: Any, arguments: dict[str, Any]) -> str:
@@ -88,14 +77,13 @@ async def _call(seating: Seating, name: str, meta: Any, arguments: dict[str, Any
         _run, seating, TOOLS[name], meta, arguments, began, abandon_on_cancel=True
     )
     # A cancelled call does not get here, so a batch that was never returned is never acked.
-    if result.shown_through:
-        with suppress(ClientError, Refusal):
-            await anyio.to_thread.run_sync(
-                lambda: seat.client.signal("inbox_shown", event_id=result.shown_through)
-            )
-        await anyio.lowlevel.checkpoint()
-        seat.returned(result.shown_through)
-    return result.text
+    if not result.shown_through:
+        return result.text
+    with suppress(ClientError, Refusal):
+        await anyio.to_thread.run_sync(seat.showing, result.shown_through, meta)
+    await anyio.lowlevel.checkpoint()
+    seat.returned(result.shown_through, meta)
+    return seat.as_given(result.text)
 
 
 def _error_text(error: Exception) -> str:

@@ -13,6 +13,8 @@ Schema = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _KEPT_KEYWORDS = ("type", "enum", "description", "required")
+# In every other number of our tools, 0 is the default or is not allowed.
+_ZERO_COUNTS = ("percent",)
 
 
 class Result(NamedTuple):
@@ -49,6 +51,29 @@ class Tools(list[Tool]):
             return run
 
         return declare
+
+
+def as_meant(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
+    """Models fill in what they mean to leave out, and write one string for a list of one."""
+    meant = {}
+    for name, given in arguments.items():
+        wanted, value = schema.get("properties", {}).get(name, {}), given
+        kind = wanted.get("type")
+        # An object with no declared properties is an outside tool's arguments, which stay whole.
+        if isinstance(value, dict) and (kind != "object" or "properties" in wanted):
+            value = as_meant(value, wanted)
+        elif isinstance(value, list):
+            value = [each for each in value if not _is_blank(each)]
+        is_needed = name in schema.get("required", ()) and value is not None
+        zero_counts = kind == "boolean" or name in _ZERO_COUNTS
+        is_zero = value == 0 or (value == "0" and kind in ("number", "integer"))
+        if is_needed or not (_is_blank(value) or (is_zero and not zero_counts)):
+            meant[name] = [value] if kind == "array" and isinstance(value, str) else value
+    return meant
+
+
+def _is_blank(value: Any) -> bool:
+    return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
 
 
 def _compact(schema: Schema, definitions: Schema) -> Schema:

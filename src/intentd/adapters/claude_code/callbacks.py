@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from intentd.adapters.claude_code.open_prompts import mark_of
-from intentd.adapters.windows import answers
+from intentd.adapters.windows import answers, context
 from intentd.adapters.windows.callback import identifier, text
-from intentd.adapters.windows.records import Window, key_of, remove
+from intentd.adapters.windows.records import Session, Window, key_of, remove
 from intentd.adapters.windows.turns import Turn
 
 TYPE_CHECKING = False
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from intentd.adapters.windows.callback import Event
 
 CLIENT = "claude-code"
+
+_EMPTY = ("startup", "clear")
 
 
 def answer(event: Event) -> Event | None:
@@ -29,9 +31,13 @@ def answer(event: Event) -> Event | None:
     if window is None:
         return None
     turn = Turn(window)
+    turn.note_callback()
+    if not subagent and window.session == session:
+        turn.follow(text(event, "cwd"), os.environ.get("CLAUDE_PROJECT_DIR", ""))
     if name in ("PostToolUse", "PostToolUseFailure"):
         remove(mark_of(window, event))
-        return answers.add_context(name, turn.finish_tool(subagent=subagent))
+        call_id = text(event, "tool_use_id") if name == "PostToolUse" else ""
+        return answers.add_context(name, turn.finish_tool(subagent=subagent, call_id=call_id))
     if name == "PreToolUse":
         return answers.hold_edit(turn.plan_edit(_edited(event), text(event, "cwd")))
     if name == "PermissionRequest":
@@ -41,7 +47,7 @@ def answer(event: Event) -> Event | None:
     if subagent or window.session != session:
         return None
     if name == "SessionStart":
-        is_empty = text(event, "source") in ("startup", "clear")
+        is_empty = text(event, "source") in _EMPTY
         return answers.add_context(name, turn.begin_session(is_empty=is_empty))
     if name == "UserPromptSubmit":
         return answers.add_context(name, turn.start(text(event, "prompt")))
@@ -79,7 +85,26 @@ def _arrive(event: Event, pid: int) -> Window:
         )
     )
     usage.skip_history(key_of(CLIENT, session), counter(text(event, "transcript_path")))
+    if text(event, "source") not in _EMPTY and not context.is_traced(window):
+        _trace(window, event)
     return window
+
+
+def _trace(window: Window, event: Event) -> None:
+    """Find the conversation that this one was forked from, if there is one."""
+    from intentd.adapters.claude_code.transcript import origin_of
+    from intentd.adapters.windows import processes
+
+    transcript = text(event, "transcript_path")
+    origin = origin_of(transcript)
+    if origin or text(event, "source") != "fork":
+        context.note_origin(window, origin)
+        return
+    # A new window's fork has no transcript yet. Meanwhile its command line may name the origin.
+    words = [part for word in processes.arguments(window.pid) for part in word.split("=")]
+    known = next((w for w in words if w != window.session and Session.load(key_of(CLIENT, w))), "")
+    origin = known or ("" if transcript else context.UNKNOWN_ORIGIN)
+    context.note_origin(window, origin, transcript=transcript)
 
 
 def _report_usage(turn: Turn, event: Event) -> None:

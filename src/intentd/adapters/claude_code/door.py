@@ -10,6 +10,7 @@ from typing import Any
 from intentd.adapters.claude_code.callbacks import CLIENT
 from intentd.adapters.claude_code.status_file import status_of
 from intentd.adapters.windows import processes
+from intentd.adapters.windows.callback import identifier
 from intentd.adapters.windows.door import Door, Doors, OneDoor, doorless
 from intentd.adapters.windows.records import Window
 
@@ -20,6 +21,9 @@ class ClaudeCodeDoor(Door):
     def __init__(self, pid: int, inbox: str | None) -> None:
         super().__init__(CLIENT, pid)
         self._inbox = inbox
+
+    def call_id(self, meta: Mapping[str, Any]) -> str:
+        return identifier(dict(meta), "claudecode/toolUseId")
 
     def can_wake(self, window: Window) -> bool:
         return window.attended and self._inbox is not None

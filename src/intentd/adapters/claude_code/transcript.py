@@ -1,25 +1,52 @@
-"""Counting tokens in Claude Code's transcript."""
+"""Reading Claude Code's transcript: the tokens used, and where a fork came from."""
 
 import json
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from intentd.adapters.windows.callback import text
 from intentd.adapters.windows.records import Ledger
-from intentd.adapters.windows.usage import Counter, new_entries, number
+from intentd.adapters.windows.usage import Counter, new_entries, number, with_subagents
 
 _WRITE_DELAY_SECONDS = 0.5
 _TAIL_BYTES = 256 * 1024
 
 
+def origin_of(transcript: str) -> str:
+    """The session from which the last copied entry came. Empty if it is no fork, or not yet."""
+    entries = new_entries(transcript, Ledger("unsaved"), b'"sessionId"')
+    return next(reversed([*filter(None, map(_copied_from, entries))]), "")
+
+
+def _copied_from(entry: dict[str, Any]) -> str:
+    first = text(entry, "forkedFrom", "sessionId") or text(entry, "requestSessionId")
+    return first if first != entry.get("sessionId") else ""
+
+
 def counter(transcript: str) -> Counter:
+    """It counts the session's subagents too, whose transcripts are in a folder beside its own."""
+
+    def count(ledger: Ledger) -> tuple[str, list[int]]:
+        beside = Path(transcript.removesuffix(".jsonl"), "subagents")
+        found = beside.rglob("agent-*.jsonl") if transcript else ()
+        # By name, since the folder moves when the session enters a worktree.
+        subagents = {path.name: _counter(str(path)) for path in found}
+        return with_subagents(ledger, _counter(transcript), subagents)
+
+    return count
+
+
+def _counter(transcript: str) -> Counter:
     def count(ledger: Ledger) -> tuple[str, list[int]]:
         # A reply has a line for each of its blocks, and each repeats the reply's usage.
         replies = {
             reply: entry["message"].get("usage")
             for entry in new_entries(transcript, ledger, b'"usage"')
-            if entry.get("type") == "assistant" and (reply := text(entry, "message", "id"))
+            if entry.get("type") == "assistant"
+            and not _copied_from(entry)
+            and (reply := text(entry, "message", "id"))
         }
         replies.pop(ledger.last_reply, None)
         ledger.last_reply = next(reversed(replies), ledger.last_reply)

@@ -62,6 +62,8 @@ class Approvals:
             prompt = self._read(request["method"], request["params"])
             if agent and agent.token and prompt:
                 answer = relay(agent.token, prompt.tool, prompt.input, withdrawn=withdrawn)
+                if answer and answer.note and not answer.allowed:
+                    self._pass_on(answer.note, request["params"].get("turnId"))
                 if answer:
                     self._app.answer(request["id"], prompt.yes if answer.allowed else prompt.no)
             while not (withdrawn() or settled.wait(1)):
@@ -73,6 +75,14 @@ class Approvals:
             if self._window() is None or not self._subscribed:
                 self._subscribed = False
                 self._app.call("thread/unsubscribe", threadId=self._thread_id)
+
+    def _pass_on(self, note: str, turn_id: str | None) -> None:
+        """A refusal has no place for a reason, so the reason joins the turn as input."""
+        said = [{"type": "text", "text": note}]
+        with suppress(AppServerError):
+            self._app.call(
+                "turn/steer", threadId=self._thread_id, expectedTurnId=turn_id, input=said
+            )
 
     def _read(self, method: str, about: Message) -> _Prompt | None:
         """None for a request that a yes or no does not answer, or whose content cannot be shown."""

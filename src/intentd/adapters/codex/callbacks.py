@@ -31,6 +31,11 @@ def answer(event: Event) -> Event | None:
     turn = Turn(window)
     # After `/clear` the old thread may run on, but the window's news is no longer for it.
     aside = subagent or window.session != thread_id
+    turn.note_callback()
+    if not aside:
+        turn.follow(text(event, "cwd"))
+    if name == "UserPromptSubmit" and subagent:
+        _note_subagent(event, key)
     if name == "PostToolUse":
         return answers.add_context(name, turn.finish_tool(subagent=aside))
     if name == "PreToolUse" and text(event, "tool_name") == "apply_patch":
@@ -70,8 +75,8 @@ def _arrive(event: Event) -> Window | None:
     import time
 
     from intentd.adapters.codex.host import CLIENT, find_host, window_of
-    from intentd.adapters.codex.transcript import counter
-    from intentd.adapters.windows import arrival, usage
+    from intentd.adapters.codex.transcript import counter, origin_of
+    from intentd.adapters.windows import arrival, context, usage
 
     host, thread_id, folder = find_host(), identifier(event, "session_id"), text(event, "cwd")
     if host is None:
@@ -91,8 +96,19 @@ def _arrive(event: Event) -> Window | None:
         return None
     window.turn_began = time.time()  # Codex starts a session only as part of a turn
     window = arrival.arrive(window)
-    usage.skip_history(key_of(CLIENT, thread_id), counter(text(event, "transcript_path")))
+    transcript, is_fork = text(event, "transcript_path"), text(event, "source") == "fork"
+    usage.skip_history(key_of(CLIENT, thread_id), counter(transcript))
+    if not context.is_traced(window):
+        context.note_origin(window, origin_of(transcript) or context.UNKNOWN_ORIGIN * is_fork)
     return window
+
+
+def _note_subagent(event: Event, session_key: str) -> None:
+    from intentd.adapters.codex.transcript import thread_counter
+    from intentd.adapters.windows import usage
+
+    if transcript := text(event, "transcript_path"):
+        usage.note_subagent(session_key, transcript, thread_counter(transcript))
 
 
 def _ask(turn: Turn, event: Event) -> Answer | None:

@@ -15,7 +15,7 @@ from intentd.adapters.codex import greeter
 from intentd.adapters.codex.app_server import AppServer, AppServerError
 from intentd.adapters.codex.approvals import Approvals
 from intentd.adapters.codex.host import CLIENT, Host, find_host, window_of
-from intentd.adapters.windows import arrival, processes
+from intentd.adapters.windows import arrival, context, processes
 from intentd.adapters.windows.callback import identifier
 from intentd.adapters.windows.door import Door, Doors, OneDoor, WakeFailed
 from intentd.adapters.windows.records import Session, Window, key_of
@@ -32,7 +32,18 @@ def _thread_of(meta: Mapping[str, Any]) -> str:
     return identifier(dict(meta), "sessionId") or identifier(dict(meta), "threadId")
 
 
-class ProcessDoor(Door):
+def _is_subagent(meta: Mapping[str, Any]) -> bool:
+    return identifier(dict(meta), "threadId") not in ("", _thread_of(meta))
+
+
+class _CodexDoor(Door):
+    def is_aside(self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]) -> bool:
+        # Only callbacks keep the window's session current.
+        was_left = window.has_callbacks and _thread_of(meta) not in ("", window.session)
+        return was_left or _is_subagent(meta)
+
+
+class ProcessDoor(_CodexDoor):
     """`codex exec`, or a window that runs without the daemon."""
 
     def __init__(self, host: Host) -> None:
@@ -60,7 +71,7 @@ class ProcessDoor(Door):
         return window_of(self._host, _thread_of(meta), str(Path.cwd()), None)
 
 
-class ThreadDoor(Door):
+class ThreadDoor(_CodexDoor):
     """One of the daemon's threads. It leads to a window while that window shows the thread."""
 
     def __init__(self, host: Host, thread_id: str) -> None:
@@ -89,7 +100,7 @@ class ThreadDoor(Door):
     def caller(self, meta: Mapping[str, Any]) -> Window:
         window = self.identify(meta)
         with self._lock:
-            if window.port and not self._is_watched:
+            if window.port and not self._is_watched and not _is_subagent(meta):
                 self._is_watched = True
                 threading.Thread(target=self._watch, daemon=True).start()
             return window
@@ -116,13 +127,20 @@ class ThreadDoor(Door):
 
     def _arrive(self) -> Window | None:
         folder = str(Path.cwd())
+        thread: dict[str, Any] = {}
         try:
             with AppServer() as app:
-                folder = app.thread(self._thread_id).get("cwd") or folder
+                thread = app.thread(self._thread_id)
+                folder = thread.get("cwd") or folder
                 window = window_of(self._host, self._thread_id, folder, app)
         except AppServerError:  # the app-server of an editor, which is not the shared one
             window = window_of(self._host, self._thread_id, folder, None)
-        return arrival.arrive(window) if arrival.is_open(window) else None
+        if not arrival.is_open(window):
+            return None
+        window = arrival.arrive(window)
+        if (origin := identifier(thread, "forkedFromId")) and not context.is_traced(window):
+            context.note_origin(window, origin)
+        return window
 
     def _watch(self) -> None:
         while not self.is_gone:

@@ -1,21 +1,44 @@
-"""Counting tokens in a Codex transcript, which gives running totals for the thread."""
+"""Reading a Codex transcript: the thread's running totals of tokens, and a fork's origin."""
 
+from intentd.adapters.windows.callback import text
 from intentd.adapters.windows.records import Ledger
-from intentd.adapters.windows.usage import Counter, new_entries, number
+from intentd.adapters.windows.usage import Counter, new_entries, number, with_subagents
+
+
+def origin_of(transcript: str) -> str:
+    """The thread that this one was forked from, or empty."""
+    head = next(new_entries(transcript, Ledger("unsaved"), b'"session_meta"'), {})
+    return text(head, "payload", "forked_from_id")
 
 
 def counter(transcript: str) -> Counter:
+    """It counts the subagents that the ledger has been told of too."""
+
+    def count(ledger: Ledger) -> tuple[str, list[int]]:
+        subagents = {each: thread_counter(each) for each in ledger.subagents}
+        return with_subagents(ledger, thread_counter(transcript), subagents)
+
+    return count
+
+
+def _tokens(entry: object, kind: str) -> list[int]:
+    all_input, output, cached = (
+        number(entry, "payload", "info", kind, name)
+        for name in ("input_tokens", "output_tokens", "cached_input_tokens")
+    )
+    return [max(0, all_input - cached), output, cached]
+
+
+def thread_counter(transcript: str) -> Counter:
     def count(ledger: Ledger) -> tuple[str, list[int]]:
         used = [0, 0, 0]
         for entry in new_entries(transcript, ledger, b'"token_count"'):
-            all_input, output, cached = (
-                number(entry, "payload", "info", "total_token_usage", name)
-                for name in ("input_tokens", "output_tokens", "cached_input_tokens")
-            )
-            totals = [max(0, all_input - cached), output, cached]
+            totals, last = _tokens(entry, "total_token_usage"), _tokens(entry, "last_token_usage")
             if not any(totals):
                 continue
-            before = ledger.totals or [0, 0, 0]
+            # A fork's totals begin where those of its origin ended.
+            inherited = [now - own for now, own in zip(totals, last, strict=True)]
+            before = ledger.totals or (inherited if any(last) else [0, 0, 0])
             if sum(totals) < sum(before):  # it has begun to count afresh
                 before = [0, 0, 0]
             used = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from intentd.adapters.windows import context
 from intentd.adapters.windows.callback import identifier, text
 from intentd.adapters.windows.checkout import patched_paths
 from intentd.adapters.windows.records import Window, key_of
@@ -32,9 +33,11 @@ def answer(event: Event) -> Event | None:
     if name == "turn_started":
         if event.get("empty") is True:
             turn.begin_empty()
+        elif "origin" in event and not context.is_traced(window):
+            context.note_origin(window, text(event, "origin"))
         return _given("context", turn.start(text(event, "prompt")))
     if name == "permission":
-        return _given("decision", _ask(turn, event))
+        return _ask(turn, event)
     if name == "compacted":
         turn.owe_catch_up()
     elif name == "turn_ended":
@@ -70,14 +73,16 @@ def _arrive(event: Event, *, in_turn: bool) -> Window | None:
     return arrival.arrive(window)
 
 
-def _ask(turn: Turn, event: Event) -> str | None:
+def _ask(turn: Turn, event: Event) -> Event | None:
     from intentd.adapters.windows.relay import relay, told_to_end
 
     tool, tool_input = text(event, "tool"), event.get("input")
     if not (turn.token and turn.window.attended and tool and isinstance(tool_input, dict)):
         return None
     decided = relay(turn.token, tool, tool_input, withdrawn=told_to_end())
-    return None if decided is None else "allow" if decided.allowed else "deny"
+    if decided is None:
+        return None
+    return {"decision": "allow"} if decided.allowed else {"decision": "deny", "note": decided.note}
 
 
 def _report_usage(turn: Turn, event: Event) -> None:

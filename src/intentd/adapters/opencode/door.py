@@ -2,6 +2,8 @@
 
 import os
 import socket
+from collections.abc import Mapping
+from typing import Any
 
 from intentd.adapters.opencode.callbacks import CLIENT
 from intentd.adapters.windows import processes
@@ -12,6 +14,10 @@ _ANSWER_SECONDS = 30
 
 
 class OpenCodeDoor(Door):
+    def is_aside(self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]) -> bool:
+        """OpenCode names no session in a call, so the plugin adds this argument."""
+        return bool(arguments.pop("intentd_aside", False))
+
     def can_wake(self, window: Window) -> bool:
         return window.attended and bool(window.inbox)
 

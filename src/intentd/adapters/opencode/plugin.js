@@ -42,6 +42,7 @@ function connect(client, directory) {
   const inputs = new Map() // running tool call -> its arguments
   const prompts = new Map() // open permission prompt -> the callback that relays it
   const counted = new Set()
+  const loadedAt = Date.now()
   let replies = []
   let current
   let lastPrompted
@@ -83,10 +84,30 @@ function connect(client, directory) {
     return isChild.get(id)
   }
 
-  // A prompt is stored only after `chat.message`. A fork starts with copies, so it is not empty.
-  async function isEmpty(id) {
-    const found = await client.session.messages({ path: { id }, query: { limit: 1 } }).catch(() => undefined)
-    return found?.data?.length === 0
+  const messagesOf = async (id, query) =>
+    (await client.session.messages({ path: { id }, query, throwOnError: true })).data.map((each) => each.info)
+
+  // A fork starts with copies, which keep their times. OpenCode does not say whose they were, so we
+  // look for the session in which the last of them was first written. "?" if there is none.
+  async function originOf(id, messages) {
+    const { time } = (await client.session.get({ path: { id }, throwOnError: true })).data
+    const written = messages.findLast((each) => each.time.created < time.created)?.time.created
+    if (!written) return ""
+    for (const other of (await client.session.list({ throwOnError: true })).data) {
+      if (other.time.created > written || other.time.updated < written) continue
+      if ((await messagesOf(other.id)).some((each) => each.time.created === written)) return other.id
+    }
+    return "?"
+  }
+
+  // A prompt is stored only after `chat.message`, so a new session is empty here.
+  async function historyOf(id) {
+    try {
+      const messages = await messagesOf(id)
+      return messages.length ? { origin: await originOf(id, messages) } : { empty: true }
+    } catch {
+      return { origin: "?" }
+    }
   }
 
   async function resumedSession() {
@@ -141,17 +162,26 @@ function connect(client, directory) {
     prompts.set(id, retire)
     const input = { ...(inputs.get(tool?.callID) ?? metadata), patterns }
     const fields = { tool: permission, input }
-    const { decision } = await callback("permission", fields, { signal: retire.signal })
+    const { decision, note } = await callback("permission", fields, { signal: retire.signal })
     if (!prompts.delete(id) || !decision) return
+    if (note) {
+      // Only this route takes a reason for the model, and the plugin's client has no method for it.
+      const body = { reply: "reject", message: note }
+      await client._client.post({ url: `/permission/${id}/reply`, body })
+      return
+    }
     await client.postSessionIdPermissionsPermissionId({
       path: { id: sessionID, permissionID: id },
       body: { response: decision === "allow" ? "once" : "reject" },
     })
   }
 
+  // A fork's copies come as new messages, with the times of those that they copy.
   function count({ id, role, time, tokens }) {
-    if (role !== "assistant" || !time?.completed || !tokens || counted.has(id)) return
-    counted.add(id)
+    if (role !== "assistant" || !time?.completed || !tokens || time.created < loadedAt) return
+    const mark = JSON.stringify([time.created, time.completed, tokens.input, tokens.output])
+    if (counted.has(id) || counted.has(mark)) return
+    counted.add(id).add(mark)
     replies.push({ id, tokens })
   }
 
@@ -194,8 +224,9 @@ function connect(client, directory) {
         gate.environment = { ...gate.environment, INTENTD_OPENCODE_BRIDGE: window }
       }
     },
-    "shell.env": async (_, output) => {
-      Object.assign(output.env, INSTALLED.env, { INTENTD_OPENCODE_WINDOW: window })
+    "shell.env": async ({ sessionID }, output) => {
+      const aside = sessionID && current && sessionID !== current ? "1" : ""
+      Object.assign(output.env, INSTALLED.env, { INTENTD_OPENCODE_WINDOW: window, INTENTD_OPENCODE_ASIDE: aside })
     },
     "chat.message": async ({ sessionID }, { message, parts }) => {
       if (await belongsToSubagent(sessionID)) return
@@ -204,15 +235,17 @@ function connect(client, directory) {
       aborted = false
       lastChoice = { agent: message.agent, model: message.model }
       const prompt = parts.map((part) => part.text ?? "").join("\n")
-      const empty = sessionID !== lastPrompted && (await isEmpty(sessionID))
+      const history = sessionID === lastPrompted ? {} : await historyOf(sessionID)
       lastPrompted = sessionID
-      const { context } = await tell("turn_started", { session: sessionID, prompt, empty })
+      const { context } = await tell("turn_started", { session: sessionID, prompt, ...history })
       if (!context) return
       const id = `${parts.at(-1)?.id ?? "prt_"}intentd`
       parts.push({ id, sessionID, messageID: message.id, type: "text", text: context, synthetic: true })
     },
-    "tool.execute.before": async ({ tool, callID }, { args }) => {
+    "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
       inputs.set(callID, args)
+      // What a subagent reads of the inbox must stay unread for the window.
+      if (tool === "intentd_inbox" && sessionID !== current) args.intentd_aside = true
       if (!EDIT_TOOLS.has(tool)) return
       const fields = { path: args.filePath, patch: args.patchText }
       const { warning } = await tell("edit_planned", fields)

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from intentd.adapters.resume import launch, tether
 from intentd.adapters.windows import arrival, line
-from intentd.adapters.windows.records import Agent, Window, create, place
+from intentd.adapters.windows.records import Agent, Lock, Roll, Window, create, place
 
 _LOOK_SECONDS = 2
-_MOST_WINDOWS = 50
 _MOST_AT_ONCE = 4
 _FIRST_BACK_OFF_SECONDS = 60
 _LONGEST_BACK_OFF_SECONDS = 6 * 3600
@@ -144,6 +143,14 @@ def _open_names(*, attended_only: bool = False) -> set[str]:
 
 def _latest_agents() -> list[Agent]:
     """Newest first. Windows that were given one `--name` are one participant."""
-    agents = sorted(Agent.every(), key=Agent.saved_at)
-    by_name = {agent.name: agent for agent in agents if agent.token and agent.session}
-    return sorted(by_name.values(), key=Agent.saved_at, reverse=True)[:_MOST_WINDOWS]
+    roll = Roll.read()
+    if not roll.is_filled:
+        earlier = sorted(Agent.every(), key=Agent.saved_at)
+        with Lock():
+            roll = Roll.read()
+            for agent in [*earlier, *filter(None, map(Agent.load, roll.resumable.values()))]:
+                roll.enter(agent)
+            roll.is_filled = True
+            roll.save()
+    agents = map(Agent.load, reversed(roll.resumable.values()))
+    return list({agent.name: agent for agent in agents if agent}.values())

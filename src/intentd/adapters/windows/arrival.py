@@ -2,15 +2,11 @@
 
 import os
 import socket
-import time
-from pathlib import Path
 
-from intentd.adapters.windows import context, processes
-from intentd.adapters.windows.records import Agent, Ledger, Lock, Session, Window, key_of, place
+from intentd.adapters.windows import context, processes, pruning
+from intentd.adapters.windows.records import Agent, Lock, Roll, Session, Window, key_of
 
-KEPT_SECONDS = 90 * 24 * 3600
-
-_PRUNE_EVERY_SECONDS = 24 * 3600
+_MOST_OTHER_AGENTS = 50
 # Where a client keeps its sessions and finds its tools. Keys and other secrets are never recorded.
 _PLACES = ("PATH", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 
@@ -39,12 +35,13 @@ def is_listening(port: int) -> bool:
 def arrive(window: Window) -> Window:
     """Record it. A session that we know brings its agent; else the window keeps or gets one."""
     with Lock():
-        _prune()
-        before = Window.load(window.key)
+        pruning.start_if_due()
+        windows = _drop_closed()
+        before = next((each for each in windows if each.key == window.key), None)
         if before and before.session == window.session and Agent.load(before.agent):
             return before
-        others = [each for each in Window.every() if each.key != window.key]
-        session = Session.load(key_of(window.client, window.session))
+        others = [each for each in windows if each.key != window.key]
+        session = Session.load(window.session_key)
         holders = [each for each in others if session and each.agent == session.agent]
         taken = any(_keeps_its_agent(each, window) for each in holders)
         agent = Agent.load(session.agent) if session and not taken else None
@@ -54,13 +51,39 @@ def arrive(window: Window) -> Window:
         agent = agent or Agent.load(before.agent if before else "") or Agent(os.urandom(8).hex())
         window.agent, window.owed_catch_up = agent.key, True
         window.owed_context = context.owed_on_showing(session)
+        window.has_callbacks = bool(before and before.has_callbacks)
         _note_last_window(agent, window)
-        if window.session and not (taken and any(o.session == window.session for o in holders)):
-            session = session or Session(key_of(window.client, window.session))
-            session.agent, session.window = agent.key, window.key
-            session.save()
+        if window.session:
+            if session is None:
+                roll = Roll.read()
+                roll.sessions += 1
+                roll.save()
+                session = Session(window.session_key)
+                session.serial = roll.sessions
+            is_second = taken and any(each.session == window.session for each in holders)
+            _note_reader(session, window, is_second=is_second)
         window.save()
         return window
+
+
+def _drop_closed() -> list[Window]:
+    """Returns the open ones."""
+    still_open = []
+    for window in Window.every():
+        if is_open(window):
+            still_open.append(window)
+        else:
+            window.drop()
+    return still_open
+
+
+def _note_reader(session: Session, window: Window, *, is_second: bool) -> None:
+    """A session that is open in two windows stays the first one's."""
+    readers = dict.fromkeys(filter(None, [*session.other_agents, session.agent, window.agent]))
+    if not is_second:
+        session.agent, session.window = window.agent, window.key
+    session.other_agents = [key for key in readers if key != session.agent][-_MOST_OTHER_AGENTS:]
+    session.save()
 
 
 def _keeps_its_agent(holder: Window, newcomer: Window) -> bool:
@@ -79,21 +102,14 @@ def _note_last_window(agent: Agent, window: Window) -> None:
     agent.save()
 
 
-def _prune() -> None:
-    for window in Window.every():
-        if not is_open(window):
-            window.drop()
-    stamp, now = Path(place("pruned")), time.time()
-    if stamp.exists() and now - stamp.stat().st_mtime < _PRUNE_EVERY_SECONDS:
-        return
-    stamp.touch()
-    in_use = {window.agent for window in Window.every()}
-    for agent in Agent.every():
-        if agent.key not in in_use and (not agent.token or now - agent.saved_at() > KEPT_SECONDS):
-            agent.drop()
-    for session in Session.every():
-        if Agent.load(session.agent) is None:
-            session.drop()
-    for ledger in Ledger.every():
-        if Session.load(ledger.key) is None:
-            ledger.drop()
+def move(window: Window, folder: str) -> None:
+    """The window works in another folder from here on, and would be resumed there."""
+    from pathlib import Path
+
+    from intentd.home import Home
+
+    window.folder = folder
+    Window.change(window.key, folder=folder)
+    agent = Agent.change(window.agent, folder=folder) if window.attended else None
+    if (agent := agent or Agent.load(window.agent)) and agent.name:
+        Home().note_folder(agent.name, Path(folder))

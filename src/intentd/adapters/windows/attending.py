@@ -69,7 +69,7 @@ class Attending:
             # Opening a window may start the broker. Later, one that has gone was stopped.
             start, self._may_start_broker = self._may_start_broker, False
             connection: Connection = {"start_broker": start, "retry_seconds": 0}
-            self._token = joined(window, self._wishes, connection).token
+            self._token = joined(window, self._wishes, connection, is_acting=False).token
             return
         self._keep_current(window)
         # Not beside a poll: a broker that hung could take this before the request that it undoes.

@@ -39,6 +39,17 @@ class Door:
         """The same for the bridge, which alone looks after the window from then on."""
         return self.identify(meta)
 
+    def is_aside(self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]) -> bool:
+        """Whether the caller is known to be a subagent, or a conversation that the window has left.
+
+        It may take its own keys out of `arguments`.
+        """
+        return False
+
+    def call_id(self, meta: Mapping[str, Any]) -> str:
+        """For a client where only the callback after a call can say whose call it was."""
+        return ""
+
     def can_wake(self, window: Window) -> bool:
         return False
 

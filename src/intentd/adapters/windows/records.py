@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing import Any, Self
 
 _LONGEST_KEY = 200
+_LATEST_AGENTS = 50
 _KEY_LETTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")
 
 
@@ -108,6 +109,7 @@ class Record:
 
     @classmethod
     def every(cls) -> Iterator[Self]:
+        """Only `Window` has few. The others pile up, so nobody may wait for this."""
         folder = place(cls.FOLDER)
         names = os.listdir(folder) if os.path.isdir(folder) else []
         return filter(None, (cls.load(name.removesuffix(".json")) for name in names))
@@ -171,6 +173,16 @@ class Window(Record):
     owed_catch_up: bool = False
     # The flag of `session_started` that the broker has yet to be sent.
     owed_context: str = ""
+    has_callbacks: bool = False
+    # Where the bridge cannot tell a subagent's call from the window's own, the callback after the
+    # call does. These are the latest inbox calls, each with the last item that it returned,
+    batches: dict[str, int] = {}  # noqa: RUF012 (replaced, never changed)
+    # and the last of them that proved to be the window's own.
+    own_batch: str = ""
+
+    @property
+    def session_key(self) -> str:
+        return key_of(self.client, self.session)
 
 
 class Agent(Record):
@@ -191,6 +203,13 @@ class Agent(Record):
     # A headless run was given a notice, and has not been seen to end.
     is_resumed: bool = False
 
+    def save(self) -> None:
+        super().save()
+        if self.token:
+            roll = Roll.read()
+            roll.enter(self)
+            roll.save()
+
 
 class Session(Record):
     """One of a client's conversations, by the client's own id."""
@@ -199,8 +218,65 @@ class Session(Record):
 
     agent: str = ""
     window: str = ""
-    # Its agent's taint was ended by leaving it, so that coming back brings the taint back.
+    # Its number, in the order in which sessions were first seen.
+    serial: int = 0
+    # Those that had it before, or in a second window.
+    other_agents: list[str] = []  # noqa: RUF012 (replaced, never changed)
+    # We have looked whether it is a fork.
+    is_traced: bool = False
+    # The sessions that it was forked from, until its agent has been given their taint.
+    origins: list[str] = []  # noqa: RUF012
+    # The file that will name its origin, while that is not known.
+    transcript: str = ""
+    # Records written by 0.1.0 have this in place of `Name.has_left`.
     left_tainted: bool = False
+
+
+class Name(Record):
+    """A participant. Windows that are given one `--name` are several agents of one name."""
+
+    FOLDER = "names"
+
+    # The last that joined under it.
+    agent: str = ""
+    # Its taint was last ended by an empty context: in this session, and before this serial.
+    cleared_in: str = ""
+    cleared_before: int = 0
+
+    @classmethod
+    def called(cls, name: str) -> Self:
+        key = f"x{name.encode().hex()}"[:_LONGEST_KEY]
+        return cls.load(key) or cls(key)
+
+    def has_left(self, session: Session) -> bool:
+        """Whether its taint was ended by leaving that session, so that going back restores it."""
+        return session.serial < self.cleared_before and session.key != self.cleared_in
+
+
+class Roll(Record):
+    """The latest agents, so that nobody has to look through all of them."""
+
+    # How many have been seen.
+    sessions: int = 0
+    # Name -> agent, oldest first: all that have joined, and those with a window to resume.
+    joined: dict[str, str] = {}  # noqa: RUF012 (replaced, never changed)
+    resumable: dict[str, str] = {}  # noqa: RUF012
+    # It has been filled from the agents that were there before it.
+    is_filled: bool = False
+
+    @classmethod
+    def read(cls) -> Self:
+        return cls.load("roll") or cls("roll")
+
+    def enter(self, agent: Agent) -> None:
+        def with_agent(latest: dict[str, str]) -> dict[str, str]:
+            others = [each for each in latest.items() if each[0] != agent.name]
+            return dict([*others, (agent.name, agent.key)][-_LATEST_AGENTS:])
+
+        if agent.token:
+            self.joined = with_agent(self.joined)
+        if agent.token and agent.session:
+            self.resumable = with_agent(self.resumable)
 
 
 class Ledger(Record):
@@ -212,3 +288,5 @@ class Ledger(Record):
     last_reply: str = ""
     totals: list[int] = []  # noqa: RUF012 (replaced, never changed)
     unsent: dict[str, list[int]] = {}  # noqa: RUF012
+    # For each subagent's transcript, its own `offset`, `last_reply` and `totals`.
+    subagents: dict[str, dict[str, Any]] = {}  # noqa: RUF012

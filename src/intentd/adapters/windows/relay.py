@@ -1,6 +1,5 @@
 """Putting a client's permission prompt in the user's queue, and waiting for the answer."""
 
-import json
 import os
 import signal
 import threading
@@ -11,16 +10,22 @@ from typing import Any, NamedTuple
 
 from intentd.adapters.quoting import one_line
 from intentd.adapters.windows import line
+from intentd.adapters.wiring import PROMPT_SECONDS
+from intentd.protocol.prompts import TITLE_WIDTH, whole_title
 
 _WAIT_SECONDS = 50
 _RETRY_SECONDS = 0.5
-_TITLE_WIDTH = 200
-_GIST_KEYS = ("command", "file_path", "filePath", "url")
+# After these a client ends the callback, with its dialog still up. The hour is what an entry has
+# until `intentd install` renews it.
+_TIMEOUTS_SECONDS = (3600, PROMPT_SECONDS)
+_TIMEOUT_SLACK_SECONDS = 5
 
 
 class Answer(NamedTuple):
     allowed: bool
     reason: str
+    # The same, but only if the approver wrote something.
+    note: str
 
 
 def relay(
@@ -34,35 +39,43 @@ def relay(
     """None leaves it to the client's own dialog. That includes an input too large for the broker,
     since nobody should approve a part of one.
     """
-    title = one_line(f"{tool}: {_gist(tool_input)}", _TITLE_WIDTH)
+    title = one_line(whole_title(tool, tool_input), TITLE_WIDTH)
     body = {"title": title, "tool": tool, "input": tool_input, "hides_dialog": hides_dialog}
-    try:
-        asked = line.call(token, "POST", "/intents", {"kind": "request_permission", "body": body})
-    except line.Down:
-        return None
-    approval_id = asked["approval_id"]
-    approval = _await_decision(token, approval_id, withdrawn, hides_dialog)
-    if approval is None:
-        cancel = {
-            "kind": "cancel_approval",
-            "approval_id": approval_id,
-            "body": {"text": "It was settled in the window."},
-        }
-        with suppress(line.Down):  # then the end of the turn retires it
-            line.call(token, "POST", "/intents", cancel)
-        return None
+    began = time.monotonic()
+    while True:
+        try:
+            asked = _send(token, "request_permission", body)
+        except line.Down:
+            return None
+        approval = _await_decision(token, asked["approval_id"], withdrawn, hides_dialog)
+        if approval is None:
+            with suppress(line.Down):  # then the end of the turn retires it
+                _withdraw(token, asked, time.monotonic() - began)
+            return None
+        # It expires if the machine sleeps, and the dialog still blocks afterwards.
+        if approval["status"] != "expired" or hides_dialog or withdrawn():
+            break
     if approval["status"] not in ("approved", "rejected") or withdrawn():
         return None
     note = f": {one_line(approval['text'], 2000)}" if approval.get("text") else "."
     reason = f"{approval['decided_by']} {approval['status']} this through intentd{note}"
-    return Answer(approval["status"] == "approved", reason)
+    return Answer(approval["status"] == "approved", reason, reason if approval.get("text") else "")
 
 
-def _gist(tool_input: dict[str, Any]) -> str:
-    named = (tool_input.get(key) for key in _GIST_KEYS)
-    return next((each for each in named if isinstance(each, str)), None) or json.dumps(
-        tool_input, ensure_ascii=False
-    )
+def _send(token: str, kind: str, body: dict[str, Any], **envelope: Any) -> dict[str, Any]:
+    return line.call(token, "POST", "/intents", {"kind": kind, "body": body, **envelope})
+
+
+def _withdraw(token: str, asked: dict[str, Any], waited_seconds: float) -> None:
+    """An approval that stayed would look answerable, though no answer could reach the window."""
+    approval_id = asked["approval_id"]
+    if all(abs(waited_seconds - each) > _TIMEOUT_SLACK_SECONDS for each in _TIMEOUTS_SECONDS):
+        settled = {"text": "It was settled in the window."}
+        _send(token, "cancel_approval", settled, approval_id=approval_id)
+        return
+    text = f"The window is still blocked on {approval_id}, which can now be answered only there."
+    _send(token, "cancel_approval", {"text": text}, approval_id=approval_id)
+    _send(token, "send_message", {"text": text}, to={"participants": asked["recipients"]})
 
 
 def _await_decision(

@@ -1,8 +1,11 @@
 """Whether a command runs in the shell of an agent's window."""
 
 import os
+from pathlib import Path
 
-from intentd.adapters.windows.records import Session, Window, key_of
+from intentd.adapters.windows.callback import CLIENTS
+from intentd.adapters.windows.records import Session, Window, home_folder, key_of
+from intentd.agent_shell import agent_variable, has_clients
 
 
 def enclosing_window() -> Window | None:
@@ -17,6 +20,28 @@ def enclosing_window() -> Window | None:
     return found[0] if found else None
 
 
+def sign_of_agent() -> str | None:
+    """Why this process may be an agent's, in words, even if its window is not known."""
+    from intentd.adapters.windows import processes
+
+    if enclosing_window():
+        return "it runs in an agent's window"
+    windows = (each for each in Window.every() if each.client in CLIENTS and each.session)
+    clients = {each.pid for each in windows if processes.started(each.pid) == each.started}
+    if (variable := agent_variable()) and (clients or has_clients(Path(home_folder()))):
+        return f"{variable} is set"
+    if clients and not clients.isdisjoint(processes.ancestors()):
+        return "an agent's client started it"
+    return None
+
+
+def is_subagent(window: Window) -> bool:
+    """Claude Code gives its subagents' shells nothing that tells them apart."""
+    if window.client == "codex":
+        return os.environ.get("CODEX_THREAD_ID", "") not in ("", window.session)
+    return window.client == "opencode" and bool(os.environ.get("INTENTD_OPENCODE_ASIDE"))
+
+
 def _by_session(client: str, session_id: str) -> Window | None:
     session = Session.load(key_of(client, session_id)) if session_id else None
     window = Window.load(session.window) if session else None
@@ -24,7 +49,9 @@ def _by_session(client: str, session_id: str) -> Window | None:
 
 
 def _codex() -> Window | None:
-    return _by_session("codex", os.environ.get("CODEX_THREAD_ID", ""))
+    """A subagent has a thread of its own, in the session of the thread that a window shows."""
+    ids = (os.environ.get(name, "") for name in ("CODEX_THREAD_ID", "CODEX_SESSION_ID"))
+    return next(filter(None, (_by_session("codex", each) for each in ids)), None)
 
 
 def _claude_code() -> Window | None:

@@ -20,6 +20,9 @@ _SILENCE_MARK = "broker-silent"
 
 # The prefix of our notice, and the tags in which clients wrap prompts that nobody typed.
 NOT_TYPED = ("intentd notice", "<task-notification>", "<cross-session-message", "<hook_prompt")
+KEPT_UNREAD = (
+    "[These items stay unread for the main conversation, so calling inbox again shows them again.]"
+)
 CATCH_UP_HEADING = "Where you stand in intentd (automatic, not the user speaking):"
 
 
@@ -30,6 +33,20 @@ class Turn:
         self.window = window
         agent = Agent.load(window.agent)
         self.token = agent.token if agent else ""
+
+    def note_callback(self) -> None:
+        if not self.window.has_callbacks:
+            Window.change(self.window.key, has_callbacks=True)
+
+    def follow(self, cwd: str, opened_in: str = "") -> None:
+        """Move the window if its shell has entered or left a worktree."""
+        if cwd == self.window.folder:
+            return
+        folder = checkout.folder_for(cwd, opened_in or self.window.folder)
+        if folder and folder != self.window.folder:
+            from intentd.adapters.windows.arrival import move
+
+            move(self.window, folder)
 
     def start(self, prompt: str) -> str | None:
         Window.change(self.window.key, turn_began=time.time())
@@ -44,15 +61,23 @@ class Turn:
         reply = self._signal_briefly("edit_planned", paths=inside) if inside else None
         return reply.get("warning") if reply else None
 
-    def finish_tool(self, *, subagent: bool) -> str | None:
-        """A subagent is told nothing: the inbox is its parent's to read."""
+    def finish_tool(self, *, subagent: bool, call_id: str = "") -> str | None:
+        """A subagent is told of no news: the inbox is its parent's to read."""
+        shown_through = self.window.batches.get(call_id)
+        if shown_through and not subagent:
+            Window.change(self.window.key, own_batch=call_id)
+            self._signal_briefly("inbox_shown", event_id=shown_through)
         reply = self._signal_briefly("tool_finished", can_notify=not subagent)
-        if reply is None or subagent:
+        if subagent:
+            return KEPT_UNREAD if shown_through else None
+        if reply is None:
             return None
         return "\n".join(filter(None, [self.catch_up(), reply.get("notice")])) or None
 
     def end(self, *, can_extend: bool, interrupted: bool = False) -> str | None:
         """A notice, if the turn should go on."""
+        if self.window.owed_context and not _was_silent():
+            self._settle_context()
         name = "turn_interrupted" if interrupted else "turn_ended"
         reply = self._signal(name, can_notify=can_extend)
         notice: str | None = reply.get("notice") if reply else None
@@ -81,7 +106,7 @@ class Turn:
 
     def catch_up(self) -> str | None:
         """If one is owed, and there is work to tell of."""
-        if not (self.window.owed_catch_up and self._settle_context()):
+        if not (self._settle_context() and self.window.owed_catch_up):
             return None
         try:
             status = line.call(self.token, "GET", "/status", seconds=_TOOL_CALL_SECONDS)
@@ -100,7 +125,7 @@ class Turn:
     def _settle_context(self) -> bool:
         try:
             if self.token:
-                context.settle(self.window, self.token)
+                context.settle(self.window, self.token, is_acting=False)
         except line.Down:
             return False
         return bool(self.token)
@@ -117,6 +142,12 @@ class Turn:
             reply = line.signal(self.token, name, branch=branch, **fields)
         except line.Silent:
             os.close(create(mark, os.O_TRUNC))
+            return None
+        except line.Refused as refusal:
+            if refusal.status in (422, 500):  # from a broker that is older, or has lost its files
+                from intentd.client.daemon import renew_in_background
+
+                renew_in_background()
             return None
         except line.Down:
             return None

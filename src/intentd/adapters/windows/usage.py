@@ -62,6 +62,31 @@ def skip_history(session_key: str, count: Counter) -> None:
             ledger.save()
 
 
+def with_subagents(
+    ledger: Ledger, own: Counter, subagents: dict[str, Counter]
+) -> tuple[str, list[int]]:
+    """Count a session and its subagents, each of which has a transcript of its own."""
+    name, counts = own(ledger)
+    read = dict(ledger.subagents)
+    for key, count in subagents.items():
+        part = Ledger("subagent")
+        vars(part).update(read.get(key, {}))
+        counts = [sum(pair) for pair in zip(counts, count(part)[1], strict=True)]
+        read[key] = {"offset": part.offset, "last_reply": part.last_reply, "totals": part.totals}
+    ledger.subagents = read
+    return "-".join([name, str(sum(each.get("offset", 0) for each in read.values()))]), counts
+
+
+@_sparing_the_callback()
+def note_subagent(session_key: str, transcript: str, count: Counter) -> None:
+    """What its transcript holds already was copied from its parent, and is not counted."""
+    with Lock():
+        ledger = Ledger.load(session_key) or Ledger(session_key)
+        if transcript not in ledger.subagents:
+            with_subagents(ledger, lambda _: ("", [0] * len(_FIELDS)), {transcript: count})
+            ledger.save()
+
+
 def new_entries(transcript: str, ledger: Ledger, holding: bytes) -> Iterator[dict[str, Any]]:
     """The whole lines past the ledger's offset that hold these bytes. The offset moves on."""
     path = Path(transcript)

@@ -40,11 +40,6 @@ def clear(state: State, name: str, reason: str, by: str = BROKER) -> list[Entry]
     return [Entry(facts=facts, sender=by, project=agent.project, caused_by=agent.tainted_event_id)]
 
 
-def restore(state: State, name: str) -> list[Entry]:
-    """Going back to a conversation puts what it had read in front of the model again."""
-    return inherit(state, name, (name,), since_cleared=True)
-
-
 def inherit(state: State, name: str, sources: Iterable[str], *, since_cleared: bool) -> list[Entry]:
     """A conversation that `sources` took part in brings what they had read in it.
 
