@@ -105,6 +105,7 @@ def try_server(
         headers=launch.headers,
         folder=launch.cwd,
         start_seconds=launch.start_seconds,
+        quiet_seconds=launch.quiet_seconds,
     )
     settings = gateway_settings(Home())
     loss, failure, catalog = asyncio.run(trial.run(wanted, folder, capabilities, settings))

@@ -1,5 +1,6 @@
 """How each provider is started or reached. That holds credentials, so it is kept in the home."""
 
+import os
 import re
 import shlex
 from codecs import BOM_UTF8
@@ -40,7 +41,9 @@ class Saved(msgspec.Struct, frozen=True):
     def without_credentials(self, words: str) -> str:
         """Less whatever may be one by its place in the launch: a scanner knows only some."""
         launch = self.launch
-        values = [*launch.env.values(), *launch.headers.values()]
+        # An imported server has many variables that name folders, which its command may be in.
+        values = [each for each in launch.env.values() if not os.path.isdir(each)]  # noqa: PTH112
+        values += launch.headers.values()
         text = "\n".join([*(launch.command or [launch.url or ""]), *values])
         values += [value.rpartition(" ")[2] for value in launch.headers.values()]
         values += _NAMED_VALUE.findall(text)

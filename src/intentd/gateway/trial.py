@@ -4,6 +4,7 @@ No tool is called, so a need that arises only in a call is found later, by `drif
 """
 
 import asyncio
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,28 +23,38 @@ _LISTEN_SECONDS = 0.5
 
 
 class Trial(NamedTuple):
-    """`loss` is what the server would lose. `failure` is why it could not be tried."""
+    """`loss` is what the server would lose, and `failure` why its tools could not be read."""
 
     loss: str | None = None
     failure: str | None = None
     catalog: Json | None = None
 
 
+class _Loss(Exception):
+    pass
+
+
 async def run(launch: Launch, folder: Path, capabilities: Json, settings: GatewaySettings) -> Trial:
     """Meet the server as a client with `capabilities`, and then as the gateway, which has none."""
     try:
-        with_client, loss = await _meet(launch, folder, capabilities, settings)
-        if loss:
-            return Trial(loss)
-        with_gateway, loss = await _meet(launch, folder, {}, settings)
+        with_client, _ = await _meet(launch, folder, capabilities, settings)
+        with_gateway, seconds = await _meet(launch, folder, {}, settings)
+    except _Loss as loss:
+        return Trial(str(loss))
     except UpstreamError as error:
-        if error.need:
-            return Trial(_asks_for(error.need))
-        return Trial(failure=await _with_its_words(error, Saved(0, launch, str(folder)), settings))
-    if not loss and with_client["tools"].keys() != with_gateway["tools"].keys():
+        failure = await _with_its_words(error, Saved(0, launch, str(folder)), settings)
+        return Trial(error.need and _asks_for(error.need), failure)
+    if with_client["tools"].keys() != with_gateway["tools"].keys():
         wanted = " or ".join(capabilities)
         return Trial(f"it offers other tools to a client with {wanted}, which the gateway lacks")
-    return Trial(loss, catalog=with_gateway)
+    if not with_gateway["tools"]:
+        return Trial("it has no tools, and the gate passes on nothing else")
+    if launch.quiet_seconds and seconds > launch.quiet_seconds:
+        return Trial(
+            "it takes longer to start than its timeout for a call, "
+            "and behind the gate it starts during the first call"
+        )
+    return Trial(catalog=with_gateway)
 
 
 def suspected(catalog: Json) -> list[str]:
@@ -62,8 +73,9 @@ async def _with_its_words(error: UpstreamError, saved: Saved, settings: GatewayS
 
 async def _meet(
     launch: Launch, folder: Path, capabilities: Json, settings: GatewaySettings
-) -> tuple[Json, str | None]:
-    """Its catalog, and what it would lose."""
+) -> tuple[Json, float]:
+    """Its catalog, and the seconds that it took to start."""
+    began_at = time.monotonic()
     upstream = await Upstream.open(
         launch,
         folder,
@@ -72,9 +84,10 @@ async def _meet(
         on_list_changed=lambda: None,
         capabilities=capabilities,
     )
+    seconds = time.monotonic() - began_at
     try:
         if extras := await upstream.extras():
-            return {}, f"it serves {' and '.join(extras)}, and the gate passes on only tools"
+            raise _Loss(f"it serves {' and '.join(extras)}, and the gate passes on only tools")
         if "roots" in capabilities:
             await asyncio.sleep(_LISTEN_SECONDS)
         tools, instructions = await upstream.describe()
@@ -85,9 +98,8 @@ async def _meet(
     finally:
         await upstream.close()
     if upstream.need:
-        return {}, _asks_for(upstream.need)
-    found = descriptors.catalog_of("", tools, instructions)
-    return found, None if tools else "it has no tools, and the gate passes on nothing else"
+        raise _Loss(_asks_for(upstream.need))
+    return descriptors.catalog_of("", tools, instructions), seconds
 
 
 def _asks_for(need: str) -> str:

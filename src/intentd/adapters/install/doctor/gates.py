@@ -27,9 +27,7 @@ class _Broken(Exception):
         self.detail, self.fix = detail, fix
 
 
-def check(
-    levels: Sequence[Site], home: Home, try_server: TryServer | None = None
-) -> Iterator[Finding]:
+def check(levels: Sequence[Site], home: Home, try_server: TryServer) -> Iterator[Finding]:
     for dialect in map(dialect_of, levels):
         for server in dialect.servers():
             if (gate := dialect.gate_in(server.entry)) and not dialect.why_unused(server):
@@ -56,7 +54,7 @@ class _Gate:
         undo = f"`intentd provider import --undo --provider {shlex.quote(self._provider)}`"
         self._way_back = f"{undo} puts the server back." if self._move else "Take out its entry."
 
-    def check(self, try_server: TryServer | None) -> Finding:
+    def check(self, try_server: TryServer) -> Finding:
         if not shutil.which(self._command[0]):
             raise _Broken(
                 f"{self._command[0]} is missing or not executable", f"Run {self._import}."
@@ -66,7 +64,7 @@ class _Gate:
         if saved and self._move:
             self._require_same_setup(self._move, saved)
         finding = self._standing()
-        if saved is None or try_server is None:
+        if saved is None:
             return finding
         folder = sites.project_folder() or Path.cwd()
         trial = try_server(saved.launch, folder, self._dialect.capabilities)

@@ -473,13 +473,13 @@ class _OpenCode(Dialect):
         def value(found: re.Match[str]) -> str:
             if found[1] == "env":
                 return variables.required(found[2])
-            try:
+            with suppress(OSError, ValueError, RuntimeError):
                 path = server.path.parent / Path(found[2]).expanduser()
-                return path.read_text(encoding="utf-8").strip()
-            except (OSError, ValueError, RuntimeError):
-                if not variables.is_strict:
-                    return ""
-                raise Stays(f"it needs the file {found[2]}, which cannot be read") from None
+                if path.is_file():  # A pipe or a device would never end.
+                    return path.read_text(encoding="utf-8").strip()
+            if variables.is_strict:
+                raise Stays(f"it needs the file {found[2]}, which cannot be read")
+            return ""
 
         entry = server.entry
         _refuse_keys(entry, oauth=_OAUTH)

@@ -107,10 +107,10 @@ class Importer:
         # In a real import, the broker looks for warnings.
         scans = self.owner is None and self.pin is pin_as_proposed
         trial = self.try_server(launch, _folder(), dialect.capabilities, scans=scans)
-        if trial.failure:
-            raise _Failed(f"its tools could not be read: {trial.failure}")
         if trial.loss:
             raise Stays(trial.loss)
+        if trial.failure:
+            raise _Failed(f"its tools could not be read: {trial.failure}")
         if not any(map(launch.allows, trial.tools)):
             raise Stays(f"the settings of {dialect.site.title} deny all of its tools")
         if any(not name or launch.allows(name) for name in trial.suspected):

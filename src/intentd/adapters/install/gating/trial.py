@@ -7,7 +7,7 @@ from intentd.adapters.install.gating.launch import Launch
 
 
 class Trial(NamedTuple):
-    """`loss` is what it would lose behind the gate, and `failure` why it could not be tried."""
+    """`loss` is what it would lose behind the gate, and `failure` why its tools were not read."""
 
     loss: str | None
     failure: str | None
