@@ -77,7 +77,10 @@ def test_a_cookie_that_was_sent_to_every_port_opens_nothing(broker):
         secret = passes.issue(transaction.db, "console_cookie", "owner", now + timedelta(1), now)
         return f"intentd_{log.require(transaction.db, 1).hash[:12]}", secret
 
-    name, secret = broker.run(broker.core.writer.write(issue))
+    async def write():
+        return await broker.core.writer.write(issue)
+
+    name, secret = broker.run(write())
     for path in ("/console", home):
         assert not opens_the_console(broker, path, f"{name}={secret}; intentd_{home[-8:]}={secret}")
 
@@ -109,7 +112,7 @@ def test_bookmarks_reloads_and_spent_links_lead_to_the_page(broker, open_console
     for number in range(20):
         broker.owner.request_task(f"Task {number}", to="alice")
     page, link = open_console(viewport={"width": 1000, "height": 400}), broker.owner.console_link()
-    old_address = page.get_by_role("link", name="Board", exact=True).evaluate("a => a.href")
+    old_address = page.get_by_role("link", name="Board").first.evaluate("a => a.href")
     page.get_by_role("button", name="Sign out").click()
     page.goto(f"{broker.url}/console/board")
     expect(heading(page)).to_have_text("Sign in to intentd")

@@ -145,7 +145,7 @@ def test_after_a_long_gap_what_is_overdue_waits_for_the_clock_to_be_put_right(
     broker, ann, monkeypatch, restart
 ):
     monkeypatch.setattr(timekeeper, "_DOUBT_SECONDS", 3600, raising=False)
-    ann.request_approval("Deploy", expires_in_seconds=DAY)
+    ann.request_approval("Deploy", ttl_seconds=DAY)
     hook = open_task(ann, to={"participants": ["owner"]})
     if restart:
         broker.restart(down_seconds=60 * DAY)

@@ -51,6 +51,16 @@ def test_a_seed_replays(tmp_path_factory):
     assert first == second
 
 
+def test_the_rare_moves_reach_their_events(tmp_path):
+    moves = (
+        *(hook_moves.schedule_hook, upsets.clock_is_ahead_for_a_moment, task_moves.read_inbox),
+        *(task_moves.rest_with_offers_left, gateway_moves.approved_call_fails),
+    )
+    moves = (*moves, *moves[1:2] * 4, *moves[3:] * 4)
+    reached = simulate(tmp_path, 1, steps=60, moves=moves)
+    assert {"hook_rewound", "work_waiting", "approved_action_failed", "outcome_heard"} <= {*reached}
+
+
 def anyone_may_join_a_held_task(patch):
     moves = task_table.moves
     patch.setattr(task_table, "moves", lambda t: moves(replace(t, assignment="collaborative")))
@@ -80,13 +90,13 @@ def any_hook_fits_the_budget(patch):
 
 
 def a_view_is_written_outside_the_log(patch):
-    run_to_bill = budget.run_to_bill
+    runs_to_bill = budget.runs_to_bill
 
     def noting(state, name, hook):
         state.put(Usage(name, usage.NO_TASK, 1, 1, 1))
-        return run_to_bill(state, name, hook)
+        return runs_to_bill(state, name, hook)
 
-    patch.setattr(budget, "run_to_bill", noting)
+    patch.setattr(budget, "runs_to_bill", noting)
 
 
 def a_timer_hits_a_bug(patch):

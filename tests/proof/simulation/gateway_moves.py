@@ -40,6 +40,18 @@ def call_that_hangs(stage):
             stage.http("owner", "POST", f"/requests/{sent.json['delegation_id']}/cancel")
 
 
+@move(0.5)
+def approved_call_fails(stage):
+    mark, name = stage.new_id(), stage.pick(AGENTS)
+    arguments = {"mark": mark, "do": {"error": {"code": 1, "message": "no"}}}
+    body = {"tool": "send", "arguments": arguments, "request_id": mark}
+    sent = stage.post(name, "/providers/files/calls", body).json
+    if about := sent.get("approval_id"):
+        stage.intend("hal", "respond_approval", {"decision": "approved"}, approval_id=about)
+        stage.settle()
+        stage.http(name, "GET", f"/requests/{sent['delegation_id']}")
+
+
 @move(0.7)
 def cancel_request(stage):
     if request := stage.one_of("requests", verdict="APPROVAL_REQUIRED"):

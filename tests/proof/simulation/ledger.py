@@ -180,6 +180,8 @@ class Hooks:
             self.first[it] = event
             if "rejection" in facts:
                 self.ended.add(it)
+        elif kind == "hook_rewound":
+            self._rewind(event)
         if "rejection" in facts or kind not in HOOK_MOVES | ADMISSIONS:
             return
         require(it not in self.ended, FINAL, event)
@@ -193,6 +195,19 @@ class Hooks:
             self.due_times.add((armed.event_id, facts["due_at"]))
             require(datetime.fromisoformat(facts["due_at"]) <= event.at, AUTHORISED, event)
             require("opens" not in armed.facts or self.is_approved(it), AUTHORISED, event)
+
+    def _rewind(self, event):
+        """Only what happened at a time that is still to come may be taken back."""
+        it = event.hook_id
+        own = [each for each in self.ledger.events[:-1] if each.hook_id == it]
+        require(all(each.kind != "cancel_hook" for each in own), FINAL, event)
+        require(any(each.at > event.at for each in own), FINAL, event)
+        self.ended.discard(it)
+        self.due_times = {
+            (armed, due)
+            for armed, due in self.due_times
+            if armed != self.armed[it].event_id or datetime.fromisoformat(due) <= event.at
+        }
 
     def is_approved(self, hook_id):
         return self.ledger.approvals.is_approved(self.armed[hook_id].approval_id)
@@ -211,7 +226,9 @@ class Budgets:
         elif kind in ADMISSIONS and "rejection" not in facts:
             self._admit(event, self.authors.setdefault(it, event.sender))
         elif kind in HOOK_ENDS:
-            del self.reserved[it]
+            self.reserved[it][2].clear()
+        elif kind == "hook_rewound":
+            self._rewind(event)
         elif kind in ("hook_fired", "hook_skipped"):
             payer, tokens, runs = self.reserved[it]
             runs.subtract(facts.get("released_runs", {}))
@@ -219,14 +236,26 @@ class Budgets:
             if kind == "hook_fired" and runs:
                 require("charged_day" in facts, BUDGET, event)
                 self.spent[payer, facts["charged_day"]] += tokens
-                # After an adoption, one hook can have a run to bill for each of two readers.
-                for reader in json.loads(event.recipients):
-                    self.unbilled[it, reader] = (payer, facts["charged_day"], tokens)
+                self.unbilled[event.event_id] = (payer, facts["charged_day"], tokens)
         elif kind == "report_usage" and it:
-            payer, day, estimate = self.unbilled[it, event.sender]
-            self.spent[payer, day] -= estimate
+            for run in facts["for_runs"]:
+                payer, day, estimate = self.unbilled[run]
+                self.spent[payer, day] -= estimate
+                self.unbilled[run] = (payer, day, 0)
             self.spent[payer, facts["for_day"]] += facts["input_tokens"] + facts["output_tokens"]
-            self.unbilled[it, event.sender] = (payer, day, 0)
+
+    def _rewind(self, event):
+        payer, tokens, _ = self.reserved[event.hook_id]
+        runs, today = Counter(event.facts.get("reserved_runs", {})), event.facts["today"]
+        self.reserved[event.hook_id] = (payer, tokens, runs)
+        if not runs:
+            return
+        for agent, day in list(self.spent):
+            if agent == payer and day > today:
+                self.spent[payer, today] += self.spent.pop((payer, day))
+        for run, (agent, day, estimate) in self.unbilled.items():
+            if agent == payer:
+                self.unbilled[run] = (agent, min(day, today), estimate)
 
     def _admit(self, event, payer):
         kind_of, facts = self.ledger.kind_of, event.facts

@@ -165,6 +165,20 @@ def end_turn(stage):
 
 
 @move(0.4)
+def rest_with_offers_left(stage):
+    name = stage.pick(AGENTS)
+    to = {"participants": [name]}
+    offers = [stage.intend("owner", "request_task", {"title": "Work"}, to=to) for _ in range(2)]
+    stage.http(name, "POST", "/window/signals", {"signal": "turn_started", "by_human": True})
+    stage.http(name, "POST", f"/inbox/{name}/ack", {"event_id": offers[-1].json["event_id"]})
+    for kind in ("accept_task", "submit_result"):
+        stage.intend(name, kind, task_id=offers[0].json["task_id"])
+    stage.settle()
+    stage.http(name, "POST", f"/inbox/{name}/ack", {"event_id": stage.ledger.events[-1].event_id})
+    stage.http(name, "POST", "/window/signals", {"signal": "turn_ended"})
+
+
+@move(0.4)
 def replace_token(stage):
     name = stage.pick(AGENTS)
     stage.http("owner", "DELETE", f"/participants/{name}/tokens")

@@ -19,6 +19,14 @@ def clock_is_set_back(stage):
     stage.broker.sleep(-seconds)
 
 
+@move(0.3)
+def clock_is_ahead_for_a_moment(stage):
+    stage.trail.append("60 days ahead, and back")
+    stage.broker.sleep(60 * 86400)
+    stage.settle()
+    stage.broker.sleep(-60 * 86400)
+
+
 @move(0.5)
 def restart(stage):
     seconds = stage.pick([0, 700, 5000])

@@ -58,19 +58,6 @@ def adjust(
         state.drop(BudgetDay, (agent, before.day))
 
 
-def run_to_bill(state: State, name: str, named: Hook | None) -> UnbilledRun | None:
-    """The run that a usage report is for: the one named, or one that began the turn just read.
-
-    A run that was only noticed in passing, in the middle of other work, keeps its estimate.
-    """
-    run = state.get(UnbilledRun, name)
-    if run is None or named:
-        return run if run and named and run.hook_id == named.hook_id else None
-    cursor = cursor_of(state, name)
-    in_passing = cursor.woken < run.event_id <= cursor.nudged
-    return run if run.estimate and cursor.acked >= run.event_id and not in_passing else None
-
-
 def runs_of(state: State, name: str) -> list[UnbilledRun]:
     """Oldest first."""
     latest = state.get(UnbilledRun, name)
