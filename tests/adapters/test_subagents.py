@@ -67,3 +67,16 @@ def test_a_window_without_callbacks_acks_on_its_next_call(broker, launch):
     window("status")
 
     assert unread(broker) == 0
+
+
+@pytest.mark.parametrize("end", ["SubagentStop", "Stop"])
+def test_no_shell_acks_while_a_subagent_is_at_work(broker, busy, end):
+    busy.event("SubagentStart", **SUBAGENT)
+    refused = busy.shell("inbox", "--ack")
+    assert "not_permitted" in refused.stderr
+    assert unread(broker) == 1
+
+    busy.event(end, **SUBAGENT if end == "SubagentStop" else {})
+
+    assert busy.shell("inbox", "--ack").returncode == 0
+    assert unread(broker) == 0

@@ -34,6 +34,7 @@ def test_its_inbox_its_shell_and_its_tokens(team, client):
         team.owner.send_message("Do not push", to=name)
         results.append((yield tool("inbox")).result)
         yield Shell(f"{INTENTD} send @owner 'From the subagent'")
+        yield Shell(f"{INTENTD} inbox --ack")
         yield tool("status")
         (team.workspace.project / "done").touch()
         yield Say("The errand is done.")

@@ -28,6 +28,8 @@ CALLBACKS: dict[str, tuple[Callback, ...]] = {
         Callback("PermissionRequest", None, PROMPT_SECONDS),
         Callback("PostToolUse", None, 15),
         Callback("PostToolUseFailure", None, 15),
+        Callback("SubagentStart", None, 15),
+        Callback("SubagentStop", None, 15),
         Callback("Stop", None, 15),
         Callback("SessionEnd", None, 3),
     ),

@@ -10,7 +10,7 @@ import msgspec
 
 from intentd.adapters.quoting import safe_json, visible
 from intentd.adapters.windows.records import Window
-from intentd.adapters.windows.shell import enclosing_window, is_subagent, sign_of_agent
+from intentd.adapters.windows.shell import enclosing_window, may_be_subagent, sign_of_agent
 from intentd.client import Client, ClientError, Refusal, Unreachable
 from intentd.client.base import Connection
 from intentd.home import Home
@@ -36,8 +36,8 @@ class _Subagent(Client):
     def ack(self, *_: Any, **__: Any) -> NoReturn:
         raise Refusal(
             "not_permitted",
-            "This is a subagent's shell, and the inbox is its window's to ack.",
-            "Leave out --ack.",
+            "This may be a subagent's shell, and the inbox is its window's to ack.",
+            "Leave out --ack, or use the `inbox` tool.",
         )
 
 
@@ -89,7 +89,7 @@ class Session:
                 "This is the shell of an agent's window, so commands speak as that agent.",
                 "Leave out --as. What only the user may do, leave to the user.",
             )
-        speaker = _Subagent if is_subagent(window) else Client
+        speaker = _Subagent if may_be_subagent(window) else Client
         return speaker(joined(window, Wishes(), CONNECTION).token, **CONNECTION)
 
     def emit(self, value: Any, words: str | Callable[[], str]) -> None:

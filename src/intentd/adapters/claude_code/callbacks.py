@@ -7,7 +7,7 @@ import os
 from intentd.adapters.claude_code.open_prompts import mark_of
 from intentd.adapters.windows import answers, context
 from intentd.adapters.windows.callback import identifier, text
-from intentd.adapters.windows.records import Session, Window, key_of, remove
+from intentd.adapters.windows.records import Lock, Session, Window, key_of, remove
 from intentd.adapters.windows.turns import Turn
 
 TYPE_CHECKING = False
@@ -38,6 +38,8 @@ def answer(event: Event) -> Event | None:
         remove(mark_of(window, event))
         call_id = text(event, "tool_use_id") if name == "PostToolUse" else ""
         return answers.add_context(name, turn.finish_tool(subagent=subagent, call_id=call_id))
+    if name in ("SubagentStart", "SubagentStop"):
+        _note_subagent(window, text(event, "agent_id"), is_at_work=name == "SubagentStart")
     if name == "PreToolUse":
         return answers.hold_edit(turn.plan_edit(_edited(event), text(event, "cwd")))
     if name == "PermissionRequest":
@@ -52,6 +54,8 @@ def answer(event: Event) -> Event | None:
     if name == "UserPromptSubmit":
         return answers.add_context(name, turn.start(text(event, "prompt")))
     if name == "Stop":
+        if window.subagents and not event.get("background_tasks"):  # they were interrupted
+            Window.change(window.key, subagents=[])
         notice = turn.end(can_extend=True)
         _report_usage(turn, event)
         return answers.extend_turn(notice)
@@ -60,6 +64,14 @@ def answer(event: Event) -> Event | None:
         if text(event, "reason") not in ("clear", "resume"):
             turn.end_session()
     return None
+
+
+def _note_subagent(window: Window, agent_id: str, *, is_at_work: bool) -> None:
+    with Lock():
+        if now := Window.load(window.key):
+            others = [each for each in now.subagents if each != agent_id]
+            now.subagents = [*others, agent_id] if is_at_work else others
+            now.save()
 
 
 def _edited(event: Event) -> list[str]:

@@ -179,6 +179,8 @@ class Window(Record):
     batches: dict[str, int] = {}  # noqa: RUF012 (replaced, never changed)
     # and the last of them that proved to be the window's own.
     own_batch: str = ""
+    # Claude Code's subagents that are at work. Their shells look like the window's own.
+    subagents: list[str] = []  # noqa: RUF012
 
     @property
     def session_key(self) -> str:

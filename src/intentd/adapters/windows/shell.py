@@ -35,11 +35,12 @@ def sign_of_agent() -> str | None:
     return None
 
 
-def is_subagent(window: Window) -> bool:
-    """Claude Code gives its subagents' shells nothing that tells them apart."""
+def may_be_subagent(window: Window) -> bool:
     if window.client == "codex":
         return os.environ.get("CODEX_THREAD_ID", "") not in ("", window.session)
-    return window.client == "opencode" and bool(os.environ.get("INTENTD_OPENCODE_ASIDE"))
+    if window.client == "opencode":
+        return bool(os.environ.get("INTENTD_OPENCODE_ASIDE"))
+    return bool(window.subagents)
 
 
 def _by_session(client: str, session_id: str) -> Window | None:
