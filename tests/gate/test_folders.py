@@ -1,5 +1,6 @@
 """A call runs in the checkout of whoever made it, and its approval shows that folder."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -10,9 +11,11 @@ import pytest
 from intentd.client.project import project_of
 from tests.console.visitor import Visitor
 from tests.gate.process import IMPATIENT
+from tests.support.observing import eventually
 from tests.support.programs import program
 from tests.support.tool_server import ToolServer
 from tests.team.people import invited
+from tests.upstream.connection import alive
 
 REPORT = {"do": {"report": True}}
 
@@ -198,6 +201,28 @@ def test_a_folder_that_is_gone_refuses_the_call_and_harms_no_other(bench, server
     assert f"{tree} is gone" in gate.refused("echo")
     assert server.calls() == []
     assert bench.owner.provider("tools").state == "READY"
+
+
+def test_an_approved_call_does_not_follow_its_provider_to_another_folder(bench, server, shop, blog):
+    asked = bench.alice.call_tool("tools", "send", folder=shop)
+    launch_file = bench.broker.home.launch_file("tools")
+    saved = json.loads(launch_file.read_text())
+    saved["launch"]["folder"] = str(blog)
+    launch_file.write_text(json.dumps(saved))
+
+    assert bench.approved(asked).code == "folder_changed"
+    assert server.calls() == []
+
+
+def test_a_caller_with_many_folders_loses_the_server_that_it_used_least_lately(bench, server):
+    for number in range(9):
+        (folder := bench.folder / str(number)).mkdir()
+        bench.alice.call_tool("tools", "echo", folder=folder)
+        bench.broker.advance(1)
+
+    oldest, *others = (each["pid"] for each in server.calls())
+    eventually(lambda: not alive(oldest))
+    assert all(map(alive, others))
 
 
 def test_a_server_does_not_stay_in_a_folder_that_was_moved_away(bench, server, shop, gem_in):

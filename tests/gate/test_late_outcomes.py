@@ -6,6 +6,7 @@ import subprocess
 import jsonschema
 import pytest
 
+from intentd.adapters.bridge.paging import PAGE_BYTES
 from tests.firewall.samples import POISON, card_number, github_token
 from tests.gate.process import IMPATIENT
 from tests.support.observing import eventually
@@ -80,6 +81,30 @@ def test_a_look_that_did_not_show_the_outcome_does_not_make_it_run_twice(
     assert len(server.calls()) == 1
     assert "ann" in gate("send", to="ann")
     assert len(server.calls()) == 2
+
+
+def test_an_outcome_that_did_not_fit_on_the_inboxs_page_has_not_been_read(
+    bench, server, open_impatient, open_bridge
+):
+    gate, bridge = open_impatient(), open_bridge("--name", "gem")
+    gate.refused("send")
+    for _ in range(2):
+        bench.owner.send_message("word " * (PAGE_BYTES // 6), to="gem")
+    approve(bench, grant="session")
+    page = bridge("inbox")
+    assert "There is more" in page
+    assert "d-1" not in page
+
+    assert gate.late("send", "d-1") == "{}"
+
+
+def test_pending_is_said_before_a_client_with_a_short_timeout_gives_up(bench, open_gate):
+    server = ToolServer(bench.folder / "server")
+    bench.owner.add_provider("tools", command=server.command, quiet_seconds=0.5)
+    bench.owner.pin_provider("tools", {"send": "EXTERNAL_SIDE_EFFECT"})
+    without_a_limit = tuple(each.replace("0.01", "3600") for each in IMPATIENT)
+
+    assert "pending as a-1" in open_gate(program=without_a_limit).refused("send")
 
 
 def test_a_gate_that_starts_again_knows_its_pending_call(bench, server, open_impatient):

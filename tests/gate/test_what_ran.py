@@ -1,12 +1,15 @@
 """Whether an action ran is shown on every face, apart from the verdict on its result."""
 
 import re
+import sys
 
 import pytest
 
 from tests.console.visitor import Visitor
 from tests.firewall.samples import POISON, card_number
 from tests.gate.process import IMPATIENT
+from tests.hooks.test_desktop import shown  # noqa: F401
+from tests.support.gateway import Bench
 
 ERROR = {"error": {"code": 1, "message": "The mailbox is full"}}
 # What the tool does, the fact on the wire, and what the faces say.
@@ -106,6 +109,17 @@ def test_the_console_shows_the_approver_a_call_that_a_restart_cut_off(bench, ser
 
     words = Visitor(bench.broker, bench.owner).get().words
     assert "The approved call d-1 (tools.send) may or may not have run" in words
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="notify-send is Linux's")
+def test_the_approver_gets_a_desktop_notification(shown, start_broker, tmp_path):  # noqa: F811
+    bench = Bench(start_broker("[notifications]\ndesktop = true"), tmp_path)
+    bench.server().behave("send", **ERROR)
+
+    bench.approved(bench.alice.call_tool("tools", "send"))
+
+    title = "tools.send, which you approved, ran and failed"
+    assert shown(title)[-1] == [title, "See `intentd show d-1`."]
 
 
 def test_nobody_is_told_of_a_success_or_of_what_nobody_approved(bench, server):
