@@ -47,7 +47,9 @@ def retry(stage):
         return
     again = stage.http(first.actor, "POST", first.path, first.body)
     if first.path == "/intents":
-        expected = (200, first.reply | {"duplicate": True})
+        # Which windows are closed is told as of now.
+        closed = {"closed_windows": again.json.get("closed_windows")}
+        expected = (200, first.reply | closed | {"duplicate": True})
         require((again.status, again.json) == expected, ONCE, (first, again.json))
 
 
