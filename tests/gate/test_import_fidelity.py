@@ -204,6 +204,17 @@ def test_an_entrys_own_timeout_holds(machine, tools, client):
     assert (deadline - started.created_at).total_seconds() >= 1800
 
 
+def test_an_agents_shell_cannot_take_a_server_out_from_behind_the_gate(machine, tools):
+    for_claude(machine, tools=entry_of(tools))
+    machine.run("install", "claude-code")
+    take(machine)
+    gated = machine.snapshot()
+    machine.env |= {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "of-no-known-window"}
+
+    assert "agent" in machine.run("provider", "import", "--undo", status=1).stderr
+    assert machine.snapshot() == gated
+
+
 def test_a_timeout_that_is_raised_later_is_noticed_and_carried(machine, tools):
     for_claude(machine, tools=entry_of(tools, timeout=60_000))
     take(machine)
@@ -273,6 +284,9 @@ def test_doctor_finds_the_servers_that_should_not_be_behind_the_gate(machine, to
         checks = gate_checks(machine)
         machine.write(".claude/settings.json", {"env": {"MODE": "read-only"}})
         checks["mode"] = gate_checks(machine)["mode"]
+        machine.write(".claude/settings.json", {})
+        machine.env["MODE"] = "read-only"
+        assert "MODE that differs" in gate_checks(machine)["mode"]["detail"]
 
     assert checks.pop("fine")["status"] == "ok"
     causes = {"folders": "roots", "denied": "denied by", "gone": "exit code 3"}

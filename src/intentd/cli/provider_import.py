@@ -9,7 +9,7 @@ import click
 from intentd.adapters.quoting import one_line
 from intentd.cli import install, pinning, printing
 from intentd.cli import parameters as p
-from intentd.cli.context import Session, on_terminal, speaks
+from intentd.cli.context import Session, on_terminal, refuse_agents, speaks
 from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.protocol.gateway import DEFAULT_TIER, Tier
@@ -114,6 +114,7 @@ def try_server(
 
 
 def _owner(session: Session, *, may_be_away: bool) -> Client | None:
+    refuse_agents("move servers")
     try:
         client = session.client(decides=True)
         if client.me().participant_id == OWNER:

@@ -61,8 +61,7 @@ class _Gate:
             )
         saved = saved_launch.read(self._home, self._provider)
         # This comes before the trial, which must not send what the client would withhold.
-        if saved and self._move:
-            self._require_same_setup(self._move, saved)
+        changed = self._compare_setup(self._move, saved) if saved and self._move else []
         finding = self._standing()
         if saved is None:
             return finding
@@ -73,6 +72,10 @@ class _Gate:
         if trial.loss:
             # Whoever added a provider by hand may have chosen to do without that.
             return Finding("fail" if self._move else "note", "gate", trial.loss, self._way_back)
+        if changed:
+            detail = f"it keeps a value of {', '.join(changed)} that differs from this shell's"
+            fix = f"If this shell's is right, edit {self._home.launch_file(self._provider)}."
+            return Finding("note", "gate", detail, fix)
         is_command = saved.launch.command and self._dialect.passes_environment
         if is_command and self._move and not self._move.keeps_environment:
             detail = f"{finding.detail}, but has only the variables that its entry names"
@@ -96,8 +99,11 @@ class _Gate:
         detail = f"{provider} is {pinned.state}, with {len(pinned.tools)} pinned tools"
         return Finding("ok" if pinned.state == "READY" else "note", "gate", detail)
 
-    def _require_same_setup(self, move: Move, saved: saved_launch.Saved) -> None:
-        """The settings may have changed since the import, or an earlier version missed them."""
+    def _compare_setup(self, move: Move, saved: saved_launch.Saved) -> list[str]:
+        """Raises if the client's settings call for another launch than the saved one.
+
+        Returns the variables that this shell has changed, which may be what the user wants.
+        """
         dialect, again = self._dialect, f"{self._way_back} Then import it again."
         original = self._server._replace(
             entry=dialect.with_launch(self._server.entry, move.original)
@@ -116,20 +122,22 @@ class _Gate:
             raise _Broken(str(reason), self._way_back) from None
         for name, value in variables.settings.items():
             is_given = name in variables.used or name in wanted.telling_variables
-            if is_given and not any(value in text for text in _texts(saved.launch)):
+            if is_given and not _holds(saved.launch, value):
                 raise _Broken(
                     f"it lacks the {name} that {dialect.site.title}'s settings give", again
                 )
-        if saved.launch.cwd and not wanted.cwd:
+        if saved.launch.cwd and "cwd" in move.original and not wanted.cwd:
             raise _Broken(f"it runs in its `cwd`, which {dialect.site.title} passes over", again)
         if saved_launch.limits_to_raise(self._home, saved, dialect, self._server):
             raise _Broken("the gateway gives up on it before its timeout", f"Run {self._import}.")
+        return [name for name in variables.used if not _holds(saved.launch, variables.all[name])]
 
 
-def _texts(launch: Launch) -> list[str]:
-    return [
+def _holds(launch: Launch, value: str) -> bool:
+    texts = [
         launch.url or "",
         *(launch.command or ()),
         *launch.env.values(),
         *launch.headers.values(),
     ]
+    return any(value in text for text in texts)
