@@ -19,7 +19,7 @@ from tests.firewall.credential_files import CREDENTIALS, filled, masked
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SOURCES = CHECKOUT / ".tools" / "sources"
-SEED = 2
+SEED = 3
 CHUNKS = 2000
 CHUNKS_OF_A_LANGUAGE = 1000
 DRAWS_OF_A_SAMPLE = 20

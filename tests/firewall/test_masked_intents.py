@@ -50,6 +50,19 @@ def test_no_text_of_any_intent_reaches_the_log_or_the_search(gate):
     assert alice.send_message("All tests pass; the key is patience.", to="bob").masked == ()
 
 
+def test_a_hosts_text_a_hook_and_a_long_text_keep_it_out_of_the_log_too(gate):
+    seen = gate.host().open_session().send("OBSERVE", {"text": URL})
+    gate.approved(seen)
+    effect = f'<effect kind="follow-up-turn"><prompt-text>{URL}</prompt-text></effect>'
+    answer = f"<time-hook><delay-ms>60000</delay-ms>{effect}</time-hook>"
+    [hook] = gate.alice.admit_apml(answer).items
+    long_note = gate.alice.send_message(f"{'A line. ' * 5000}{URL}", to="bob")
+
+    assert hook.status == "rejected"
+    assert long_note.masked == ("a password in a URL at text",)
+    assert PASSWORD not in gate.log_text()
+
+
 def test_a_resend_is_a_duplicate_and_is_told_again(gate):
     note = {"intent_id": "once", "kind": "send_message", "to": {"participants": ["bob"]}}
     first, again = (
