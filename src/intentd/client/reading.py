@@ -44,11 +44,17 @@ class ReadingClient(BaseClient):
         limit: int | None = None,
         wait: float | None = None,
         participant: str | None = None,
+        peek: bool = False,
     ) -> views.Inbox:
-        """Unread items. They stay unread until `ack`. Only the owner may name a `participant`."""
+        """Unread items. They stay unread until `ack`. Only the owner may name a `participant`.
+
+        With `peek`, a call's outcome among them does not count as read.
+        """
         path = f"/inbox/{segment(participant or self.name)}"
         unread = self._transport.poll(
-            lambda part: self._get(path, views.Inbox, after=after, limit=limit, wait=part),
+            lambda part: self._get(
+                path, views.Inbox, after=after, limit=limit, wait=part, peek=peek or None
+            ),
             wait,
             lambda inbox: bool(inbox.items),
         )
