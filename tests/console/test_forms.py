@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.console.visitor import Visitor
+from tests.firewall.samples import github_token
 from tests.hooks.scheduling import DAY, HOUR, config, follow_up, utc
 from tests.support.observing import drain
 from tests.waking.turns import open_window
@@ -133,3 +134,16 @@ def test_a_note_says_who_gets_it(broker, visitor):
     waits = broker.owner.request_task("Ship", to="bob", depends_on=["t-1"])
     said = submit(visitor, "/tasks/t-2", f"/threads/{waits.thread_id}/write", text="Careful")
     assert "kept for whoever is offered t-2" in said
+
+
+def test_a_form_says_that_it_masked_a_credential(broker, visitor, ann):
+    sent = ann.send_message("Which key?", to="owner")
+    said = submit(visitor, "", f"/threads/{sent.thread_id}/write", text=f"Use {github_token()}")
+    assert "Masked before it was stored" in said
+
+
+def test_a_window_at_a_permission_prompt_shows_as_blocked(broker, visitor):
+    window = open_window(broker, "bob")
+    assert "blocked" not in visitor.get("/agents").words
+    window.request_permission("Bash")
+    assert "blocked" in visitor.get("/agents").words

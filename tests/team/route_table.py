@@ -186,7 +186,7 @@ CONSOLE = {
     "POST /approvals/{approval_id}/decide": [{"decision": "approved", "digest": "0" * 64}],
     "POST /tasks/{task_id}/questions/{question}/answer": [TEXT],
     "POST /threads/{thread_id}/write": [TEXT],
-    "POST /inbox/read": [{"event_id": "$event_id"}],
+    "POST /inbox/read": [{"shown": "$event_id"}],
     "POST /tasks": [
         TITLE | {"to": "$participant"},
         TITLE | {"to": "role:$role"},
