@@ -5,14 +5,12 @@ runs no callback before the first prompt. So one small process beside the daemon
 each window's thread. It needs no broker, and it ends when the daemon does.
 """
 
-import subprocess
-import sys
-import threading
 import time
 import zlib
 from contextlib import suppress
 
 from intentd.adapters.codex.app_server import AppServer, AppServerError, codex_home
+from intentd.adapters.windows import processes
 from intentd.adapters.windows.records import Lock, home_folder
 from intentd.adapters.wiring import INTRODUCTION, SERVER_NAME
 
@@ -30,15 +28,7 @@ def ensure_running() -> None:
             pass
     except BlockingIOError:
         return
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", __spec__.name],
-        cwd=home_folder(),
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    threading.Thread(target=process.wait, daemon=True).start()
+    processes.start_detached(__spec__.name, home_folder())
 
 
 def _greet(app: AppServer, thread_id: str) -> None:

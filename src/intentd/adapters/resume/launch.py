@@ -12,7 +12,8 @@ from intentd.adapters.wiring import SERVER_NAME
 _OF_A_WINDOW = (
     *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"),
     *("CLAUDE_CODE_SESSION_", "CLAUDE_CODE_MESSAGING_", "CLAUDE_CODE_CHILD_"),
-    *("CLAUDE_CODE_ENTRYPOINT", "CODEX_THREAD_ID", "CODEX_SANDBOX", "OPENCODE_PID"),
+    *("CLAUDE_CODE_ENTRYPOINT", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX"),
+    "OPENCODE_PID",
     *("INTENTD_OPENCODE_", "INTENTD_TOKEN", "INTENTD_DATABASE", "PGPASSWORD", "TMUX"),
 )
 # Codex gives a server about a second to start, and then begins the turn without its tools.

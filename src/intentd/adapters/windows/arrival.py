@@ -2,6 +2,7 @@
 
 import os
 import socket
+from pathlib import Path
 
 from intentd.adapters.windows import context, processes, pruning
 from intentd.adapters.windows.records import Agent, Lock, Roll, Session, Window, key_of
@@ -104,8 +105,6 @@ def _note_last_window(agent: Agent, window: Window) -> None:
 
 def move(window: Window, folder: str) -> None:
     """The window works in another folder from here on, and would be resumed there."""
-    from pathlib import Path
-
     from intentd.home import Home
 
     window.folder = folder

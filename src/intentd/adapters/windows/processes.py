@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -56,6 +58,19 @@ def ancestors() -> Iterator[int]:
         yield pid
         parent = "".join(_stat(pid)[1:2]) if _HAS_PROC else _ps(pid, "ppid")
         pid = int(parent or 0)
+
+
+def start_detached(module: str, folder: str) -> None:
+    """Run one of our modules in a process that outlives this one, and for which nobody waits."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def program(pid: int, usual_name: str) -> str:

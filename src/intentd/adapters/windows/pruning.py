@@ -3,11 +3,10 @@
 It reads every record, so it runs once a day in a process of its own, for which nobody waits.
 """
 
-import subprocess
-import sys
 import time
 from pathlib import Path
 
+from intentd.adapters.windows import processes
 from intentd.adapters.windows.records import (
     Agent,
     Ledger,
@@ -31,14 +30,7 @@ def start_if_due() -> None:
         stamp.touch()
     elif abs(time.time() - stamp.stat().st_mtime) >= _EVERY_SECONDS:
         stamp.touch()
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", __spec__.name],
-            cwd=home_folder(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        processes.start_detached(__spec__.name, home_folder())
 
 
 def prune() -> None:
