@@ -29,6 +29,7 @@ _NEWS_OF_A_CALL = (
     "approval_cancelled",
 )
 _ITEMS_PER_BATCH = 30
+_LONGEST_STEP_BYTES = 400
 
 tools = Tools()
 
@@ -57,21 +58,19 @@ def status(client: Client, given: NoArguments) -> str:
 @tools.add(read_only=True)
 def inbox(client: Client, given: InboxArguments) -> Result:
     """Your unread items, oldest first: offers, questions, answers, decisions, notes."""
-    unread = client.inbox(
-        limit=_ITEMS_PER_BATCH, wait=min(given.wait_seconds, LONGEST_WAIT_SECONDS)
-    )
+    # It peeks, since a call's outcome must not count as read unless it fits and is shown.
+    wait = min(given.wait_seconds, LONGEST_WAIT_SECONDS)
+    unread = client.inbox(limit=_ITEMS_PER_BATCH, wait=wait, peek=True)
     if not unread.items:
         return Result("Nothing yet." if given.wait_seconds else "Nothing unread.")
     blocks: list[str] = []
     size = 0
     for item in unread.items:
-        block = page_of(narration.event_block(item), 1, str(item.event_id)) + _next_step(
-            client, item
-        )
-        size += len(block.encode()) + 1
-        if blocks and size > PAGE_BYTES:
+        block = page_of(narration.event_block(item), 1, str(item.event_id))
+        if blocks and size + len(block.encode()) + _LONGEST_STEP_BYTES > PAGE_BYTES:
             break
-        blocks.append(block)
+        blocks.append(block + _next_step(client, item))
+        size += len(blocks[-1].encode()) + 1
     more = unread.more or len(blocks) < len(unread.items)
     text = "\n".join(blocks) + ("\n[There is more: call inbox again.]" if more else "")
     return Result(text, unread.items[len(blocks) - 1].event_id)
