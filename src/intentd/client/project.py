@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from intentd import checkouts
 from intentd.client.project_names import name_of
 from intentd.home import Home
 
@@ -44,11 +45,15 @@ def project_of(folder: Path, home: Home) -> str | None:
 def project_globs(typed: Sequence[str], folder: Path) -> list[str]:
     """Paths as typed in `folder`, made relative to its worktree's root. A folder gets its slash."""
     folder = folder.resolve()
-    root = worktree_of(folder) or folder
+    own = worktree_of(folder) or folder
     globs = []
     for each in [typed] if isinstance(typed, str) else typed:
         text = each.strip().replace("\\", "/")
         path = Path(os.path.normpath(folder / text))
+        # A path in another worktree of the repository names the same file of the project.
+        theirs = checkouts.worktree(str(path)) if "\0" not in text else None
+        is_sibling = theirs and checkouts.repository(theirs) == checkouts.repository(str(own))
+        root = Path(theirs) if theirs and is_sibling else own
         if text and path.is_relative_to(root):
             is_folder = text.endswith("/") or os.path.isdir(path)  # noqa: PTH112 (never raises)
             text = path.relative_to(root).as_posix() + ("/" if is_folder else "")
