@@ -27,6 +27,12 @@ def long_poll(client):
     return head(f"GET /inbox/{client.name}?wait=600", client)
 
 
+def let_it_in(broker):
+    """Once the broker has answered, or refused, a later request, it has read the earlier one."""
+    with suppress(OSError, ValueError):
+        broker.http("GET", "/health")
+
+
 FLOODS = {
     "long-polls": long_poll,
     "WebSockets": lambda client: head("GET /ws", client, UPGRADE),
@@ -64,6 +70,7 @@ def test_one_agents_flood_costs_the_others_nothing(broker, connect, others_carry
     broker.owner.close()
     for _ in range(5 * MOST):
         connect(broker.url, request)
+        let_it_in(broker)
     others_carry_on()
 
 
@@ -72,6 +79,7 @@ def test_nor_does_a_crowd_of_agents_from_one_join_token(broker, connect, others_
     tokens = [registrar.register(f"agent-{number}").token for number in range(3 * MOST)]
     for number, token in enumerate(tokens):
         connect(broker.url, head(f"GET /inbox/agent-{number}?wait=600", broker.client(token)))
+        let_it_in(broker)
     others_carry_on()
 
 

@@ -1,4 +1,4 @@
-"""After a restore, event ids are given out again. Nothing is skipped, acked unseen or done twice."""
+"""A restore gives out event ids again. Nothing is skipped, acked unseen or done twice."""
 
 import json
 import shutil
