@@ -52,12 +52,12 @@ def test_no_text_of_any_intent_reaches_the_log_or_the_search(gate):
 
 def test_a_hosts_text_a_hook_and_a_long_text_keep_it_out_of_the_log_too(gate):
     seen = gate.host().open_session().send("OBSERVE", {"text": URL})
-    gate.approved(seen)
     effect = f'<effect kind="follow-up-turn"><prompt-text>{URL}</prompt-text></effect>'
     answer = f"<time-hook><delay-ms>60000</delay-ms>{effect}</time-hook>"
     [hook] = gate.alice.admit_apml(answer).items
     long_note = gate.alice.send_message(f"{'A line. ' * 5000}{URL}", to="bob")
 
+    assert (seen.verdict, seen.code) == ("ACCEPTED_OBSERVATION", "redacted")
     assert hook.status == "rejected"
     assert long_note.masked == ("a password in a URL at text",)
     assert PASSWORD not in gate.log_text()
