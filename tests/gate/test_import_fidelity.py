@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from intentd.client import Client
+from intentd.client.daemon import is_locked
 from tests.bridge.wire import HANDSHAKE
 from tests.firewall.samples import POISON
 from tests.gate.process import Gate
@@ -19,6 +20,7 @@ from tests.gate.test_import import (  # noqa: F401
     take,
     tools,
 )
+from tests.support.observing import eventually
 from tests.support.programs import program
 from tests.support.tool_server import ToolServer
 
@@ -165,6 +167,29 @@ def test_a_server_has_the_variables_that_its_client_would_give_it(machine, tools
     assert env["CLAUDE_PROJECT_DIR"] == str(machine.project)
     assert "CLAUDE_CODE_OAUTH_TOKEN" not in env
     assert "PROFILE" not in call_through_gate(machine, "tools-codex")["env"]
+
+
+def test_a_key_that_a_server_only_inherits_reaches_it_and_is_stored_nowhere(machine, tools):
+    keys = {"PAYMENTS_TOKEN": "first value", "DATABASE": "postgresql://app:hunter2@db/app"}
+    machine.env |= keys
+    for_claude(machine, tools=entry_of(tools))
+    take(machine)
+    env = call_through_gate(machine, "tools")["env"]
+    assert (env["PAYMENTS_TOKEN"], env["DATABASE"][-7:]) == ("first value", "@db/app")
+
+    # A broker whose own environment lacks them, and a window that has a newer key.
+    with owner_of(machine) as owner:
+        owner.shut_down()
+    eventually(lambda: not is_locked(machine.broker_home))
+    for name in keys:
+        del machine.env[name]
+    machine.json("status")
+    machine.env["PAYMENTS_TOKEN"] = "second value"
+    assert call_through_gate(machine, "tools")["env"]["PAYMENTS_TOKEN"] == "second value"
+
+    files = filter(Path.is_file, machine.broker_home.path.rglob("*"))
+    stored = b"".join(each.read_bytes() for each in files)
+    assert [each for each in (b"first value", b"second value", b"hunter2") if each in stored] == []
 
 
 def test_a_tool_that_the_client_hides_cannot_be_called_around_it(machine, tools):

@@ -45,6 +45,7 @@ class GatewayClient(BaseClient):
         *,
         folder: str | PathLike[str] | None = None,
         same_decision: bool = False,
+        borrowed_env: Mapping[str, str] | None = None,
         request_id: str | None = None,
         wait: float = MAX_WAIT_SECONDS,
     ) -> views.Request:
@@ -54,6 +55,7 @@ class GatewayClient(BaseClient):
             "arguments": dict(arguments or {}),
             "folder": self._folder_for_calls(folder),
             "same_decision": same_decision,
+            "borrowed_env": dict(borrowed_env or {}),
             "request_id": request_id or new_intent_id(),
         }
         path = f"/providers/{segment(provider)}/calls"
@@ -111,6 +113,7 @@ class GatewayClient(BaseClient):
         command: Sequence[str] | None = None,
         url: str | None = None,
         env: Mapping[str, str] | None = None,
+        borrowed_env: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         folder: str | PathLike[str] | None = None,
         cwd: str | PathLike[str] | None = None,
@@ -129,6 +132,7 @@ class GatewayClient(BaseClient):
             "command": command and many(command),
             "url": url,
             "env": dict(env or {}),
+            "borrowed_env": dict(borrowed_env or {}),
             "headers": dict(headers or {}),
             "folder": folder and fspath(folder),
             "cwd": cwd and fspath(cwd),

@@ -29,7 +29,7 @@ _LONGEST_DIFF = 64 * 1024
 
 
 def link_for(gateway: Gateway, provider: Provider, caller: str, folder: Path | None) -> Link:
-    saved = gateway.launches.require(provider)
+    saved = gateway.launches.require(provider, caller)
     now = gateway.broker.clock.now()
     return gateway.connections.link(
         provider.provider_id, caller, saved, folder or Path(saved.folder), now

@@ -4,16 +4,19 @@ import os
 import re
 import shlex
 from codecs import BOM_UTF8
+from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path, PurePath
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from intentd.gateway.descriptors import endpoint_of
 from intentd.gateway.upstream import Launch, UpstreamError
 from intentd.home import Home, read_whole, write_private
 from intentd.protocol.gateway import NewProvider
+from intentd.protocol.names import OWNER
 from intentd.rules.gateway.records import Provider
 
 _SHORTEST_CREDENTIAL = 8
@@ -57,23 +60,35 @@ class Saved(msgspec.Struct, frozen=True):
 class Launches:
     def __init__(self, home: Home) -> None:
         self._home = home
+        # For each provider and caller, the values of the borrowed variables. Only in memory.
+        self._lent: dict[str, dict[str, dict[str, str]]] = {}
 
     def save(self, wanted: NewProvider, registered: int) -> None:
         launch = Launch(
             command=list(wanted.command) if wanted.command else None,
             url=wanted.url,
             env=wanted.env,
+            borrowed=list(wanted.borrowed_env),
             headers=wanted.headers,
             folder=wanted.cwd,
             start_seconds=wanted.start_seconds,
             quiet_seconds=wanted.quiet_seconds,
             call_seconds=wanted.call_seconds,
         )
+        self._lent[wanted.provider_id] = {OWNER: wanted.borrowed_env}
         saved = Saved(registered, launch, wanted.folder or str(Path.home()))
         text = msgspec.json.format(msgspec.json.encode(saved)).decode()
         write_private(self._home.launch_file(wanted.provider_id), text + "\n")
 
+    def lend(self, provider: Provider, caller: str, values: Mapping[str, str]) -> None:
+        lent = {name: values[name] for name in self.borrowed(provider) if name in values}
+        self._lent.setdefault(provider.provider_id, {})[caller] = lent
+
+    def borrowed(self, provider: Provider) -> tuple[str, ...]:
+        return tuple(self._readable(provider).borrowed)
+
     def erase(self, provider_id: str) -> None:
+        self._lent.pop(provider_id, None)
         self._home.launch_file(provider_id).unlink(missing_ok=True)
 
     def find(self, provider: Provider) -> Saved | None:
@@ -91,9 +106,17 @@ class Launches:
             raise UpstreamError("provider_unavailable", detail, False, str(error)) from None
         return saved if saved.registered == provider.event_id else None
 
-    def require(self, provider: Provider) -> Saved:
+    def require(self, provider: Provider, caller: str = OWNER) -> Saved:
+        """With the variables that it borrows. If `caller` has lent none, those of the first who has
+        will do, and failing that the broker's own.
+        """
         if saved := self.find(provider):
-            return saved
+            if not saved.launch.borrowed:
+                return saved
+            lent = self._lent.get(provider.provider_id, {})
+            values = lent.get(caller, next(iter(lent.values()), os.environ))
+            borrowed = {name: values[name] for name in saved.launch.borrowed if name in values}
+            return replace(saved, launch=replace(saved.launch, env=borrowed | saved.launch.env))
         detail = f"This broker does not have its command or URL; it was added on {provider.broker}."
         raise UpstreamError("provider_unavailable", detail, False)
 

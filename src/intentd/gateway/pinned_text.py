@@ -24,6 +24,7 @@ async def get(gateway: Gateway, provider_id: str, query: PinWait) -> views.Pinne
             instructions=catalog.instructions if catalog else None,
             tools=[descriptor for name, descriptor in offered.items() if name in provider.pins],
             unserved="its tier is BLOCKED" if provider.tier == "BLOCKED" else unserved,
+            borrowed_variables=gateway.launches.borrowed(provider),
             quiet_seconds=gateway.launches.quiet_seconds(provider),
         )
 

@@ -21,7 +21,7 @@ from intentd.protocol.names import HOST_PREFIX, fold
 from intentd.protocol.problems import Refusal, not_found
 from intentd.protocol.views import Page
 from intentd.rules.gateway import delegations
-from intentd.rules.gateway.records import Delegation
+from intentd.rules.gateway.records import Delegation, Provider
 from intentd.rules.records import Approval, Participant
 from intentd.store import gateway_queries
 from intentd.store.state import StoredState
@@ -145,6 +145,10 @@ async def call(
 ) -> views.Request:
     gateway.broker.rate_limit.charge(caller.name)
     gateway.broker.attendance.act(caller.name)
+    if wanted.borrowed_env and (
+        provider := await gateway.broker.readers.lookup(lambda s: s.get(Provider, provider_id))
+    ):
+        gateway.launches.lend(provider, caller.name, wanted.borrowed_env)
     ask = Ask(
         caller=caller.name,
         provider_id=provider_id,

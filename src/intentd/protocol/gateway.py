@@ -110,7 +110,8 @@ class NewProvider(Strict, kw_only=True):
     A `host` has a `project`, and may be kept to the providers in `reach`. Its `descriptor` can wait
     for its first session. `folder` is where discovery and controlled tests run. With `cwd`, a
     command always runs there, and not in its caller's checkout. Each of the three time limits
-    replaces the `gateway` setting of that name, for this provider.
+    replaces the `gateway` setting of that name, for this provider. Of `borrowed_env` only the names
+    are stored, and each call brings the values.
     """
 
     provider_id: Label
@@ -119,6 +120,7 @@ class NewProvider(Strict, kw_only=True):
     command: Annotated[tuple[Text, ...], Meta(min_length=1, max_length=1000)] | None = None
     url: Text | None = None
     env: dict[Line, Text] = field(default_factory=dict)
+    borrowed_env: dict[Line, Text] = field(default_factory=dict)
     headers: dict[Line, Text] = field(default_factory=dict)
     folder: Text | None = None
     cwd: Text | None = None
@@ -185,6 +187,9 @@ class Call(Strict, kw_only=True):
     arguments: dict[str, Any] | None = None
     folder: Folder | None = None
     same_decision: bool = False
+    borrowed_env: Annotated[dict[Line, Text], Meta(description="never stored")] = field(
+        default_factory=dict
+    )
     request_id: str | None = None
 
     def __post_init__(self) -> None:

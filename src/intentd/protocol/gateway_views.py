@@ -188,3 +188,4 @@ class Pinned(Struct, frozen=True, kw_only=True):
     tools: list[dict[str, Any]]
     unserved: str | None = None
     quiet_seconds: float | None = None
+    borrowed_variables: tuple[str, ...] = ()

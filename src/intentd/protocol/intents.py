@@ -324,7 +324,10 @@ class ScheduleHook(Body, kw_only=True):
 
 
 class RescheduleHook(Body, kw_only=True):
-    """Give a hook of yours a new schedule; `text` is the reason."""
+    """Change the schedule of a hook of yours; what `schedule` leaves out stays.
+
+    `text` is the reason.
+    """
 
     KIND = "reschedule_hook"
     RULED = ("schedule",)

@@ -76,6 +76,7 @@ class Calls:
                 *asked,
                 folder=folder,
                 same_decision=True,
+                borrowed_env=self._listing.borrowed_env(),
                 request_id=call.request_id,
                 wait=_FIRST_WAIT_SECONDS,
             )

@@ -1,12 +1,15 @@
 """A provider's pinned text. Reading it joins nobody, since clients start a gate just to list it."""
 
+import os
 import time
 from collections.abc import Iterator
 
 from intentd.adapters.broker_start import ensure_broker
 from intentd.adapters.connecting import CONNECTION, background_client, given_agent, given_token
 from intentd.client import Client, ClientError, Refusal
+from intentd.home import Home
 from intentd.protocol.gateway_views import Pinned
+from intentd.remote import login_of
 
 _WATCH_SECONDS = 50
 _RETRY_SECONDS = 1
@@ -24,6 +27,13 @@ class Listing:
             raise ClientError(
                 f"{provider} has no pinned tools. Run `intentd provider pin {provider}`."
             )
+
+    def borrowed_env(self) -> dict[str, str]:
+        """The client gave the gate these for the server. They never leave this machine."""
+        names = self.pinned.borrowed_variables
+        if not names or os.environ.get("INTENTD_URL") or login_of(Home().path):
+            return {}
+        return {name: os.environ[name] for name in names if name in os.environ}
 
     def current(self) -> Pinned:
         """While the broker is away, what it said last."""

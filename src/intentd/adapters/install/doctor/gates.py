@@ -121,7 +121,8 @@ class _Gate:
         except Stays as reason:
             raise _Broken(str(reason), self._way_back) from None
         for name, value in variables.settings.items():
-            is_given = name in variables.used or name in wanted.telling_variables
+            is_inherited = name in wanted.telling_variables and name not in saved.launch.borrowed
+            is_given = name in variables.used or is_inherited
             if is_given and not _holds(saved.launch, value):
                 raise _Broken(
                     f"it lacks the {name} that {dialect.site.title}'s settings give", again

@@ -23,6 +23,8 @@ _NOT_KEPT = re.compile(
     r"(ITERM|KITTY|WEZTERM|VSCODE|XDG_SESSION|DIRENV|INTENTD)_\w+|"
     r"CLAUDECODE|CLAUDE_PROJECT_DIR|CODEX_THREAD_ID|OPENCODE(_PID)?|(AI_)?AGENT"
 )
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|PWD|AUTH|CRED|KEY|COOKIE|SESSION|DSN|PIN|PAT\b", re.I)
+_SECRET = re.compile(r"://\S*[@?]|[\w+=-]{16}|password=", re.I)
 _STEERING = re.compile(
     r"(ANTHROPIC|BASH|MAX|DISABLE|ENABLE|USE_BUILTIN)_\w+|API_TIMEOUT_MS|MCP_(TOOL_)?TIMEOUT"
 )
@@ -46,6 +48,8 @@ class Launch(msgspec.Struct):
     url: str | None = None
     env: dict[str, str] = {}
     inherited: dict[str, str] = {}
+    # In a provider's file: the names of the variables whose values are not stored.
+    borrowed: list[str] = []
     headers: dict[str, str] = {}
     # A provider's file in the home calls it `folder`.
     cwd: str | None = msgspec.field(default=None, name="folder")
@@ -62,6 +66,20 @@ class Launch(msgspec.Struct):
     @property
     def whole_env(self) -> dict[str, str]:
         return self.inherited | self.env
+
+    @property
+    def borrowed_env(self) -> dict[str, str]:
+        """The credentials that it merely inherits. The gate passes them on, so none is stored."""
+        return {
+            name: value
+            for name, value in self.inherited.items()
+            if name not in self.env and _may_be_a_credential(name, value)
+        }
+
+    @property
+    def stored_env(self) -> dict[str, str]:
+        borrowed = self.borrowed_env
+        return {name: value for name, value in self.whole_env.items() if name not in borrowed}
 
     @property
     def telling_variables(self) -> dict[str, str]:
@@ -86,6 +104,11 @@ class Launch(msgspec.Struct):
         self.env = {name: expanded(text) for name, text in self.env.items()}
         self.headers = {name: expanded(text) for name, text in self.headers.items()}
         self.cwd = self.cwd and expanded(self.cwd)
+
+
+def _may_be_a_credential(name: str, value: str) -> bool:
+    """Taking too much costs nothing, since a server gets its variables either way."""
+    return not value.startswith("/") and bool(_SECRET_NAME.search(name) or _SECRET.search(value))
 
 
 def checked(**fields: Any) -> Launch:
