@@ -174,6 +174,9 @@ def test_a_key_that_a_server_only_inherits_reaches_it_and_is_stored_nowhere(mach
     machine.env |= keys
     for_claude(machine, tools=entry_of(tools))
     take(machine)
+    files = filter(Path.is_file, machine.broker_home.path.rglob("*"))
+    stored = b"".join(each.read_bytes() for each in files)
+    assert (b"first value" in stored, b"hunter2" in stored) == (False, False)
     env = call_through_gate(machine, "tools")["env"]
     assert (env["PAYMENTS_TOKEN"], env["DATABASE"][-7:]) == ("first value", "@db/app")
 
