@@ -1,5 +1,6 @@
 """No token, and no lack of one, can lock another out."""
 
+import asyncio
 import resource
 from contextlib import ExitStack, suppress
 
@@ -28,9 +29,9 @@ def long_poll(client):
 
 
 def let_it_in(broker):
-    """Once the broker has answered, or refused, a later request, it has read the earlier one."""
-    with suppress(OSError, ValueError):
-        broker.http("GET", "/health")
+    """Accepting a connection and reading its request take the broker's loop a few rounds."""
+    for _ in range(3):
+        broker.run(asyncio.sleep(0))
 
 
 FLOODS = {

@@ -68,10 +68,12 @@ def test_a_request_that_stalls_is_hung_up_on_and_a_long_poll_is_not(
 
 @pytest.mark.parametrize("path", ["/intents", "/console/tasks"])
 def test_a_client_that_leaves_before_its_body_is_no_error(broker, connect, caplog, path):
+    visitor = Visitor(broker, broker.owner)
+    path = path.replace("/console", visitor.home)
     head = (
         f"POST {path} HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost\r\n"
         f"Authorization: Bearer {broker.owner.token}\r\n"
-        f"Cookie: {Visitor(broker, broker.owner).cookie}\r\n"
+        f"Cookie: {visitor.cookie}\r\n"
         "Content-Length: 9\r\nExpect: 100-continue\r\n\r\n"
     )
     with connect(broker.url, head.encode()) as leaving:
