@@ -7,6 +7,7 @@ import gzip
 import io
 import json
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 from intentd.broker import moving
@@ -18,7 +19,8 @@ FORMATS = Path(__file__).with_name("formats")
 
 
 def main():
-    with tempfile.TemporaryDirectory() as scratch:
+    # A call records its folder, which must not be the checkout of whoever runs this.
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         broker = HostedBroker(Path(scratch, "home"))
         (broker.home.path / "broker.name").write_text("sample")
         bob = live_in(broker.start(), Path(scratch)).bob
