@@ -148,7 +148,7 @@ def test_systemd_reads_the_unit_as_it_was_meant(machine, odd):
 
     def verify(level):
         env = machine.env | {
-            "XDG_RUNTIME_DIR": str(machine.root / "tmp"),
+            "XDG_RUNTIME_DIR": os.environ["XDG_RUNTIME_DIR"],  # short enough for its sockets
             "SYSTEMD_LOG_LEVEL": level,
         }
         command = [analyze, "--user", "verify", unit]
