@@ -43,7 +43,7 @@ def test_verify_names_the_view_that_differs_and_rebuild_repairs_it_under_a_runni
         ("tasks", "UPDATE tasks SET record = replace(record, 'bob', 'ann')"),
         ("approvals", "UPDATE approvals SET record = 'junk'"),
         ("participants", "UPDATE participants SET record = replace(record, 'coder', 'approver')"),
-        ("inbox", "INSERT INTO inbox VALUES ('bob', 1, 1)"),
+        ("inbox", "INSERT INTO inbox VALUES ('bob', 1, 1, 0)"),
         ("inbox_cursors", "DELETE FROM inbox_cursors"),
         *((each, f"DELETE FROM {each}") for each in ("threads", "stakes", "timers", "counters")),
     ):
