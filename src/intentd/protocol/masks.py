@@ -1,7 +1,7 @@
 """The text that stands in for what was taken out of a result or an intent."""
 
 import re
-from base64 import b64encode
+from binascii import b2a_base64
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -44,7 +44,7 @@ def _escaped(mask: str) -> re.Pattern[str]:
 def _in_base64(mask: str) -> Iterator[str]:
     """At each of three offsets, less the characters that depend on its neighbours."""
     for offset in range(3):
-        yield b64encode(b" " * offset + mask.encode()).decode()[4:-4]
+        yield b2a_base64(b" " * offset + mask.encode(), newline=False).decode()[4:-4]
 
 
 def notice(masked: Sequence[str]) -> str:

@@ -1,8 +1,6 @@
 """What the system knows of a process: from /proc where there is one, else from ps."""
 
 import os
-import shutil
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
@@ -13,6 +11,8 @@ _HAS_PROC = (_PROC / "self" / "stat").exists()
 
 
 def _ps(pid: int, column: str) -> str:
+    import subprocess  # here, since every command loads this module
+
     command = ["ps", "-ww", "-o", f"{column}=", "-p", str(pid)]
     # The time is written in the caller's zone and language, and callers must agree on it.
     environment = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
@@ -62,6 +62,8 @@ def ancestors() -> Iterator[int]:
 
 def start_detached(module: str, folder: str) -> None:
     """Run one of our modules in a process that outlives this one, and for which nobody waits."""
+    import subprocess  # here, since every command loads this module
+
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", module],
         cwd=folder,
@@ -75,6 +77,8 @@ def start_detached(module: str, folder: str) -> None:
 
 def program(pid: int, usual_name: str) -> str:
     """The file that would start this client again."""
+    import shutil  # here, since every command loads this module
+
     try:
         running = (_PROC / str(pid) / "exe").readlink()
     except OSError:
