@@ -18,7 +18,7 @@ test: $(READY)
 test-all: test
 	scripts/install-test-programs
 	$(ISOLATED) $(BIN)/pytest -m programs
-	$(ISOLATED) $(BIN)/pytest --postgres tests/store tests/api tests/hooks tests/waking tests/gateway
+	$(ISOLATED) $(BIN)/pytest --postgres tests/store tests/kernel/test_group_commit.py tests/server/api tests/subjects
 	$(BIN)/pytest -m registry
 
 soak: $(READY)

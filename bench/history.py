@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from intentd.broker import intents, participants, search
-from intentd.broker.clock import WallClock
-from intentd.broker.core import running
+from intentd.kernel import submit
+from intentd.kernel.broker import running
+from intentd.kernel.clock import WallClock
 from intentd.protocol.decoding import to_intent, validate
 from intentd.protocol.intents import Envelope
 from intentd.protocol.requests import Registration, SearchQuery
 from intentd.settings import Limits, Settings
+from intentd.subjects.history import search
+from intentd.subjects.participants import broker_participants
 
 EVENTS_A_CYCLE = 10
 CYCLES_A_BATCH = 100
@@ -49,14 +51,14 @@ def _cycles(numbers: range) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 async def _fill(home: Path, cycles: int) -> str:
     settings = Settings(limits=Limits(intents_per_second=0))
     async with running(home / "intentd.db", settings, WallClock()) as broker:
-        joined = await participants.register(
+        joined = await broker_participants.register(
             broker, None, Registration(participant_id="worker", roles=("coder",))
         )
         roster = await broker.readers.lookup(lambda state: state.roster())
         for first in range(1, cycles + 1, CYCLES_A_BATCH):
             for name, envelopes in _cycles(range(first, first + CYCLES_A_BATCH)):
                 proposed = [to_intent(validate(each, Envelope)) for each in envelopes]
-                await intents.send_together(broker, roster[name], proposed)
+                await submit.send_together(broker, roster[name], proposed)
         await search.find(broker, roster["owner"], SearchQuery(q=rare_word(1)))
     return joined.token
 

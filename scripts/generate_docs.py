@@ -14,10 +14,11 @@ from intentd.protocol.facts import FACTS, Facts
 from intentd.protocol.intents import BODIES
 from intentd.protocol.payloads import PAYLOADS
 from intentd.protocol.problems import CODES
-from intentd.rules import approval_table, task_table
-from intentd.rules.gateway import delegation_table, provider_table
-from intentd.rules.hooks import table as hook_table
 from intentd.server.app import ROUTES
+from intentd.subjects.approvals import rules as approvals
+from intentd.subjects.gateway.rules import delegation_table, provider_table
+from intentd.subjects.hooks.rules import table as hook_table
+from intentd.subjects.tasks.rules import rules_task_table
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
@@ -93,12 +94,12 @@ def _edges(table: Mapping[Any, Mapping[str, Iterable[str]]]) -> Iterator[tuple[s
 
 def task_states() -> str:
     return _diagram(
-        (a, cause.partition("_")[0], b) for a, cause, b in _edges(task_table.TRANSITIONS)
+        (a, cause.partition("_")[0], b) for a, cause, b in _edges(rules_task_table.TRANSITIONS)
     )
 
 
 def approval_states() -> str:
-    return _diagram(_edges(approval_table.TRANSITIONS))
+    return _diagram(_edges(approvals.TRANSITIONS))
 
 
 def provider_states() -> str:

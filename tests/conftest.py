@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from intentd.adapters.windows import records
+from intentd.agents.window import records as window_records
 from tests.isolation import TOOLS, require_isolation, require_program
 from tests.support.hosted import HostedBroker
 from tests.support.spawned import SpawnedHome
@@ -56,7 +56,7 @@ def own_home(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("INTENTD_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("INTENTD_HOME", str(tmp_path / "home"))
-    records.home_folder.cache_clear()
+    window_records.home_folder.cache_clear()
 
 
 @pytest.fixture

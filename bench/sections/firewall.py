@@ -12,10 +12,10 @@ from statistics import median
 from typing import Any
 
 from bench.report import Report, interleaved, ratios
-from intentd.gateway.checks.scan import scan, warm_up
 from intentd.protocol.masks import CREDENTIAL
+from intentd.scanning.scan import scan, warm_up
 from intentd.store.tokens import mint
-from tests.firewall.credential_files import CREDENTIALS, filled, masked
+from tests.scanning.credential_files import CREDENTIALS, filled, masked
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SOURCES = CHECKOUT / ".tools" / "sources"

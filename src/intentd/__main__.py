@@ -7,7 +7,7 @@ import sys
 def main() -> None:
     # Callbacks run on every tool call, and cannot wait for the CLI to load.
     if len(sys.argv) == 3 and sys.argv[1] == "callback":
-        from intentd.adapters.windows import callback
+        from intentd.agents.window import callback
 
         if sys.argv[2] in callback.CLIENTS:
             callback.run(sys.argv[2])

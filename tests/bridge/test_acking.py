@@ -3,7 +3,7 @@
 import threading
 from contextlib import contextmanager
 
-from intentd.broker.waiters import inbox_topic
+from intentd.kernel.waiters import inbox_topic
 from tests.support.observing import eventually
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from intentd.adapters.bridge.server import TOOLS
+from intentd.bridge.server import TOOLS
 
 BLANKS = ["", " ", 0, 0.0, [], [""], {}, None, "by type"]
 BY_TYPE = {"string": "", "number": 0, "integer": 0, "array": [], "boolean": None}
@@ -66,7 +66,7 @@ def test_a_zero_or_a_false_that_means_something_keeps_its_meaning(bob, ann):
 
 
 def test_an_outside_tools_arguments_stay_whole():
-    from intentd.adapters.bridge.tool import as_meant
+    from intentd.bridge.tool import as_meant
 
     arguments = {"limit": 0, "query": "", "tags": [""], "page": None, "options": {"deep": False}}
     params = {"provider": "web", "tool": "find", "arguments": arguments}

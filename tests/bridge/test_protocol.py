@@ -8,7 +8,7 @@ import anyio
 import mcp
 import pytest
 
-from intentd.adapters.bridge.server import TOOLS
+from intentd.bridge.server import TOOLS
 from tests.bridge.wire import HANDSHAKE, STATELESS
 
 CORE_TOOLS = {"status", "inbox", "show", "request_task", "update_task", "ask", "answer"}

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from intentd.cli.patience import if_slow
+from intentd.cli.slow_notice import if_slow
 from tests.support.gateway import ToolServer
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from intentd.adapters.narration.outside import result_text
-from intentd.adapters.quoting import visible
+from intentd.text.outside import result_text
+from intentd.text.quoting import visible
 
 
 def text(said):

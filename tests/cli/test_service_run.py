@@ -1,7 +1,14 @@
 """The service's broker is the same one that `intentd serve` runs."""
 
-from tests.adapters.conftest import env, git, project  # noqa: F401
-from tests.adapters.test_resuming import spawned, window_with_work  # noqa: F401
+from tests.agents.window.conftest import (
+    env,  # noqa: F401
+    git,  # noqa: F401
+    project,  # noqa: F401
+)
+from tests.agents.window.test_resuming import (
+    spawned,  # noqa: F401
+    window_with_work,
+)
 from tests.support.observing import eventually
 
 

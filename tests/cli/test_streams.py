@@ -4,8 +4,8 @@ import json
 import os
 import signal
 
-from intentd.broker.waiters import inbox_topic
 from intentd.client.daemon import is_locked
+from intentd.kernel.waiters import inbox_topic
 from tests.support.observing import eventually, is_waiting_on, unread_texts
 
 

@@ -4,8 +4,8 @@ from contextlib import closing
 import apsw
 import pytest
 
-from intentd.broker import writer
 from intentd.client import Client, Unreachable
+from intentd.kernel import writer
 from tests.support.observing import unread_texts
 from tests.support.refusals import refused
 

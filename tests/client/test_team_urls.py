@@ -3,7 +3,11 @@
 import pytest
 
 from intentd.client import Client
-from tests.team.conftest import files, server, spawned  # noqa: F401
+from tests.server.team.conftest import (
+    files,  # noqa: F401
+    server,  # noqa: F401
+    spawned,  # noqa: F401
+)
 
 
 @pytest.mark.parametrize("written", ["https://localhost:{}/", "HTTPS://LocalHost:{}"])

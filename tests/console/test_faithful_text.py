@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intentd.server.console import rendering
+from intentd.console import rendering
 from tests.console.visitor import Visitor
 
 markdown = rendering._templates.filters["markdown"]

@@ -6,10 +6,10 @@ import re
 import pytest
 
 from tests.console.visitor import Visitor
-from tests.firewall.samples import github_token
-from tests.hooks.scheduling import DAY, HOUR, config, follow_up, utc
+from tests.scanning.samples import github_token
+from tests.subjects.hooks.scheduling import DAY, HOUR, config, follow_up, utc
+from tests.subjects.waking.turns import open_window
 from tests.support.observing import drain
-from tests.waking.turns import open_window
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from intentd.store import log, passes
+from intentd.store import expiring_secrets, log
 from tests.console.visitor import Visitor
 
 pytestmark = pytest.mark.programs
@@ -74,7 +74,9 @@ def test_a_cookie_that_was_sent_to_every_port_opens_nothing(broker):
     now, home = broker.clock.now(), Visitor(broker, broker.owner).home
 
     def issue(transaction):
-        secret = passes.issue(transaction.db, "console_cookie", "owner", now + timedelta(1), now)
+        secret = expiring_secrets.issue(
+            transaction.db, "console_cookie", "owner", now + timedelta(1), now
+        )
         return f"intentd_{log.require(transaction.db, 1).hash[:12]}", secret
 
     async def write():

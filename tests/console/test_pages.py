@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from intentd.cli.main import cli
+from intentd.console import wording
+from intentd.console.markdown import markdown
 from intentd.protocol.facts import FACTS
-from intentd.server.console import wording
-from intentd.server.console.markdown import markdown
 from tests.console import scene
 from tests.console.visitor import Visitor
 from tests.support.gateway import Bench

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from hashlib import sha256
 
-from tests.hooks.scheduling import hourly, remind
+from tests.subjects.hooks.scheduling import hourly, remind
 from tests.support.gateway import Bench
 
 PICTURE = b"\x89PNG\r\n\x1a\n\x00\xff\xfe"

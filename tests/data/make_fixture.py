@@ -10,8 +10,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
-from intentd.broker import moving
-from intentd.store import schema
+from intentd.store import schema, transfer
 from tests.data.lived_in import live_in
 from tests.support.hosted import HostedBroker
 
@@ -27,7 +26,7 @@ def main():
         cursor = bob.inbox().cursor
         broker.stop()
         exported = io.BytesIO()
-        audit = moving.export(broker.home.database, exported, lambda *_: None)
+        audit = transfer.export(broker.home.database, exported, lambda *_: None)
         stored = broker.home.database.read_bytes()
     folder = FORMATS / str(len(schema.migrations()))
     folder.mkdir(parents=True, exist_ok=True)

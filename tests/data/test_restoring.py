@@ -7,7 +7,13 @@ import pytest
 from websockets.sync.client import connect as websocket
 
 from intentd.client import Client
-from tests.adapters.conftest import env, git, launch, open_window, project  # noqa: F401
+from tests.agents.window.conftest import (
+    env,  # noqa: F401
+    git,  # noqa: F401
+    launch,  # noqa: F401
+    open_window,  # noqa: F401
+    project,  # noqa: F401
+)
 from tests.bridge.wire import PATIENCE_SECONDS
 from tests.support.gateway import Bench
 from tests.support.observing import eventually, unread_texts

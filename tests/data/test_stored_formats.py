@@ -6,9 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from intentd.broker import moving
 from intentd.home import Home
-from intentd.store import export_format, schema
+from intentd.store import export_format, schema, transfer
 from tests.data.lived_in import assert_bytes_are_kept
 from tests.data.make_fixture import FORMATS
 from tests.support.observing import unread_texts
@@ -50,7 +49,7 @@ def test_a_stored_export_imports(number, empty_database, start_broker):
     home.create()
     home.use_database(empty_database())
     with gzip.open(FORMATS / f"{number}/export.jsonl.gz") as file:
-        moving.fill(home.store, export_format.read(file), print)
+        transfer.fill(home.store, export_format.read(file), print)
     assert_opens(number, home, start_broker)
 
 
@@ -61,6 +60,6 @@ def test_an_export_of_an_older_format_is_migrated_with_its_rows(empty_database, 
     later = "CREATE TABLE later AS SELECT holder FROM tokens"
     monkeypatch.setattr(schema, "migrations", lambda: [*released, later])
     with gzip.open(FORMATS / "1/export.jsonl.gz") as file:
-        moving.fill(home.store, export_format.read(file), print)
+        transfer.fill(home.store, export_format.read(file), print)
     with closing(schema.open_for_reading(home.store)) as db:
         assert ("bob",) in db.rows("SELECT holder FROM later")

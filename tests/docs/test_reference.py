@@ -6,14 +6,14 @@ import click
 import msgspec
 import pytest
 
-from intentd.adapters.bridge.server import TOOLS
-from intentd.adapters.narration import HEADLINES
+from intentd.bridge.server import TOOLS
 from intentd.cli.main import cli
 from intentd.client import Client
 from intentd.protocol.facts import FACTS
 from intentd.protocol.intents import BODIES
 from intentd.protocol.payloads import PAYLOADS
 from intentd.settings import Settings, load_settings, setting_names
+from intentd.text import HEADLINES
 from scripts.generate_docs import DOCS, refreshed
 
 PAGES = sorted(DOCS.glob("*.md"))

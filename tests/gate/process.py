@@ -14,7 +14,7 @@ from tests.support.spawned import INTENTD
 IMPATIENT = (
     sys.executable,
     "-c",
-    "from intentd.adapters.gate import calls; calls.APPROVAL_SECONDS = 0.01\n"
+    "from intentd.gate import calls; calls.APPROVAL_SECONDS = 0.01\n"
     "from intentd.__main__ import main; main()",
 )
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.firewall.samples import POISON, card_number, github_token
 from tests.gate.process import IMPATIENT
+from tests.scanning.samples import POISON, card_number, github_token
 from tests.support.gateway import EFFECTS
 from tests.support.observing import eventually
 from tests.support.refusals import OWNERS_COMMAND

@@ -11,11 +11,11 @@ import pytest
 from intentd.client.project import project_of
 from tests.console.visitor import Visitor
 from tests.gate.process import IMPATIENT
+from tests.mcp_wire.connection import alive
+from tests.server.team.people import invited
 from tests.support.observing import eventually
 from tests.support.programs import program
 from tests.support.tool_server import ToolServer
-from tests.team.people import invited
-from tests.upstream.connection import alive
 
 REPORT = {"do": {"report": True}}
 

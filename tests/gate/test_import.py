@@ -10,8 +10,8 @@ import pytest
 
 from intentd.client import Client
 from tests.bridge.wire import HANDSHAKE
-from tests.firewall.samples import POISON
 from tests.gate.process import Gate
+from tests.scanning.samples import POISON
 from tests.support.tool_server import ToolServer
 
 SECRET = "plain-words-that-no-scanner-knows"

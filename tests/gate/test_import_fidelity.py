@@ -9,7 +9,6 @@ import pytest
 from intentd.client import Client
 from intentd.client.daemon import is_locked
 from tests.bridge.wire import HANDSHAKE
-from tests.firewall.samples import POISON
 from tests.gate.process import Gate
 from tests.gate.test_import import (  # noqa: F401
     IMPORT,
@@ -20,6 +19,7 @@ from tests.gate.test_import import (  # noqa: F401
     take,
     tools,
 )
+from tests.scanning.samples import POISON
 from tests.support.observing import eventually
 from tests.support.programs import program
 from tests.support.tool_server import ToolServer

@@ -6,9 +6,9 @@ import subprocess
 import jsonschema
 import pytest
 
-from intentd.adapters.bridge.paging import PAGE_BYTES
-from tests.firewall.samples import POISON, card_number, github_token
+from intentd.bridge.paging import PAGE_BYTES
 from tests.gate.process import IMPATIENT
+from tests.scanning.samples import POISON, card_number, github_token
 from tests.support.observing import eventually
 from tests.support.programs import program
 from tests.support.tool_server import ToolServer

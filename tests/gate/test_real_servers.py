@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from mcp import Client, StdioServerParameters
 
+from tests.mcp_wire.test_real_servers import CALLS, ENV, launch_of
 from tests.support.programs import program
 from tests.support.spawned import INTENTD
-from tests.upstream.test_real_servers import CALLS, ENV, launch_of
 
 pytestmark = [pytest.mark.anyio, pytest.mark.programs]
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from tests.console.visitor import Visitor
-from tests.firewall.samples import POISON, card_number
 from tests.gate.process import IMPATIENT
-from tests.hooks.test_desktop import shown  # noqa: F401
+from tests.scanning.samples import POISON, card_number
+from tests.subjects.hooks.test_desktop import shown  # noqa: F401
 from tests.support.gateway import Bench
 
 ERROR = {"error": {"code": 1, "message": "The mailbox is full"}}

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from intentd.adapters.install.doctor import broker_checks, programs
+from intentd.install.doctor import broker_checks, programs
 from tests.install.samples import (
     CLAUDE_SETTINGS,
     CLAUDE_STATE,
@@ -139,7 +139,7 @@ def test_commands_that_fail_or_babble(machine, fault, said):
 def test_a_callback_that_hides_its_failure(machine):
     script = machine.move_intentd("faulty")
     first, rest = script.read_text().split("\n", 1)
-    fault = "import sys; sys.modules['intentd.adapters.claude_code.transcript'] = None"
+    fault = "import sys; sys.modules['intentd.agents.claude_code.transcript'] = None"
     script.write_text(f"{first}\n{fault}\n{rest}")
     machine.run("install", "claude")
     assert "ModuleNotFoundError" in failures(machine)["callback"]

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from intentd.adapters.install import claude_code
-from intentd.adapters.install.gating.dialects import dialect_of
-from intentd.adapters.install.gating.launch import Stays
-from intentd.adapters.install.sites import CLIENTS
+from intentd.agents.claude_code import install
+from intentd.install.provider_import.dialects import dialect_of
+from intentd.install.provider_import.launch import Stays
+from intentd.install.sites import CLIENTS
 
 URL = "https://MCP.example.com/v1/mcp"
 WEB = {"type": "http", "url": URL}
@@ -21,7 +21,7 @@ CODEX, OPENCODE = ".codex/config.toml", ".config/opencode/opencode.json"
 @pytest.fixture
 def read(inside, monkeypatch):
     """Writes files, and gives the launch of the client's first server, or why that stays."""
-    monkeypatch.setattr(claude_code, "MANAGED_SETTINGS", [inside.home / MANAGED])
+    monkeypatch.setattr(install, "MANAGED_SETTINGS", [inside.home / MANAGED])
 
     def read(client, files, *, project=False):
         for path, content in files.items():

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from intentd.adapters import wiring
+from intentd.agents import wiring
 from tests.install.machine import INTENTD
 from tests.install.samples import (
     CLAUDE_SETTINGS,

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from intentd.adapters.install.service import lifecycle
-from intentd.adapters.install.service.launchd import Launchd
 from intentd.client.daemon import is_locked
+from intentd.install.service import lifecycle
+from intentd.install.service.launchd import Launchd
 from tests.install.machine import INTENTD
 from tests.isolation import require_program
 from tests.support.observing import eventually

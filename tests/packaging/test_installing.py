@@ -53,7 +53,7 @@ class FreshVenv:
         assert Path(where).resolve().is_relative_to(self.folder.resolve())
         # The help loads every command, so it misses no dependency of theirs.
         assert "demo" in self.run(self.bin / "intentd", "--help")
-        self.run(self.bin / "python", "-c", "import intentd.adapters.bridge.server")
+        self.run(self.bin / "python", "-c", "import intentd.bridge.server")
         story = self.run(self.bin / "intentd", "demo")
         assert "scripted" in story.lower()
         assert "t-1 is completed" in story

@@ -1,6 +1,6 @@
 """A disk that is full, read-only or damaged gives one clear line, and the store is left alone.
 
-tests/daemon/test_full_disk.py fills the disk under a broker that is running.
+tests/server/test_full_disk.py fills the disk under a broker that is running.
 """
 
 import os

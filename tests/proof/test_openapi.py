@@ -9,8 +9,8 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from tests.firewall.samples import POISON
 from tests.proof import effort
+from tests.scanning.samples import POISON
 from tests.support.gateway import Bench
 
 CONFIG = "[limits]\nintents_per_second = 0"

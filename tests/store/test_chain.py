@@ -5,7 +5,7 @@ import apsw
 import psycopg
 import pytest
 
-from intentd.broker import audit
+from intentd.store import verify
 from intentd.store.errors import StoreDamaged
 
 # The first stored format, written out so that a change to it cannot pass unnoticed.
@@ -88,5 +88,5 @@ def test_verify_finds_a_tampered_log_and_rebuild_will_not_build_on_it(used, sql,
     assert not found.ok
     assert fault in " ".join(found.log_faults)
     with pytest.raises(StoreDamaged, match=fault):
-        audit.rebuild(used.home.store, lambda *_: None)
+        verify.rebuild(used.home.store, lambda *_: None)
     assert sql(used, "SELECT * FROM tasks; SELECT * FROM inbox ORDER BY 1, 2") == views

@@ -2,8 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from intentd.broker import audit
-from intentd.store import schema
+from intentd.store import schema, verify
 from intentd.store.engines import connect
 from intentd.store.errors import StoreError
 
@@ -15,7 +14,7 @@ def assert_refused_and_untouched(broker, reason):
     for attempt in (
         broker.start,
         broker.verify,
-        lambda: audit.rebuild(broker.home.database, print),
+        lambda: verify.rebuild(broker.home.database, print),
     ):
         with pytest.raises(StoreError, match=reason):
             attempt()
@@ -63,7 +62,7 @@ def test_a_damaged_file_is_refused_and_left_untouched(used, damage):
 
 def test_verify_creates_no_store(tmp_path):
     with pytest.raises(StoreError, match="no store"):
-        audit.verify(tmp_path / "intentd.db", print)
+        verify.verify(tmp_path / "intentd.db", print)
     assert not (tmp_path / "intentd.db").exists()
 
 

@@ -6,12 +6,13 @@ from functools import partial
 import apsw
 import pytest
 
-from intentd.broker import intents, participants
+from intentd.kernel import state as kernel_state
+from intentd.kernel import submit
+from intentd.kernel.all_records import Participant
 from intentd.protocol.decoding import to_intent, validate
 from intentd.protocol.intents import Envelope
 from intentd.protocol.requests import Registration
-from intentd.rules.records import Participant
-from intentd.store import state as stored_state
+from intentd.subjects.participants import broker_participants
 
 READS = (
     "/tasks/t-1",
@@ -44,7 +45,7 @@ def grow(broker, count, request=TASK):
     intent = to_intent(validate(request, Envelope))
 
     async def send_all():
-        await asyncio.gather(*(intents.send(broker.core, sender, intent) for _ in range(count)))
+        await asyncio.gather(*(submit.send(broker.core, sender, intent) for _ in range(count)))
 
     broker.run(send_all())
 
@@ -68,7 +69,7 @@ def cost(monkeypatch):
 
     monkeypatch.setattr(apsw, "connection_hooks", [count_steps])
     # A record that is remembered would hide what reading it costs.
-    monkeypatch.setattr(stored_state, "_MOST_REMEMBERED", -1)
+    monkeypatch.setattr(kernel_state, "_MOST_REMEMBERED", -1)
     return of
 
 
@@ -113,7 +114,7 @@ def come_and_go(broker, count):
 
     async def join_all():
         await asyncio.gather(
-            *(participants.register(broker.core, None, window) for _ in range(count))
+            *(broker_participants.register(broker.core, None, window) for _ in range(count))
         )
 
     broker.run(join_all())

@@ -1,6 +1,6 @@
 import pytest
 
-from intentd.broker import audit
+from intentd.store import verify
 from intentd.store.errors import StoreDamaged
 from intentd.store.views import VIEWS
 from tests.support.refusals import refused
@@ -15,7 +15,7 @@ def everything_read(broker):
 
 
 def rebuild(broker):
-    audit.rebuild(broker.home.store, lambda *_: None)
+    verify.rebuild(broker.home.store, lambda *_: None)
 
 
 def test_dropped_views_are_rebuilt_with_the_same_ids_unread_items_acks_and_tasks(used, sql):

@@ -7,10 +7,10 @@ import threading
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from intentd.broker import audit
 from intentd.client import Client
 from intentd.home import Home
 from intentd.server.daemon import serving
+from intentd.store import verify
 from tests.support.clock import ManualClock
 
 
@@ -121,4 +121,4 @@ class HostedBroker:
         return request(self.url, method, path, body, token=token, headers=headers)
 
     def verify(self):
-        return audit.verify(self.home.store, lambda *_: None)
+        return verify.verify(self.home.store, lambda *_: None)

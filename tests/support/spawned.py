@@ -6,10 +6,10 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from intentd.broker import audit
 from intentd.client import Client
 from intentd.client.daemon import is_locked
 from intentd.home import Home
+from intentd.store import verify
 from tests.support.observing import eventually
 
 INTENTD = (sys.executable, "-m", "intentd")
@@ -45,7 +45,7 @@ class SpawnedHome:
         return self._clients[-1]
 
     def verify(self):
-        return audit.verify(self.home.store, lambda *_: None)
+        return verify.verify(self.home.store, lambda *_: None)
 
     def end(self):
         for client in self._clients:

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from intentd.adapters import narration
-from intentd.adapters.lookup import id_kind
+from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.context import Session, speaks
 from intentd.cli.groups import group
 from intentd.client import Client, Refusal, every
+from intentd.client.lookup import id_kind
 from intentd.protocol import views
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.intents import Decision, GrantScope, Reply
@@ -38,7 +38,7 @@ def approvals(session: Session, status: str | None, everything: bool, **filters:
     )
     if not is_queue:
         page.items.reverse()
-    lines = [narration.approval_card(each) for each in page.items]
+    lines = [intentd_text.approval_card(each) for each in page.items]
     if page.more:
         lines.append(f"There are {'more' if is_queue else 'older ones'}; raise --limit.")
     if pending := next((each.approval_id for each in page.items if each.status == "pending"), None):
@@ -58,7 +58,7 @@ def _not_an_approval(client: Client, typed: str, decision: Decision) -> Refusal:
     hint = "No decision on it is pending. `intentd approvals` shows those that are."
     if meant:
         verb = "approve" if decision == "approved" else "reject"
-        hint = f"It waits on {narration.names(meant)}: `intentd {verb} {meant[0]}`."
+        hint = f"It waits on {intentd_text.names(meant)}: `intentd {verb} {meant[0]}`."
     return Refusal("not_found", f"{fold(typed)} is a {id_kind(typed)}, not an approval.", hint)
 
 
@@ -81,9 +81,9 @@ def _decide(
 
 
 def _decided(reply: Reply, approval: views.Approval, grant: GrantScope | None) -> str:
-    told = f"; {narration.names(reply.recipients)} will hear" if reply.recipients else ""
+    told = f"; {intentd_text.names(reply.recipients)} will hear" if reply.recipients else ""
     if reply.closed_windows:
-        told += f", but {narration.closed_windows(reply.closed_windows)}"
+        told += f", but {intentd_text.closed_windows(reply.closed_windows)}"
     return f"{reply.approval_id} is {approval.status}{told}.{_consequence(approval, grant)}"
 
 
@@ -150,7 +150,7 @@ def approval() -> None:
 def request(session: Session, title: tuple[str, ...], **fields: Any) -> None:
     """Ask for a decision."""
     reply = session.client().request_approval(" ".join(title), **fields)
-    session.emit(reply, f"{reply.approval_id} awaits {narration.names(reply.recipients)}.")
+    session.emit(reply, f"{reply.approval_id} awaits {intentd_text.names(reply.recipients)}.")
 
 
 @approval.command()
@@ -175,6 +175,6 @@ def cancel(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
 def wait(session: Session, approval_id: str, timeout: float) -> None:
     """Wait for a decision. Exits with 0 only if it is approved."""
     outcome = session.client().approval(approval_id, wait=timeout)
-    session.emit(outcome, narration.approval_card(outcome))
+    session.emit(outcome, intentd_text.approval_card(outcome))
     if outcome.status != "approved":
         raise SystemExit(1)

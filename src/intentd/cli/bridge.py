@@ -19,12 +19,12 @@ def mcp(
 
     An agent's client starts it, over stdio.
     """
-    from intentd.adapters.windows.joining import Wishes
-    from intentd.adapters.windows.seating import seating_for
+    from intentd.agents.window.callers import seating_for
+    from intentd.agents.window.joining import Wishes
 
     seating = seating_for(client, Wishes(name, p.split(roles), p.split(capabilities)))
     seating.start()  # the window joins while the SDK loads, which takes about a second
 
-    from intentd.adapters.bridge.server import serve
+    from intentd.bridge.server import serve
 
     serve(seating)

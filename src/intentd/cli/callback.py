@@ -2,7 +2,7 @@
 
 import click
 
-from intentd.adapters.windows.callback import CLIENTS, run
+from intentd.agents.window.callback import CLIENTS, run
 
 
 @click.command()

@@ -8,15 +8,15 @@ from typing import Any, NoReturn, TypeVar
 import click
 import msgspec
 
-from intentd.adapters.quoting import safe_json, visible
-from intentd.adapters.windows.records import Window
-from intentd.adapters.windows.shell import enclosing_window, may_be_subagent, sign_of_agent
+from intentd.agents.window.records import Window
+from intentd.agents.window.shell import enclosing_window, may_be_subagent, sign_of_agent
 from intentd.client import Client, ClientError, Refusal, Unreachable
 from intentd.client.base import Connection
 from intentd.home import Home
 from intentd.protocol import masks
 from intentd.protocol.intents import Reply
 from intentd.remote import login_of
+from intentd.text.quoting import safe_json, visible
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -81,7 +81,7 @@ class Session:
         return Client.user(**CONNECTION)
 
     def _agent_of(self, window: Window) -> Client:
-        from intentd.adapters.windows.joining import Wishes, joined
+        from intentd.agents.window.joining import Wishes, joined
 
         if self.speak_as is not None:
             raise Refusal(

@@ -65,7 +65,7 @@ def run_broker(home: Home, port: int | None, on_ready: Callable[[str], None], **
 
     def ready(url: str) -> None:
         if load_settings(home.config).wake.resume_closed:
-            from intentd.adapters.resume.resumer import Resumer
+            from intentd.agents.window.resumer import Resumer
 
             resumer = Resumer()
             beside.callback(resumer.stop)

@@ -10,12 +10,12 @@ from typing import BinaryIO
 
 import click
 
-from intentd.adapters.quoting import visible
 from intentd.cli.context import Session, prints
 from intentd.cli.store import store_work, storing_home
 from intentd.client import ClientError
 from intentd.client.daemon import is_locked
 from intentd.home import Home
+from intentd.text.quoting import visible
 
 _PATH = click.Path(path_type=Path, allow_dash=True)
 _STREAM = Path("-")
@@ -30,7 +30,7 @@ def backup(session: Session, folder: Path) -> None:
     The broker may keep running. The copy holds tokens and providers' keys, so keep it private.
     `intentd import FOLDER` restores it.
     """
-    from intentd.broker import backups
+    from intentd.store import backups
 
     folder = folder.expanduser().absolute()
     with store_work() as progress:
@@ -47,10 +47,10 @@ def export(session: Session, file: Path) -> None:
     With - it goes to standard output. The broker may keep running. It holds the log, evidence,
     artifacts and the hashes of tokens; `backup` takes the home's files too.
     """
-    from intentd.broker import moving
+    from intentd.store import transfer
 
     with store_work() as progress, _new_file(file.expanduser()) as opened:
-        done = moving.export(storing_home().store, opened, progress)
+        done = transfer.export(storing_home().store, opened, progress)
     if file != _STREAM:
         session.emit(done, f"Exported {done.events} events to {visible(str(file))}.")
 
@@ -89,8 +89,8 @@ def import_(session: Session, source: Path, database: str | None) -> None:
     SOURCE is a file, a backup's folder, or - for standard input. It is checked on the way, and
     all of it is stored or none. Ids, hashes, cursors and tokens stay the same.
     """
-    from intentd.broker import backups, moving, restores
-    from intentd.store import export_format
+    from intentd.kernel import restores
+    from intentd.store import backups, export_format, transfer
 
     home, source = Home(), source.expanduser()
     if is_locked(home):
@@ -104,7 +104,7 @@ def import_(session: Session, source: Path, database: str | None) -> None:
             done, kept = backups.restore(Home(source), home, progress)
         else:
             with sys.stdin.buffer if source == _STREAM else source.open("rb") as file:
-                done = moving.fill(home.store, export_format.read(file), progress)
+                done = transfer.fill(home.store, export_format.read(file), progress)
     restores.note_import(home)
     home.remember_database()
     lines = [f"Imported {done.events} events, chain intact. Head {done.head}"]

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from intentd.adapters import narration
+from intentd import text
 from intentd.cli import printing
 from intentd.cli.console import open_console
 from intentd.cli.context import Session, prints
@@ -16,7 +16,7 @@ from intentd.demo.stage import Sight, Stage, throwaway_stage
 from intentd.protocol import views
 
 _SCRIPTED = "The participants are scripted: no model runs. The broker and its API are real."
-_LEFT_OUT = (*narration.BOOKKEEPING, "provider_discovered", "provider_state_changed")
+_LEFT_OUT = (*text.BOOKKEEPING, "provider_discovered", "provider_state_changed")
 
 
 @click.command()
@@ -38,7 +38,7 @@ def demo(session: Session, stays: bool, print_only: bool) -> None:
 
 
 def _play(session: Session) -> None:
-    from intentd.broker.audit import verify
+    from intentd.store.verify import verify
 
     timeline: list[views.Event] = []
 
@@ -52,7 +52,7 @@ def _play(session: Session) -> None:
         click.echo(_SCRIPTED)
     with throwaway_stage(show) as stage:
         # It compiles its rules while the first story plays, and the broker finds them cached.
-        stage.run_beside("intentd.gateway.checks.scan:warm_up")
+        stage.run_beside("intentd.scanning.scan:warm_up")
         stage.start()
         ada = stories.a_task(stage)
         stories.a_reminder(stage, ada)
@@ -73,7 +73,7 @@ def _in_words(sight: Sight) -> str:
     if isinstance(sight, str):
         return f"\n{printing.bold(sight)}"
     if isinstance(sight, views.Approval):
-        return textwrap.indent(narration.approval_card(sight), "  ")
+        return textwrap.indent(text.approval_card(sight), "  ")
     return "" if sight.kind in _LEFT_OUT else f"  {printing.event_line(sight)}"
 
 

@@ -4,9 +4,7 @@ from typing import Any
 
 import click
 
-from intentd.adapters import narration
-from intentd.adapters.narration.requests import evidence_source
-from intentd.adapters.quoting import one_line
+from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, speaks
@@ -14,6 +12,8 @@ from intentd.cli.groups import group
 from intentd.client import every
 from intentd.protocol import views
 from intentd.protocol.gateway import EvidenceStatus
+from intentd.text.quoting import one_line
+from intentd.text.requests import evidence_source
 
 _evidence = click.argument("evidence_id", metavar="EVIDENCE", type=p.EVIDENCE)
 
@@ -58,7 +58,7 @@ def show_evidence(session: Session, evidence_id: str) -> None:
     steps = [f"`intentd evidence release {found.evidence_id}` lets it through."] * found.releasable
     if found.status != "purged":
         steps.append(f"`intentd evidence purge {found.evidence_id}` erases it.")
-    session.emit(found, lambda: printing.with_next(narration.evidence_card(found), " ".join(steps)))
+    session.emit(found, lambda: printing.with_next(text.evidence_card(found), " ".join(steps)))
 
 
 @evidence.command()

@@ -16,6 +16,6 @@ def gate(provider: str, name: str | None, client: str) -> None:
 
     An agent's client starts it, over stdio. `intentd provider import` sets that up.
     """
-    from intentd.adapters.gate.server import serve
+    from intentd.gate.server import serve
 
     serve(provider, client, name)

@@ -4,17 +4,17 @@ from typing import Any
 
 import click
 
-from intentd.adapters import narration
-from intentd.adapters.lookup import diagnosis_of, id_kind
-from intentd.adapters.narration import hooks as hook_narration
-from intentd.adapters.narration.tasks import task_label
-from intentd.adapters.quoting import one_line
+from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import CONNECTION, Session, speaks
 from intentd.client import Client, every
+from intentd.client.lookup import diagnosis_of, id_kind
 from intentd.protocol import views
 from intentd.protocol.names import nearest
+from intentd.text import hooks
+from intentd.text.quoting import one_line
+from intentd.text.tasks import task_label
 
 _FOLLOW_SECONDS = 60
 
@@ -30,7 +30,7 @@ _FOLLOW_SECONDS = 60
 def log(session: Session, follow: bool, limit: int, everything: bool, **filters: Any) -> None:
     """Show the newest events."""
     client = session.client()
-    hidden = () if everything or filters["kind"] else narration.BOOKKEEPING
+    hidden = () if everything or filters["kind"] else text.BOOKKEEPING
     shown: list[views.Event] = []
     newest, more = 0, False
     for event in every(client.replay, order="newest", **filters):
@@ -55,7 +55,7 @@ def log(session: Session, follow: bool, limit: int, everything: bool, **filters:
 
 
 def _no_match(kind: str | None) -> str:
-    near = kind and kind not in narration.HEADLINES and nearest(kind, narration.HEADLINES)
+    near = kind and kind not in text.HEADLINES and nearest(kind, text.HEADLINES)
     return "No events match." + (f" Did you mean --kind {near}?" if near else "")
 
 
@@ -86,12 +86,12 @@ def _standing(client: Client, identifier: str) -> str | None:
         case "task":
             return task_label(client.task(identifier))
         case "hook":
-            return hook_narration.hook_line(client.hook(identifier))
+            return hooks.hook_line(client.hook(identifier))
         case "request":
-            return narration.request_standing(client.request(identifier))
+            return text.request_standing(client.request(identifier))
         case "approval":
             approval = client.approval(identifier)
-            return f"{approval.approval_id} is {narration.approval_state(approval)}"
+            return f"{approval.approval_id} is {text.approval_state(approval)}"
     return None
 
 

@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-from intentd.adapters import narration
-from intentd.adapters.narration import hooks as hook_narration
+from intentd import text as intentd_text
 from intentd.cli import parameters as p
-from intentd.cli import patience, printing, several, tool_calls
+from intentd.cli import printing, several, slow_notice, tool_calls
 from intentd.cli.context import Session, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
@@ -16,6 +15,7 @@ from intentd.cli.schedule_options import schedule_options, take_changes, take_sc
 from intentd.client import Client
 from intentd.protocol.hooks import HOOK_KINDS, MAX_PREVIEW_TIMES, HookStatus
 from intentd.protocol.intents import Reply
+from intentd.text import hooks
 
 _hook = click.argument("hook_id", metavar="HOOK", type=p.HOOK)
 _reason = click.argument("reason", nargs=-1, type=p.TEXT)
@@ -30,9 +30,11 @@ def _done(session: Session, client: Client, reply: Reply) -> None:
     def words() -> str:
         found = client.hook(str(reply.hook_id))
         left = (found.next_run_at - datetime.now(UTC)).total_seconds() if found.next_run_at else 0
-        soon = f", in {narration.span(left)}" if left > 0 and "cron" not in found.schedule else ""
-        state = hook_narration.state_of(found)
-        return f"{found.hook_id} is {state}{soon}.{hook_narration.masked(reply)}"
+        soon = (
+            f", in {intentd_text.span(left)}" if left > 0 and "cron" not in found.schedule else ""
+        )
+        state = hooks.state_of(found)
+        return f"{found.hook_id} is {state}{soon}.{hooks.masked(reply)}"
 
     session.emit(reply, words)
 
@@ -59,7 +61,7 @@ def _add(session: Session, kind: str, text: Words, to: Words, options: dict[str,
     else:
         params = tool_calls.parse_call(client, text[0], text[1], text[2:])
         options["text"] = details
-    with patience.if_slow(patience.FIRST_SCAN):
+    with slow_notice.if_slow(slow_notice.FIRST_SCAN):
         reply = client.schedule_hook(kind, params, schedule, **options)
     _done(session, client, reply)
 
@@ -117,7 +119,7 @@ def list_hooks(session: Session, status: str | None, everything: bool, **filters
     never = datetime.max.replace(tzinfo=UTC)
     page.items.sort(key=lambda each: (each.next_run_at or never, each.event_id))
     rows = [
-        (printing.bold(h.hook_id), h.author, hook_narration.gist(h, 40), hook_narration.state_of(h))
+        (printing.bold(h.hook_id), h.author, hooks.gist(h, 40), hooks.state_of(h))
         for h in page.items
     ]
     empty = 'No hooks. Try `intentd remind "stretch" --in 1h`.'
@@ -130,7 +132,7 @@ def list_hooks(session: Session, status: str | None, everything: bool, **filters
 def show(session: Session, hook_id: str) -> None:
     """Show a hook with its history."""
     found = session.client().hook(hook_id)
-    session.emit(found, lambda: narration.hook_card(found))
+    session.emit(found, lambda: intentd_text.hook_card(found))
 
 
 @hook.command()
@@ -156,7 +158,7 @@ def cancel(session: Session, hook_id: str, reason: Words) -> None:
 
     def act(each: str, note: str | None) -> tuple[Reply, str]:
         reply = client.cancel_hook(each, note)
-        return reply, f"{reply.hook_id} is cancelled.{hook_narration.masked(reply)}"
+        return reply, f"{reply.hook_id} is cancelled.{hooks.masked(reply)}"
 
     several.for_each(session, p.HOOK, hook_id, reason, act)
 
@@ -169,7 +171,7 @@ def preview(session: Session, count: int, **options: Any) -> None:
     """Show when a schedule would run. Nothing is stored."""
     schedule = take_schedule(options)
     found = session.client().preview_schedule(schedule, count=count)
-    lines = (hook_narration.both_ways(moment, found.timezone) for moment in found.times)
+    lines = (hooks.both_ways(moment, found.timezone) for moment in found.times)
     session.emit(found, "\n".join(lines) or "It has no time that is known in advance.")
 
 

@@ -5,23 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from intentd.adapters import wiring
-from intentd.adapters.quoting import visible
+from intentd.agents import wiring
 from intentd.cli import printing
 from intentd.cli.context import F, Session, prints
 from intentd.client import ClientError
 from intentd.home import Home
+from intentd.text.quoting import visible
 
 if TYPE_CHECKING:
-    from intentd.adapters.install.doctor.finding import Finding
-    from intentd.adapters.install.installer import Outcome
-    from intentd.adapters.install.site import Site
+    from intentd.install.doctor.finding import Finding
+    from intentd.install.installer import Outcome
+    from intentd.install.site import Site
 
 _NAMES = (*wiring.CALLBACKS, "opencode")
 
 
 def _clients(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[type["Site"]]:
-    from intentd.adapters.install.sites import client_named
+    from intentd.install.sites import client_named
 
     try:
         return list(dict.fromkeys(map(client_named, typed)))
@@ -45,7 +45,7 @@ def _options(function: F) -> Any:
 
 
 def sites_of(named: list[type["Site"]], project: bool) -> list["Site"]:
-    from intentd.adapters.install import sites
+    from intentd.install import sites
 
     folder = sites.project_folder() if project else None
     if project and folder is None:
@@ -60,7 +60,7 @@ def install(session: Session, named: list[type["Site"]], project: bool, dry_run:
 
     Without a name, every client that is found. Whatever else is in their settings stays as it is.
     """
-    from intentd.adapters.install import installer
+    from intentd.install import installer
 
     sites = [site for site in sites_of(named, project) if named or site.is_present()]
     if not sites:
@@ -77,7 +77,7 @@ def install(session: Session, named: list[type["Site"]], project: bool, dry_run:
 @_options
 def uninstall(session: Session, named: list[type["Site"]], project: bool, dry_run: bool) -> None:
     """Remove what `install` added. The broker's data stays."""
-    from intentd.adapters.install import installer
+    from intentd.install import installer
 
     sites = sites_of(named, project)
     outcomes = [installer.uninstall(site, Home(), dry_run=dry_run) for site in sites]
@@ -93,9 +93,9 @@ def doctor(session: Session, named: list[type["Site"]]) -> None:
 
     Trial agents join a throwaway broker, so your log stays clean.
     """
-    from intentd.adapters.install.doctor.examination import examine
-    from intentd.adapters.install.sites import CLIENTS
     from intentd.cli.provider_import import try_server
+    from intentd.install.doctor.examination import examine
+    from intentd.install.sites import CLIENTS
 
     clients = named or [client for client in CLIENTS.values() if client().is_present()]
     findings, heading = [], None

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from intentd.adapters import narration
+from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.context import Session, speaks
@@ -77,7 +77,9 @@ def send(
             targets.append(words.pop(0))
         fields["to"] = p.audience(client, targets, project)
     reply = client.send_message(" ".join(words), **fields)
-    session.emit(reply, f"#{reply.event_id} in {reply.thread_id} is {narration.delivered(reply)}.")
+    session.emit(
+        reply, f"#{reply.event_id} in {reply.thread_id} is {intentd_text.delivered(reply)}."
+    )
 
 
 @click.command("end-thread")

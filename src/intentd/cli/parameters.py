@@ -11,13 +11,13 @@ import click
 import msgspec
 from click.shell_completion import CompletionItem
 
-from intentd.adapters.quoting import one_line
 from intentd.cli import tab_choices
 from intentd.client import Audience, Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.protocol.intents import Priority
 from intentd.protocol.names import fold, new_name
 from intentd.protocol.requests import MAX_PAGE_ITEMS
+from intentd.text.quoting import one_line
 
 Words = tuple[str, ...]
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from intentd.adapters.quoting import one_line
 from intentd.cli import install, pinning, printing
 from intentd.cli import parameters as p
 from intentd.cli.context import Session, on_terminal, refuse_agents, speaks
@@ -14,13 +13,14 @@ from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.protocol.gateway import DEFAULT_TIER, Tier
 from intentd.protocol.names import OWNER, fold, nearest
+from intentd.text.quoting import one_line
 
 if TYPE_CHECKING:
-    from intentd.adapters.install.gating.editing import Outcome
-    from intentd.adapters.install.gating.importing import Importer
-    from intentd.adapters.install.gating.launch import Launch
-    from intentd.adapters.install.gating.trial import Trial
-    from intentd.adapters.install.site import Site
+    from intentd.install.provider_import.editing import Outcome
+    from intentd.install.provider_import.importing import Importer
+    from intentd.install.provider_import.launch import Launch
+    from intentd.install.provider_import.trial import Trial
+    from intentd.install.site import Site
 
 _DONE = {"moved": "moved behind the gate", "restored": "put back", "forgotten": "forgotten"}
 _OTHERWISE = {"unchanged": "already behind the gate", "left": "left as it is", "failed": "failed"}
@@ -53,8 +53,8 @@ def import_(
     started, you pin its tools, and only then does its entry change. One that would behave
     differently behind the gate is left in place, with the reason.
     """
-    from intentd.adapters.install.gating import editing, importing
-    from intentd.adapters.install.sites import client_named
+    from intentd.install.provider_import import editing, importing
+    from intentd.install.sites import client_named
 
     try:
         sites = install.sites_of([client_named(client)] if client else [], project)
@@ -94,11 +94,12 @@ def try_server(
     """In this process, so that a dry run needs no broker and leaves nothing in the log."""
     import asyncio
 
-    from intentd.adapters.install.gating.saved_launch import gateway_settings
-    from intentd.adapters.install.gating.trial import Trial
-    from intentd.gateway import trial, upstream
+    from intentd.install.provider_import import behaviour
+    from intentd.install.provider_import.saved_launch import gateway_settings
+    from intentd.install.provider_import.trial import Trial
+    from intentd.mcp_wire import client as mcp_wire_client
 
-    wanted = upstream.Launch(
+    wanted = mcp_wire_client.Launch(
         command=launch.command,
         url=launch.url,
         env=launch.whole_env,
@@ -108,8 +109,8 @@ def try_server(
         quiet_seconds=launch.quiet_seconds,
     )
     settings = gateway_settings(Home())
-    loss, failure, catalog = asyncio.run(trial.run(wanted, folder, capabilities, settings))
-    suspected = trial.suspected(catalog) if catalog and scans else []
+    loss, failure, catalog = asyncio.run(behaviour.run(wanted, folder, capabilities, settings))
+    suspected = behaviour.suspected(catalog) if catalog and scans else []
     return Trial(loss, failure, list(catalog["tools"]) if catalog else [], suspected)
 
 
@@ -141,9 +142,9 @@ def _is_among(name: str, wanted: Sequence[str]) -> bool:
 def _imported(
     sites: list["Site"], wanted: Sequence[str], importer: "Importer", *, is_client_named: bool
 ) -> Iterator["Outcome"]:
-    from intentd.adapters.install.files import LeftAlone
-    from intentd.adapters.install.gating.dialects import dialect_of
-    from intentd.adapters.install.gating.editing import Outcome
+    from intentd.install.files import LeftAlone
+    from intentd.install.provider_import.dialects import dialect_of
+    from intentd.install.provider_import.editing import Outcome
 
     for dialect in (dialect_of(site, is_named=is_client_named) for site in sites):
         try:
@@ -161,8 +162,8 @@ def _imported(
 def _restored(
     sites: list["Site"], wanted: Sequence[str], home: Home, owner: Client | None, dry_run: bool
 ) -> Iterator["Outcome"]:
-    from intentd.adapters.install.gating import moves, restoring
-    from intentd.adapters.install.gating.dialects import dialect_of
+    from intentd.install.provider_import import moves, restoring
+    from intentd.install.provider_import.dialects import dialect_of
 
     for site in sites:
         moved = [each for each in moves.load(home) if each.is_at(site)]
@@ -177,9 +178,9 @@ def _restored(
 def _restored_provider(
     provider: str, home: Home, owner: Client | None, dry_run: bool
 ) -> Iterator["Outcome"]:
-    from intentd.adapters.install.gating import moves, restoring
-    from intentd.adapters.install.gating.dialects import dialect_of
-    from intentd.adapters.install.sites import CLIENTS
+    from intentd.install.provider_import import moves, restoring
+    from intentd.install.provider_import.dialects import dialect_of
+    from intentd.install.sites import CLIENTS
 
     recorded = moves.load(home)
     if provider not in (known := [each.provider for each in recorded]):

@@ -6,10 +6,8 @@ from typing import Any
 
 import click
 
-from intentd.adapters import narration
-from intentd.adapters.narration import providers as words
-from intentd.adapters.quoting import one_line
-from intentd.cli import launch_options, patience, pinning, printing
+from intentd import text
+from intentd.cli import launch_options, pinning, printing, slow_notice
 from intentd.cli import parameters as p
 from intentd.cli.context import Session, on_terminal, speaks
 from intentd.cli.groups import group
@@ -21,6 +19,8 @@ from intentd.home import Home
 from intentd.protocol import gateway_views
 from intentd.protocol.gateway import DEFAULT_TIER, ProviderState, RequestKind, SessionState, Tier
 from intentd.protocol.gateway_views import Provider, ProviderWithToken
+from intentd.text import providers
+from intentd.text.quoting import one_line
 
 _provider = click.argument("name", type=p.PROVIDER)
 
@@ -60,16 +60,14 @@ def _next_step(found: Provider) -> str:
 
 
 def _done(session: Session, found: Provider, *notes: str) -> None:
-    lines = [narration.provider_standing(found), *notes]
+    lines = [text.provider_standing(found), *notes]
     if isinstance(found, ProviderWithToken) and found.token:
         lines.append(f"Its token, which is shown only now: {found.token}")
     session.emit(found, printing.with_next("\n".join(lines), _next_step(found)))
 
 
 def print_provider(session: Session, found: Provider) -> None:
-    session.emit(
-        found, lambda: printing.with_next(narration.provider_card(found), _next_step(found))
-    )
+    session.emit(found, lambda: printing.with_next(text.provider_card(found), _next_step(found)))
 
 
 def session_row(each: gateway_views.Session) -> Words:
@@ -144,7 +142,7 @@ def add(
             raise click.UsageError("This folder is in no project, so the host needs --project.")
     # A script finds its interpreter, such as node, on the PATH.
     search_path = {"PATH": os.environ["PATH"]} if command and "PATH" in os.environ else {}
-    with patience.if_slow(f"Reading what it offers. {patience.FIRST_SCAN}"):
+    with slow_notice.if_slow(f"Reading what it offers. {slow_notice.FIRST_SCAN}"):
         added = client.add_provider(
             name,
             kind=kind,
@@ -160,12 +158,12 @@ def add(
         failure = (
             f"intentd: {added.provider_id} was not discovered: {one_line(added.reason or '')}."
         )
-        click.echo(f"{narration.with_text(failure, added.said)}\n{_next_step(added)}", err=True)
+        click.echo(f"{text.with_text(failure, added.said)}\n{_next_step(added)}", err=True)
         raise SystemExit(1)
-    offered = narration.names(one_line(each.name) for each in added.tools)
+    offered = text.names(one_line(each.name) for each in added.tools)
     warnings = [f"{tool.name}: {each}" for tool in added.tools for each in tool.warnings]
     offers = [f"It offers {offered}."] if added.tools else []
-    _done(session, added, *offers, *words.warning_lines([*added.warnings, *warnings]))
+    _done(session, added, *offers, *providers.warning_lines([*added.warnings, *warnings]))
 
 
 @provider.command("list")
@@ -243,7 +241,7 @@ def pin(
         pinned = _pin(client, found, pinning.allowlist(found, tools), kinds, accept_warnings)
     elif (pinned := pinning.walk_through(client, found)) is found:
         return _done(session, found, "Nothing is changed.")
-    rows = [(one_line(each.name), words.pin_of(each) or "hidden") for each in pinned.tools]
+    rows = [(one_line(each.name), providers.pin_of(each) or "hidden") for each in pinned.tools]
     return _done(session, pinned, printing.table(rows, "  "))
 
 
@@ -317,7 +315,7 @@ def revoke_grants(session: Session, name: str, tool: str | None) -> None:
     before = client.provider(name)
     after = client.revoke_grants(name, tool and pinning.tool_named(before, tool))
     gone = sorted({one_line(each.tool) for each in before.grants if each not in after.grants})
-    asks = f"{narration.names(gone)} will ask for approval again."
+    asks = f"{text.names(gone)} will ask for approval again."
     session.emit(after, f"Revoked: {asks}" if gone else "There was no such grant.")
 
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from intentd.adapters.quoting import visible
 from intentd.cli.context import Session, prints
 from intentd.cli.daemon import run_broker
 from intentd.cli.groups import group
 from intentd.client import ClientError, Refusal
 from intentd.home import Home
+from intentd.text.quoting import visible
 
 if TYPE_CHECKING:
-    from intentd.adapters.install.service.lifecycle import Status, Steps
+    from intentd.install.service.lifecycle import Status, Steps
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the steps, and take none.")
 
@@ -36,7 +36,7 @@ def install(session: Session, linger: bool, dry_run: bool) -> None:
 
     It takes over from a broker that is already running.
     """
-    from intentd.adapters.install.service import lifecycle
+    from intentd.install.service import lifecycle
 
     supervisor = lifecycle.supervisor_for(Home())
     steps = lifecycle.install(supervisor, linger=linger, dry_run=dry_run)
@@ -53,7 +53,7 @@ def install(session: Session, linger: bool, dry_run: bool) -> None:
 @prints
 def uninstall(session: Session, dry_run: bool) -> None:
     """Stop the service and remove it. The broker's data stays."""
-    from intentd.adapters.install.service import lifecycle
+    from intentd.install.service import lifecycle
 
     steps = lifecycle.uninstall(lifecycle.supervisor_for(Home()), dry_run=dry_run)
     lines = list(_step_lines(steps, dry_run))
@@ -68,7 +68,7 @@ def uninstall(session: Session, dry_run: bool) -> None:
 @prints
 def status(session: Session) -> None:
     """Say whether the service is installed and running."""
-    from intentd.adapters.install.service import lifecycle
+    from intentd.install.service import lifecycle
 
     supervisor = lifecycle.supervisor_for(Home())
     now = lifecycle.status(supervisor)
@@ -79,7 +79,7 @@ def status(session: Session) -> None:
 @click.option("--fault-status", default=os.EX_CONFIG, help="For a fault that no restart mends.")
 def run(fault_status: int) -> None:
     """What the service runs: `serve`, after taking over from any other broker of the home."""
-    from intentd.adapters.install.service.handover import vacated
+    from intentd.install.service.handover import vacated
     from intentd.settings import SettingsError, load_settings
 
     home = Home()

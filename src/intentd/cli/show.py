@@ -6,8 +6,7 @@ from typing import TypeVar
 
 import click
 
-from intentd.adapters import narration
-from intentd.adapters.lookup import event_by_id, id_kind, timeline
+from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, speaks
@@ -15,6 +14,7 @@ from intentd.cli.evidence import show_evidence
 from intentd.cli.requests import print_request
 from intentd.cli.tasks import print_task
 from intentd.client import Client, Refusal, every
+from intentd.client.lookup import event_by_id, id_kind, timeline
 from intentd.protocol import views
 from intentd.protocol.names import fold, nearest
 
@@ -40,10 +40,10 @@ def show(session: Session, identifier: str) -> None:
             session.emit(views.Page(events, more=False), words)
         case "hook":
             hook = client.hook(identifier)
-            session.emit(hook, narration.hook_card(hook))
+            session.emit(hook, text.hook_card(hook))
         case "approval":
             approval = client.approval(identifier)
-            session.emit(approval, narration.approval_card(approval))
+            session.emit(approval, text.approval_card(approval))
         case "request":
             print_request(session, client.request(identifier))
         case "evidence":

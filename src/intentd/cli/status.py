@@ -5,15 +5,15 @@ from typing import NamedTuple
 import click
 import msgspec
 
-from intentd.adapters import narration
-from intentd.adapters.narration import hooks as hook_narration
-from intentd.adapters.quoting import one_line, quoted
+from intentd import text as intentd_text
 from intentd.cli import printing
 from intentd.cli.context import Session, speaks
 from intentd.cli.participants import place, presence
 from intentd.protocol import views
 from intentd.protocol.gateway_views import Evidence, Provider
 from intentd.protocol.names import APPROVER, OWNER
+from intentd.text import hooks
+from intentd.text.quoting import one_line, quoted
 
 Row = tuple[str, ...]
 
@@ -93,7 +93,7 @@ def _for_me(now: views.Status) -> list[Row]:
         rows.append((f"{now.unread} unread", "", _next("inbox")))
     rows += (
         (
-            narration.approval_heading(each),
+            intentd_text.approval_heading(each),
             quoted(each.title, 40),
             # A title does not hold the arguments or the diff that are being decided.
             _next(f"{'show' if each.subject in _READ_FIRST else 'approve'} {each.approval_id}"),
@@ -209,16 +209,14 @@ def _heir(now: views.Status, leaver: views.Window) -> str:
 
 def _hooks(now: views.Status) -> list[Row]:
     soonest = sorted(now.hooks, key=lambda each: (each.next_run_at is None, each.next_run_at or 0))
-    return [
-        (f"{h.hook_id} {hook_narration.gist(h, 30)}", hook_narration.state_of(h)) for h in soonest
-    ]
+    return [(f"{h.hook_id} {hooks.gist(h, 30)}", hooks.state_of(h)) for h in soonest]
 
 
 def _task(task: views.Task) -> Row:
-    why = narration.waits_on(task)
+    why = intentd_text.waits_on(task)
     return (
         f"{task.task_id} {quoted(task.title, 40)}",
-        printing.coloured(narration.state_of(task)) + (f", {why}" if why else ""),
+        printing.coloured(intentd_text.state_of(task)) + (f", {why}" if why else ""),
     )
 
 

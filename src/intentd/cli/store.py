@@ -57,10 +57,10 @@ def verify(session: Session) -> None:
 
     The broker may keep running. Exits with 1 on a fault.
     """
-    from intentd.broker import audit
+    from intentd.store import verify as store_verify
 
     with store_work() as progress:
-        found = audit.verify(storing_home().store, progress)
+        found = store_verify.verify(storing_home().store, progress)
     if found.log_faults:
         lines = [*found.log_faults, "The store is damaged or was altered. Restore a copy of it."]
     elif found.view_faults:
@@ -82,10 +82,10 @@ def rebuild(session: Session) -> None:
 
     A running broker answers writes with 503 meanwhile. The log is never changed.
     """
-    from intentd.broker import audit
+    from intentd.store import verify as store_verify
 
     with store_work() as progress:
-        done = audit.rebuild(storing_home().store, progress)
+        done = store_verify.rebuild(storing_home().store, progress)
     session.emit(done, f"Rebuilt the views from {done.events} events.")
 
 
@@ -97,7 +97,7 @@ def reset_tokens(session: Session) -> None:
     For when one is lost or has leaked. The new ones go to this home; each other broker on the
     same database gets its own at its next start. Participants keep theirs.
     """
-    from intentd.broker.holders import LONGEST_TRUST_SECONDS
+    from intentd.kernel.holders import LONGEST_TRUST_SECONDS
     from intentd.store import schema, tokens
 
     home = storing_home()

@@ -6,9 +6,7 @@ from typing import Any
 
 import click
 
-from intentd.adapters import narration
-from intentd.adapters.lookup import diagnosis_of, timeline
-from intentd.adapters.quoting import one_line
+from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.artifacts import save
@@ -16,8 +14,10 @@ from intentd.cli.context import Session, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.client import Audience, Client
+from intentd.client.lookup import diagnosis_of, timeline
 from intentd.protocol.intents import Assignment, Reply
 from intentd.protocol.requests import TaskStatus
+from intentd.text.quoting import one_line
 
 _task = click.argument("task_id", metavar="TASK", type=p.TASK)
 _text = click.argument("text", nargs=-1, type=p.TEXT)
@@ -42,7 +42,7 @@ task.add_command(save)
 
 def _done(session: Session, client: Client, reply: Reply) -> None:
     """Say where the task now stands, which is also what happens next."""
-    session.emit(reply, lambda: narration.standing(client.task(str(reply.task_id))))
+    session.emit(reply, lambda: intentd_text.standing(client.task(str(reply.task_id))))
 
 
 def _for_each(
@@ -51,7 +51,7 @@ def _for_each(
     client = session.client()
 
     def act(task_id: str, note: str | None) -> tuple[Reply, Callable[[], str]]:
-        return send(client, task_id, note), lambda: narration.standing(client.task(task_id))
+        return send(client, task_id, note), lambda: intentd_text.standing(client.task(task_id))
 
     several.for_each(session, p.TASK, first_id, text, act)
 
@@ -108,7 +108,7 @@ def list_tasks(session: Session, status: str | None, everything: bool, **filters
     rows = [
         (
             printing.bold(each.task_id),
-            printing.coloured(narration.state_of(each)),
+            printing.coloured(intentd_text.state_of(each)),
             ", ".join(each.assignees),
             one_line(each.project or ""),
             one_line(each.title, 70),
@@ -129,13 +129,13 @@ def print_task(session: Session, client: Client, task_id: str) -> None:
     def words() -> str:
         request, *rest = timeline(client, task.thread_id)
         opening = printing.event_heading(request, printing.receipts(request))
-        card = narration.task_card(task, diagnosis_of(client, task.task_id))
+        card = intentd_text.task_card(task, diagnosis_of(client, task.task_id))
         lines = [card, "", opening, *map(printing.event_with_receipts, rest)]
         if task.artifacts:
             lines += (
                 "",
                 "Artifacts:",
-                *(f"  {narration.artifact_line(a)}" for a in task.artifacts),
+                *(f"  {intentd_text.artifact_line(a)}" for a in task.artifacts),
             )
             lines.append(printing.dim(f"Save one with `intentd task save {task.task_id} NAME`."))
         return "\n".join(lines)
@@ -179,7 +179,7 @@ def decline(session: Session, task_id: str, text: Words, failed: bool) -> None:
 def ask(session: Session, task_id: str, text: Words, to: Words, blocking: bool) -> None:
     """Ask a question about a task."""
     reply = session.client().ask_clarification(task_id, " ".join(text), blocking=blocking, to=to)
-    session.emit(reply, f"Question {reply.event_id} is {narration.delivered(reply)}.")
+    session.emit(reply, f"Question {reply.event_id} is {intentd_text.delivered(reply)}.")
 
 
 @task.command()
@@ -190,7 +190,7 @@ def ask(session: Session, task_id: str, text: Words, to: Words, blocking: bool) 
 def answer(session: Session, task_id: str, text: Words, question: int | None) -> None:
     """Answer a question about a task."""
     reply = session.client().answer_clarification(task_id, " ".join(text), question=question)
-    session.emit(reply, f"The answer is {narration.delivered(reply)}.")
+    session.emit(reply, f"The answer is {intentd_text.delivered(reply)}.")
 
 
 @task.command()

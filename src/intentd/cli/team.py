@@ -4,7 +4,6 @@ import sys
 
 import click
 
-from intentd.adapters.quoting import one_line
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, on_terminal, prints, speaks
@@ -13,6 +12,7 @@ from intentd.client.team import prepare_login
 from intentd.home import Home
 from intentd.protocol import views
 from intentd.remote import LOGIN_FILE, LOGIN_FOLDER
+from intentd.text.quoting import one_line
 
 
 def _scope(who: views.Participant) -> str:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from intentd.adapters import narration
-from intentd.adapters.quoting import one_line
+from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Session, speaks
@@ -14,6 +13,7 @@ from intentd.cli.groups import group
 from intentd.client.project import project_globs, project_of
 from intentd.home import Home
 from intentd.protocol.names import fold
+from intentd.text.quoting import one_line
 
 _whom = click.argument("name", required=False, type=p.NAME)
 
@@ -47,7 +47,7 @@ def resume(session: Session, name: str | None) -> None:
     words = f"Wakes for {whom or 'all'} go on."
     if whom is None and switches.paused:
         words = (
-            f"Wakes go on, except for {narration.names(switches.paused)}, which you paused by "
+            f"Wakes go on, except for {text.names(switches.paused)}, which you paused by "
             f"name. `intentd resume {switches.paused[0]}` lifts that."
         )
     session.emit(switches, words)
@@ -105,7 +105,7 @@ def reserve(
     me = client.me()
     project = project_of(Path.cwd(), Home()) if me.kind == "human" and not me.project else None
     reply = client.reserve_paths(wanted, task_id=task_id, ttl_seconds=seconds, project=project)
-    session.emit(reply, f"Reserved {narration.globs(wanted)}.")
+    session.emit(reply, f"Reserved {text.globs(wanted)}.")
 
 
 @paths.command()

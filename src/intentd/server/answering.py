@@ -7,14 +7,14 @@ from functools import partial
 
 import uvicorn
 
-from intentd.gateway.core import Gateway
 from intentd.server.app import create_app
 from intentd.server.connections import BoundedProtocol, BoundedWebSocket, accept_tls
 from intentd.server.listening import Ports, make_room_for
-from intentd.server.meter import Meter
-from intentd.server.shares import Shares
-from intentd.server.site import Site
 from intentd.settings import ServerSettings
+from intentd.subjects.gateway.gateway import Gateway
+from intentd.web.meter import Meter
+from intentd.web.shares import Shares
+from intentd.web.site import Site
 
 _FINISH_REQUESTS_SECONDS = 5
 

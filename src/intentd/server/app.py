@@ -8,21 +8,17 @@ from typing import Any
 from starlette import routing
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from intentd.gateway.core import Gateway
-from intentd.server import (
-    api,
-    gateway_api,
-    hooks_api,
-    openapi,
-    operations_api,
-    search_api,
-    team_api,
-    windows_api,
-)
-from intentd.server.console import entry as console
+from intentd.console import entry
+from intentd.server import openapi, routes, server_operations_api
 from intentd.server.endpoint import Endpoint
 from intentd.server.notices import serve_notices
-from intentd.server.routes import Route, Routes
+from intentd.subjects.gateway import routes as gateway_routes
+from intentd.subjects.gateway.gateway import Gateway
+from intentd.subjects.hooks import routes as hook_routes
+from intentd.subjects.overview import routes as overview_routes
+from intentd.subjects.participants import routes as participant_routes
+from intentd.subjects.waking import server_windows_api
+from intentd.web.routes import Route, Routes
 
 _Outline = tuple[str, int]
 
@@ -36,14 +32,14 @@ async def read_openapi() -> dict[str, Any]:
 
 
 ROUTES: list[Route] = [
-    *api.routes,
-    *windows_api.routes,
-    *hooks_api.routes,
-    *gateway_api.routes,
-    *search_api.routes,
-    *team_api.routes,
-    *operations_api.routes,
-    *console.routes,
+    *routes.routes,
+    *server_windows_api.routes,
+    *hook_routes.routes,
+    *gateway_routes.routes,
+    *overview_routes.routes,
+    *participant_routes.routes,
+    *server_operations_api.routes,
+    *entry.routes,
     *_own,
 ]
 
@@ -66,7 +62,7 @@ def create_app(gateway: Gateway) -> ASGIApp:
             pattern, _, _ = routing.compile_path(path)
             patterns.setdefault(_outline(path), []).append((pattern, endpoint))
     no_route = Endpoint(gateway, [])
-    pages = console.console_app(gateway)
+    pages = entry.console_app(gateway)
     notices = routing.Router(
         [routing.WebSocketRoute("/ws", partial(serve_notices, gateway.broker))],
         redirect_slashes=False,

@@ -15,9 +15,9 @@ from uvicorn.protocols.http.httptools_impl import (
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from intentd.protocol.problems import Refusal
-from intentd.server import bodies
-from intentd.server.shares import Holder, Shares
-from intentd.server.site import Site
+from intentd.web import bodies
+from intentd.web.shares import Holder, Shares
+from intentd.web.site import Site
 
 HEAD_SECONDS = 10.0
 IDLE_SECONDS = 75.0

@@ -17,13 +17,11 @@ import filelock
 from msgspec.structs import replace
 
 from intentd import builds
-from intentd.broker.access import ensure_token
-from intentd.broker.clock import Clock, WallClock
-from intentd.broker.core import Broker, running
-from intentd.broker.restores import following_history
-from intentd.broker.search import indexing
-from intentd.gateway.upkeep import operating
 from intentd.home import Home, read_token, write_private
+from intentd.kernel.broker import Broker, running
+from intentd.kernel.clock import Clock, WallClock
+from intentd.kernel.identity import ensure_token
+from intentd.kernel.restores import following_history
 from intentd.protocol.names import OWNER
 from intentd.remote import login_of
 from intentd.server import listening, logs
@@ -32,6 +30,8 @@ from intentd.server.listening import CannotServe
 from intentd.server.notifying.announcer import announcing
 from intentd.settings import load_settings
 from intentd.store.tokens import JOIN_HOLDER
+from intentd.subjects.gateway.background import operating
+from intentd.subjects.history.search import indexing
 
 # Whoever checks for a running broker holds the lock for an instant.
 _LOCK_WAIT_SECONDS = 0.5

@@ -10,8 +10,10 @@ from urllib.parse import parse_qsl
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from intentd.broker import exposure, taint
-from intentd.broker.access import (
+from intentd.kernel import exposure
+from intentd.kernel.all_records import Participant
+from intentd.kernel.holders import LONGEST_TRUST_SECONDS
+from intentd.kernel.identity import (
     Outsider,
     identify,
     join_token_refused,
@@ -19,19 +21,18 @@ from intentd.broker.access import (
     person_behind,
     welcome,
 )
-from intentd.broker.holders import LONGEST_TRUST_SECONDS
-from intentd.gateway.core import Gateway
 from intentd.protocol.decoding import parse_json, validate
 from intentd.protocol.names import fold
 from intentd.protocol.problems import Refusal
-from intentd.rules.gateway import provider_table
-from intentd.rules.records import Participant
-from intentd.server.bodies import ClientLeft, read_body
-from intentd.server.guard import Headers, bearer_token, check_site, peer_address
-from intentd.server.replies import json_response, problem_response
-from intentd.server.routes import Route
-from intentd.server.shares import holder_of
-from intentd.server.site import site_of
+from intentd.subjects.gateway import taint
+from intentd.subjects.gateway.gateway import Gateway
+from intentd.subjects.gateway.rules import provider_table
+from intentd.web.bodies import ClientLeft, read_body
+from intentd.web.guard import Headers, bearer_token, check_site, peer_address
+from intentd.web.replies import json_response, problem_response
+from intentd.web.routes import Route
+from intentd.web.shares import holder_of
+from intentd.web.site import site_of
 
 # These may be a `request_id`, in which case matters.
 _CHOSEN_BY_CALLERS = ("id", "request_id")

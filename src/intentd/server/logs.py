@@ -6,7 +6,7 @@ import re
 import traceback
 from datetime import UTC, datetime
 
-from intentd.server.meter import request_log
+from intentd.web.meter import request_log
 
 _SECRET = re.compile(r"it[dp]_[\w-]{20,}")
 

@@ -14,8 +14,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 import intentd
-from intentd.broker.census import Census
-from intentd.server.meter import BUCKET_SECONDS, Meter
+from intentd.subjects.overview.census import Census
+from intentd.web.meter import BUCKET_SECONDS, Meter
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

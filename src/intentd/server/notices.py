@@ -4,15 +4,15 @@ from functools import partial
 
 from starlette.websockets import WebSocket
 
-from intentd.broker import inboxes
-from intentd.broker.access import authenticate, welcome
-from intentd.broker.core import Broker
-from intentd.broker.waiters import inbox_topic, tokens_topic
+from intentd.kernel import inboxes
+from intentd.kernel.broker import Broker
+from intentd.kernel.identity import authenticate, welcome
+from intentd.kernel.waiters import inbox_topic, tokens_topic
 from intentd.protocol.problems import Refusal
-from intentd.server import sockets
-from intentd.server.guard import bearer_token, check_site
-from intentd.server.replies import problem_response
 from intentd.store.errors import StoreError
+from intentd.web import sockets
+from intentd.web.guard import bearer_token, check_site
+from intentd.web.replies import problem_response
 
 _GOING_AWAY = 1001
 _POLICY_VIOLATION = 1008

@@ -15,7 +15,7 @@ from intentd.protocol.hooks import HOOK_KINDS, PreviewRequest, Schedule
 from intentd.protocol.intents import BODIES, Envelope, RescheduleHook, ScheduleHook
 from intentd.protocol.payloads import PAYLOADS
 from intentd.protocol.problems import CODES
-from intentd.server.routes import Route
+from intentd.web.routes import Route
 
 Schema = dict[str, Any]
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from intentd.rules.world import EPOCH
+from intentd.kernel.world import EPOCH
 
 _MICROSECOND = timedelta(microseconds=1)
 

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from importlib.resources import files
 from pathlib import Path
 
-from intentd.store import log, search
+from intentd.kernel.folding import fold_into
+from intentd.store import log, search_index
 from intentd.store.connection import Connection, Location
 from intentd.store.engines import connect
 from intentd.store.errors import StoreDamaged, StoreError
-from intentd.store.folding import fold_into
 from intentd.store.log import EventRow
 from intentd.store.views import VIEWS
 
@@ -52,7 +52,7 @@ def upgrade(db: Connection, found: int, read: Callable[[Connection], Iterable[Ev
     for script in migrations()[found:]:
         db.script(script)
     fold_into(db, read(db))
-    search.reset(db)
+    search_index.reset(db)
     db.set_format_version(len(migrations()))
 
 

@@ -3,7 +3,7 @@
 import secrets
 from hashlib import sha256
 
-from intentd.rules.records import Participant
+from intentd.kernel.all_records import Participant
 from intentd.store.connection import Connection
 from intentd.store.errors import StoreDamaged
 from intentd.store.views import VIEWS

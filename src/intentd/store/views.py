@@ -11,12 +11,12 @@ from typing import Any, Generic
 
 import msgspec
 
-from intentd.rules import records as r
-from intentd.rules.gateway import records as g
-from intentd.rules.world import R
+from intentd.kernel import all_records as r
+from intentd.kernel.world import R
 from intentd.store.connection import Connection, Row
 from intentd.store.errors import StoreDamaged
 from intentd.store.moments import to_us
+from intentd.subjects.gateway import records as g
 
 _encode = msgspec.json.Encoder().encode
 

@@ -7,8 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intentd.broker import audit, moving
-from intentd.store import export_format
+from intentd.store import export_format, transfer, verify
 from intentd.store.contents import Contents
 from intentd.store.errors import StoreError
 from tests.proof import effort
@@ -27,7 +26,7 @@ def exported(tmp_path_factory):
     bob.accept_task(broker.owner.request_task("Work", to="bob").task_id)
     broker.stop()
     file = io.BytesIO()
-    moving.export(broker.home.store, file, quietly)
+    transfer.export(broker.home.store, file, quietly)
     return file.getvalue()
 
 
@@ -65,7 +64,7 @@ def test_changed_rows_under_a_new_digest_are_refused_or_verify(exported, tmp_pat
     export_format.write(file, Contents(found.format, found.events, iter(items)))
     store = tmp_path_factory.mktemp("import") / "intentd.db"
     try:
-        moving.fill(store, export_format.read(io.BytesIO(file.getvalue())), quietly)
+        transfer.fill(store, export_format.read(io.BytesIO(file.getvalue())), quietly)
     except StoreError:
         return
-    assert audit.verify(store, quietly).ok
+    assert verify.verify(store, quietly).ok

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from intentd.cli.loose_times import parse_moment
 from intentd.protocol.problems import Refusal
-from intentd.rules.hooks import schedules
-from intentd.rules.hooks.cron import Cron
 from intentd.settings import HookSettings
+from intentd.subjects.hooks.rules import schedules
+from intentd.subjects.hooks.rules.cron import Cron
 from intentd.zones import moment_of, zone_named
 from tests.proof import effort
 from tests.proof.parsers.mangling import json_values, mangled, soup

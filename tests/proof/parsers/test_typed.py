@@ -1,4 +1,4 @@
-"""Globs, audiences and search queries. tests/waking/test_globs.py has what a glob means."""
+"""Globs, audiences and search queries. The tests of reservations have what a glob means."""
 
 import re
 
@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intentd.protocol.intents import Audience
-from intentd.rules import globs
 from intentd.store import search_terms
+from intentd.subjects.reservations import globs
 from tests.proof import effort
 from tests.proof.parsers.mangling import soup
 

@@ -11,14 +11,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intentd.gateway.streams import StreamBroken, Streams
-from intentd.gateway.upstream import UpstreamError, wire
+from intentd.mcp_wire.client import UpstreamError, wire
 from intentd.protocol import apml
 from intentd.protocol.decoding import MAX_CONTAINERS, parse_json, to_intent, validate
 from intentd.protocol.gateway import Chunk
 from intentd.protocol.intents import BODIES, Envelope
 from intentd.protocol.problems import Refusal
 from intentd.settings import GatewaySettings
+from intentd.subjects.gateway.streams import StreamBroken, Streams
 from tests.proof import effort
 from tests.proof.parsers.mangling import json_values, mangled, soup
 from tests.support.refusals import check_refusal, refused

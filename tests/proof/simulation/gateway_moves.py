@@ -1,8 +1,8 @@
 """Calls, hosts, drift and evidence, and the owner's hand on providers."""
 
-from tests.firewall.samples import POISON, github_token
 from tests.proof.simulation.moves import move
 from tests.proof.simulation.stage import AGENTS, HOST, TIERS
+from tests.scanning.samples import POISON, github_token
 from tests.support.gateway import EFFECTS
 from tests.support.observing import eventually
 

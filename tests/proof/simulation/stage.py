@@ -4,8 +4,8 @@ from collections import Counter
 from itertools import count
 from typing import Any, NamedTuple
 
-from intentd.rules.gateway.records import Delegation
-from intentd.rules.hooks import calls
+from intentd.subjects.gateway.records import Delegation
+from intentd.subjects.hooks.rules import calls
 from tests.proof.simulation.ledger import NO_BUG, Event, Ledger, require
 from tests.support.gateway import EFFECTS, EVERY_KIND, PROJECT
 from tests.support.observing import eventually

@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from intentd.broker.core import Broker
-from intentd.rules.world import Entry
+from intentd.kernel.broker import Broker
+from intentd.kernel.state import StoredState
+from intentd.kernel.world import Entry
 from intentd.server.notifying import desktop, news, webhooks
 from intentd.settings import Webhook
 from intentd.store.errors import StoreError
-from intentd.store.state import StoredState
 
 # More than this at once would bury the screen, and the inbox has them all.
 _MOST_AT_ONCE = 10

@@ -4,14 +4,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from intentd.broker import presenting
+from intentd.kernel import presenting
+from intentd.kernel.all_records import Approval, Task
+from intentd.kernel.state import StoredState
+from intentd.kernel.world import Entry
 from intentd.protocol.facts import QuestionAsked
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.gateway_facts import ApprovedActionFailed
 from intentd.protocol.hook_facts import HookFired
-from intentd.rules.records import Approval, Task
-from intentd.rules.world import Entry
-from intentd.store.state import StoredState
 
 _ASKS = {
     "request": "{} asks for a decision",

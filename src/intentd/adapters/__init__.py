@@ -1,1 +1,0 @@
-"""What knows the agent clients: the MCP bridge, callbacks and installing."""

@@ -1,0 +1,1 @@
+"""One folder for each agent client, and `window` for what they share."""

@@ -1,0 +1,129 @@
+"""Claude Code's callbacks. The window is the client's process, which outlives `/clear`."""
+
+from __future__ import annotations
+
+import os
+
+from intentd.agents.claude_code.open_prompts import mark_of
+from intentd.agents.window import answers, context
+from intentd.agents.window.callback import identifier, text
+from intentd.agents.window.records import Lock, Session, Window, key_of, remove
+from intentd.agents.window.turns import Turn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from intentd.agents.window.callback import Event
+
+CLIENT = "claude-code"
+
+_EMPTY = ("startup", "clear")
+
+
+def answer(event: Event) -> Event | None:
+    name, session = text(event, "hook_event_name"), identifier(event, "session_id")
+    pid, subagent = os.environ.get("CLAUDE_PID", ""), bool(event.get("agent_id"))
+    if not (session and pid.isdecimal()):
+        return None
+    window = Window.load(key_of(CLIENT, pid))
+    is_new = window is None or window.session != session
+    if not subagent and (name == "SessionStart" or (name == "UserPromptSubmit" and is_new)):
+        window = _arrive(event, int(pid))
+    if window is None:
+        return None
+    turn = Turn(window)
+    turn.note_callback()
+    if not subagent and window.session == session:
+        turn.follow(text(event, "cwd"), os.environ.get("CLAUDE_PROJECT_DIR", ""))
+    if name in ("PostToolUse", "PostToolUseFailure"):
+        remove(mark_of(window, event))
+        call_id = text(event, "tool_use_id") if name == "PostToolUse" else ""
+        return answers.add_context(name, turn.finish_tool(subagent=subagent, call_id=call_id))
+    if name in ("SubagentStart", "SubagentStop"):
+        _note_subagent(window, text(event, "agent_id"), is_at_work=name == "SubagentStart")
+    if name == "PreToolUse":
+        return answers.hold_edit(turn.plan_edit(_edited(event), text(event, "cwd")))
+    if name == "PermissionRequest":
+        from intentd.agents.claude_code.permission import ask
+
+        return answers.decide(ask(turn, event))
+    if subagent or window.session != session:
+        return None
+    if name == "SessionStart":
+        is_empty = text(event, "source") in _EMPTY
+        return answers.add_context(name, turn.begin_session(is_empty=is_empty))
+    if name == "UserPromptSubmit":
+        return answers.add_context(name, turn.start(text(event, "prompt")))
+    if name == "Stop":
+        if window.subagents and not event.get("background_tasks"):  # they were interrupted
+            Window.change(window.key, subagents=[])
+        notice = turn.end(can_extend=True)
+        _report_usage(turn, event)
+        return answers.extend_turn(notice)
+    if name == "SessionEnd":
+        _report_usage(turn, event)
+        if text(event, "reason") not in ("clear", "resume"):
+            turn.end_session()
+    return None
+
+
+def _note_subagent(window: Window, agent_id: str, *, is_at_work: bool) -> None:
+    with Lock():
+        if now := Window.load(window.key):
+            others = [each for each in now.subagents if each != agent_id]
+            now.subagents = [*others, agent_id] if is_at_work else others
+            now.save()
+
+
+def _edited(event: Event) -> list[str]:
+    if text(event, "tool_name") not in ("Write", "Edit", "MultiEdit", "NotebookEdit"):
+        return []
+    paths = (text(event, "tool_input", key) for key in ("file_path", "notebook_path"))
+    return [path for path in paths if path]
+
+
+def _arrive(event: Event, pid: int) -> Window:
+    from intentd.agents.claude_code.transcript import counter
+    from intentd.agents.window import identifying, usage
+
+    session = identifier(event, "session_id")
+    window = identifying.arrive(
+        identifying.describe(
+            CLIENT,
+            pid,
+            pid,
+            session=session,
+            folder=os.environ.get("CLAUDE_PROJECT_DIR") or text(event, "cwd"),
+            attended=os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1",
+        )
+    )
+    usage.skip_history(key_of(CLIENT, session), counter(text(event, "transcript_path")))
+    if text(event, "source") not in _EMPTY and not context.is_traced(window):
+        _trace(window, event)
+    return window
+
+
+def _trace(window: Window, event: Event) -> None:
+    """Find the conversation that this one was forked from, if there is one."""
+    from intentd.agents.claude_code.transcript import origin_of
+    from intentd.agents.window import processes
+
+    transcript = text(event, "transcript_path")
+    origin = origin_of(transcript)
+    if origin or text(event, "source") != "fork":
+        context.note_origin(window, origin)
+        return
+    # A new window's fork has no transcript yet. Meanwhile its command line may name the origin.
+    words = [part for word in processes.arguments(window.pid) for part in word.split("=")]
+    known = next((w for w in words if w != window.session and Session.load(key_of(CLIENT, w))), "")
+    origin = known or ("" if transcript else context.UNKNOWN_ORIGIN)
+    context.note_origin(window, origin, transcript=transcript)
+
+
+def _report_usage(turn: Turn, event: Event) -> None:
+    from intentd.agents.claude_code.transcript import await_last_reply, counter
+    from intentd.agents.window import usage
+
+    if turn.token:
+        transcript = text(event, "transcript_path")
+        await_last_reply(transcript, text(event, "last_assistant_message"))
+        usage.report(turn.token, key_of(CLIENT, turn.window.session), counter(transcript))

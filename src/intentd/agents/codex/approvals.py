@@ -1,0 +1,117 @@
+"""Relaying a thread's prompts through the app-server, which leaves their dialogs showing."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from intentd.agents.codex.app_server import AppServer, AppServerError, Message
+from intentd.agents.window import request as window_request
+from intentd.agents.window.records import Agent, Window
+from intentd.agents.window.relay import relay
+
+# Codex's own bookkeeping. Everything else in a request is shown to the approver.
+_NOT_SHOWN = (
+    *("threadId", "turnId", "itemId", "approvalId", "startedAtMs", "environmentId"),
+    *("availableDecisions", "commandActions", "proposedExecpolicyAmendment"),
+)
+
+
+class _Prompt(NamedTuple):
+    tool: str
+    input: dict[str, Any]
+    yes: Message
+    no: Message
+
+
+class Approvals:
+    def __init__(self, app: AppServer, thread_id: str, window: Callable[[], Window | None]) -> None:
+        self._app, self._thread_id, self._window = app, thread_id, window
+        self._subscribed = False
+        self._open: dict[object, threading.Event] = {}
+
+    def notice(self, message: Message) -> None:
+        """Take one of the thread's notifications or requests."""
+        method, about = message["method"], message["params"]
+        if method == "thread/status/changed":
+            self.follow("waitingOnApproval" in about["status"].get("activeFlags", ()))
+        elif method == "serverRequest/resolved":
+            self._open.pop(about["requestId"], threading.Event()).set()
+        elif "id" in message and message["id"] not in self._open:
+            settled = self._open[message["id"]] = threading.Event()
+            threading.Thread(target=self._relay, args=(message, settled), daemon=True).start()
+
+    def follow(self, is_waiting: bool) -> None:
+        """Only subscribers get prompts, but a subscription keeps a closed window's thread alive."""
+        if is_waiting and not self._subscribed and self._window():
+            self._app.call("thread/resume", threadId=self._thread_id, excludeTurns=True)
+            self._subscribed = True
+        elif not is_waiting and self._subscribed:
+            self._subscribed = False
+            while self._open:
+                self._open.popitem()[1].set()
+            self._app.call("thread/unsubscribe", threadId=self._thread_id)
+
+    def _relay(self, request: Message, settled: threading.Event) -> None:
+        def withdrawn() -> bool:
+            return settled.is_set() or self._window() is None
+
+        with suppress(AppServerError):
+            window = self._window()
+            agent = Agent.load(window.agent) if window else None
+            prompt = self._read(request["method"], request["params"])
+            if agent and agent.token and prompt:
+                answer = relay(agent.token, prompt.tool, prompt.input, withdrawn=withdrawn)
+                if answer and answer.note and not answer.allowed:
+                    self._pass_on(answer.note, request["params"].get("turnId"))
+                if answer:
+                    self._app.answer(request["id"], prompt.yes if answer.allowed else prompt.no)
+            while not (withdrawn() or settled.wait(1)):
+                pass
+            if agent and agent.token and self._window() is None:
+                with suppress(
+                    window_request.Down
+                ):  # withdrawing the prompt counted as a sign of life
+                    window_request.signal(agent.token, "session_ended")
+            # Reading a file change subscribes again, perhaps after the prompt has gone.
+            if self._window() is None or not self._subscribed:
+                self._subscribed = False
+                self._app.call("thread/unsubscribe", threadId=self._thread_id)
+
+    def _pass_on(self, note: str, turn_id: str | None) -> None:
+        """A refusal has no place for a reason, so the reason joins the turn as input."""
+        said = [{"type": "text", "text": note}]
+        with suppress(AppServerError):
+            self._app.call(
+                "turn/steer", threadId=self._thread_id, expectedTurnId=turn_id, input=said
+            )
+
+    def _read(self, method: str, about: Message) -> _Prompt | None:
+        """None for a request that a yes or no does not answer, or whose content cannot be shown."""
+        shown = {k: v for k, v in about.items() if v is not None and k not in _NOT_SHOWN}
+        yes, no = {"decision": "accept"}, {"decision": "decline"}
+        if method == "item/commandExecution/requestApproval":
+            return _Prompt("shell", shown, yes, no)
+        if method == "item/fileChange/requestApproval":
+            changes = self._changes(about)
+            return (
+                _Prompt("apply_patch", {"changes": changes, **shown}, yes, no) if changes else None
+            )
+        meta = about.get("_meta") or {}
+        if method == "mcpServer/elicitation/request" and (
+            meta.get("codex_approval_kind") == "mcp_tool_call"
+        ):
+            tool = f"mcp__{about.get('serverName')}__{meta.get('tool_name')}"
+            accept = {"action": "accept", "content": {}}
+            return _Prompt(tool, meta.get("tool_params") or {}, accept, {"action": "decline"})
+        return None
+
+    def _changes(self, about: Message) -> Any:
+        """The request names no file. Its item does, which only resuming shows while unfinished."""
+        last_turn = {"limit": 1, "sortDirection": "desc", "itemsView": "full"}
+        resumed = self._app.call(
+            "thread/resume", threadId=self._thread_id, excludeTurns=True, initialTurnsPage=last_turn
+        )
+        turns = (resumed.get("initialTurnsPage") or {}).get("data", [])
+        items = (item for turn in turns for item in turn.get("items", []))
+        return next((i.get("changes") for i in items if i.get("id") == about["itemId"]), None)

@@ -1,0 +1,64 @@
+"""Introducing each new Codex window to its bridge.
+
+The daemon may start a bridge only at the first tool call, tells it of a thread only in a call, and
+runs no callback before the first prompt. So one small process beside the daemon makes a call from
+each window's thread. It needs no broker, and it ends when the daemon does.
+"""
+
+import time
+import zlib
+from contextlib import suppress
+
+from intentd.agents.codex.app_server import AppServer, AppServerError, codex_home
+from intentd.agents.window import processes
+from intentd.agents.window.records import Lock, home_folder
+from intentd.agents.wiring import INTRODUCTION, SERVER_NAME
+
+_CONNECT_TRIES = 20
+_RETRY_SECONDS = 0.5
+
+
+def _sole_greeter() -> Lock:
+    return Lock(f"codex-greeter-{zlib.crc32(bytes(codex_home())):x}", wait=False)
+
+
+def ensure_running() -> None:
+    try:
+        with _sole_greeter():
+            pass
+    except BlockingIOError:
+        return
+    processes.start_detached(__spec__.name, home_folder())
+
+
+def _greet(app: AppServer, thread_id: str) -> None:
+    with suppress(AppServerError):  # such as in a project where intentd is not installed
+        thread = app.thread(thread_id)
+        if thread.get("threadSource") == "user" and not thread.get("ephemeral"):
+            call = {"server": SERVER_NAME, "tool": INTRODUCTION, "arguments": {}}
+            app.call("mcpServer/tool/call", threadId=thread_id, **call)
+
+
+def _greet_all(app: AppServer) -> None:
+    for thread_id in app.loaded_threads():
+        _greet(app, thread_id)
+    for message in app.news():
+        about = message.get("params") or {}
+        if message["method"] == "thread/started":
+            _greet(app, about["thread"]["id"])
+        # A thread that is resumed shows only by going idle.
+        elif message["method"] == "thread/status/changed" and about["status"]["type"] == "idle":
+            _greet(app, about["threadId"])
+
+
+def main() -> None:
+    for _ in range(_CONNECT_TRIES):
+        # The lock may be held for an instant by someone who only checks it.
+        with suppress(AppServerError, BlockingIOError), _sole_greeter(), AppServer() as app:
+            _greet_all(app)
+            return
+        time.sleep(_RETRY_SECONDS)
+
+
+if __name__ == "__main__":
+    main()

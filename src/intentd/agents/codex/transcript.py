@@ -1,0 +1,50 @@
+"""Reading a Codex transcript: the thread's running totals of tokens, and a fork's origin."""
+
+from intentd.agents.window.callback import text
+from intentd.agents.window.records import Ledger
+from intentd.agents.window.usage import Counter, new_entries, number, with_subagents
+
+
+def origin_of(transcript: str) -> str:
+    """The thread that this one was forked from, or empty."""
+    head = next(new_entries(transcript, Ledger("unsaved"), b'"session_meta"'), {})
+    return text(head, "payload", "forked_from_id")
+
+
+def counter(transcript: str) -> Counter:
+    """It counts the subagents that the ledger has been told of too."""
+
+    def count(ledger: Ledger) -> tuple[str, list[int]]:
+        subagents = {each: thread_counter(each) for each in ledger.subagents}
+        return with_subagents(ledger, thread_counter(transcript), subagents)
+
+    return count
+
+
+def _tokens(entry: object, kind: str) -> list[int]:
+    all_input, output, cached = (
+        number(entry, "payload", "info", kind, name)
+        for name in ("input_tokens", "output_tokens", "cached_input_tokens")
+    )
+    return [max(0, all_input - cached), output, cached]
+
+
+def thread_counter(transcript: str) -> Counter:
+    def count(ledger: Ledger) -> tuple[str, list[int]]:
+        used = [0, 0, 0]
+        for entry in new_entries(transcript, ledger, b'"token_count"'):
+            totals, last = _tokens(entry, "total_token_usage"), _tokens(entry, "last_token_usage")
+            if not any(totals):
+                continue
+            # A fork's totals begin where those of its origin ended.
+            inherited = [now - own for now, own in zip(totals, last, strict=True)]
+            before = ledger.totals or (inherited if any(last) else [0, 0, 0])
+            if sum(totals) < sum(before):  # it has begun to count afresh
+                before = [0, 0, 0]
+            used = [
+                n + max(0, now - then) for n, now, then in zip(used, totals, before, strict=True)
+            ]
+            ledger.totals = totals
+        return str(ledger.offset), used
+
+    return count

@@ -1,0 +1,39 @@
+"""Waking OpenCode through its plugin."""
+
+import os
+import socket
+from collections.abc import Mapping
+from typing import Any
+
+from intentd.agents.opencode.callbacks import CLIENT
+from intentd.agents.window import processes
+from intentd.agents.window.records import Window
+from intentd.agents.window.waker import Door, Doors, OneDoor, WakeFailed, doorless
+
+_ANSWER_SECONDS = 30
+
+
+class OpenCodeDoor(Door):
+    def is_aside(self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]) -> bool:
+        """OpenCode names no session in a call, so the plugin adds this argument."""
+        return bool(arguments.pop("intentd_aside", False))
+
+    def can_wake(self, window: Window) -> bool:
+        return window.attended and bool(window.inbox)
+
+    def wake(self, window: Window, notice: str) -> None:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(_ANSWER_SECONDS)
+            connection.connect(window.inbox)
+            connection.sendall(f"{notice}\n".encode())
+            if connection.recv(16) != b"ok\n":
+                raise WakeFailed("OpenCode did not take the prompt")
+
+
+def find_doors() -> Doors:
+    # The plugin gives this to its own servers alone, so nothing in the window's shell has it.
+    identifier = os.environ.get("INTENTD_OPENCODE_BRIDGE", "")
+    owner = identifier.partition("-")[0]
+    if owner.isdecimal() and int(owner) in processes.ancestors():
+        return OneDoor(OpenCodeDoor(CLIENT, int(owner), identifier))
+    return doorless(CLIENT)

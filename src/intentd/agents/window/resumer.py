@@ -1,0 +1,156 @@
+"""Asking the broker, for each closed window, whether it has work."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from intentd.agents.window import headless, identifying, request
+from intentd.agents.window.records import Agent, Lock, Roll, Window, create, place
+from intentd.process import tether
+
+_LOOK_SECONDS = 2
+_MOST_AT_ONCE = 4
+_FIRST_BACK_OFF_SECONDS = 60
+_LONGEST_BACK_OFF_SECONDS = 6 * 3600
+
+logger = logging.getLogger(__name__)
+
+
+class _Run(NamedTuple):
+    agent: Agent
+    process: "subprocess.Popen[bytes]"
+
+    def end(self) -> None:
+        assert self.process.stdin
+        self.process.stdin.close()
+
+
+class _BackOff(NamedTuple):
+    until: float
+    seconds: float
+
+
+class Resumer:
+    def __init__(self) -> None:
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
+        self._runs: dict[str, _Run] = {}
+        self._back_offs: dict[str, _BackOff] = {}
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+        for run in self._runs.values():
+            run.end()
+        for run in self._runs.values():
+            with suppress(subprocess.TimeoutExpired):
+                run.process.wait(tether.GRACE_SECONDS + 1)
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(_LOOK_SECONDS):
+            try:
+                self._look()
+            except Exception:
+                logger.exception("Looking for closed windows with work failed")
+
+    def _look(self) -> None:
+        self._tend_runs()
+        open_names = _open_names()
+        for agent in _latest_agents():
+            waits = self._back_offs.get(agent.name, _BackOff(0, 0)).until > time.monotonic()
+            if waits or agent.name in open_names or agent.name in self._runs:
+                continue
+            if len(self._runs) < _MOST_AT_ONCE and headless.is_ready(agent):
+                with suppress(request.Down):
+                    self._resume_if_due(agent)
+
+    def _resume_if_due(self, agent: Agent) -> None:
+        if agent.is_resumed:  # by an earlier broker, whose end cut the run short
+            _hand_back_notice(agent)
+        notice = request.call(agent.token, "POST", "/window/wake?wait=0&route=resume").get("notice")
+        if not notice:
+            return
+        if agent.name in _open_names():
+            request.signal(agent.token, "wake_failed")
+            return
+        Agent.change(agent.key, is_resumed=True)
+        try:
+            with os.fdopen(create(_log_of(agent), os.O_TRUNC), "wb") as log:
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", tether.__name__, *headless.command(agent, notice)],
+                    cwd=agent.folder,
+                    env=headless.environment(agent),
+                    stdin=subprocess.PIPE,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            self._failed(agent, str(error))
+        else:
+            self._runs[agent.name] = _Run(agent, process)
+
+    def _tend_runs(self) -> None:
+        reopened = _open_names(attended_only=True) if self._runs else set()
+        for name, run in list(self._runs.items()):
+            code = run.process.poll()
+            if code is not None or name in reopened:
+                run.end()
+            if code is None:
+                continue
+            del self._runs[name]
+            if code == 0:
+                self._back_offs.pop(name, None)
+            if code == 0 or name in reopened:
+                Agent.change(run.agent.key, is_resumed=False)
+            else:
+                self._failed(run.agent, f"it exited with {code}; see {_log_of(run.agent)}")
+
+    def _failed(self, agent: Agent, cause: str) -> None:
+        logger.warning("%s could not be resumed: %s", agent.name, cause)
+        before = self._back_offs.get(agent.name)
+        seconds = 2 * before.seconds if before else _FIRST_BACK_OFF_SECONDS
+        seconds = min(seconds, _LONGEST_BACK_OFF_SECONDS)
+        self._back_offs[agent.name] = _BackOff(time.monotonic() + seconds, seconds)
+        with suppress(request.Down):
+            _hand_back_notice(agent)
+
+
+def _hand_back_notice(agent: Agent) -> None:
+    request.signal(agent.token, "wake_failed")
+    request.signal(agent.token, "session_ended")
+    Agent.change(agent.key, is_resumed=False)
+
+
+def _log_of(agent: Agent) -> str:
+    return place("resumed", f"{agent.name}.log")
+
+
+def _open_names(*, attended_only: bool = False) -> set[str]:
+    windows = (each for each in Window.every() if each.attended or not attended_only)
+    agents = (Agent.load(window.agent) for window in windows if identifying.is_open(window))
+    return {agent.name for agent in agents if agent}
+
+
+def _latest_agents() -> list[Agent]:
+    """Newest first. Windows that were given one `--name` are one participant."""
+    roll = Roll.read()
+    if not roll.is_filled:
+        earlier = sorted(Agent.every(), key=Agent.saved_at)
+        with Lock():
+            roll = Roll.read()
+            for agent in [*earlier, *filter(None, map(Agent.load, roll.resumable.values()))]:
+                roll.enter(agent)
+            roll.is_filled = True
+            roll.save()
+    agents = map(Agent.load, reversed(roll.resumable.values()))
+    return list({agent.name: agent for agent in agents if agent}.values())

@@ -1,0 +1,101 @@
+"""What a bridge must know of the client that started it."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from intentd.agents.window import identifying, processes
+from intentd.agents.window.records import Window, key_of
+
+
+class WakeFailed(Exception):
+    pass
+
+
+class Door:
+    """As it is, for a client that is one process and cannot be woken."""
+
+    def __init__(self, client: str, pid: int, identifier: object = None) -> None:
+        self.client, self.pid = client, pid
+        self._identifier = identifier or pid
+        self._started = processes.started(pid)
+        # Set when it will never lead to a window again.
+        self.is_gone = False
+
+    def window(self) -> Window | None:
+        """The window that this bridge answers for now, once something has shown it to be one.
+
+        Clients also start a bridge merely to list its tools, and that must not join anybody.
+        """
+        found = Window.load(key_of(self.client, self._identifier))
+        return found if found and found.started == self._started else None
+
+    def identify(self, meta: Mapping[str, Any]) -> Window:
+        """The window that calls a tool, even if no callback has run in it."""
+        return self.window() or identifying.arrive(self._describe(meta))
+
+    def caller(self, meta: Mapping[str, Any]) -> Window:
+        """The same for the bridge, which alone looks after the window from then on."""
+        return self.identify(meta)
+
+    def is_aside(self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]) -> bool:
+        """Whether the caller is known to be a subagent, or a conversation that the window has left.
+
+        It may take its own keys out of `arguments`.
+        """
+        return False
+
+    def call_id(self, meta: Mapping[str, Any]) -> str:
+        """For a client where only the callback after a call can say whose call it was."""
+        return ""
+
+    def can_wake(self, window: Window) -> bool:
+        return False
+
+    def wake(self, window: Window, notice: str) -> None:
+        raise WakeFailed(f"{self.client} has no route for it")
+
+    def idle_since(self) -> float | None:
+        """When the client itself last went idle, if it is idle and says so."""
+        return None
+
+    def _describe(self, meta: Mapping[str, Any]) -> Window:
+        return identifying.describe(
+            self.client,
+            self._identifier,
+            self.pid,
+            session=self._session(meta),
+            folder=str(Path.cwd()),
+            attended=self._is_attended(),
+        )
+
+    def _session(self, meta: Mapping[str, Any]) -> str:
+        return ""
+
+    def _is_attended(self) -> bool:
+        return False
+
+
+class Doors(Protocol):
+    """The doors of one bridge."""
+
+    def start(self) -> Door | None:
+        """The one that is known before any call. It must not block."""
+
+    def door_for(self, meta: Mapping[str, Any]) -> Door: ...
+
+
+class OneDoor(NamedTuple):
+    door: Door
+
+    def start(self) -> Door:
+        return self.door
+
+    def door_for(self, meta: Mapping[str, Any]) -> Door:
+        return self.door
+
+
+def doorless(client: str) -> OneDoor:
+    """For a bridge that the named client did not start. It stands for itself."""
+    return OneDoor(Door(client, os.getpid()))

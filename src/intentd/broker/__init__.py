@@ -1,1 +1,0 @@
-"""The write path, queries, waiters and timers: everything between HTTP and SQL."""

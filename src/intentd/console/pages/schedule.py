@@ -1,0 +1,69 @@
+"""Schedule: the hooks to come, and what is left of each agent's budget."""
+
+import heapq
+from datetime import datetime, timedelta
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+from intentd.console.drawings import timeline
+from intentd.console.visit import Page, Visit
+from intentd.kernel import all_record_queries, presenting
+from intentd.kernel.all_records import Hook
+from intentd.kernel.rights import sees_hook
+from intentd.kernel.state import StoredState
+from intentd.protocol.hooks import HookQuery
+from intentd.subjects.hooks import reads as hook_reads
+from intentd.subjects.hooks.rules.schedules import cron_of, runs_left
+
+_MOST_HOOKS = 50
+_MOST_RUNS_DRAWN = 48
+_DAYS = {"day": 1, "week": 7, "month": 30}
+
+
+class Coming(NamedTuple):
+    """`runs` are those within the timeline. After the last of them it may have `more_runs`."""
+
+    hook: Hook
+    params: dict[str, Any]
+    runs: list[datetime]
+    more_runs: bool
+    runs_left: int | None
+
+
+async def show(visit: Visit) -> Page:
+    period = visit.fields["period"] if visit.fields.get("period") in _DAYS else "week"
+    axis = timeline.Axis(visit.now, visit.now + timedelta(days=_DAYS[period]), visit.zone)
+    coming, total = await visit.broker.readers.scan(partial(_coming, visit, axis.end))
+    left = await hook_reads.listing(visit.broker, visit.reader, None)
+    values = {"coming": coming, "total": total, "axis": axis, "period": period, "budgets": left}
+    return Page("schedule", values)
+
+
+def _coming(visit: Visit, end: datetime, state: StoredState) -> tuple[list[Coming], int]:
+    """The soonest hooks, then those that wait on a condition; and how many there are in all."""
+    live = [
+        hook
+        for status in ("pending", "running")
+        for hook in all_record_queries.hooks(state.db, HookQuery(status=status))
+        if sees_hook(state, visit.reader, hook)
+    ]
+    soonest = heapq.nsmallest(
+        _MOST_HOOKS, live, key=lambda h: (h.next_run_at is None, h.next_run_at or end, h.event_id)
+    )
+    found = []
+    for hook in soonest:
+        params, runs = presenting.content(state, hook.event_id).get("params"), _runs(hook, end)
+        params = params if isinstance(params, dict) else {"subject": presenting.REDACTED}
+        drawn = runs[:_MOST_RUNS_DRAWN]
+        found.append(Coming(hook, params, drawn, len(runs) > len(drawn), runs_left(hook)))
+    return found, len(live)
+
+
+def _runs(hook: Hook, end: datetime) -> list[datetime]:
+    first, timing = hook.next_run_at, hook.timing
+    if first is None or first > end:
+        return []
+    if timing and timing.until and (cron := cron_of(timing)):
+        return [first, *islice(cron.runs(first, min(end, timing.until)), _MOST_RUNS_DRAWN)]
+    return [first]

@@ -1,0 +1,70 @@
+"""The reads that only the console's pages need."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from itertools import takewhile
+from operator import attrgetter
+
+from intentd.kernel.all_event_queries import UNREAD
+from intentd.kernel.all_records import Participant, Task
+from intentd.kernel.all_visibility import only_visible_events, only_visible_tasks
+from intentd.protocol.requests import FINAL_STATUSES, Paging
+from intentd.store.connection import Connection, Row
+from intentd.store.log import COLUMNS, EventRow
+from intentd.store.moments import to_us
+from intentd.store.select import Select
+from intentd.store.views import VIEWS
+
+
+class TaskFilter:
+    """The tasks that `reader` sees, of one project, and asked for, held or awaited by one agent."""
+
+    def __init__(self, reader: Participant, project: str | None, agent: str | None) -> None:
+        self._reader, self._project, self._agent = reader, project, agent
+
+    def count(self, db: Connection, status: str) -> int:
+        [(count,)] = self._select("count(*)", status).page(db, "1", Paging())
+        return int(count)
+
+    def newest(self, db: Connection, status: str, before: int = 0) -> Iterator[Task]:
+        paging = Paging(after=before, order="newest")
+        rows = self._select("t.record", status).page(db, "t.event_id", paging)
+        return map(VIEWS[Task].from_row, rows)
+
+    def _select(self, selection: str, status: str) -> Select:
+        select = Select(f"SELECT {selection} FROM tasks t").equal("t.status", status)
+        # Concatenating keeps the planner on the index by status.
+        select.equal("t.project || ''", self._project)
+        if self._agent:
+            select.where(
+                "t.event_id IN (SELECT task_event_id FROM stakes WHERE participant = ? "
+                "AND relation IN ('assignee', 'candidate', 'requester') AND active = ?)",
+                self._agent,
+                int(status not in FINAL_STATUSES),
+            )
+        return only_visible_tasks(select, self._reader)
+
+
+def newest_unread(
+    db: Connection, name: str, cursor: int, kinds: Sequence[str]
+) -> Iterator[EventRow]:
+    """Through the index by kind, since a person's inbox may hold years of progress reports."""
+    sql = (
+        f"SELECT {COLUMNS} FROM events e WHERE e.kind = ? AND e.event_id > ? AND EXISTS "
+        f"(SELECT 1 FROM inbox i WHERE {UNREAD} AND i.event_id = e.event_id) "
+        "ORDER BY e.event_id DESC"
+    )
+    streams = [map(EventRow._make, db.stream(sql, (kind, cursor, name, cursor))) for kind in kinds]
+    return heapq.merge(*streams, key=attrgetter("event_id"), reverse=True)
+
+
+def newest_since(db: Connection, reader: Participant, kind: str, since: datetime) -> Iterator[Row]:
+    """Each event's time, sender and facts.
+
+    No index has the time, so the walk ends at the first event that is too old.
+    """
+    since_us = to_us(since)
+    select = Select("SELECT e.created_at_us, e.sender, e.facts FROM events e").equal("e.kind", kind)
+    rows = only_visible_events(select, reader).page(db, "e.event_id", Paging(order="newest"))
+    return takewhile(lambda row: row[0] >= since_us, rows)

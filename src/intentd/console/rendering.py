@@ -1,0 +1,97 @@
+"""Filling in templates, and serving the static files that they name."""
+
+from contextvars import ContextVar
+from datetime import datetime
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, Response
+
+from intentd.console import text, times, wording
+from intentd.console.markdown import markdown
+from intentd.protocol.intents import new_intent_id
+from intentd.protocol.problems import not_found
+from intentd.zones import zone_named
+
+_PACKAGE = "intentd.console"
+_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_STATIC = {each.name: each.read_bytes() for each in (files(_PACKAGE) / "static").iterdir()}
+_VERSION = sha256(repr(sorted(_STATIC.items())).encode()).hexdigest()[:10]
+# The sign-in's own path. Imported macros make links too, and see none of a page's values.
+_home: ContextVar[str] = ContextVar("home")
+
+
+def static_file(name: str) -> Response:
+    """Its address holds a hash of them all, so a browser may keep it for good."""
+    if name not in _STATIC:
+        raise not_found("file", name[:80])
+    headers = {"Cache-Control": "max-age=31536000, immutable"}
+    return Response(_STATIC[name], 200, headers, _MEDIA_TYPES[name.rpartition(".")[2]])
+
+
+def _link(*segments: object, **query: object) -> str:
+    path = "/".join([_home.get(), *(quote(str(each), safe="") for each in segments)])
+    given = urlencode({name: value for name, value in query.items() if value})
+    return f"{path}?{given}" if given else path
+
+
+def _time(context: Context, moment: datetime, words: str) -> Markup:
+    in_full = f"{moment.astimezone(context['visit'].zone):%Y-%m-%d %H:%M:%S %Z}"
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(
+        moment.isoformat(timespec="seconds"), in_full, words
+    )
+
+
+@pass_context
+def _local(context: Context, moment: datetime | str) -> Markup:
+    """An event's body has its moments as text."""
+    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    return _time(context, moment, times.local(moment, context["visit"].now, context["visit"].zone))
+
+
+@pass_context
+def _relative(context: Context, moment: datetime) -> Markup:
+    return _time(context, moment, times.relative(moment, context["visit"].now))
+
+
+def _finalize(value: Any) -> Any:
+    """No template can forget to spell out a direction override."""
+    return text.prose(value) if type(value) is str else value
+
+
+_templates = Environment(
+    loader=PackageLoader(_PACKAGE),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_finalize,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals |= {
+    "link": _link,
+    "static": f"/console/static/{_VERSION}",
+    "new_intent_id": new_intent_id,
+}
+_templates.filters |= {
+    "amount": times.amount,
+    "deed": wording.deed,
+    "exact": text.exact,
+    "excerpt": text.excerpt,
+    "in_zone": lambda moment, zone, form: moment.astimezone(zone_named(zone)).strftime(form),
+    "local": _local,
+    "markdown": markdown,
+    "relative": _relative,
+    "said": wording.said,
+    "span": times.span,
+}
+
+
+def render(template: str, values: dict[str, Any], home: str, status: int = 200) -> Response:
+    _home.set(home)
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status)

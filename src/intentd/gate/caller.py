@@ -1,0 +1,70 @@
+"""Who a gate speaks as, and from which folder: as its window's bridge does, or would."""
+
+import os
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from intentd.agents.window.callers import doors_of
+from intentd.agents.window.connecting import CONNECTION, given_token, join_by_pull
+from intentd.agents.window.joining import Wishes, joined
+from intentd.agents.window.records import Agent, Window
+from intentd.agents.window.waker import Door, Doors, OneDoor
+from intentd.client import Client
+from intentd.client.broker_start import ensure_broker
+
+
+class Caller:
+    """It asks the broker nothing while the files say that the window is who it was."""
+
+    def __init__(self, client: str, name: str | None) -> None:
+        self._client, self._name = client, name
+        self._doors = _doors(client, name)
+        self._lock = threading.Lock()
+        self._token = ""
+        self._folder = str(Path.cwd())
+        self._connected: dict[str, Client] = {}
+
+    def identify(self, meta: Mapping[str, Any], *, afresh: bool = False) -> tuple[Client, str]:
+        """Its client, and the folder that it is in now. `afresh` is for a refused token."""
+        with self._lock:
+            if afresh:
+                self._connected.clear()
+            window = self._doors.door_for(meta).identify(meta) if self._doors else None
+            token = self._token_for(window)
+            if token not in self._connected:
+                # `Calls` starts the broker, so that it is no descendant of the gate.
+                connection = CONNECTION | {"start_broker": False}
+                self._connected[token] = Client(token, **connection)
+            return self._connected[token], (window and window.folder) or self._own_folder()
+
+    def _own_folder(self) -> str:
+        with suppress(FileNotFoundError):  # the broker says so, if the provider needs the folder
+            self._folder = str(Path.cwd())
+        return self._folder
+
+    def _token_for(self, window: Window | None) -> str:
+        if window is None:
+            if self._token not in self._connected:
+                ensure_broker()
+                with join_by_pull(self._client, self._name) as client:
+                    self._token = client.token or ""
+            return self._token
+        agent = Agent.load(window.agent)
+        if agent and agent.token in self._connected and not window.owed_context:
+            return agent.token
+        return joined(window, Wishes(self._name), CONNECTION).token
+
+
+def _doors(client: str, name: str | None) -> Doors | None:
+    """Where no window is known, the gates of one process are still one agent, with one taint."""
+    doors = doors_of(client)
+    if doors and not (isinstance(doors, OneDoor) and doors.door.pid == os.getpid()):
+        return doors
+    if name or given_token() or os.name != "posix":
+        return None
+    # One process of an editor can have several projects open.
+    folder = Path.cwd().stat().st_ino
+    return OneDoor(Door(client.replace(".", "-"), os.getppid(), f"{os.getppid()}-{folder}"))

@@ -1,0 +1,191 @@
+"""Taking a tool call through the broker, until there is something to tell the model."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from intentd.client import Client, ClientError, Refusal, Unreachable
+from intentd.client.broker_start import ensure_broker
+from intentd.gate import outcomes, unfinished
+from intentd.gate.caller import Caller
+from intentd.gate.listing import Listing
+from intentd.gate.unfinished import Unfinished
+from intentd.mcp_wire.server import Json
+from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
+from intentd.protocol.gateway_views import Progress, Request
+from intentd.protocol.intents import new_intent_id
+
+# Below every client's default limit for a call.
+APPROVAL_SECONDS = 25.0
+
+# An ordinary call is over by then, and has cost one request. A longer one is followed.
+_FIRST_WAIT_SECONDS = 0.5
+# Short, since the broker does not end this wait when a result turns out to need an approval.
+_FOLLOW_SECONDS = 5.0
+
+
+class Call:
+    """`report` is None if the client wants no progress."""
+
+    def __init__(
+        self, tool: str, arguments: Json, meta: Json, report: Callable[[Progress], None] | None
+    ) -> None:
+        self.tool, self.arguments, self.meta, self.report = tool, arguments, meta, report
+        self.is_cancelled = False
+        self.request_id = new_intent_id()
+        self.client: Client | None = None
+        # What an identical call has too.
+        self.key = ""
+        # From then on it may run, whatever becomes of the gate's later requests.
+        self.is_taken_up = False
+
+    def withdraw(self) -> None:
+        """The broker may not have it yet. Whoever runs it then does this again."""
+        if self.client:
+            with suppress(ClientError, Refusal, OSError):
+                if not self.client.cancel_request(self.request_id).executed:
+                    unfinished.end(self.key, self.request_id)
+
+
+class Calls:
+    def __init__(self, listing: Listing, caller: Caller) -> None:
+        self._provider, self._listing, self._caller = listing.pinned.provider_id, listing, caller
+
+    def run(self, call: Call) -> Json:
+        """The tool's result, or a tool error."""
+        try:
+            try:
+                return self._run(call, *self._caller.identify(call.meta))
+            except Refusal as refusal:
+                if refusal.code != "unauthenticated":
+                    raise
+                return self._run(call, *self._caller.identify(call.meta, afresh=True))
+        except (Refusal, ClientError, OSError) as error:
+            return outcomes.of_failure(error, is_taken_up=call.is_taken_up)
+
+    def _run(self, call: Call, client: Client, folder: str) -> Json:
+        asked = (self._provider, call.tool, call.arguments)
+        call.key, call.client = unfinished.key_of(client.token, folder, *asked), client
+        try:
+            earlier = _earlier(call, client)
+            if earlier is None and call.is_cancelled:
+                return {}
+            send = partial(
+                client.call_tool,
+                *asked,
+                folder=folder,
+                same_decision=True,
+                borrowed_env=self._listing.borrowed_env(),
+                request_id=call.request_id,
+                wait=_FIRST_WAIT_SECONDS,
+            )
+            reply = self._follow(call, client, earlier or _persistently(send))
+            if reply.same_as and reply.result is None:
+                # It read just what an earlier call did, so the decision on that holds for both.
+                reply = _look(client, reply.same_as)
+                call.request_id = reply.request_id
+                reply = self._follow(call, client, reply)
+        except (Refusal, ClientError) as error:
+            if call.is_taken_up or isinstance(error, Unreachable):
+                with suppress(OSError):
+                    unfinished.keep(call.key, call.request_id)
+            if isinstance(error, Unreachable):
+                return outcomes.of_lost_broker(error)
+            raise
+        with suppress(OSError):  # a full disk must not cost the model its answer
+            _remember(call, reply)
+        if earlier and reply.executed:
+            return outcomes.of_earlier_request(reply, self._output_schema(call.tool))
+        return outcomes.of_request(reply)
+
+    def _follow(self, call: Call, client: Client, reply: Request) -> Request:
+        reports, patience_ends, is_withdrawn = 0, None, False
+        while reply.status not in FINAL_REQUEST_STATUSES:
+            call.is_taken_up = True
+            if call.is_cancelled and not is_withdrawn:
+                is_withdrawn = True
+                call.withdraw()
+            if call.report and reply.progress and reply.progress.number > reports:
+                call.report(reply.progress)
+            reports = reply.progress.number if reply.progress else reports
+            wait = _FOLLOW_SECONDS
+            if reply.status in ("awaiting_approval", "awaiting_release"):
+                if patience_ends is None:
+                    _remember(call, reply)
+                    patience_ends = time.monotonic() + self._approval_seconds()
+                if (wait := patience_ends - time.monotonic()) <= 0:
+                    break
+            after = reports if call.report else None
+            reply = _look(client, call.request_id, round(wait, 3), after)
+        return reply
+
+    def _approval_seconds(self) -> float:
+        """A client that runs out of patience cancels the call, which withdraws its approval."""
+        clients_limit = self._listing.pinned.quiet_seconds
+        return min(APPROVAL_SECONDS, 0.8 * clients_limit) if clients_limit else APPROVAL_SECONDS
+
+    def _output_schema(self, tool: str) -> Json | None:
+        tools = self._listing.pinned.tools
+        return next((each.get("outputSchema") for each in tools if each["name"] == tool), None)
+
+
+def _earlier(call: Call, client: Client) -> Request | None:
+    """The request of an identical call, if this one only asks for what became of that."""
+    record = Unfinished.load(call.key)
+    if record is None:
+        return None
+    own_id = call.request_id
+    for request_id in filter(None, (record.open, *record.held)):
+        if request_id == record.open:
+            call.request_id = request_id  # which stays on record if the broker is away
+        try:
+            reply = _look(client, request_id)
+        except Refusal as refusal:
+            if refusal.code != "not_found":
+                raise
+            reply = None
+        call.request_id = own_id
+        if reply and request_id != record.open and _is_held(reply):
+            continue
+        if reply and reply.answers_a_repeat:
+            call.request_id, call.is_taken_up = request_id, True
+            return reply
+        unfinished.end(call.key, request_id, may_be_released=bool(reply and _is_held(reply)))
+    return None
+
+
+def _remember(call: Call, reply: Request) -> None:
+    """A cancelled call gets no answer, so the model may not know that an approved one has run."""
+    is_unheard = call.is_cancelled and reply.executed and reply.approval_id
+    if not reply.answers_a_repeat:
+        unfinished.end(call.key, call.request_id)
+    elif reply.status not in FINAL_REQUEST_STATUSES or is_unheard:
+        unfinished.keep(call.key, call.request_id)
+    else:
+        unfinished.end(call.key, call.request_id, may_be_released=_is_held(reply))
+
+
+def _is_held(reply: Request) -> bool:
+    """Whether releasing its evidence would give the model more than it has had."""
+    is_whole = reply.status == "done" and not reply.redacted
+    is_over = reply.status in FINAL_REQUEST_STATUSES
+    return bool(reply.evidence_id) and is_over and not is_whole and reply.code != "released"
+
+
+def _look(
+    client: Client, request_id: str, wait: float = 0, progress_after: int | None = None
+) -> Request:
+    """It only peeks, since the model may be gone before the gate can pass the outcome on."""
+    return _persistently(
+        partial(client.request, request_id, wait=wait, progress_after=progress_after, peek=True)
+    )
+
+
+def _persistently(ask: Callable[[], Request]) -> Request:
+    """The client has waited for a restart. Its `request_id` keeps a call from running twice."""
+    try:
+        return ask()
+    except Unreachable:
+        ensure_broker()
+        return ask()

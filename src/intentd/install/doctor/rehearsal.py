@@ -1,0 +1,110 @@
+"""Trials against a throwaway broker, so that the user's log gets no junk."""
+
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import intentd
+from intentd.agents.window.callback import FAULT_FILE
+from intentd.client import Client, ClientError, daemon
+from intentd.home import Home, read_token
+from intentd.install.doctor import programs
+from intentd.install.doctor.programs import Misbehaved
+from intentd.protocol.windows import NOTICE_PREFIX
+
+_WAKE_SECONDS = 5
+# Doctor may be run from an agent's shell, whose window the trials must neither find nor wake.
+_OF_A_WINDOW = ("INTENTD_", "CLAUDE", "CODEX", "OPENCODE")
+
+
+def callback_fault_file(home: Home) -> Path:
+    """A callback always succeeds, so as not to block the agent. It leaves its traceback here."""
+    return home.path / "windows" / FAULT_FILE
+
+
+class Rehearsal:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.home = Home(folder / "home")
+        self._env = {k: v for k, v in os.environ.items() if not k.startswith(_OF_A_WINDOW)} | {
+            "INTENTD_HOME": str(self.home.path),
+            "CLAUDE_CONFIG_DIR": str(folder / "claude"),
+            "CODEX_HOME": str(folder / "codex"),
+        }
+
+    def _client(self, token: str | None) -> Client:
+        # With the address and token given, INTENTD_URL and INTENTD_TOKEN have no say.
+        return Client(token, url=daemon.find_or_start(self.home), home=self.home.path)
+
+    def _owner(self) -> Client:
+        daemon.find_or_start(self.home)
+        return self._client(read_token(self.home.owner_token))
+
+    def round_trip(self) -> float:
+        """Join, message, wake notice and ack. Gives the seconds from message to notice."""
+        with self._owner() as owner, self._client(owner.register("doctor").token) as agent:
+            agent.signal("session_started")
+            began = time.monotonic()
+            sent = owner.send_message("Are you there?", to="doctor")
+            if not (agent.await_wake(_WAKE_SECONDS) or "").startswith(NOTICE_PREFIX):
+                raise ClientError("A message brought no wake notice.")
+            seconds = time.monotonic() - began
+            if sent.event_id not in [item.event_id for item in agent.inbox().items]:
+                raise ClientError("A message did not reach the inbox.")
+            agent.ack(sent.event_id)
+            if agent.inbox().items:
+                raise ClientError("A message stayed unread after its ack.")
+        return seconds
+
+    def bridge(self, command: Sequence[str]) -> int:
+        """Gives the number of its tools."""
+        with programs.started(command, self._folder, self._env) as bridge:
+            caller = {"name": "intentd-doctor", "version": intentd.__version__}
+            bridge.call(
+                "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=caller
+            )
+            bridge.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
+            names = [tool["name"] for tool in bridge.call("tools/list").get("tools", [])]
+        if "inbox" not in names:
+            raise Misbehaved("does not offer the inbox tool")
+        return len(names)
+
+    def callback(self, command: Sequence[str], client: str) -> None:
+        """Play the start of a session, with this process as the client."""
+        event: dict[str, object] = {"cwd": str(self._folder)}
+        if client == "opencode":
+            event |= {"event": "opened", "window": "doctor", "pid": os.getpid()}
+        else:
+            # Codex's start would look for a Codex among the parents, and might find a real one.
+            name = "PostToolUse" if client == "codex" else "SessionStart"
+            event |= {"hook_event_name": name, "session_id": "doctor"}
+        env = self._env | {"CLAUDE_PID": str(os.getpid())}
+        callback_fault_file(self.home).unlink(missing_ok=True)
+        with programs.started(command, self._folder, env) as callback:
+            callback.send(event)
+            if answer := callback.output().strip():
+                programs.as_object(answer)
+        with suppress(FileNotFoundError):
+            trace = callback_fault_file(self.home).read_text(encoding="utf-8", errors="replace")
+            raise Misbehaved(f"failed: {trace.strip().splitlines()[-1]}")
+
+    def end(self) -> None:
+        # By signal, since the trouble may be that nothing can connect to it.
+        if daemon.is_locked(self.home) and (address := self.home.address()):
+            with suppress(ClientError, ProcessLookupError):
+                os.kill(address.pid, signal.SIGTERM)
+                daemon.await_stop(self.home, address.pid)
+
+
+@contextmanager
+def rehearsing() -> Iterator[Rehearsal]:
+    with tempfile.TemporaryDirectory(prefix="intentd-", ignore_cleanup_errors=True) as folder:
+        rehearsal = Rehearsal(Path(folder))
+        try:
+            yield rehearsal
+        finally:
+            rehearsal.end()

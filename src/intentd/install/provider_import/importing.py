@@ -1,0 +1,249 @@
+"""Moving one server behind the gate. Its entry changes last, once its tools are pinned."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from intentd.client import Client, Refusal
+from intentd.home import Home
+from intentd.install import sites
+from intentd.install.files import LeftAlone
+from intentd.install.launcher import this_launcher
+from intentd.install.provider_import import editing, moves, restoring, saved_launch
+from intentd.install.provider_import.dialects import Dialect, Server
+from intentd.install.provider_import.editing import Outcome
+from intentd.install.provider_import.launch import Launch, Stays, Variables
+from intentd.install.provider_import.moves import Move
+from intentd.install.provider_import.server_file import Entry, Splice
+from intentd.install.provider_import.trial import TryServer
+from intentd.protocol.gateway_views import Provider
+from intentd.protocol.names import fold
+
+_LONGEST_STEM = 40
+_SUSPECT = "its descriptors have warnings; import it on a terminal, and read them"
+
+
+class _Failed(Exception):
+    pass
+
+
+@dataclass
+class Importer:
+    """Without an `owner` it is a dry run. `pin` returns the provider unchanged to leave it out."""
+
+    home: Home
+    owner: Client | None
+    tier: str
+    pin: Callable[[Client, Provider], Provider]
+    try_server: TryServer
+
+    def take(self, dialect: Dialect, server: Server, *, is_named: bool) -> Outcome:
+        outcome = Outcome(dialect.site.name, server.name, str(server.path), "moved")
+        try:
+            if gate := dialect.gate_in(server.entry):
+                self._refresh(dialect, server, gate, outcome)
+            else:
+                launch = self._vetted(dialect, server, outcome, is_named)
+                self._move(dialect, server, launch, outcome)
+        except Stays as reason:
+            outcome.status, outcome.reason = "left", str(reason)
+        except LeftAlone as error:
+            outcome.status, outcome.reason = "failed", f"{error.cause}. {error.fix}"
+        except Refusal as refusal:
+            outcome.status, outcome.reason = "failed", f"{refusal.detail} {refusal.hint}"
+        except _Failed as reason:
+            outcome.status, outcome.reason = "failed", str(reason)
+        if outcome.reason:
+            outcome.provider, outcome.notes = None, []
+        return outcome
+
+    def _refresh(
+        self, dialect: Dialect, server: Server, gate: tuple[tuple[str, ...], str], outcome: Outcome
+    ) -> None:
+        """intentd itself may have moved since, or the entry's timeout have been raised."""
+        (command, outcome.provider), outcome.status = gate, "unchanged"
+        launcher = this_launcher(self.home)
+        if not (move := moves.find(self.home, server.path, server.keys)):
+            return
+        if command != launcher.command:
+            if self.owner:
+                editing.rewrite(dialect, server, dialect.with_launcher(server.entry, launcher))
+            outcome.status = "moved"
+            outcome.notes.append(f"Its entry now starts {launcher.command[0]}.")
+        saved = saved_launch.read(self.home, move.provider)
+        if not saved or saved.registered != move.registered:
+            return
+        if limits := saved_launch.limits_to_raise(self.home, saved, dialect, server):
+            if self.owner:
+                saved_launch.raise_limits(self.home, move.provider, limits)
+            outcome.status = "moved"
+            outcome.notes.append("Its provider waits as long as its entry says.")
+
+    def _vetted(self, dialect: Dialect, server: Server, outcome: Outcome, is_named: bool) -> Launch:
+        """Its launch, if it would behave the same. It is started only if the client would do so."""
+        if reason := dialect.why_unused(server):
+            raise Stays(reason)
+        variables = dialect.variables(is_strict=True)
+        launch = dialect.launch(server, variables)
+        stem = _stem(server.name)
+        dialect.require_movable(server, launch, self._gate_words(dialect, stem))
+        if not (dialect.is_trusted(server) or (is_named and self.owner)):
+            way_on = "so a dry run does not start it" if is_named else "name it to import it"
+            raise Stays(f"{dialect.site.title} has not been told to trust it; {way_on}")
+        takes_variables = variables.used or (launch.command and dialect.passes_environment)
+        if takes_variables and "DIRENV_DIR" in os.environ and not dialect.site.project:
+            raise Stays("direnv has set this shell up for one folder; import it from outside that")
+        editing.rehearse(dialect, server, self._gate_entry(dialect, server, stem))
+        self._try(dialect, launch)
+        outcome.notes += _notes_on_variables(dialect, launch, variables)
+        return launch
+
+    def _try(self, dialect: Dialect, launch: Launch) -> None:
+        # In a real import, the broker looks for warnings.
+        scans = self.owner is None and self.pin is pin_as_proposed
+        trial = self.try_server(launch, _folder(), dialect.capabilities, scans=scans)
+        if trial.loss:
+            raise Stays(trial.loss)
+        if trial.failure:
+            raise _Failed(f"its tools could not be read: {trial.failure}")
+        if not any(map(launch.allows, trial.tools)):
+            raise Stays(f"the settings of {dialect.site.title} deny all of its tools")
+        if any(not name or launch.allows(name) for name in trial.suspected):
+            raise Stays(_SUSPECT)
+
+    def _move(self, dialect: Dialect, server: Server, launch: Launch, outcome: Outcome) -> None:
+        if self.owner is None:
+            return
+        provider = self._shared(self.owner, launch) or self._add(
+            self.owner, dialect, server, launch
+        )
+        move = Move(
+            client=dialect.site.name,
+            project=str(dialect.site.project) if dialect.site.project else None,
+            path=str(server.path),
+            keys=server.keys,
+            original=server.entry,
+            provider=provider.provider_id,
+            registered=provider.event_id,
+            launch_digest=launch.digest,
+            keeps_environment=True,
+        )
+        # From an import of an entry that has since been replaced.
+        earlier = moves.find(self.home, server.path, server.keys)
+        moves.put(self.home, move)
+        try:
+            provider = self._pinned(self.owner, provider, launch)
+            self._redirect(dialect, server, move)
+        except BaseException:
+            # An interrupt can come just after the file was replaced, and the record must then stay.
+            if not move.splice or dialect.open(server.path).find(server.keys, dict) == server.entry:
+                self._take_back(move, earlier)
+            raise
+        outcome.provider = provider.provider_id
+        outcome.notes += _notes(provider)
+        former = restoring.provider_of(self.owner, earlier) if earlier else None
+        if earlier and former and not moves.is_in_use(self.home, earlier):
+            removal = f"`intentd provider remove {former.provider_id}`"
+            outcome.notes.append(f"The provider of its earlier import stays: {removal}.")
+
+    def _take_back(self, move: Move, earlier: Move | None) -> None:
+        if earlier:
+            moves.put(self.home, earlier)
+        else:
+            moves.drop(self.home, move)
+        restoring.remove_unused_provider(self.home, self.owner, move)
+
+    def _shared(self, owner: Client, launch: Launch) -> Provider | None:
+        """The same server in another client, or from an import that was cut short."""
+        alike = (each for each in moves.load(self.home) if each.launch_digest == launch.digest)
+        return next(filter(None, (restoring.provider_of(owner, each) for each in alike)), None)
+
+    def _add(self, owner: Client, dialect: Dialect, server: Server, launch: Launch) -> Provider:
+        stem, site = _stem(server.name), dialect.site
+        within = f"{stem}-{_stem(site.project.name)[:16] if site.project else site.name}"
+        names = chain([stem, within], (f"{within}-{number}" for number in count(2)))
+        return owner.add_provider(
+            next(name for name in names if restoring.live_provider(owner, name) is None),
+            tier=self.tier,
+            command=launch.command,
+            url=launch.url,
+            env=launch.stored_env,
+            borrowed_env=launch.borrowed_env,
+            headers=launch.headers,
+            cwd=launch.cwd,
+            folder=_folder(),
+            start_seconds=launch.start_seconds,
+            quiet_seconds=launch.quiet_seconds,
+            call_seconds=launch.call_seconds,
+        )
+
+    def _pinned(self, owner: Client, provider: Provider, launch: Launch) -> Provider:
+        if provider.descriptor_hash is None and provider.found_hash is None:
+            said = f" It said: {provider.said}" if provider.said else ""
+            raise _Failed(f"its tools could not be read: {provider.reason}.{said}")
+        if provider.descriptor_hash is None:
+            # A pinned tool can be called without the client, whose settings would not stop that.
+            allowed = [tool for tool in provider.tools if launch.allows(tool.name)]
+            provider = self.pin(owner, replace(provider, tools=allowed))
+        if provider.descriptor_hash is None:
+            raise Stays("none of its tools was pinned")
+        if provider.state not in ("READY", "DEGRADED"):
+            raise _Failed(f"it is the provider {provider.provider_id}, which is {provider.state}")
+        return provider
+
+    def _redirect(self, dialect: Dialect, server: Server, move: Move) -> None:
+        def record(splice: Splice) -> None:
+            move.splice = splice
+            moves.put(self.home, move)
+
+        entry = self._gate_entry(dialect, server, move.provider)
+        editing.rewrite(dialect, server, entry, before_writing=record)
+
+    def _gate_entry(self, dialect: Dialect, server: Server, provider: str) -> Entry:
+        words, env = self._gate_words(dialect, provider), this_launcher(self.home).env
+        return dialect.with_launch(server.entry, dialect.starting(words, env))
+
+    def _gate_words(self, dialect: Dialect, provider: str) -> list[str]:
+        return [*this_launcher(self.home).command, "gate", provider, "--client", dialect.site.name]
+
+
+def pin_as_proposed(owner: Client, provider: Provider) -> Provider:
+    if provider.warnings or any(tool.warnings for tool in provider.tools):
+        raise Stays(_SUSPECT)
+    effects = {tool.name: tool.proposed_effect for tool in provider.tools}
+    return owner.pin_provider(provider.provider_id, effects, found_hash=provider.found_hash)
+
+
+def _folder() -> Path:
+    return sites.project_folder() or Path.cwd()
+
+
+def _notes_on_variables(dialect: Dialect, launch: Launch, variables: Variables) -> list[str]:
+    title, notes = dialect.site.title, []
+    if names := [name for name in variables.used if name not in variables.settings]:
+        notes.append(f"It keeps this shell's values of {', '.join(names)}.")
+    if names := [name for name in variables.used if name in variables.settings]:
+        notes.append(f"It keeps the values of {', '.join(names)} from the settings of {title}.")
+    if launch.command and dialect.passes_environment:
+        notes.append(f"It keeps a private copy of the variables that {title} would pass on to it.")
+    return notes
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", fold(name)).strip(".-")[:_LONGEST_STEM] or "server"
+
+
+def _notes(provider: Provider) -> list[str]:
+    pinned = [tool for tool in provider.tools if tool.pinned]
+    acting = sum(tool.effect != "READ_ONLY" for tool in pinned)
+    notes = [
+        f"Pinned at {provider.tier}: {len(pinned) - acting} read-only, {acting} with an effect."
+    ]
+    if hidden := [tool.name for tool in provider.tools if not tool.pinned]:
+        notes.append(f"Not pinned, so hidden: {', '.join(hidden)}.")
+    return notes

@@ -1,0 +1,1 @@
+"""The road that every intent takes. It names no subject."""

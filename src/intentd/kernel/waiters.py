@@ -1,0 +1,115 @@
+"""Letting requests wait for a commit that concerns them."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from intentd.kernel.delivery import wakes
+from intentd.kernel.world import Entry
+from intentd.protocol import facts as f
+from intentd.protocol import gateway_facts as g
+
+T = TypeVar("T")
+
+LOG = "log"
+WAKES = "wakes"
+PINS = "pins"
+
+# After one of these, a wake that was held back may be due.
+_RELEASES_WAKES = f.kinds(f.TaskAccepted, f.TaskDeclined, f.WakesResumed, f.ChainBroken)
+_CHANGES_PINS = f.kinds(g.ProviderPinned, g.ProviderMoved, f.EventRedacted)
+
+
+def inbox_topic(name: str) -> str:
+    return f"inbox:{name}"
+
+
+def tokens_topic(name: str) -> str:
+    return f"tokens:{name}"
+
+
+def run_topic(delegation_id: str) -> str:
+    """For the end of an action on this broker."""
+    return f"run:{delegation_id}"
+
+
+class Waiters:
+    """A topic is one of the above, or an approval's or a delegation's id.
+
+    A notice only says "look again".
+    """
+
+    def __init__(self) -> None:
+        self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self.closing = False
+
+    @contextmanager
+    def listening(self, *topics: str) -> Iterator[asyncio.Event]:
+        news = asyncio.Event()
+        for topic in topics:
+            self._listeners[topic].add(news)
+        try:
+            yield news
+        finally:
+            for topic in topics:
+                self._listeners[topic].discard(news)
+                if not self._listeners[topic]:
+                    del self._listeners[topic]
+
+    async def until(
+        self,
+        topic: str,
+        seconds: float,
+        read: Callable[[], Awaitable[T]],
+        enough: Callable[[T], bool],
+    ) -> T:
+        """Read until the result is `enough` or the time is up, and give the last reading."""
+        if not seconds:
+            return await read()
+        # Listening starts before the first read, so no commit can fall between the two.
+        with self.listening(topic) as news, suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not enough(result := await read()) and not self.closing:
+                    await news.wait()
+                    news.clear()
+                return result
+        return await read()
+
+    async def notice(self, topic: str, seconds: float) -> None:
+        """Wait for the next one, if it comes in time."""
+        if seconds and not self.closing:
+            with self.listening(topic) as news:
+                giving_up = asyncio.get_running_loop().call_later(seconds, news.set)
+                try:
+                    await news.wait()
+                finally:
+                    giving_up.cancel()
+
+    def notify(self, topic: str) -> None:
+        for news in self._listeners.get(topic, ()):
+            news.set()
+
+    def announce(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            if wakes(entry):
+                for name in entry.recipients:
+                    self.notify(inbox_topic(name))
+            if entry.approval_id:
+                self.notify(entry.approval_id)
+            if entry.delegation_id:
+                self.notify(entry.delegation_id)
+            if entry.facts.KIND in _RELEASES_WAKES:
+                self.notify(WAKES)
+            elif entry.facts.KIND in _CHANGES_PINS:
+                self.notify(PINS)
+            elif isinstance(entry.facts, f.TokensRevoked):
+                self.notify(tokens_topic(entry.facts.participant_id))
+        if entries:
+            self.notify(LOG)
+
+    def release_all(self) -> None:
+        self.closing = True
+        for topic in self._listeners:
+            self.notify(topic)

@@ -1,0 +1,144 @@
+"""What rules are given, and what they hand back."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import chain, filterfalse
+from typing import Any, Generic, Protocol, TypeVar
+
+from msgspec import Struct
+
+from intentd.kernel.all_records import (
+    Approval,
+    Counter,
+    Hook,
+    Participant,
+    Record,
+    Task,
+    Thread,
+    Timer,
+)
+from intentd.protocol.facts import Facts
+from intentd.protocol.intents import Addressees, Body, Priority
+from intentd.protocol.names import BROKER
+from intentd.settings import Settings
+
+R = TypeVar("R", bound=Record)
+B = TypeVar("B", bound=Body, covariant=True)
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class State(Protocol):
+    def get(self, shape: type[R], key: Any) -> R | None: ...
+
+    def require(self, shape: type[R], key: Any) -> R:
+        """For a record that the log guarantees."""
+
+    def find(self, shape: type[R], **columns: Any) -> Sequence[R]:
+        """Those with these values in indexed columns, in their view's order."""
+
+    def roster(self) -> Mapping[str, Participant]:
+        """For looking names up. Iterating reads every window that there has ever been."""
+
+    def unretired(self) -> Sequence[Participant]:
+        """In the order in which they joined."""
+
+
+class MutableState(State, Protocol):
+    def put(self, record: Record) -> None: ...
+
+    def drop(self, shape: type[Record], key: Any) -> None: ...
+
+
+class World(Struct, frozen=True):
+    state: State
+    now: datetime
+    settings: Settings
+
+
+class Liveness(Protocol):
+    """What the broker has observed outside the log. Only the rules of timers and wakes get it."""
+
+    def awake_since(self) -> datetime: ...
+
+    def last_request_at(self, name: str) -> datetime | None: ...
+
+    def last_acted_at(self, name: str) -> datetime | None:
+        """When it last sent an intent, or worked or typed in a window. Reading does not count."""
+
+    def last_present_at(self, name: str) -> datetime | None: ...
+
+    def last_rested_at(self, name: str) -> datetime | None:
+        """When its window last ended a turn, or closed."""
+
+
+class Entry(Struct, kw_only=True):
+    """An event without its content. The log fills in `event_id`, `at` and `hash`.
+
+    A `private` one is read only by its sender, its recipients and the owner. One that `quotes`
+    another is shown with that event's content, so content is never stored twice.
+    """
+
+    facts: Facts
+    sender: str = BROKER
+    recipients: tuple[str, ...] = ()
+    wakes: bool = True
+    priority: Priority = "normal"
+    private: bool = False
+    project: str | None = None
+    task_id: str | None = None
+    thread_id: str | None = None
+    approval_id: str | None = None
+    hook_id: str | None = None
+    delegation_id: str | None = None
+    caused_by: int | None = None
+    quotes: int | None = None
+    event_id: int = 0
+    at: datetime = EPOCH
+    hash: str = ""
+
+
+class Proposal(Struct, Generic[B], frozen=True, kw_only=True):
+    """An intent, with its sender and with the records that its envelope names."""
+
+    sender: Participant
+    body: B
+    to: Addressees | None = None
+    priority: Priority = "normal"
+    task: Task | None = None
+    thread: Thread | None = None
+    approval: Approval | None = None
+    hook: Hook | None = None
+    sensitive: tuple[str, ...] = ()
+
+
+def about(task: Task, facts: Facts, **fields: Any) -> Entry:
+    """An entry in a task's thread."""
+    return Entry(
+        facts=facts, task_id=task.task_id, thread_id=task.thread_id, project=task.project, **fields
+    )
+
+
+def next_id(state: State, prefix: str) -> str:
+    counter = state.get(Counter, prefix)
+    return f"{prefix}-{counter.last + 1 if counter else 1}"
+
+
+def use_id(state: MutableState, identifier: str) -> None:
+    prefix, _, number = identifier.rpartition("-")
+    state.put(Counter(prefix, int(number)))
+
+
+def set_timer(state: MutableState, kind: str, subject: str, due_at: datetime | None) -> None:
+    if due_at is None:
+        state.drop(Timer, (kind, subject))
+    else:
+        state.put(Timer(kind, subject, due_at))
+
+
+def union(*groups: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(chain(*groups)))
+
+
+def without(names: Sequence[str], *dropped: str) -> tuple[str, ...]:
+    return tuple(filterfalse(dropped.__contains__, names))

@@ -1,0 +1,185 @@
+"""Requests and their answers, over any link: who waits for what, and for how long."""
+
+import asyncio
+import itertools
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from intentd.mcp_wire.client import wire
+from intentd.mcp_wire.client.errors import UpstreamError
+from intentd.mcp_wire.client.wire import Json
+
+# What a provider may send besides answers: progress, logs, stderr. Small messages cost the loop
+# more than their size, so each counts as a kilobyte more.
+CHATTER_BURST_BYTES = 16 << 20
+CHATTER_BYTES_PER_SECOND = 1 << 20
+MESSAGE_COST_BYTES = 1024
+
+
+class Link(Protocol):
+    """A way to the provider. It hands what arrives to the exchange."""
+
+    def send(self, message: Json) -> None: ...
+
+    def abandon(self, number: int) -> None:
+        """Tell the provider that nobody waits for this request any more."""
+
+    def last_words(self) -> str: ...
+
+    def shut(self) -> None: ...
+
+    async def wait_shut(self) -> None: ...
+
+    async def finish_handshake(self, revision: str, *, watch: bool) -> None: ...
+
+    def note_tools(self, tools: list[Json]) -> None: ...
+
+
+@dataclass(slots=True)
+class _Waiting:
+    answer: asyncio.Future[Json]
+    heard_at: float
+    on_progress: Callable[[Json], None] | None
+    timer: asyncio.TimerHandle | None = None
+
+
+class Exchange:
+    link: Link
+
+    def __init__(self, max_bytes: int, on_list_changed: Callable[[], None]) -> None:
+        self.max_bytes = max_bytes
+        self.on_list_changed = on_list_changed
+        self.failure: UpstreamError | None = None
+        self.answered = False
+        self.need: str | None = None
+        self.watching = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
+        self._numbers = itertools.count(1)
+        self._waiting: dict[int, _Waiting] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._chatter_bytes = 0.0
+        self._chatter_at = self._loop.time()
+
+    async def ask(
+        self,
+        method: str,
+        params: Json,
+        quiet_seconds: float | None = None,
+        longest_seconds: float | None = None,
+        on_progress: Callable[[Json], None] | None = None,
+    ) -> Json:
+        """Send one request, once. Returns the message that answers it, even with an error."""
+        if self.failure:
+            raise self.failure.with_sent(False)
+        number = next(self._numbers)
+        if on_progress:
+            params = params | {"_meta": params.get("_meta", {}) | {"progressToken": number}}
+        now = self._loop.time()
+        waiting = self._waiting[number] = _Waiting(self._loop.create_future(), now, on_progress)
+        try:
+            self.link.send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
+            if quiet_seconds is not None and longest_seconds is not None:
+                self._keep_time(waiting, now, quiet_seconds, longest_seconds)
+            return await waiting.answer
+        finally:
+            if waiting.timer:
+                waiting.timer.cancel()
+            # The protocol forbids cancelling the handshake.
+            if self._waiting.pop(number, None) and method not in ("initialize", "server/discover"):
+                self.link.abandon(number)
+
+    def _keep_time(self, waiting: _Waiting, began_at: float, quiet: float, longest: float) -> None:
+        left = min(waiting.heard_at + quiet, began_at + longest) - self._loop.time()
+        if left > 0:
+            waiting.timer = self._loop.call_later(
+                left, self._keep_time, waiting, began_at, quiet, longest
+            )
+        elif waiting.heard_at + quiet < began_at + longest:
+            _refuse(waiting, self.timeout(f"The provider was silent for {quiet:g} s."))
+        else:
+            _refuse(waiting, self.timeout(f"The provider did not finish within {longest:g} s."))
+
+    def timeout(self, detail: str) -> UpstreamError:
+        return UpstreamError("provider_timeout", detail, True, self.link.last_words())
+
+    def awaits(self, number: object) -> bool:
+        return type(number) is int and number in self._waiting
+
+    async def receive(self, message: Json, size_bytes: int) -> None:
+        self.need = self.need or wire.need_in(message)
+        if "method" not in message and self.awaits(message.get("id")):
+            self.answered = True
+            answer = self._waiting.pop(message["id"]).answer
+            if not answer.done():
+                answer.set_result(message)
+            return
+        await self.count_chatter(size_bytes)
+        if self.failure:
+            return
+        match message:
+            case {"method": _, "id": _}:
+                self.link.send(wire.reply_to(message))
+            case {"method": "notifications/progress", "params": dict(params)}:
+                self._progress(params)
+            case {"method": "notifications/tools/list_changed"}:
+                self._loop.call_soon(self.on_list_changed)
+            case {"method": "notifications/subscriptions/acknowledged"}:
+                self.watching.set()
+
+    def _progress(self, params: Json) -> None:
+        if not self.awaits(number := params.pop("progressToken", None)):
+            return
+        waiting = self._waiting[number]
+        if waiting.on_progress and not waiting.answer.done():
+            waiting.heard_at = self._loop.time()
+            try:
+                waiting.on_progress(params)
+            except Exception as error:
+                _refuse(waiting, error)
+
+    async def count_chatter(self, size_bytes: int, cost_bytes: int = MESSAGE_COST_BYTES) -> None:
+        now = self._loop.time()
+        forgiven = (now - self._chatter_at) * CHATTER_BYTES_PER_SECOND
+        self._chatter_bytes = max(0, self._chatter_bytes - forgiven) + size_bytes + cost_bytes
+        self._chatter_at = now
+        if self._chatter_bytes > CHATTER_BURST_BYTES + self.max_bytes:
+            detail = "The provider sent far more than was asked of it, and was cut off."
+            self.fail(UpstreamError("provider_flooding", detail, True, self.link.last_words()))
+        # Reading what is already buffered never yields to the rest of the broker.
+        await asyncio.sleep(0)
+
+    def fail_one(self, number: int, error: UpstreamError) -> None:
+        if waiting := self._waiting.pop(number, None):
+            _refuse(waiting, error)
+
+    def fail(self, error: UpstreamError) -> None:
+        """The end of the connection. The first reason stands."""
+        if self.failure:
+            return
+        self.failure = error
+        for number in list(self._waiting):
+            self.fail_one(number, error.with_sent(True))
+        for task in self._tasks:
+            task.cancel()
+        self.link.shut()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """A task that ends with the connection, and ends the connection if it breaks."""
+        task = self._loop.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            if not isinstance(error, UpstreamError):
+                detail = f"What the provider sent could not be read ({type(error).__name__})."
+                error = UpstreamError("provider_garbled", detail, True)
+            self.fail(error)
+
+
+def _refuse(waiting: _Waiting, error: Exception) -> None:
+    if not waiting.answer.done():
+        waiting.answer.set_exception(error)

@@ -1,0 +1,1 @@
+"""The one kind of decision that every other subject asks for."""

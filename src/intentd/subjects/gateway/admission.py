@@ -1,0 +1,266 @@
+"""The road of a request: inspect it, compare the provider, judge, record, and perhaps act."""
+
+import asyncio
+from contextlib import nullcontext
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from intentd.kernel.all_records import Hook
+from intentd.kernel.state import StoredState
+from intentd.kernel.transaction import Transaction
+from intentd.kernel.world import Entry, World, next_id
+from intentd.process import sandbox
+from intentd.protocol import gateway_facts as g
+from intentd.protocol.gateway import TOOL_CALL, is_brokers_id
+from intentd.protocol.problems import invalid
+from intentd.store import blobs, log
+from intentd.store.log import Origin
+from intentd.subjects.gateway import actions, asking, drift, host_requests, reads
+from intentd.subjects.gateway.asking import Ask, Target
+from intentd.subjects.gateway.connections import Link
+from intentd.subjects.gateway.gateway import Gateway, Run
+from intentd.subjects.gateway.inspection import Held, Inspected
+from intentd.subjects.gateway.records import Delegation, Provider, Session
+from intentd.subjects.gateway.rules import (
+    delegation_table,
+    firewall,
+    sessions,
+    suggestions,
+    verdicts,
+)
+from intentd.subjects.gateway.rules.firewall import Case, Inspection, Ruling, ruling
+from intentd.subjects.hooks.rules import calls
+
+
+class _Prepared(msgspec.Struct, frozen=True):
+    ask: Ask
+    target: Target
+    inspected: Inspected
+    link: Link | None
+    objection: Ruling | None
+
+
+async def admit(gateway: Gateway, ask: Ask) -> Delegation:
+    """Its action is under way when this returns. A client that hangs up does not stop it."""
+    admitting = gateway.spawn(_admit(gateway, ask))
+    if ask.request_id:
+        key = (ask.caller, ask.request_id)
+        gateway.admissions[key] = admitting
+        admitting.add_done_callback(lambda _: gateway.admissions.pop(key, None))
+    return await asyncio.shield(admitting)
+
+
+async def _admit(gateway: Gateway, ask: Ask) -> Delegation:
+    def look(state: StoredState) -> Delegation | Target:
+        earlier = _earlier(state, ask)
+        return (
+            earlier
+            if earlier and _is_same(state, earlier, ask)
+            else asking.locate(gateway, state, ask)
+        )
+
+    target = await gateway.broker.readers.lookup(look)
+    if isinstance(target, Delegation):
+        return target
+    prepared = await _prepare(gateway, ask, target)
+    with prepared.link.in_use() if prepared.link else nullcontext():
+        asked, is_new = await gateway.broker.writer.write(partial(_record, gateway, prepared))
+    if is_new and asked.status == "running":
+        run = Run(asked, prepared.inspected.held, prepared.link, target.callee_catalog)
+        actions.launch(gateway, run, has_waited=False)
+    elif asked.status == "ready":
+        gateway.stirred.set()
+    return asked
+
+
+def _earlier(state: StoredState, ask: Ask) -> Delegation | None:
+    """The request with the same key. A call without one joins its twin that awaits approval."""
+    if ask.request_id is None:
+        pending = state.find(Delegation, live=True, caller=ask.caller)
+        waiting = (each for each in pending if each.is_waiting and each.answers_a_repeat)
+        twins = (each for each in waiting if _is_same(state, each, ask))
+        return next(twins, None) if ask.kind == TOOL_CALL else None
+    if not is_brokers_id(ask.request_id):
+        return reads.by_request_id(state, ask.caller, ask.request_id)
+    earlier = reads.by_brokers_id(state, ask.request_id)
+    if earlier is None or earlier.caller != ask.caller:
+        raise invalid("A `request_id` like d-1 or act-1 is the broker's to give.", "Use another.")
+    return earlier
+
+
+def _is_same(state: StoredState, earlier: Delegation, ask: Ask) -> bool:
+    """Of a request that was redacted, only its provider and its kind are left to compare."""
+    if ask.claimed_session != ask.session_id or ask.broken:
+        return False
+    if (earlier.provider_id, earlier.kind) != (ask.provider_id, ask.kind):
+        return False
+    if earlier.event_id < state.require(Provider, ask.provider_id).event_id:
+        return False  # that was another provider under the same name
+    content = log.require(state.db, earlier.event_id).content
+    if content is None:
+        return True
+    sent: dict[str, object] = msgspec.json.decode(content)
+    return sent["fingerprint"] == ask.fingerprint and sent.get("folder", ask.folder) == ask.folder
+
+
+async def _prepare(gateway: Gateway, ask: Ask, target: Target) -> _Prepared:
+    if ask.broken:
+        return _Prepared(
+            ask, target, Inspected(Inspection(broken=ask.broken), Held({})), None, None
+        )
+    callee, pin = target.callee, target.pin
+    intent_bytes = gateway.broker.settings.limits.intent_bytes
+    inspected = await gateway.inspector.inspect(
+        ask.content,
+        pin.labels if pin else (),
+        partial(asking.schema_fault, ask, target, intent_bytes),
+        is_request=True,
+    )
+    masked = firewall.check_masks(ask.call.get("arguments"))
+    if masked or target.place.fault:
+        found = replace(inspected.found, masked=masked, unreachable=target.place.fault)
+        inspected = replace(inspected, found=found)
+    link, objection = None, await _objection(gateway, ask, target)
+    may_go_on = target.provider.takes_calls and not (objection or masked or target.place.fault)
+    if may_go_on and callee and pin and callee.takes_calls and actions.runs_here(gateway, callee):
+        afresh = pin.effect != "READ_ONLY"
+        reached = await drift.reach(
+            gateway, callee, ask.caller, target.place.start_in, afresh=afresh
+        )
+        if isinstance(reached, Link):
+            link = reached
+        else:
+            inspected = replace(inspected, found=replace(inspected.found, unreachable=reached))
+    return _Prepared(ask, target, inspected, link, objection)
+
+
+async def _objection(gateway: Gateway, ask: Ask, target: Target) -> Ruling | None:
+    """What the policy has against a request, beyond its allowlist."""
+    callee = target.callee
+    if target.catalog is None or (callee and target.callee_catalog is None):
+        reason = "the pinned descriptors were redacted; the owner must pin them again"
+        return ruling("POLICY_BLOCKED", "provider_not_ready", reason)
+    if ask.kind == "SUGGEST_TOOL_REQUEST" and isinstance(ask.call.get("provider"), str):
+        if callee is None:
+            reason = "there is no such provider that this host may reach"
+            return ruling("POLICY_BLOCKED", "tool_not_allowed", reason, blames=True)
+    elif ask.kind == "CONTROLLED_TEST" and (why := await asyncio.to_thread(sandbox.unavailable)):
+        return ruling("POLICY_BLOCKED", "no_sandbox", f"there is no sandbox: {why}")
+    return None
+
+
+def _record(
+    gateway: Gateway, prepared: _Prepared, transaction: Transaction
+) -> tuple[Delegation, bool]:
+    """The request, its verdict and the start of its action are one commit."""
+    ask, inspected, state = prepared.ask, prepared.inspected, transaction.state
+    transaction.flush()  # its twin may be in this very batch
+    earlier = _earlier(state, ask)
+    if earlier and _is_same(state, earlier, ask):
+        return earlier, False
+    if ask.hook and state.require(Hook, ask.hook.hook_id).last_event_id != ask.hook.last_event_id:
+        raise invalid(f"{ask.hook.hook_id} was moved or cancelled meanwhile.")
+    provider = state.require(Provider, ask.provider_id)
+    session = _session(transaction, ask, provider)
+    requested = _requested(transaction.world, prepared, session)
+    case = _case(transaction, prepared, provider, session, delegation_table.created(requested))
+    judged = firewall.judge_request(
+        replace(case, reuses=earlier.delegation_id) if earlier else case
+    )
+
+    content = {"body": _logged(prepared), "fingerprint": ask.fingerprint, "folder": ask.folder}
+    transaction.append([requested], Origin(content=msgspec.json.encode(content).decode()))
+    asked = state.require(Delegation, requested.delegation_id)
+    transaction.append([verdicts.issue(transaction.world, case, asked, "request", judged)])
+    asked = state.require(Delegation, asked.delegation_id)
+    if asked.held_request:
+        blobs.put(transaction.db, asked.held_request, inspected.packed or inspected.held.pack())
+    if asked.status == "ready" and (prepared.link or not asked.callee):
+        asked = actions.begin(gateway, transaction, asked, inspected.held)
+    return asked, True
+
+
+def _logged(prepared: _Prepared) -> asking.Json:
+    loggable, kind = prepared.inspected.loggable, prepared.ask.kind
+    if loggable is None or kind == TOOL_CALL:
+        return loggable or {}
+    return {"payload": asking.as_sent(kind, loggable)}
+
+
+def _session(transaction: Transaction, ask: Ask, provider: Provider) -> Session | None:
+    state = transaction.state
+    if ask.session_id:
+        return state.require(Session, ask.session_id)
+    session = sessions.current(state, provider.provider_id, ask.caller)
+    if session or not provider.takes_calls:
+        return session
+    transaction.append(sessions.start(transaction.world, provider, state.roster()[ask.caller]))
+    return sessions.current(state, provider.provider_id, ask.caller)
+
+
+def _requested(world: World, prepared: _Prepared, session: Session | None) -> Entry:
+    ask, target, state = prepared.ask, prepared.target, world.state
+    caller, delegation_id = state.roster()[ask.caller], next_id(state, "d")
+    taint = calls.taint_of(state, ask.hook) if ask.hook else caller.taint
+    if caller.is_host:
+        taint = suggestions.source(ask.provider_id, delegation_id)
+    if target.callee:
+        tool = target.tool if target.pin else None
+    else:
+        tool = host_requests.subject_of(ask.kind, ask.content, world.settings.gateway)
+    facts = g.DelegationRequested(
+        request_kind=ask.kind,
+        provider_id=ask.provider_id,
+        session_id=session.session_id if session else None,
+        request_id=None if is_brokers_id(ask.request_id or "") else ask.request_id,
+        callee=target.callee.provider_id if target.callee else None,
+        tool=tool,
+        pin=target.pin,
+        descriptor_hash=(target.callee or target.provider).descriptor_hash,
+        for_hook=ask.hook.hook_id if ask.hook else None,
+        checkout=target.place.checkout,
+        folder=target.place.folder,
+        repository=target.place.repository,
+        same_decision=ask.same_decision,
+        taint=taint,
+    )
+    return Entry(
+        facts=facts,
+        sender=ask.caller,
+        private=True,
+        project=caller.project,
+        delegation_id=delegation_id,
+        caused_by=ask.hook.last_event_id if ask.hook else caller.tainted_event_id or None,
+    )
+
+
+def _case(
+    transaction: Transaction,
+    prepared: _Prepared,
+    provider: Provider,
+    session: Session | None,
+    asked: Delegation,
+) -> Case:
+    ask, found, world = prepared.ask, prepared.inspected.found, transaction.world
+    callee = world.state.require(Provider, asked.callee) if asked.callee else None
+    objection = prepared.objection
+    is_sound = not (objection or found.broken or found.schema_fault)
+    if is_sound and session and ask.kind != TOOL_CALL and ask.kind in provider.pins and not callee:
+        objection = host_requests.rehearse(world, session, asked, prepared.inspected)
+    return Case(
+        state=world.state,
+        asked=asked,
+        provider=provider,
+        session=session,
+        found=found,
+        callee=callee,
+        callee_policy=sessions.snapshot(world, callee) if callee and ask.session_id else None,
+        typed_tool=prepared.target.tool,
+        claimed_session=ask.claimed_session,
+        claimed_hash=ask.claimed_hash,
+        objection=objection,
+        pinned_as=prepared.target.pinned_as,
+        approved_by=calls.standing_approval(world.state, ask.hook, provider) if ask.hook else None,
+    )

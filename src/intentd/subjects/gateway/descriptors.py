@@ -1,0 +1,151 @@
+"""What a provider says about itself, in the one form that is hashed, compared and served.
+
+A catalog is `{"endpoint": str, "instructions": str | None, "tools": {name: descriptor}}`.
+"""
+
+import difflib
+import hashlib
+import json
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from intentd.mcp_wire.client import Launch, UpstreamError
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 100
+MAX_NAME_LENGTH = 128
+
+_FIELDS = {
+    "name": str,
+    "title": str,
+    "description": str,
+    "inputSchema": dict,
+    "outputSchema": dict,
+    "annotations": dict,
+    "icons": list,
+    "_meta": dict,
+}
+_DEFAULT_HINTS = {
+    "readOnlyHint": False,
+    "destructiveHint": True,
+    "idempotentHint": False,
+    "openWorldHint": True,
+}
+# Unicode calls these printable, but they show as nothing: fillers and variation selectors.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\U000e0100-\U000e01ef]"
+)
+
+
+def endpoint_of(launch: Launch) -> str:
+    return shlex.join(launch.command) if launch.command else launch.url or ""
+
+
+def catalog_of(endpoint: str, tools: Iterable[Json], instructions: str | None) -> Json:
+    described: Json = {}
+    for tool in tools:
+        descriptor = _descriptor(tool)
+        if described.setdefault(descriptor["name"], descriptor) is not descriptor:
+            raise _malformed("is listed twice", tool)
+    return {
+        "endpoint": endpoint,
+        "instructions": instructions or None,
+        "tools": dict(sorted(described.items())),
+    }
+
+
+def narrowed(catalog: Json, names: Iterable[str]) -> Json:
+    wanted = set(names)
+    return catalog | {"tools": {n: tool for n, tool in catalog["tools"].items() if n in wanted}}
+
+
+def descriptor_hash(value: object) -> str:
+    """Version 1 is compact JSON in ASCII, with keys by code point and 1.0 written as 1.
+
+    It is not RFC 8785, which has no spelling for integers from 2^53 or for lone surrogates.
+    """
+    text = json.dumps(_canonical(value), sort_keys=True, separators=(",", ":"))
+    return "v1:" + hashlib.sha256(text.encode()).hexdigest()
+
+
+def diff(old: Json, new: Json) -> str:
+    """Empty if they hash alike. Each line carries its whole path, so it can be read alone."""
+    before, after = (list(_lines(_canonical(value), "")) for value in (old, new))
+    return "\n".join(difflib.unified_diff(before, after, "pinned", "now", n=1, lineterm=""))
+
+
+def proposed_effect(
+    descriptor: Json,
+) -> Literal["READ_ONLY", "LOCAL_SIDE_EFFECT", "EXTERNAL_SIDE_EFFECT"]:
+    """Going by the provider's own word. A tool that says nothing gets the strictest."""
+    hints = descriptor.get("annotations") or {}
+    if hints.get("readOnlyHint") is True:
+        return "READ_ONLY"
+    return "LOCAL_SIDE_EFFECT" if hints.get("openWorldHint") is False else "EXTERNAL_SIDE_EFFECT"
+
+
+def _descriptor(tool: Json) -> Json:
+    kept = {field: tool[field] for field in _FIELDS if tool.get(field) is not None}
+    for field, kind in _FIELDS.items():
+        required = field in ("name", "inputSchema")
+        if (required or field in kept) and not isinstance(kept.get(field), kind):
+            raise _malformed(f"has no valid {field}", tool)
+    # Names end up in the log, on terminals and in commands.
+    name = kept["name"]
+    if not 0 < len(name) <= MAX_NAME_LENGTH or _visible(name) != name:
+        raise _malformed("has a name that is empty, too long or partly hidden", tool)
+    if _deeper_than(kept, MAX_DEPTH):
+        raise _malformed(f"is nested more than {MAX_DEPTH} deep", tool)
+    hints = {hint: said for hint, said in kept.get("annotations", {}).items() if said is not None}
+    if not all(isinstance(hints.get(hint, False), bool) for hint in _DEFAULT_HINTS):
+        raise _malformed("has a hint that is neither true nor false", tool)
+    return kept | {"annotations": _DEFAULT_HINTS | hints}
+
+
+def _malformed(fault: str, tool: Json) -> UpstreamError:
+    name = tool.get("name")
+    said = _visible(name[:MAX_NAME_LENGTH]) if isinstance(name, str) else ""
+    return UpstreamError("discovery_failed", f"One of the provider's tools {fault}.", False, said)
+
+
+def _deeper_than(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    members = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_deeper_than(member, depth - 1) for member in members)
+
+
+def _canonical(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _canonical(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(member) for member in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _lines(value: object, path: str) -> Iterator[str]:
+    if isinstance(value, dict) and value:
+        for key in sorted(value):
+            step = key if re.fullmatch(r"[\w$-]+", key, re.ASCII) else _spelt(key)
+            yield from _lines(value[key], f"{path}.{step}" if path else step)
+    elif isinstance(value, list) and value:
+        for index, member in enumerate(value):
+            yield from _lines(member, f"{path}[{index}]")
+    elif isinstance(value, str) and value:
+        yield from (f"{path}: {_spelt(line)}" for line in re.findall(".*\n|.+", value))
+    else:
+        yield f"{path}: {_spelt(value)}"
+
+
+def _spelt(value: object) -> str:
+    return _visible(json.dumps(value, ensure_ascii=False))
+
+
+def _visible(text: str) -> str:
+    if text.isprintable() and not _BLANK.search(text):
+        return text
+    return "".join(c if c.isprintable() and not _BLANK.match(c) else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,236 @@
+"""Comparing a provider with its pin, and recording its drift and its health."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from intentd.kernel.transaction import Transaction
+from intentd.kernel.world import Entry
+from intentd.mcp_wire.client import UpstreamError
+from intentd.protocol.gateway_facts import ProviderPinned
+from intentd.store.errors import StoreError
+from intentd.store.log import Origin
+from intentd.subjects.gateway import descriptors, host_requests
+from intentd.subjects.gateway.catalogs import WHOLE, Catalog, survey
+from intentd.subjects.gateway.connections import Link
+from intentd.subjects.gateway.gateway import Gateway
+from intentd.subjects.gateway.records import Provider
+from intentd.subjects.gateway.rules import provider_table, providers
+from intentd.subjects.gateway.rules.firewall import Ruling, failed_check, ruling
+
+Json = dict[str, Any]
+
+COMPARE_EVERY = timedelta(seconds=55)
+_LONGEST_DIFF = 64 * 1024
+
+
+def link_for(gateway: Gateway, provider: Provider, caller: str, folder: Path | None) -> Link:
+    saved = gateway.launches.require(provider, caller)
+    now = gateway.broker.clock.now()
+    return gateway.connections.link(
+        provider.provider_id, caller, saved, folder or Path(saved.folder), now
+    )
+
+
+def is_due(gateway: Gateway, link: Link, provider: Provider) -> bool:
+    return (
+        link.compared_at is None
+        or link.pin != provider.pinned_event_id
+        or link.changes != link.changes_compared
+        or (provider.state == "DEGRADED" and not provider.unserved_tool and not link.calls)
+        or abs(gateway.broker.clock.now() - link.compared_at) >= COMPARE_EVERY
+    )
+
+
+async def reach(
+    gateway: Gateway, provider: Provider, caller: str, folder: Path | None, *, afresh: bool
+) -> Link | Ruling:
+    """A connection whose descriptors are the pinned ones, or why there is none.
+
+    The caller puts it `in_use` before it next awaits anything, or upkeep may close it.
+    """
+    while True:
+        try:
+            link = link_for(gateway, provider, caller, folder)
+        except UpstreamError as error:
+            return await failed(gateway, provider, error)
+        if link.is_open and not (afresh or link.turn.locked() or is_due(gateway, link, provider)):
+            return link
+        if objection := await compare(gateway, provider, link, afresh=afresh):
+            return objection
+        if link.compared_at:
+            return link
+
+
+async def compare(
+    gateway: Gateway, provider: Provider, link: Link, *, afresh: bool
+) -> Ruling | None:
+    """With no objection, the link has its `compared_at`, or else is retired for a new one."""
+    with link.in_use():
+        async with link.turn:
+            if link.is_retired or (link.upstream and link.upstream.closed):
+                link.retire()
+                return None
+            if not (afresh or is_due(gateway, link, provider)):
+                return None
+            try:
+                return await _compare(gateway, provider, link)
+            except StoreError:
+                raise
+            except Exception as error:
+                return failed_check(error)
+
+
+async def _compare(gateway: Gateway, provider: Provider, link: Link) -> Ruling | None:
+    """A process that has hung, or is older than the pin, is no reason to refuse a new one."""
+    is_old, link.compared_at = link.upstream is not None, None
+    now = gateway.broker.clock.now()
+    try:
+        upstream = await gateway.connections.connect(link)
+        changes = link.changes
+        described = await upstream.describe()
+        live, live_hash = await gateway.inspector.run(
+            partial(_pinned_part, provider, link, *described)
+        )
+    except UpstreamError as error:
+        if link.calls:  # many servers answer nothing else during a call
+            return ruling("REJECTED", error.code, sentence(error))
+        link.retire()
+        return None if is_old else await failed(gateway, provider, error)
+    if live_hash != provider.descriptor_hash:
+        if is_old and link.pin < provider.pinned_event_id:
+            link.retire()
+            return None
+        await quarantine(gateway, provider, live, live_hash)
+        reason = f"the descriptors of {provider.provider_id} are not the pinned ones"
+        return ruling("PROVIDER_DRIFTED", "descriptor_changed", reason)
+    if provider.state == "DEGRADED":
+        await _record(gateway, provider, lambda now: providers.health(now, None), Origin())
+    link.compared_at, link.pin, link.changes_compared = now, provider.pinned_event_id, changes
+    return None
+
+
+def _pinned_part(
+    provider: Provider, link: Link, tools: list[Json], instructions: str | None
+) -> tuple[Json, str]:
+    pinned = [each for each in tools if _name(each) in provider.pins]
+    live = descriptors.catalog_of(link.saved.logged_endpoint, pinned, instructions)
+    return live, descriptors.descriptor_hash(live)
+
+
+def _name(tool: Any) -> str | None:
+    name = tool.get("name") if isinstance(tool, dict) else None
+    return name if isinstance(name, str) else None
+
+
+def sentence(error: UpstreamError) -> str:
+    return error.detail[:1].lower() + error.detail[1:].removesuffix(".")
+
+
+async def with_words(gateway: Gateway, provider: Provider, error: UpstreamError) -> Origin:
+    """What the provider last said is often the cause, and the owner needs it."""
+    words = ""
+    with suppress(UpstreamError):  # a server that fails often prints how it was started
+        words = gateway.launches.require(provider).without_credentials(error.said)
+    said = await gateway.inspector.without_secrets(words) if words else None
+    return host_requests.with_body(said=said) if said else Origin()
+
+
+async def failed(
+    gateway: Gateway, provider: Provider, error: UpstreamError, tool: str | None = None
+) -> Ruling:
+    """`tool` is given if it failed in a call."""
+    reason, origin = sentence(error), await with_words(gateway, provider, error)
+    if error.need:
+        rule = partial(providers.unserved, need=error.need, tool=tool)
+    else:
+        rule = partial(providers.health, failure=reason)
+    await _record(gateway, provider, rule, origin)
+    return ruling("REJECTED", error.code, reason)
+
+
+async def after_call(gateway: Gateway, link: Link, tool: str | None) -> None:
+    """Record that a server has asked for what the gateway cannot give, or has done without."""
+    need = link.upstream.need if link.upstream else None
+
+    def rule(provider: Provider) -> list[Entry]:
+        return (
+            providers.unserved(provider, need, tool) if need else providers.served(provider, tool)
+        )
+
+    with suppress(StoreError):
+        provider = await gateway.broker.readers.lookup(
+            lambda state: state.require(Provider, link.provider_id)
+        )
+        if rule(provider):
+            await _record(gateway, provider, rule, Origin())
+
+
+async def _record(
+    gateway: Gateway,
+    provider: Provider,
+    rule: Callable[[Provider], list[Entry]],
+    origin: Origin,
+) -> None:
+    def job(transaction: Transaction) -> None:
+        now = transaction.state.require(Provider, provider.provider_id)
+        if now.event_id == provider.event_id and (entries := rule(now)):
+            transaction.append(entries, origin)
+
+    await gateway.broker.writer.write(job)
+
+
+async def quarantine(gateway: Gateway, provider: Provider, live: Json, live_hash: str) -> None:
+    """`live` is what the pin would cover now. Approving the quarantine pins that."""
+    pinned = await gateway.broker.readers.lookup(
+        lambda state: gateway.catalogs.of(state, provider.catalog)
+    )
+    before = pinned.only(list(provider.pins)) if pinned else {}
+    found = await gateway.inspector.run(lambda: survey(live))
+    diff = await asyncio.to_thread(descriptors.diff, before, found.descriptors)
+    if len(diff) > _LONGEST_DIFF:
+        diff = f"{diff[:_LONGEST_DIFF]}\n[{len(diff) - _LONGEST_DIFF:,} more characters]"
+    warnings = [
+        f"{tool}: {warning}" if tool != WHOLE else warning
+        for tool, each in found.warnings.items()
+        for warning in each
+    ]
+    content = found.to_content(diff=diff, warnings=warnings)
+    reason = _what_changed(Catalog(before, {}) if before else None, found, provider)
+
+    def job(transaction: Transaction) -> None:
+        now = transaction.state.require(Provider, provider.provider_id)
+        known = now.proposal and (now.cause != "drift" or now.proposal.descriptor_hash == live_hash)
+        repinned = now.pinned_event_id != provider.pinned_event_id
+        if known or repinned or not provider_table.allows(now, "quarantine"):
+            return
+        proposal = ProviderPinned(
+            provider_id=now.provider_id,
+            descriptor_hash=live_hash,
+            pins={name: pin for name, pin in now.pins.items() if name in found.tools},
+            catalog=transaction.next_event_id,
+        )
+        entries = providers.quarantine(transaction.state, now, "drift", reason, proposal)
+        transaction.append(entries, Origin(content=content))
+
+    await gateway.broker.writer.write(job)
+
+
+def _what_changed(before: Catalog | None, after: Catalog, provider: Provider) -> str:
+    """Only pinned names are used, since agents read this."""
+    if before is None:
+        return "its descriptors changed"
+    old, new = before.tools, after.tools
+    changed = [name for name in provider.pins if old.get(name) != new.get(name)]
+    if changed:
+        others = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+        return f"the descriptor of {', '.join(changed[:3])}{others} changed"
+    if before.instructions != after.instructions:
+        return "its instructions changed"
+    if before.descriptors.get("endpoint") != after.descriptors.get("endpoint"):
+        return "its command or URL changed"
+    return "its descriptors changed"

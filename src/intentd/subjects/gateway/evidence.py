@@ -1,0 +1,115 @@
+"""Showing, releasing and purging what the firewall has held."""
+
+from functools import partial
+
+import msgspec
+
+from intentd.kernel import exposure, presenting
+from intentd.kernel.all_records import Participant
+from intentd.kernel.broker import Broker
+from intentd.kernel.state import StoredState
+from intentd.kernel.transaction import Transaction
+from intentd.kernel.world import State
+from intentd.protocol import gateway_views as views
+from intentd.protocol.gateway import EvidenceQuery
+from intentd.protocol.taint import Taint
+from intentd.protocol.views import Page
+from intentd.store import blobs
+from intentd.subjects.gateway import store_gateway_queries
+from intentd.subjects.gateway.inspection import Held
+from intentd.subjects.gateway.records import Delegation, Evidence
+from intentd.subjects.gateway.rules import evidence
+from intentd.subjects.history import redaction
+
+_MOST_COMPARED = 20
+
+
+def held(state: StoredState, evidence_id: str) -> Held | None:
+    data = blobs.get(state.db, evidence_id)
+    return None if data is None else msgspec.json.decode(data, type=Held)
+
+
+def decided_alike(transaction: Transaction, asked: Delegation, result: Held) -> Delegation | None:
+    """An earlier call of this caller and tool with the very same result, released or awaiting that.
+
+    A read always runs anew, so without this a model that reads again would never get past it.
+    """
+    state = transaction.state
+    transaction.flush()
+    released = store_gateway_queries.released_to(state.db, asked.caller, _MOST_COMPARED)
+    for each in (*released, *state.find(Delegation, live=True, caller=asked.caller)):
+        is_alike = (each.callee, each.tool, each.pin) == (asked.callee, asked.tool, asked.pin)
+        is_decided = (each.result_released and not each.heard) or each.status == "awaiting_release"
+        if is_alike and is_decided and each.held_result and held(state, each.held_result) == result:
+            return each
+    return None
+
+
+def present(state: State, record: Evidence, content: Held | None = None) -> views.Evidence:
+    asked = state.require(Delegation, record.delegation_id)
+    if content:
+        source = Taint(
+            provider_id=record.provider_id, tool=asked.tool, delegation_id=asked.delegation_id
+        )
+        exposure.note(source, record.event_id)
+    return views.Evidence(
+        evidence_id=record.evidence_id,
+        status=record.status,
+        provider_id=record.provider_id,
+        delegation_id=record.delegation_id,
+        caller=asked.caller,
+        tool=asked.tool,
+        phase=record.phase,
+        verdict=record.verdict,
+        reason="; ".join(record.reasons),
+        action=asked.action,
+        releasable=evidence.is_releasable(state, record),
+        content=content.original if content else None,
+        created_at=record.created_at,
+        event_id=record.event_id,
+    )
+
+
+async def get(broker: Broker, reader: Participant, evidence_id: str) -> views.Evidence:
+    def look(state: StoredState) -> views.Evidence:
+        return present(state, evidence.named(state, reader, evidence_id), held(state, evidence_id))
+
+    return await broker.readers.scan(look)
+
+
+async def listing(
+    broker: Broker, reader: Participant, query: EvidenceQuery
+) -> Page[views.Evidence]:
+    evidence.require_approver(reader)
+
+    def look(state: StoredState) -> Page[views.Evidence]:
+        listed = store_gateway_queries.evidence(state.db, query)
+        found = (each for each in listed if evidence.sees(state, reader, each))
+        return presenting.page(found, query.limit, partial(present, state))
+
+    return await broker.readers.scan(look)
+
+
+async def release(broker: Broker, caller: Participant, evidence_id: str) -> views.Evidence:
+    def job(transaction: Transaction) -> views.Evidence:
+        state = transaction.state
+        approver = state.roster()[caller.name]
+        record = evidence.named(state, approver, evidence_id)
+        if record.status != "released":
+            transaction.append(evidence.release(state, approver, record))
+        return present(state, state.require(Evidence, evidence_id))
+
+    return await broker.writer.write(job)
+
+
+async def purge(broker: Broker, caller: Participant, evidence_id: str) -> views.Evidence:
+    """Safe to repeat, which finishes the job if scrubbing was cut short."""
+
+    def job(transaction: Transaction) -> views.Evidence:
+        state = transaction.state
+        redaction.purge(transaction, caller.name, evidence.named(state, caller, evidence_id))
+        return present(state, state.require(Evidence, evidence_id))
+
+    purged = await broker.writer.write(job)
+    await redaction.scrub(broker)
+    return purged

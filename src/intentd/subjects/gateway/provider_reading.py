@@ -1,0 +1,135 @@
+"""Showing providers. Only the owner is shown text that is not pinned."""
+
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from intentd.kernel import presenting
+from intentd.kernel.all_records import Approval, Participant
+from intentd.kernel.state import StoredState
+from intentd.mcp_wire.client import UpstreamError
+from intentd.protocol import gateway_views as views
+from intentd.protocol.gateway import ProviderQuery
+from intentd.protocol.views import Page
+from intentd.subjects.gateway import store_gateway_queries
+from intentd.subjects.gateway.catalogs import WHOLE, Catalog
+from intentd.subjects.gateway.descriptors import endpoint_of, proposed_effect
+from intentd.subjects.gateway.gateway import Gateway
+from intentd.subjects.gateway.records import Grant, Provider
+from intentd.subjects.gateway.rules import provider_table, providers
+from intentd.subjects.gateway.rules.grants import extent
+
+
+def _tools(provider: Provider, catalog: Catalog | None, *, pinned: bool) -> list[views.Tool]:
+    return [
+        views.Tool(
+            name=name,
+            pinned=pinned,
+            effect=pin.effect if pin else None,
+            sensitivity=pin.sensitivity if pin else None,
+            labels=pin.labels if pin else (),
+            proposed_effect=(
+                proposed_effect(descriptor)
+                if provider.kind == "mcp"
+                else providers.pin_of_kind(name).effect
+            ),
+            descriptor=descriptor,
+            warnings=tuple(catalog.warnings.get(name, ())),
+        )
+        for name, descriptor in (catalog.tools.items() if catalog else ())
+        if catalog and bool(pin := provider.pins.get(name)) == pinned
+    ]
+
+
+def _grant(grant: Grant) -> views.Grant:
+    scope, repository = extent(grant)
+    return views.Grant(
+        tool=grant.tool,
+        scope=scope,
+        repository=repository,
+        granted_by=grant.granted_by,
+        approval_id=grant.approval_id,
+        event_id=grant.event_id,
+    )
+
+
+def _present(
+    gateway: Gateway, state: StoredState, reader: Participant, provider: Provider
+) -> views.Provider:
+    pinned = gateway.catalogs.of(state, provider.catalog)
+    shown = views.Provider(
+        provider_id=provider.provider_id,
+        kind=provider.kind,
+        state=provider.state,
+        tier=provider.tier,
+        descriptor_hash=provider.descriptor_hash,
+        reason=provider.reason,
+        project=provider.project,
+        reach=provider.reach,
+        broker=provider.broker,
+        instructions=pinned.instructions if pinned else None,
+        tools=_tools(provider, pinned, pinned=True),
+        approval_id=provider.approval_id if provider.state == "QUARANTINED" else None,
+        event_id=provider.event_id,
+    )
+    if not reader.is_owner:
+        return shown
+    found = gateway.catalogs.of(state, provider.found)
+    quarantine = {}
+    if shown.approval_id:
+        quarantine = presenting.content(state, state.require(Approval, shown.approval_id).event_id)
+    grants = state.find(Grant, provider_id=provider.provider_id)
+    return replace(
+        shown,
+        instructions=shown.instructions if pinned else found.instructions if found else None,
+        tools=shown.tools + _tools(provider, found, pinned=False),
+        found_hash=provider.found_hash,
+        diff=quarantine.get("diff"),
+        warnings=tuple(
+            quarantine.get("warnings") or (found.warnings.get(WHOLE, ()) if found else ())
+        ),
+        grants=tuple(map(_grant, grants)),
+        said=presenting.content(state, provider.last_event_id).get("said"),
+    )
+
+
+def _sees(reader: Participant, provider: Provider) -> bool:
+    if reader.confined_to:  # a provider is outside every project's wall
+        return False
+    return reader.is_owner or provider.kind == "mcp" or reader.project == provider.project
+
+
+async def get(gateway: Gateway, reader: Participant, provider_id: str) -> views.Provider:
+    def look(state: StoredState) -> tuple[Provider, views.Provider]:
+        provider = provider_table.named(state, provider_id)
+        if not _sees(reader, provider):
+            raise provider_table.unknown(provider_id, [])
+        return provider, _present(gateway, state, reader, provider)
+
+    provider, shown = await gateway.broker.readers.scan(look)
+    with suppress(UpstreamError):
+        if reader.is_owner and (saved := gateway.launches.find(provider)):
+            words = saved.without_credentials(endpoint_of(saved.launch))
+            endpoint = await gateway.inspector.without_secrets(words)
+            return replace(shown, endpoint=endpoint)
+    return shown
+
+
+def _in_brief(
+    gateway: Gateway, state: StoredState, reader: Participant, provider: Provider
+) -> views.Provider:
+    shown = _present(gateway, state, reader, provider)
+    return replace(shown, tools=[replace(tool, descriptor=None) for tool in shown.tools])
+
+
+async def listing(
+    gateway: Gateway, reader: Participant, query: ProviderQuery
+) -> Page[views.Provider]:
+    def look(state: StoredState) -> Page[views.Provider]:
+        found = (
+            each for each in store_gateway_queries.providers(state.db, query) if _sees(reader, each)
+        )
+        return presenting.page(found, query.limit, partial(_in_brief, gateway, state, reader))
+
+    return await gateway.broker.readers.scan(look)

@@ -1,0 +1,253 @@
+"""What the owner does with providers: add, discover, pin, change and remove."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import asdict
+
+from intentd.kernel.all_records import Participant
+from intentd.kernel.rights import require_owner
+from intentd.kernel.transaction import Transaction
+from intentd.kernel.world import Entry, State
+from intentd.mcp_wire.client import UpstreamError
+from intentd.protocol import gateway_facts as g
+from intentd.protocol import gateway_views as views
+from intentd.protocol.gateway import NewProvider, Pinning, ProviderChange
+from intentd.protocol.names import nearest
+from intentd.protocol.problems import Refusal, invalid
+from intentd.store import tokens
+from intentd.subjects.gateway import descriptors, discovery, drift, provider_reading
+from intentd.subjects.gateway.catalogs import WHOLE, Catalog
+from intentd.subjects.gateway.gateway import Gateway
+from intentd.subjects.gateway.records import Provider
+from intentd.subjects.gateway.rules import provider_table, providers
+
+_MANAGE = "manage providers"
+
+
+async def _apply(
+    gateway: Gateway, provider_id: str, rule: Callable[[State, Provider], list[Entry]]
+) -> Provider:
+    def job(transaction: Transaction) -> Provider:
+        state = transaction.state
+        if entries := rule(state, provider_table.named(state, provider_id)):
+            transaction.append(entries)
+        return state.require(Provider, provider_id)
+
+    return await gateway.broker.writer.write(job)
+
+
+def _replace_token(transaction: Transaction, provider_id: str, token: str | None) -> None:
+    tokens.revoke_all(transaction.db, tokens.HOST_HOLDER + provider_id)
+    if token:
+        tokens.add(transaction.db, token, tokens.HOST_HOLDER + provider_id)
+
+
+async def _with_token(
+    gateway: Gateway, owner: Participant, provider_id: str, token: str | None
+) -> views.ProviderWithToken:
+    shown = await provider_reading.get(gateway, owner, provider_id)
+    return views.ProviderWithToken(**asdict(shown), token=token)
+
+
+async def add(
+    gateway: Gateway, caller: Participant, wanted: NewProvider
+) -> views.ProviderWithToken:
+    require_owner(caller, _MANAGE)
+    name = wanted.provider_id
+    token = tokens.mint() if providers.kind_of(wanted) == "host" else None
+    declared = None
+    if wanted.descriptor is not None:
+        declared = await discovery.read_declaration(gateway, wanted.descriptor)
+
+    def job(transaction: Transaction) -> int:
+        registered = transaction.append(providers.register(transaction.state, wanted, gateway.name))
+        _replace_token(transaction, name, token)
+        if declared:
+            discovery.record(transaction, name, declared)
+        return registered.event_id
+
+    registered = await gateway.broker.writer.write(job)
+    await asyncio.to_thread(gateway.launches.save, wanted, registered)
+    if token is None and wanted.tier != "BLOCKED":
+        with suppress(Refusal):  # its `reason` says what went wrong
+            await _discover(gateway, name)
+    return await _with_token(gateway, caller, name, token)
+
+
+async def _discover(gateway: Gateway, provider_id: str) -> tuple[Provider, discovery.Found]:
+    def begin(_: State, provider: Provider) -> list[Entry]:
+        if provider.state == "REMOVED" or provider.tier == "BLOCKED":
+            detail = f"{provider_id} is {provider.standing}, so it is not started."
+            raise Refusal("wrong_state", detail, "Change that first.")
+        starts = provider_table.allows(provider, "discover")
+        return [providers.moved(provider, "DISCOVERING")] if starts else []
+
+    provider = await _apply(gateway, provider_id, begin)
+    try:
+        found = await discovery.ask_server(gateway, provider)
+    except UpstreamError as error:
+        raise await _discovery_failed(gateway, provider, error) from None
+
+    def record(transaction: Transaction) -> Provider:
+        if transaction.state.require(Provider, provider_id).event_id != provider.event_id:
+            raise Refusal("wrong_state", f"{provider_id} was added anew.", "Try again.")
+        return discovery.record(transaction, provider_id, found)
+
+    return await gateway.broker.writer.write(record), found
+
+
+async def _discovery_failed(gateway: Gateway, provider: Provider, error: UpstreamError) -> Refusal:
+    reason, origin = drift.sentence(error), await drift.with_words(gateway, provider, error)
+
+    def job(transaction: Transaction) -> None:
+        now = transaction.state.require(Provider, provider.provider_id)
+        if now.event_id != provider.event_id:  # it was added anew meanwhile
+            return
+        if provider_table.allows(now, "end_discovery"):
+            transaction.append([providers.moved(now, "REGISTERED", reason)], origin)
+        elif entries := providers.health(now, reason):
+            transaction.append(entries, origin)
+
+    await gateway.broker.writer.write(job)
+    hint = "Look at what the provider said, mend that, and try again."
+    return Refusal("provider_unavailable", error.detail, hint, cause=error.code)
+
+
+async def _named(gateway: Gateway, caller: Participant, provider_id: str) -> Provider:
+    require_owner(caller, _MANAGE)
+    return await gateway.broker.readers.lookup(lambda s: provider_table.named(s, provider_id))
+
+
+async def discover(gateway: Gateway, caller: Participant, provider_id: str) -> views.Provider:
+    if (await _named(gateway, caller, provider_id)).kind == "mcp":
+        provider, found = await _discover(gateway, provider_id)
+        live = descriptors.narrowed(found.raw, provider.pins)
+        live_hash = descriptors.descriptor_hash(live)
+        if provider.descriptor_hash not in (None, live_hash):
+            await drift.quarantine(gateway, provider, live, live_hash)
+    return await provider_reading.get(gateway, caller, provider_id)
+
+
+async def pin(
+    gateway: Gateway, caller: Participant, provider_id: str, wanted: Pinning
+) -> views.Provider:
+    provider = await _named(gateway, caller, provider_id)
+    provider_table.require_move(provider, "pin")
+    if provider.kind == "mcp":
+        if wanted.kinds is not None or not wanted.tools:
+            raise invalid(
+                "An MCP server is pinned with at least one of its `tools`, and no `kinds`."
+            )
+        provider, found = await _discover(gateway, provider_id)
+        catalog = found.catalog
+        pins = {name: g.Pin(**asdict(each)) for name, each in wanted.tools.items()}
+        descriptor_hash = descriptors.descriptor_hash(descriptors.narrowed(found.raw, pins))
+    else:
+        catalog, descriptor_hash = await _declaration(gateway, provider)
+        if wanted.tools or wanted.kinds == ():
+            raise invalid("A host is pinned with at least one of its `kinds`, and no `tools`.")
+        pins = {kind: providers.pin_of_kind(kind) for kind in wanted.kinds or catalog.tools}
+    _require_offered(provider_id, catalog, pins)
+    if not wanted.accept_warnings:
+        await discovery.checked(gateway, lambda: _require_unsuspected(catalog, pins))
+
+    def rule(_: State, now: Provider) -> list[Entry]:
+        if now.found != provider.found or wanted.found_hash not in (None, now.found_hash):
+            raise Refusal(
+                "descriptor_changed",
+                f"The descriptors of {provider_id} have changed since you read them.",
+                "Read them again, then pin.",
+            )
+        return [providers.pin(now, descriptor_hash, pins)]
+
+    await _apply(gateway, provider_id, rule)
+    return await provider_reading.get(gateway, caller, provider_id)
+
+
+async def _declaration(gateway: Gateway, host: Provider) -> tuple[Catalog, str]:
+    catalog = await gateway.broker.readers.lookup(lambda s: gateway.catalogs.of(s, host.found))
+    if catalog is None or host.found_hash is None:
+        raise Refusal(
+            "wrong_state",
+            f"{host.provider_id} has not declared a descriptor.",
+            "Let it try to open a session with one, then pin that.",
+        )
+    return catalog, host.found_hash
+
+
+def _require_offered(provider_id: str, catalog: Catalog, pins: dict[str, g.Pin]) -> None:
+    offered = catalog.tools
+    for name in pins:
+        if name not in offered:
+            near = nearest(name, offered)
+            hint = f"Did you mean `{near}`?" if near else "Choose from those that it lists."
+            raise invalid(f"{provider_id} does not offer {name!r}.", hint)
+
+
+def _require_unsuspected(catalog: Catalog, pins: dict[str, g.Pin]) -> None:
+    warnings = catalog.warnings.get(WHOLE, []) + [
+        f"{name}: {warning}"
+        for name, pin in pins.items()
+        for warning in catalog.warnings_of(name, instructions_ok="instructions_ok" in pin.labels)
+    ]
+    if warnings:
+        raise Refusal(
+            "descriptor_suspect",
+            f"What would be pinned has warnings: {'; '.join(warnings[:5])}.",
+            "Read the descriptors. If they are harmless, pin again and accept the warnings.",
+        )
+
+
+async def change(
+    gateway: Gateway, caller: Participant, provider_id: str, wanted: ProviderChange
+) -> views.Provider:
+    require_owner(caller, _MANAGE)
+    await _apply(gateway, provider_id, lambda _, provider: providers.change(provider, wanted))
+    return await provider_reading.get(gateway, caller, provider_id)
+
+
+async def remove(gateway: Gateway, caller: Participant, provider_id: str) -> views.Provider:
+    require_owner(caller, _MANAGE)
+
+    def job(transaction: Transaction) -> None:
+        state = transaction.state
+        if entries := providers.remove(state, provider_table.named(state, provider_id)):
+            transaction.append(entries)
+        _replace_token(transaction, provider_id, None)
+
+    await gateway.broker.writer.write(job)
+    gateway.launches.erase(provider_id)
+    return await provider_reading.get(gateway, caller, provider_id)
+
+
+async def issue_token(
+    gateway: Gateway, caller: Participant, provider_id: str
+) -> views.ProviderWithToken:
+    require_owner(caller, _MANAGE)
+    token = tokens.mint()
+
+    def job(transaction: Transaction) -> None:
+        host = provider_table.named(transaction.state, provider_id)
+        if host.kind != "host" or host.state == "REMOVED":
+            raise Refusal(
+                "wrong_state", f"{provider_id} is not a host.", "Only a host has a token."
+            )
+        facts = g.HostTokenIssued(provider_id=provider_id)
+        transaction.append([provider_table.about(host, facts, sender=caller.name)])
+        _replace_token(transaction, provider_id, token)
+
+    await gateway.broker.writer.write(job)
+    return await _with_token(gateway, caller, provider_id, token)
+
+
+async def revoke_grants(
+    gateway: Gateway, caller: Participant, provider_id: str, tool: str | None
+) -> views.Provider:
+    require_owner(caller, _MANAGE)
+    facts = g.GrantsRevoked(provider_id=provider_id, tool=tool)
+    await _apply(
+        gateway, provider_id, lambda _, p: [provider_table.about(p, facts, sender=caller.name)]
+    )
+    return await provider_reading.get(gateway, caller, provider_id)

@@ -1,0 +1,67 @@
+"""Answering a host's typed questions, from its own project alone."""
+
+from functools import partial
+from typing import Any
+
+from intentd.kernel import all_event_queries, all_record_queries, presenting
+from intentd.kernel.all_records import Task
+from intentd.kernel.state import StoredState
+from intentd.kernel.world import State
+from intentd.protocol.payloads import Query
+from intentd.protocol.problems import Refusal
+from intentd.protocol.requests import ReplayQuery, TaskQuery
+from intentd.store.log import EventRow
+from intentd.subjects.gateway.records import Session
+from intentd.subjects.gateway.rules import suggestions
+
+_ITEMS_PER_ANSWER = 50
+
+
+def require_answerable(state: State, session: Session, asked: Query) -> None:
+    if asked.query not in session.policy.queries:
+        allowed = ", ".join(session.policy.queries) or "none"
+        detail = f"This session may not ask `{asked.query}`; it may ask: {allowed}."
+        raise Refusal("not_permitted", detail, "Ask one of those.")
+    host = state.roster()[session.principal]
+    if asked.query == "task":
+        suggestions.task_within(state, host, asked.task_id)
+    elif asked.query == "thread":
+        suggestions.thread_within(state, host, asked.task_id, asked.thread_id)
+
+
+def answer(session_id: str | None, asked: Query, state: StoredState) -> Any:
+    session = state.require(Session, session_id)
+    require_answerable(state, session, asked)
+    host = state.roster()[session.principal]
+    if asked.query == "task":
+        return presenting.task(state, suggestions.task_within(state, host, asked.task_id))
+    if asked.query == "tasks":
+        tasks = all_record_queries.tasks(
+            state.db, host, TaskQuery(project=host.project, after=asked.after)
+        )
+        return presenting.page(tasks, _ITEMS_PER_ANSWER, partial(_summary, state))
+    if asked.query == "thread":
+        thread = suggestions.thread_within(state, host, asked.task_id, asked.thread_id)
+        query = ReplayQuery(thread_id=thread.thread_id, after=asked.after)
+        rows = all_event_queries.replay(state.db, host, query)
+        return presenting.page(rows, _ITEMS_PER_ANSWER, partial(_message, state))
+    members = [
+        {"participant_id": each.name, "kind": each.kind, "roles": each.roles}
+        for each in state.roster().values()
+        if each.project == host.project and not each.retired
+    ]
+    return {"items": members, "more": False}
+
+
+def _summary(state: StoredState, task: Task) -> dict[str, Any]:
+    shown = presenting.task(state, task)
+    names = ("task_id", "title", "status", "requester", "assignees", "event_id")
+    return {name: getattr(shown, name) for name in names}
+
+
+def _message(state: StoredState, row: EventRow) -> dict[str, Any]:
+    event = presenting.event(state, row)
+    said: dict[str, Any] = {
+        name: event.body[name] for name in ("title", "text") if name in event.body
+    }
+    return {"event_id": event.event_id, "kind": event.kind, "from": event.sender, **said}

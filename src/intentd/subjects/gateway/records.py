@@ -1,0 +1,234 @@
+"""The gateway's part of the state that rules read."""
+
+from datetime import datetime
+
+from msgspec import field
+
+from intentd.kernel.all_records import Record
+from intentd.protocol.gateway import (
+    FINAL_REQUEST_STATUSES,
+    TOOL_CALL,
+    Action,
+    EvidenceStatus,
+    Outcome,
+    Phase,
+    ProviderKind,
+    ProviderState,
+    RequestStatus,
+    SessionState,
+    Tier,
+    Verdict,
+)
+from intentd.protocol.gateway_facts import (
+    Ending,
+    Pin,
+    PrincipalKind,
+    ProviderPinned,
+    QuarantineCause,
+    Snapshot,
+)
+from intentd.protocol.names import HOST_PREFIX
+from intentd.protocol.taint import Taint
+
+ACTION_AFTER: dict[Outcome, Action] = {
+    "succeeded": "ran",
+    "failed": "failed",
+    "not_sent": "not_run",
+    "unknown": "unknown",
+}
+
+
+class Provider(Record, frozen=True, kw_only=True):
+    """`catalog` and `found` are the events that hold the pinned and the latest descriptors."""
+
+    provider_id: str
+    event_id: int
+    last_event_id: int
+    kind: ProviderKind
+    tier: Tier
+    broker: str
+    state: ProviderState = "REGISTERED"
+    reason: str | None = None
+    project: str | None = None
+    reach: tuple[str, ...] | None = None
+    descriptor_hash: str | None = None
+    pins: dict[str, Pin] = field(default_factory=dict)
+    pinned_event_id: int = 0
+    catalog: int | None = None
+    found_hash: str | None = None
+    found: int | None = None
+    cause: QuarantineCause | None = None
+    proposal: ProviderPinned | None = None
+    approval_id: str | None = None
+    violations: tuple[datetime, ...] = ()
+    unserved_tool: str | None = None
+
+    @property
+    def takes_calls(self) -> bool:
+        return self.state in ("READY", "DEGRADED") and self.tier != "BLOCKED"
+
+    @property
+    def standing(self) -> str:
+        """What a refusal calls it: a block outweighs any state."""
+        return "BLOCKED" if self.tier == "BLOCKED" else self.state
+
+    @property
+    def has_drifted(self) -> bool:
+        return self.state == "QUARANTINED" and self.cause == "drift"
+
+    @property
+    def participant(self) -> str:
+        """The name under which a host's intents are sent."""
+        return HOST_PREFIX + self.provider_id
+
+
+class Session(Record, frozen=True, kw_only=True):
+    """`waiting` are its requests that await a decision, and `finishing` those that outlast its end.
+
+    So an ordinary call leaves it as it is.
+    """
+
+    session_id: str
+    event_id: int
+    provider_id: str
+    principal: str
+    principal_kind: PrincipalKind
+    tier: Tier
+    policy: Snapshot
+    descriptor_hash: str
+    created_at: datetime
+    expires_at: datetime
+    project: str | None = None
+    thread_id: str | None = None
+    finishing: tuple[str, ...] = ()
+    waiting: tuple[str, ...] = ()
+    drifted: bool = False
+    ending: Ending | None = None
+    reason: str | None = None
+
+    @property
+    def state(self) -> SessionState:
+        if self.ending:
+            return "CLOSING" if self.finishing else self.ending
+        return "PAUSED_FOR_APPROVAL" if self.waiting or self.drifted else "OPEN"
+
+    @property
+    def live(self) -> bool:
+        return not self.ending or bool(self.finishing)
+
+
+class Delegation(Record, frozen=True, kw_only=True):
+    """A tool call or a host's request. `last_event_id` is the cause of whatever comes next."""
+
+    delegation_id: str
+    event_id: int
+    last_event_id: int
+    kind: str
+    caller: str
+    provider_id: str
+    created_at: datetime
+    session_id: str | None = None
+    request_id: str | None = None
+    project: str | None = None
+    callee: str | None = None
+    tool: str | None = None
+    pin: Pin | None = None
+    descriptor_hash: str | None = None
+    hook_id: str | None = None
+    run_event_id: int | None = None  # the hook's firing
+    taint: Taint | None = None
+    checkout: str | None = None
+    folder: str | None = None
+    repository: str | None = None
+    # It fails closed: only a verdict, in the same commit, moves it on.
+    status: RequestStatus = "refused"
+    phase: Phase = "request"
+    verdict: Verdict = "REJECTED"
+    code: str = "no_verdict"
+    reasons: tuple[str, ...] = ()
+    grantable: bool = False
+    deferred: bool = False  # it waited for someone, so its caller hears by inbox
+    approval_id: str | None = None
+    approved_by: str | None = None  # who let it run, by an approval or a release
+    granted: bool = False  # that approval also allowed the tool from then on
+    action_id: str | None = None
+    broker: str | None = None
+    cancelled: bool = False
+    outcome: Outcome | None = None
+    redacted: bool = False
+    held_request: str | None = None
+    held_result: str | None = None
+    result_event_id: int | None = None
+    result_released: bool = False
+    same_decision: bool = False
+    same_as: str | None = None
+    heard: bool = False  # its caller has read how it ended
+
+    @property
+    def live(self) -> bool:
+        return self.status not in FINAL_REQUEST_STATUSES
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.status in ("awaiting_approval", "awaiting_release")
+
+    @property
+    def was_only_released(self) -> bool:
+        """A release answers the suspicion of poisoning, and is no approval of the effect."""
+        return self.status == "ready" and self.code == "released"
+
+    @property
+    def executed(self) -> bool:
+        return self.action_id is not None and self.outcome != "not_sent"
+
+    @property
+    def action(self) -> Action:
+        if self.action_id is None:
+            return "not_run"
+        return ACTION_AFTER[self.outcome] if self.outcome else "running"
+
+    @property
+    def reads(self) -> bool:
+        return self.kind == TOOL_CALL and self.pin is not None and self.pin.effect == "READ_ONLY"
+
+    @property
+    def answers_a_repeat(self) -> bool:
+        """Whether an identical call is taken to ask what became of this one.
+
+        A read that has begun runs anew, unless that would take a second approval.
+        """
+        if self.reads and self.action_id and (self.granted or not self.approved_by):
+            return False
+        return not self.heard
+
+    @property
+    def title(self) -> str:
+        if self.callee:
+            return f"{self.callee}.{self.tool}"
+        return " ".join(filter(None, (self.kind, self.tool)))
+
+    @property
+    def doer(self) -> str:
+        """The provider whose tool is called; for a host's other requests, the host."""
+        return self.callee or self.provider_id
+
+
+class Evidence(Record, frozen=True, kw_only=True):
+    evidence_id: str
+    event_id: int
+    delegation_id: str
+    provider_id: str
+    phase: Phase
+    verdict: Verdict
+    reasons: tuple[str, ...]
+    created_at: datetime
+    status: EvidenceStatus = "held"
+
+
+class Grant(Record, frozen=True, kw_only=True):
+    provider_id: str
+    tool: str
+    scope: str
+    granted_by: str
+    approval_id: str
+    event_id: int

@@ -1,0 +1,232 @@
+"""Calling a tool, and reading, awaiting and cancelling requests."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from intentd.kernel import exposure, presenting
+from intentd.kernel.all_records import Approval, Participant
+from intentd.kernel.identity import Outsider
+from intentd.kernel.state import StoredState
+from intentd.kernel.transaction import Transaction
+from intentd.kernel.waiters import run_topic
+from intentd.protocol import gateway_views as views
+from intentd.protocol.gateway import TOOL_CALL, Call, RequestQuery, RequestWait
+from intentd.protocol.names import HOST_PREFIX, fold
+from intentd.protocol.problems import Refusal, not_found
+from intentd.protocol.views import Page
+from intentd.subjects.gateway import admission, evidence, hearing, reads, store_gateway_queries
+from intentd.subjects.gateway.asking import Ask
+from intentd.subjects.gateway.gateway import Gateway, Run
+from intentd.subjects.gateway.records import Delegation, Provider
+from intentd.subjects.gateway.rules import delegations
+
+_CANCEL_SECONDS = 5.0
+_LONGEST_PROGRESS_MESSAGE = 4096
+
+
+def present(asked: Delegation, result: dict[str, Any] | None = None) -> views.Request:
+    return views.Request(
+        request_id=asked.request_id or asked.delegation_id,
+        delegation_id=asked.delegation_id,
+        kind=asked.kind,
+        provider_id=asked.provider_id,
+        session_id=asked.session_id,
+        caller=asked.caller,
+        tool=asked.tool,
+        status=asked.status,
+        phase=asked.phase,
+        verdict=asked.verdict,
+        code=asked.code,
+        reason="; ".join(asked.reasons),
+        executed=asked.executed,
+        outcome=asked.outcome,
+        redacted=asked.redacted,
+        approval_id=asked.approval_id,
+        action_id=asked.action_id,
+        evidence_id=asked.held_result or asked.held_request,
+        result=result,
+        progress=None,
+        created_at=asked.created_at,
+        event_id=asked.event_id,
+        action=asked.action,
+        folder=asked.folder,
+        same_as=asked.same_as,
+        answers_a_repeat=asked.answers_a_repeat,
+    )
+
+
+def _note_output(asked: Delegation) -> None:
+    if taint := delegations.taint_of_output(asked):
+        exposure.note(taint, asked.last_event_id)
+
+
+def _result(asked: Delegation, state: StoredState) -> dict[str, Any] | None:
+    """Released content stays outside the log, so that a purge takes it back."""
+    if asked.same_as and asked.status == "done":
+        earlier = state.require(Delegation, asked.same_as)
+        return _result(earlier, state)
+    if (
+        asked.result_released
+        and asked.held_result
+        and (held := evidence.held(state, asked.held_result))
+    ):
+        _note_output(asked)
+        return held.cleared if asked.redacted else held.original
+    if asked.result_event_id is None:
+        return None
+    return presenting.content(state, asked.result_event_id).get("result")
+
+
+async def _progress(gateway: Gateway, asked: Delegation, run: Run) -> views.Progress | None:
+    """A message that the firewall would not pass as a result is left out."""
+    number, report = run.reports, run.report or {}
+    done, total, message = (report.get(name) for name in ("progress", "total", "message"))
+    if not isinstance(done, int | float):
+        return None
+    fits = isinstance(message, str) and len(message) <= _LONGEST_PROGRESS_MESSAGE
+    message = await gateway.inspector.without_secrets(str(message)) if fits else None
+    if message:
+        _note_output(asked)
+    total = total if isinstance(total, int | float) else None
+    return views.Progress(number=number, progress=done, total=total, message=message)
+
+
+async def _reply(
+    gateway: Gateway,
+    delegation_id: str,
+    seconds: float,
+    enough: Callable[[Delegation], bool],
+    reader: Participant | None = None,
+) -> views.Request:
+    """If `reader` is its caller, that has then heard how it ended."""
+
+    def look(state: StoredState) -> tuple[Delegation, dict[str, Any] | None]:
+        asked = state.require(Delegation, delegation_id)
+        return asked, _result(asked, state)
+
+    asked, result = await gateway.broker.waiters.until(
+        delegation_id,
+        seconds,
+        lambda: gateway.broker.readers.lookup(look),
+        lambda found: enough(found[0]),
+    )
+    if reader and asked.deferred:
+        await hearing.note(gateway.broker, reader, {delegation_id: asked.last_event_id})
+    shown = present(asked, result)
+    if asked.status == "running" and (run := gateway.runs.get(delegation_id)):
+        return replace(shown, progress=await _progress(gateway, asked, run))
+    return shown
+
+
+def _is_at_rest(asked: Delegation) -> bool:
+    return asked.status not in ("ready", "running")
+
+
+async def submit(gateway: Gateway, ask: Ask, wait_seconds: float) -> views.Request:
+    delegation_id = (await admission.admit(gateway, ask)).delegation_id
+    if (run := gateway.runs.get(delegation_id)) is None:
+        return await _reply(gateway, delegation_id, wait_seconds, _is_at_rest)
+    await gateway.broker.waiters.notice(run_topic(delegation_id), wait_seconds)
+    if run.admitted is None:
+        return await _reply(gateway, delegation_id, 0, _is_at_rest)
+    asked, result = run.admitted
+    _note_output(asked)
+    return present(asked, result)
+
+
+async def call(
+    gateway: Gateway, caller: Participant, provider_id: str, wanted: Call, wait_seconds: float
+) -> views.Request:
+    gateway.broker.rate_limit.charge(caller.name)
+    gateway.broker.attendance.act(caller.name)
+    if wanted.borrowed_env and (
+        provider := await gateway.broker.readers.lookup(lambda s: s.get(Provider, provider_id))
+    ):
+        gateway.launches.lend(provider, caller.name, wanted.borrowed_env)
+    ask = Ask(
+        caller=caller.name,
+        provider_id=provider_id,
+        kind=TOOL_CALL,
+        content={"tool": wanted.tool, "arguments": wanted.arguments or {}},
+        folder=wanted.folder,
+        same_decision=wanted.same_decision,
+        request_id=wanted.request_id,
+    )
+    return await submit(gateway, ask, wait_seconds)
+
+
+async def _find(gateway: Gateway, reader: Participant | Outsider, request_id: str) -> Delegation:
+    name = HOST_PREFIX + reader.provider_id if isinstance(reader, Outsider) else reader.name
+    if admitting := gateway.admissions.get((name, request_id)):
+        await asyncio.wait([admitting])
+
+    def look(state: StoredState) -> Delegation:
+        who = state.require(Participant, name)
+        asked = reads.by_any_key(state, who, request_id)
+        asked = asked or reads.by_brokers_id(state, fold(request_id))
+        if asked is None or not _sees(state, reader, asked):
+            raise not_found("request", request_id)
+        return asked
+
+    return await gateway.broker.readers.lookup(look)
+
+
+def _sees(state: StoredState, reader: Participant | Outsider, asked: Delegation) -> bool:
+    if isinstance(reader, Outsider):
+        return asked.session_id == reader.session_id
+    if reader.is_owner or reader.name == asked.caller:
+        return True
+    approval = state.get(Approval, asked.approval_id) if asked.approval_id else None
+    return approval is not None and reader.name in (approval.asker, *approval.approvers)
+
+
+async def get(
+    gateway: Gateway, reader: Participant | Outsider, request_id: str, query: RequestWait
+) -> views.Request:
+    if isinstance(reader, Outsider) and (stream := gateway.streams.open.get((reader, request_id))):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stream.judged.wait(), query.wait)
+    delegation_id = (await _find(gateway, reader, request_id)).delegation_id
+
+    def enough(asked: Delegation) -> bool:
+        run, seen = gateway.runs.get(delegation_id), query.progress_after
+        return not asked.live or (seen is not None and run is not None and run.reports > seen)
+
+    hears = None if query.peek or isinstance(reader, Outsider) else reader
+    return await _reply(gateway, delegation_id, query.wait, enough, hears)
+
+
+async def listing(
+    gateway: Gateway, reader: Participant, query: RequestQuery
+) -> Page[views.Request]:
+    if not reader.is_owner and query.caller not in (None, reader.name):
+        return Page([], more=False)
+    own = query if reader.is_owner else replace(query, caller=reader.name)
+    return await gateway.broker.readers.scan(
+        lambda state: presenting.page(
+            store_gateway_queries.delegations(state.db, own), own.limit, present
+        )
+    )
+
+
+async def cancel(gateway: Gateway, caller: Participant, request_id: str) -> views.Request:
+    found = await _find(gateway, caller, request_id)
+    asker = await gateway.broker.readers.lookup(lambda state: delegations.asker(state, found))
+    if not caller.is_owner and caller.name not in (found.caller, asker):
+        raise Refusal(
+            "not_permitted",
+            f"Only {found.caller} may cancel {found.delegation_id}.",
+            "If you are one of its approvers, reject it.",
+        )
+
+    def job(transaction: Transaction) -> None:
+        asked = transaction.state.require(Delegation, found.delegation_id)
+        if entries := delegations.cancel(transaction.state, asked, caller.name):
+            transaction.append(entries)
+
+    await gateway.broker.writer.write(job)
+    return await _reply(gateway, found.delegation_id, _CANCEL_SECONDS, _is_at_rest)

@@ -1,0 +1,223 @@
+"""The routes of the gateway: providers, calls, sessions, evidence and taint."""
+
+from starlette.responses import Response
+
+from intentd.kernel import all_records
+from intentd.kernel.broker import Broker
+from intentd.kernel.identity import Outsider
+from intentd.protocol import gateway as inputs
+from intentd.protocol import gateway_views as views
+from intentd.protocol.views import Page, Participant
+from intentd.subjects.gateway import (
+    evidence,
+    hosts,
+    pinned_text,
+    provider_reading,
+    providers,
+    requests,
+    sessions,
+    taint,
+)
+from intentd.subjects.gateway.gateway import Gateway
+from intentd.subjects.tasks import reads as task_reads
+from intentd.web.replies import download
+from intentd.web.routes import Routes
+
+Caller = all_records.Participant
+
+routes = Routes()
+
+
+@routes.on("POST", "/providers", status=201)
+async def add_provider(
+    gateway: Gateway, caller: Caller, body: inputs.NewProvider
+) -> views.ProviderWithToken:
+    """Add a provider, and return when discovery has ended. For the owner."""
+    return await providers.add(gateway, caller, body)
+
+
+@routes.on("GET", "/providers")
+async def list_providers(
+    gateway: Gateway, caller: Caller, query: inputs.ProviderQuery
+) -> Page[views.Provider]:
+    """List providers."""
+    return await provider_reading.listing(gateway, caller, query)
+
+
+@routes.on("GET", "/providers/{provider_id}", passive=True)
+async def read_provider(gateway: Gateway, caller: Caller, provider_id: str) -> views.Provider:
+    """One provider with its pinned tools; for the owner also warnings, and the diff of a drift."""
+    return await provider_reading.get(gateway, caller, provider_id)
+
+
+@routes.on("GET", "/providers/{provider_id}/tools", access="join", passive=True)
+async def read_pinned_tools(
+    gateway: Gateway, provider_id: str, query: inputs.PinWait
+) -> views.Pinned:
+    """The pinned tools in MCP's spelling. A join token may read this, since a gate starts first."""
+    return await pinned_text.get(gateway, provider_id, query)
+
+
+@routes.on("PATCH", "/providers/{provider_id}")
+async def change_provider(
+    gateway: Gateway, caller: Caller, provider_id: str, body: inputs.ProviderChange
+) -> views.Provider:
+    """Disable or enable a provider, or change its tier. For the owner."""
+    return await providers.change(gateway, caller, provider_id, body)
+
+
+@routes.on("DELETE", "/providers/{provider_id}")
+async def remove_provider(gateway: Gateway, caller: Caller, provider_id: str) -> views.Provider:
+    """Remove a provider, with its credentials or tokens. Its history stays. For the owner."""
+    return await providers.remove(gateway, caller, provider_id)
+
+
+@routes.on("POST", "/providers/{provider_id}/discover")
+async def discover_provider(gateway: Gateway, caller: Caller, provider_id: str) -> views.Provider:
+    """Read again what a provider offers. For the owner."""
+    return await providers.discover(gateway, caller, provider_id)
+
+
+@routes.on("POST", "/providers/{provider_id}/pin")
+async def pin_provider(
+    gateway: Gateway, caller: Caller, provider_id: str, body: inputs.Pinning
+) -> views.Provider:
+    """Replace the allowlist, and pin the descriptors as they are now. For the owner."""
+    return await providers.pin(gateway, caller, provider_id, body)
+
+
+@routes.on("POST", "/providers/{provider_id}/token", status=201)
+async def issue_host_token(
+    gateway: Gateway, caller: Caller, provider_id: str
+) -> views.ProviderWithToken:
+    """Replace a host's token, and close its sessions. For the owner."""
+    return await providers.issue_token(gateway, caller, provider_id)
+
+
+@routes.on("DELETE", "/providers/{provider_id}/grants")
+async def revoke_grants(
+    gateway: Gateway, caller: Caller, provider_id: str, query: inputs.GrantQuery
+) -> views.Provider:
+    """Take back the grants for one tool, or for all. For the owner."""
+    return await providers.revoke_grants(gateway, caller, provider_id, query.tool)
+
+
+@routes.on("POST", "/providers/{provider_id}/calls", bulky=True)
+async def call_tool(
+    gateway: Gateway, caller: Caller, provider_id: str, query: inputs.RunWait, body: inputs.Call
+) -> views.Request:
+    """Call a tool through the firewall. Every verdict is a 200."""
+    return await requests.call(gateway, caller, provider_id, body, query.wait)
+
+
+@routes.on("GET", "/requests")
+async def list_requests(
+    gateway: Gateway, caller: Caller, query: inputs.RequestQuery
+) -> Page[views.Request]:
+    """List your calls, without their results; for the owner, everyone's."""
+    return await requests.listing(gateway, caller, query)
+
+
+@routes.on("GET", "/requests/{request_id}", access="participant or session")
+async def read_request(
+    gateway: Gateway, caller: Caller | Outsider, request_id: str, query: inputs.RequestWait
+) -> views.Request:
+    """One request, by its `request_id` or `delegation_id`. With `wait`, held until it is over."""
+    return await requests.get(gateway, caller, request_id, query)
+
+
+@routes.on("POST", "/requests/{request_id}/cancel")
+async def cancel_request(gateway: Gateway, caller: Caller, request_id: str) -> views.Request:
+    """Withdraw a call that waits, or tell the provider to stop one that runs."""
+    return await requests.cancel(gateway, caller, request_id)
+
+
+@routes.on("POST", "/sessions", access="host", status=201)
+async def open_session(
+    gateway: Gateway, caller: Outsider, body: inputs.NewSession = inputs.NO_DESCRIPTOR
+) -> views.SessionWithToken:
+    """Open a session, with a host's token."""
+    return await hosts.open_session(gateway, caller.provider_id, body.descriptor)
+
+
+@routes.on("GET", "/sessions")
+async def list_sessions(
+    broker: Broker, caller: Caller, query: inputs.SessionQuery
+) -> Page[views.Session]:
+    """List your sessions; for the owner, everyone's. The state `live` is any that is not over."""
+    return await sessions.listing(broker, caller, query)
+
+
+@routes.on("GET", "/sessions/{session_id}")
+async def read_session(broker: Broker, caller: Caller, session_id: str) -> views.Session:
+    """One session."""
+    return await sessions.get(broker, caller, session_id)
+
+
+@routes.on("DELETE", "/sessions/{session_id}", access="participant or session")
+async def close_session(
+    broker: Broker, caller: Caller | Outsider, session_id: str
+) -> views.Session:
+    """Close a session. What it has not begun is cancelled."""
+    return await sessions.close(broker, caller, session_id)
+
+
+@routes.on("POST", "/sessions/{session_id}/requests", access="session", bulky=True)
+async def send_request(
+    gateway: Gateway,
+    caller: Outsider,
+    session_id: str,
+    query: inputs.RunWait,
+    body: inputs.HostRequest,
+) -> views.Request:
+    """Send a host's request through the firewall, with a session's token."""
+    return await hosts.send(gateway, caller, session_id, body, query.wait)
+
+
+@routes.on("POST", "/sessions/{session_id}/chunks", access="session", bulky=True)
+async def send_chunk(
+    gateway: Gateway, caller: Outsider, session_id: str, query: inputs.RunWait, body: inputs.Chunk
+) -> views.Request | views.ChunkTaken:
+    """Send a piece of a request, with a session's token.
+
+    Until the stream ends or breaks, the reply is only `{"request_id", "next_seq"}`.
+    """
+    return await hosts.take_chunk(gateway, caller, session_id, body, query.wait)
+
+
+@routes.on("GET", "/evidence")
+async def list_evidence(
+    broker: Broker, caller: Caller, query: inputs.EvidenceQuery
+) -> Page[views.Evidence]:
+    """List what the firewall has held, without the content. For approvers."""
+    return await evidence.listing(broker, caller, query)
+
+
+@routes.on("GET", "/evidence/{evidence_id}")
+async def read_evidence(broker: Broker, caller: Caller, evidence_id: str) -> views.Evidence:
+    """What was held, as it came. For approvers."""
+    return await evidence.get(broker, caller, evidence_id)
+
+
+@routes.on("POST", "/evidence/{evidence_id}/release")
+async def release_evidence(broker: Broker, caller: Caller, evidence_id: str) -> views.Evidence:
+    """Give a held result to its caller, or let a quarantined request go on. For approvers."""
+    return await evidence.release(broker, caller, evidence_id)
+
+
+@routes.on("DELETE", "/evidence/{evidence_id}")
+async def purge_evidence(broker: Broker, caller: Caller, evidence_id: str) -> views.Evidence:
+    """Erase held content from the store and the disk. For approvers."""
+    return await evidence.purge(broker, caller, evidence_id)
+
+
+@routes.on("DELETE", "/participants/{participant}/taint")
+async def clear_taint(broker: Broker, caller: Caller, participant: str) -> Participant:
+    """End an agent's taint. For the owner."""
+    return await taint.clear(broker, caller, participant)
+
+
+@routes.on("GET", "/tasks/{task_id}/artifacts/{sha256}")
+async def read_artifact(broker: Broker, caller: Caller, task_id: str, sha256: str) -> Response:
+    """Download a file that a host put on a task."""
+    return download(*await task_reads.artifact(broker, caller, task_id, sha256))

@@ -1,0 +1,152 @@
+"""Entries about a request: its action, calling it off, and running out of time."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from intentd.kernel.all_records import Approval, Hook
+from intentd.kernel.world import Entry, Liveness, State, World
+from intentd.protocol import gateway_facts as g
+from intentd.protocol.facts import Facts
+from intentd.protocol.gateway import Action, Outcome, Phase, Verdict
+from intentd.protocol.names import HOST_PREFIX
+from intentd.protocol.taint import Taint
+from intentd.subjects.approvals import rules_approvals
+from intentd.subjects.gateway.records import ACTION_AFTER, Delegation
+from intentd.subjects.gateway.rules.delegation_table import has_result_phase
+
+# Time for the broker that runs an action to record its end, once the action's own time is up.
+_GRACE = timedelta(minutes=2)
+
+
+def about(asked: Delegation, facts: Facts, **fields: Any) -> Entry:
+    """Only its caller, its approvers and the owner read a request's events."""
+    fields.setdefault("caused_by", asked.last_event_id)
+    return Entry(
+        facts=facts,
+        private=True,
+        project=asked.project,
+        delegation_id=asked.delegation_id,
+        **fields,
+    )
+
+
+def asker(state: State, asked: Delegation) -> str:
+    """Its caller, or whoever adopted that while the request awaited its approval."""
+    return state.require(Approval, asked.approval_id).asker if asked.approval_id else asked.caller
+
+
+def told(state: State, asked: Delegation) -> tuple[str, ...]:
+    """A caller that got its answer at once needs no item in its inbox, and a host has none."""
+    name = asker(state, asked)
+    return (name,) if asked.deferred and not name.startswith(HOST_PREFIX) else ()
+
+
+def taint_of_output(asked: Delegation) -> Taint | None:
+    if asked.callee is None or asked.pin is None or "untrusted" not in asked.pin.labels:
+        return None
+    return Taint(provider_id=asked.callee, tool=asked.tool, delegation_id=asked.delegation_id)
+
+
+def start(world: World, asked: Delegation, broker: str, seconds: float) -> Entry:
+    assert asked.status == "ready"
+    facts = g.ActionStarted(
+        action_id=f"act-{asked.delegation_id.removeprefix('d-')}",
+        broker=broker,
+        deadline=world.now + timedelta(seconds=seconds) + _GRACE,
+    )
+    return about(asked, facts)
+
+
+def finish(asked: Delegation, outcome: Outcome, **fields: Any) -> Entry:
+    assert asked.action_id
+    return about(asked, g.ActionFinished(action_id=asked.action_id, outcome=outcome), **fields)
+
+
+def refusal(
+    state: State,
+    asked: Delegation,
+    verdict: Verdict,
+    code: str,
+    reason: str,
+    action: Action | None = None,
+) -> Entry:
+    """For what goes wrong after admission, with no content to judge."""
+    phase: Phase = "result" if asked.action_id else "request"
+    facts = g.VerdictIssued(
+        phase=phase, verdict=verdict, code=code, reasons=(reason,), action=action
+    )
+    return about(asked, facts, recipients=told(state, asked))
+
+
+def break_off(
+    state: State, asked: Delegation, outcome: Outcome, code: str, reason: str
+) -> list[Entry]:
+    assert has_result_phase(asked)
+    verdict = refusal(state, asked, "REJECTED", code, reason, ACTION_AFTER[outcome])
+    verdict.caused_by = None  # so that it follows from the end of the action
+    return [finish(asked, outcome), verdict]
+
+
+def tell_approver(world: World, entry: Entry) -> list[Entry]:
+    """Whoever approved an action takes it to have worked, unless they hear otherwise."""
+    asked = world.state.require(Delegation, entry.delegation_id)
+    if isinstance(entry.facts, g.ActionFinished):
+        is_over = not has_result_phase(asked)  # otherwise a verdict follows, which has the cause
+    else:
+        is_over = asked.phase == "result" or not asked.live
+    if not is_over or asked.action == "ran" or not (approver := _approver(world.state, asked)):
+        return []
+    # An error that the tool itself gave is outside data, and stays in the request's result.
+    reason = None if asked.action == "failed" else "; ".join(asked.reasons)
+    facts = g.ApprovedActionFailed(what=asked.title, action=asked.action, reason=reason)
+    return [about(asked, facts, recipients=(approver,))]
+
+
+def _approver(state: State, asked: Delegation) -> str | None:
+    if asked.approved_by or not asked.hook_id:
+        return asked.approved_by
+    hook = state.require(Hook, asked.hook_id)
+    return state.require(Approval, hook.approval_id).decided_by if hook.approved else None
+
+
+def heard(state: State, reader: str, shown: Mapping[str, int]) -> list[Entry]:
+    """Only what a gate would hand over late is worth an event."""
+    found = (state.require(Delegation, each) for each in shown)
+    ended = tuple(
+        asked.delegation_id
+        for asked in found
+        if asked.caller == reader and asked.deferred and not (asked.live or asked.hook_id)
+        if asked.answers_a_repeat and shown[asked.delegation_id] >= asked.last_event_id
+    )
+    facts = g.OutcomeHeard(requests=ended)
+    return [Entry(facts=facts, sender=reader, private=True)] if ended else []
+
+
+def call_off(state: State, asked: Delegation, reason: str, by: str | None = None) -> list[Entry]:
+    """Stop a request that is not acting yet."""
+    if asked.is_waiting:
+        return [rules_approvals.cancel(state.require(Approval, asked.approval_id), reason, by=by)]
+    if asked.status == "ready":
+        return [about(asked, g.DelegationCancelled(reason=reason), recipients=told(state, asked))]
+    return []
+
+
+def cancel(state: State, asked: Delegation, by: str) -> list[Entry]:
+    reason = f"{by} cancelled it"
+    if asked.status == "running" and not asked.cancelled:
+        return [about(asked, g.DelegationCancelled(reason=reason), sender=by)]
+    return call_off(state, asked, reason, by)
+
+
+def time_out(world: World, delegation_id: str, _: Liveness) -> list[Entry]:
+    asked = world.state.require(Delegation, delegation_id)
+    if asked.status == "running":
+        reason = f"the broker {asked.broker} began the action and never recorded its end"
+        return break_off(world.state, asked, "unknown", "broker_lost", reason)
+    return [too_late(world.state, asked)]
+
+
+def too_late(state: State, asked: Delegation) -> Entry:
+    reason = f"the broker that runs {asked.doer} did not take it up in time"
+    return refusal(state, asked, "REJECTED", "broker_lost", reason)

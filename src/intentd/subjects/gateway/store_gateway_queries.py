@@ -1,0 +1,49 @@
+"""Listing the gateway's records through their indexes. The caller applies the reader's rights."""
+
+from collections.abc import Iterator
+
+from intentd.protocol.gateway import EvidenceQuery, ProviderQuery, RequestQuery, SessionQuery
+from intentd.store.connection import Connection
+from intentd.store.select import Select
+from intentd.store.views import VIEWS
+from intentd.subjects.gateway.records import Delegation, Evidence, Provider, Session
+
+
+def providers(db: Connection, query: ProviderQuery) -> Iterator[Provider]:
+    select = Select("SELECT record FROM providers").equal("state", query.state)
+    if query.state is None:
+        select.where("state <> 'REMOVED'")
+    return map(VIEWS[Provider].from_row, select.page(db, "event_id", query))
+
+
+def sessions(db: Connection, query: SessionQuery, principal: str | None) -> Iterator[Session]:
+    select = Select("SELECT record FROM sessions").equal("provider_id", query.provider_id)
+    select.equal("principal", principal)
+    if query.state == "live":
+        select.where("live = 1")
+    else:
+        select.equal("state", query.state)
+    return map(VIEWS[Session].from_row, select.page(db, "event_id", query))
+
+
+def delegations(db: Connection, query: RequestQuery) -> Iterator[Delegation]:
+    select = Select("SELECT record FROM delegations")
+    for column in ("provider_id", "session_id", "caller", "verdict"):
+        select.equal(column, getattr(query, column))
+    return map(VIEWS[Delegation].from_row, select.page(db, "event_id", query))
+
+
+def released_to(db: Connection, caller: str, most: int) -> Iterator[Delegation]:
+    """The caller's requests whose evidence was released, newest first."""
+    rows = db.rows(
+        "SELECT d.record FROM evidence e JOIN delegations d ON d.delegation_id = e.delegation_id "
+        "WHERE e.status = 'released' AND d.caller = ? ORDER BY e.event_id DESC LIMIT ?",
+        (caller, most),
+    )
+    return map(VIEWS[Delegation].from_row, rows)
+
+
+def evidence(db: Connection, query: EvidenceQuery) -> Iterator[Evidence]:
+    select = Select("SELECT record FROM evidence").equal("status", query.status)
+    select.equal("provider_id", query.provider_id)
+    return map(VIEWS[Evidence].from_row, select.page(db, "event_id", query))

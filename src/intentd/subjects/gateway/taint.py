@@ -1,0 +1,32 @@
+"""Recording that an agent was handed untrusted content, and clearing that."""
+
+from intentd.kernel.all_records import Participant
+from intentd.kernel.broker import Broker
+from intentd.kernel.exposure import Exposure
+from intentd.kernel.rights import require_owner
+from intentd.kernel.transaction import Transaction
+from intentd.protocol import views
+from intentd.subjects.gateway.rules import taint
+from intentd.subjects.participants import broker_participants
+
+
+async def hand_over(broker: Broker, name: str, shown: Exposure) -> None:
+    """Before the reply leaves, so that no agent acts on content that is not yet on its record."""
+
+    def job(transaction: Transaction) -> None:
+        if entries := taint.hand_over(transaction.state, name, *shown[0]):
+            transaction.append(entries)
+
+    if taint.can_be_tainted(await broker.readers.lookup(lambda s: s.require(Participant, name))):
+        await broker.writer.write(job)
+
+
+async def clear(broker: Broker, caller: Participant, name: str) -> views.Participant:
+    require_owner(caller, "clear a taint")
+
+    def job(transaction: Transaction) -> str:
+        if entries := taint.clear(transaction.state, name, "the owner cleared it", caller.name):
+            transaction.append(entries)
+        return name
+
+    return await broker_participants.write_and_show(broker, job)

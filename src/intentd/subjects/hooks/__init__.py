@@ -1,0 +1,1 @@
+"""Typed, budgeted future actions."""

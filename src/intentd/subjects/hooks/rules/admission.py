@@ -1,0 +1,284 @@
+"""Admitting, moving and cancelling hooks. A rejection is recorded, never silent."""
+
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from intentd.kernel import routing
+from intentd.kernel.all_records import FollowUpChain, Hook, LiveHooks, Participant, Task
+from intentd.kernel.rights import sees_participant, sees_task, sees_thread
+from intentd.kernel.world import Entry, Proposal, World, next_id, without
+from intentd.protocol import facts as f
+from intentd.protocol import hook_facts as h
+from intentd.protocol.decoding import validate
+from intentd.protocol.hooks import FLOOR_TOKENS, HOOK_KINDS, CallTool, OpenTask, Remind
+from intentd.protocol.intents import Body, CancelHook, RescheduleHook, ScheduleHook
+from intentd.protocol.names import APPROVER, fold, nearest
+from intentd.protocol.problems import Refusal, invalid
+from intentd.subjects.approvals import rules_approvals
+from intentd.subjects.hooks.rules import budget, calls, conditions, schedules, table
+
+_APPROVAL_GRACE = timedelta(hours=1)
+
+
+class _Admitted(NamedTuple):
+    schedule: h.Timing
+    next_run_at: datetime | None
+    reserved_runs: dict[date, int]
+    opens: f.ApprovalTerms | None
+
+
+def schedule(world: World, proposal: Proposal[ScheduleHook]) -> list[Entry]:
+    """The checks run in the contract's order, and the first that fails is the answer."""
+    author, body, thread = proposal.sender, proposal.body, proposal.thread
+    kind = fold(body.kind[:40])
+    # A scope that the author may not see must not show its rejection either.
+    scope = thread if thread and sees_thread(author, thread) else None
+    hook = Hook(
+        hook_id=next_id(world.state, "h"),
+        event_id=0,
+        last_event_id=0,
+        author=author.name,
+        kind=kind,
+        status="pending",
+        project=scope.project if scope else author.project,
+        task_id=scope.task_id if scope else None,
+        thread_id=scope.thread_id if scope else None,
+        needs_approval=body.requires_approval or kind in world.settings.hooks.approval_kinds,
+    )
+    cause = scope.event_id if scope else None
+    try:
+        if body.params is None:  # so it is if they could not be checked
+            _require_harmless(proposal.sensitive)
+        hook = _with_params(world, author, hook, body)
+        timing, first = _timing(world, author, body.schedule, body.missed)
+        if thread and not scope:
+            raise _not_permitted(f"You have no part in {thread.task_id or thread.thread_id}.")
+        admitted = _admit(world, author, hook, timing, first, proposal.sensitive)
+        if hook.call:
+            calls.require_no_mask(body.params)
+    except Refusal as refusal:
+        rejected = h.HookScheduled(kind=kind, rejection=_rejection(refusal))
+        return [table.about(hook, rejected, caused_by=cause)]
+    facts = h.HookScheduled(
+        kind=kind,
+        target=hook.target,
+        task=hook.order,
+        call=hook.call,
+        tokens_per_run=hook.tokens_per_run,
+        **admitted._asdict(),
+    )
+    return [_entry(world, hook, facts, cause)]
+
+
+def reschedule(world: World, proposal: Proposal[RescheduleHook]) -> list[Entry]:
+    hook = _own_hook(proposal)
+    author = world.state.roster()[hook.author]
+    assert hook.timing
+    try:
+        asked = schedules.amended(hook, proposal.body.schedule)
+        timing, first = _timing(world, author, asked, hook.timing.missed)
+        admitted = _admit(world, author, hook, timing, first)
+    except Refusal as refusal:
+        refused = h.HookRescheduled(rejection=_rejection(refusal))
+        return [table.about(hook, refused, caused_by=hook.last_event_id)]
+    facts = h.HookRescheduled(
+        previous_run_at=hook.next_run_at,
+        call=hook.call and calls.renewed(world.state, hook.call),
+        tokens_per_run=hook.tokens_per_run,
+        **admitted._asdict(),
+    )
+    entry = _entry(world, hook, facts, hook.last_event_id)
+    if proposal.sender.name != author.name:
+        entry.recipients = (*without(entry.recipients, proposal.sender.name), author.name)
+    return [entry, *table.void_approval(world.state, hook, "its hook was rescheduled")]
+
+
+def cancel(world: World, proposal: Proposal[CancelHook]) -> list[Entry]:
+    hook, name = _own_hook(proposal), proposal.sender.name
+    entry = table.about(
+        hook,
+        h.HookWithdrawn(reason=f"{name} cancelled it"),
+        recipients=without([hook.author], name),
+        wakes=False,
+        caused_by=hook.last_event_id,
+    )
+    return [entry, *table.void_approval(world.state, hook, "its hook is cancelled")]
+
+
+def _own_hook(proposal: Proposal[Body]) -> Hook:
+    hook, sender, kind = proposal.hook, proposal.sender, proposal.body.KIND
+    if hook is None:
+        raise invalid(f"{kind} needs `hook_id`.")
+    if sender.name != hook.author and not sender.is_owner:
+        raise Refusal(
+            "not_permitted",
+            f"Only the author of {hook.hook_id} may move or cancel it.",
+            "Send its author a message.",
+        )
+    table.require_move(hook, kind)
+    return hook
+
+
+def _entry(world: World, hook: Hook, facts: f.Facts, cause: int | None) -> Entry:
+    return table.about(
+        hook,
+        facts,
+        recipients=facts.opens.approvers if facts.opens else (),
+        approval_id=next_id(world.state, "a") if facts.opens else None,
+        caused_by=cause,
+    )
+
+
+def _rejection(refusal: Refusal) -> f.Rejection:
+    return f.Rejection(refusal.code, refusal.detail, refusal.hint)
+
+
+def _not_permitted(detail: str) -> Refusal:
+    return Refusal("not_permitted", detail, "Keep to your own project's tasks, threads and people.")
+
+
+def _with_params(world: World, author: Participant, hook: Hook, body: ScheduleHook) -> Hook:
+    if hook.kind not in HOOK_KINDS:
+        near = nearest(hook.kind, HOOK_KINDS)
+        raise Refusal(
+            "unknown_hook_kind",
+            f"{hook.kind!r} is not a kind of hook.",
+            f"Did you mean `{near}`? " * bool(near) + f"The kinds are: {', '.join(HOOK_KINDS)}.",
+        )
+    shape, roster = HOOK_KINDS[hook.kind], world.state.roster()
+    try:
+        params = validate(body.params, shape, at=".params")
+    except Refusal as refusal:
+        hint = f"The params of {hook.kind} are: {', '.join(shape.__struct_encode_fields__)}."
+        raise Refusal("invalid_params", refusal.detail, hint) from None
+    if isinstance(params, OpenTask):
+        order = h.TaskOrder(
+            **{name: getattr(params, name) for name in h.TaskOrder.__struct_fields__}
+        )
+        hook = replace(hook, order=order)
+    elif isinstance(params, CallTool):
+        hook = replace(hook, call=calls.order(world.state, params))
+    else:
+        hook = replace(hook, target=params.target if isinstance(params, Remind) else author.name)
+    for name in _named(hook):
+        if name not in roster:
+            unknown = routing.unknown_recipient(roster, author, name)
+            raise Refusal("invalid_params", unknown.detail, unknown.hint)
+    reader = author.name if hook.call else hook.target
+    runs_no_model = reader is not None and roster[reader].kind == "human"
+    tokens = 0 if runs_no_model else max(body.token_estimate or 0, FLOOR_TOKENS)
+    return replace(hook, tokens_per_run=tokens)
+
+
+def _named(hook: Hook) -> tuple[str, ...]:
+    return hook.order.to.participants if hook.order else (hook.target or hook.author,)
+
+
+def _timing(
+    world: World, author: Participant, given: Any, missed: Any
+) -> tuple[h.Timing, datetime | None]:
+    timing, first = schedules.resolve(given, world.now, world.settings.hooks, missed)
+    if timing.when:
+        timing = replace(timing, when=conditions.checked(world.state, author, timing.when))
+    return timing, first
+
+
+def _admit(
+    world: World,
+    author: Participant,
+    hook: Hook,
+    timing: h.Timing,
+    first: datetime | None,
+    sensitive: tuple[str, ...] = (),
+) -> _Admitted:
+    """Rights, content, cadence and budget, for a new hook or (with an `event_id`) a moved one."""
+    _require_rights(world, author, hook, timing)
+    acts = hook.call is not None and calls.needs_approval(world, author, hook.call)
+    _require_harmless(sensitive)
+    timing = _paced(world, author, hook, timing, first)
+    runs: dict[date, int] = {}
+    if author.kind == "agent" and hook.tokens_per_run:
+        runs = budget.runs_by_day(world, timing, first)
+        budget.require_room(world, author.name, runs, hook.tokens_per_run, hook)
+    terms = None
+    if hook.needs_approval or acts:
+        if hook.call:
+            holders = rules_approvals.unconfined_approvers(world, hook.project)
+        else:
+            holders = rules_approvals.holders_of(world, (APPROVER,), hook.project)
+        due = first or timing.until or world.now
+        approvers = without(holders, author.name) or holders
+        terms = f.ApprovalTerms("hook", approvers, due + _APPROVAL_GRACE, asker=author.name)
+    return _Admitted(timing, first, runs, terms)
+
+
+def _require_harmless(sensitive: tuple[str, ...]) -> None:
+    if sensitive:
+        raise Refusal(
+            "sensitive_params",
+            f"The hook would keep sensitive content in the log: {'; '.join(sensitive)}.",
+            "Leave it out, and say where it can be found instead.",
+        )
+
+
+def _require_rights(world: World, author: Participant, hook: Hook, timing: h.Timing) -> None:
+    state = world.state
+    if hook.task_id:
+        task = state.require(Task, hook.task_id)
+        if not sees_task(author, task):
+            raise _not_permitted(f"You have no part in {task.task_id}.")
+        if task.is_final and not conditions.awaits_end_of(timing, task):
+            raise Refusal(
+                "not_permitted",
+                f"{task.task_id} is {task.status}, and a task's hooks end with it.",
+                "Leave out the task and its thread.",
+            )
+    for name in _named(hook):
+        if not sees_participant(author, state.roster()[name]):
+            raise _not_permitted(f"{name} is in another project.")
+    if order := hook.order:
+        for task_id in filter(None, (*order.depends_on, order.follow_up_of)):
+            needed = state.get(Task, task_id)
+            if needed is None or not sees_task(author, needed):
+                raise _not_permitted(f"There is no task {task_id} that you can see.")
+
+
+def _paced(
+    world: World, author: Participant, hook: Hook, timing: h.Timing, first: datetime | None
+) -> h.Timing:
+    settings, cron = world.settings.hooks, schedules.cron_of(timing)
+    spacing = settings.min_spacing_seconds
+    if (
+        cron
+        and timing.until
+        and (gap := cron.shortest_gap_seconds(world.now, timing.until)) < spacing
+    ):
+        raise Refusal(
+            "too_frequent",
+            f"Its runs are {gap:g} s apart, and must be at least {spacing:g} s apart.",
+            "Spread the runs out.",
+        )
+    if author.kind != "agent":
+        return timing
+    chain = world.state.get(FollowUpChain, (author.name, hook.thread_id or ""))
+    # A run that lies in the future was made while the clock was wrong.
+    if hook.kind == "follow_up" and chain and chain.last_run_at <= world.now:
+        earliest = chain.last_run_at + timedelta(seconds=spacing)
+        if first and first < earliest:
+            raise Refusal(
+                "too_frequent",
+                f"Follow-ups in one chain must be at least {spacing:g} s apart.",
+                f"Schedule it over {int((earliest - world.now).total_seconds()) + 1} s from now.",
+            )
+        if first is None and world.now < earliest:
+            timing = replace(timing, not_before=earliest)
+    live = world.state.get(LiveHooks, author.name)
+    if not hook.event_id and (live.count if live else 0) >= settings.max_pending:
+        raise Refusal(
+            "too_frequent",
+            f"You already have {settings.max_pending} pending hooks, which is the most allowed.",
+            "Cancel one, or wait until one has run.",
+        )
+    return timing

@@ -1,0 +1,121 @@
+"""`call_tool` hooks: what may be scheduled, and how a run follows its request."""
+
+from intentd.kernel.all_records import Approval, Hook, Participant
+from intentd.kernel.world import Entry, State, World
+from intentd.protocol import hook_facts as h
+from intentd.protocol.gateway import ACTION_WORDS
+from intentd.protocol.hooks import CallTool
+from intentd.protocol.names import nearest
+from intentd.protocol.problems import Refusal
+from intentd.protocol.taint import Taint
+from intentd.subjects.gateway.records import Delegation, Provider
+from intentd.subjects.gateway.rules import delegations, firewall, provider_table
+from intentd.subjects.hooks.rules import firing
+
+
+def order(state: State, params: CallTool) -> h.CallOrder:
+    try:
+        provider = provider_table.named(state, params.provider)
+    except Refusal as refusal:
+        raise Refusal("invalid_params", refusal.detail, refusal.hint) from None
+    if provider.kind != "mcp" or params.tool not in provider.pins or not provider.descriptor_hash:
+        near = nearest(params.tool, provider.pins) if provider.kind == "mcp" else None
+        raise Refusal(
+            "invalid_params",
+            f"{provider.provider_id} has no pinned tool {params.tool!r}.",
+            f"Did you mean `{near}`?" if near else "Choose one of the tools that it lists.",
+        )
+    return h.CallOrder(
+        provider_id=provider.provider_id,
+        tool=params.tool,
+        descriptor_hash=provider.descriptor_hash,
+    )
+
+
+def require_no_mask(arguments: object) -> None:
+    """Each run would be refused, so its author is told at once."""
+    if masked := firewall.check_masks(arguments):
+        hint = "Leave out the part that has the mask."
+        raise Refusal("invalid_params", f"The call is refused: {masked.reasons[0]}.", hint)
+
+
+def renewed(state: State, call: h.CallOrder) -> h.CallOrder:
+    """A moved hook is approved anew, so for the descriptor that is pinned by then."""
+    return order(state, CallTool(provider=call.provider_id, tool=call.tool))
+
+
+def needs_approval(world: World, author: Participant, call: h.CallOrder) -> bool:
+    """Raises unless the author may call the tool at all."""
+    provider = world.state.require(Provider, call.provider_id)
+    if author.is_host:
+        detail = "A host cannot schedule tool calls."
+    elif not provider.takes_calls or call.tool not in provider.pins:
+        detail = f"{call.provider_id} takes no call of {call.tool} at present."
+    else:
+        pin, policy = provider.pins[call.tool], world.settings.gateway.tiers.of(provider.tier)
+        return pin.effect != "READ_ONLY" or pin.sensitivity in policy.approve_classes
+    raise Refusal("not_permitted", detail, "Tell the user what you wanted to schedule.")
+
+
+def due(state: State) -> list[Hook]:
+    """The hooks that have fired, and whose call has not been asked for yet."""
+    running = state.find(Hook, status="running", kind="call_tool")
+    return [
+        hook
+        for hook in running
+        if not state.find(Delegation, request_id=request_id(hook), caller=hook.author)
+    ]
+
+
+def request_id(hook: Hook) -> str:
+    """No caller can choose this one."""
+    return f"{hook.hook_id}#{hook.last_event_id}"
+
+
+def taint_of(state: State, hook: Hook) -> Taint | None:
+    return hook.taint or state.roster()[hook.author].taint
+
+
+def standing_approval(state: State, hook: Hook, provider: Provider) -> str | None:
+    """The hook's own approval, unless the descriptor or the taint is newer than that."""
+    if not (hook.approved and hook.call and hook.call.descriptor_hash == provider.descriptor_hash):
+        return None
+    approval = state.require(Approval, hook.approval_id)
+    tainted_since = state.roster()[hook.author].tainted_event_id > approval.event_id
+    return None if tainted_since else hook.approval_id
+
+
+def end_run(world: World, entry: Entry) -> list[Entry]:
+    asked = world.state.get(Delegation, entry.delegation_id) if entry.delegation_id else None
+    if asked is None or asked.hook_id is None or asked.live:
+        return []
+    hook = world.state.require(Hook, asked.hook_id)
+    if hook.status != "running" or hook.last_event_id != asked.run_event_id:
+        return []
+    if asked.status == "done" and asked.action == "ran":
+        return [
+            firing.end_of_run(hook, hook.next_run_at, f"it made the call {asked.delegation_id}")
+        ]
+    reason = f"its call {asked.delegation_id} {ACTION_WORDS[asked.action]}"
+    if asked.status != "done":
+        withheld = ", and its result is withheld" * (asked.action in ("ran", "failed"))
+        reason += f"{withheld}: {asked.reasons[0]}"
+    if hook.next_run_at:
+        return [firing.failed_run(hook, reason)]
+    failed = firing.failure(hook, reason, tell_owner=False)
+    failed.wakes = False  # the verdict has woken its author
+    return [failed]
+
+
+def call_off_with_hook(world: World, entry: Entry) -> list[Entry]:
+    hook = world.state.require(Hook, entry.hook_id)
+    if hook.call is None or entry.facts.rejection:
+        return []
+    return [
+        called_off
+        for asked in world.state.find(Delegation, live=True, caller=hook.author)
+        if asked.hook_id == hook.hook_id and asked.phase == "request"
+        for called_off in delegations.call_off(
+            world.state, asked, f"{hook.hook_id} was moved or cancelled", by=hook.author
+        )
+    ]

@@ -1,0 +1,1 @@
+"""Notes, threads and inboxes."""

@@ -1,0 +1,147 @@
+"""Threads, and the notes sent in them."""
+
+from msgspec.structs import replace
+
+from intentd.kernel import routing
+from intentd.kernel.all_records import Participant, Task, Thread
+from intentd.kernel.rights import sees_approval, sees_thread
+from intentd.kernel.rules import Evolvers
+from intentd.kernel.world import (
+    Entry,
+    MutableState,
+    Proposal,
+    State,
+    World,
+    next_id,
+    union,
+    use_id,
+    without,
+)
+from intentd.protocol import facts as f
+from intentd.protocol.intents import EndThread, SendMessage
+from intentd.protocol.names import BROKER
+from intentd.protocol.problems import Refusal, invalid, not_found
+
+
+def not_a_party(identifier: str) -> Refusal:
+    return Refusal(
+        "not_a_party",
+        f"You have no part in {identifier}.",
+        "Check the id; your status lists what you have a part in.",
+    )
+
+
+def require_member(sender: Participant, thread: Thread) -> None:
+    if not sees_thread(sender, thread):
+        raise not_a_party(thread.task_id or thread.thread_id)
+
+
+def has_ended(state: State, thread: Thread) -> bool:
+    return state.require(Task, thread.task_id).is_final if thread.task_id else thread.ended
+
+
+def _standing_in(state: State, name: str) -> str:
+    """Whoever has adopted `name`, or has adopted that one in turn; else `name` itself."""
+    line = [name]
+    while (heir := state.roster()[line[-1]].heir) and heir not in line:
+        line.append(heir)
+    return line[-1]
+
+
+def _others(state: State, thread: Thread, sender: Participant) -> tuple[str, ...]:
+    return without(union([_standing_in(state, name) for name in thread.members]), sender.name)
+
+
+def send_message(world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
+    sender, to, thread, task = proposal.sender, proposal.to, proposal.thread, proposal.task
+    entry = Entry(facts=f.MessageSent(wake=proposal.body.wake), wakes=proposal.body.wake)
+    if thread:
+        require_member(sender, thread)
+        entry.thread_id, entry.task_id = thread.thread_id, thread.task_id
+        entry.project, entry.caused_by = thread.project, thread.event_id
+    elif to:
+        entry.thread_id = next_id(world.state, "th")
+    else:
+        raise invalid("send_message needs `to`, `thread_id` or `task_id`.")
+    if to:
+        entry.recipients = routing.route(world.state, sender, to, thread)
+        if thread is None:
+            entry.project = routing.project_for(world.state, sender, to)
+    elif task and not (task.holders or task.is_final or sender.name in task.candidates):
+        entry.facts = f.MessageSent(wake=proposal.body.wake, kept=True)
+        entry.recipients = without(union([task.requester], task.candidates), sender.name)
+    elif task:
+        others = task.parties_other_than(sender.name)
+        entry.recipients = others or without(task.candidates, sender.name)
+    elif thread:
+        entry.recipients = _others(world.state, thread, sender)
+    if proposal.approval:
+        if not sees_approval(world.state, sender, proposal.approval):
+            raise not_found("approval", proposal.approval.approval_id)
+        entry.caused_by = proposal.approval.event_id
+    return [entry]
+
+
+def end(world: World, proposal: Proposal[EndThread]) -> list[Entry]:
+    sender, thread = proposal.sender, proposal.thread
+    if thread is None:
+        raise invalid("end_thread needs `thread_id`.")
+    require_member(sender, thread)
+    if thread.task_id:
+        raise Refusal(
+            "wrong_state",
+            f"{thread.thread_id} is the thread of {thread.task_id}, and ends with it.",
+            "Finish or cancel the task.",
+        )
+    if sender.name != _standing_in(world.state, thread.started_by) and not sender.is_owner:
+        raise Refusal(
+            "not_permitted",
+            f"Only {thread.started_by}, who started {thread.thread_id}, may end it.",
+            "Just stop writing in it.",
+        )
+    if thread.ended:
+        raise Refusal("wrong_state", f"{thread.thread_id} has ended.", "Nothing more is needed.")
+    return [
+        Entry(
+            facts=f.ThreadEnded(),
+            recipients=_others(world.state, thread, sender),
+            wakes=False,
+            project=thread.project,
+            thread_id=thread.thread_id,
+            caused_by=thread.event_id,
+        )
+    ]
+
+
+evolvers = Evolvers()
+
+
+@evolvers.on(f.TaskRequested)
+def _open(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    assert entry.thread_id
+    use_id(state, entry.thread_id)
+    state.put(
+        Thread(
+            thread_id=entry.thread_id,
+            event_id=entry.event_id,
+            started_by=entry.sender,
+            members=_present(entry),
+            project=entry.project,
+            task_id=entry.task_id,
+        )
+    )
+
+
+@evolvers.on(f.Facts, having="thread_id")
+def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
+    thread = state.get(Thread, entry.thread_id)
+    if thread is None:
+        _open(state, entry, facts)
+    elif isinstance(facts, f.ThreadEnded):
+        state.put(replace(thread, ended=True))
+    elif not entry.private and (newcomers := without(_present(entry), *thread.members)):
+        state.put(replace(thread, members=(*thread.members, *newcomers)))
+
+
+def _present(entry: Entry) -> tuple[str, ...]:
+    return without(union((entry.sender, *entry.recipients)), BROKER)

@@ -1,0 +1,1 @@
+"""What the other subjects add up to: who is here, and what is stuck."""

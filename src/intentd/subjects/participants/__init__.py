@@ -1,0 +1,1 @@
+"""People and agents: joining, roles, tokens and invitations."""

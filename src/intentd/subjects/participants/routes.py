@@ -1,0 +1,39 @@
+"""The routes by which people and agents on other machines come and go."""
+
+from intentd.kernel.all_records import Participant
+from intentd.kernel.broker import Broker
+from intentd.protocol import requests, views
+from intentd.protocol.problems import Refusal
+from intentd.subjects.participants import commands
+from intentd.web.routes import Routes
+from intentd.web.site import Site
+
+routes = Routes()
+
+
+@routes.on("POST", "/invitations", status=201)
+async def invite(
+    broker: Broker, caller: Participant, site: Site, body: requests.Invitation
+) -> views.InvitationCode:
+    """Register a person or an agent, and get a code that logs them in once. For the owner."""
+    return await commands.invite(broker, caller, body, site.public_url)
+
+
+@routes.on("POST", "/login", access="public", status=201)
+async def log_in(broker: Broker, site: Site, peer: str, body: requests.LoginCode) -> views.Login:
+    """Trade an invitation's code for tokens."""
+    site.failed_logins.require_under_limit(peer, broker.clock.now())
+    try:
+        return await commands.log_in(broker, body.code.strip())
+    except Refusal:
+        site.failed_logins.count(peer, broker.clock.now())
+        raise
+
+
+@routes.on("POST", "/logout")
+async def log_out(broker: Broker, caller: Participant, body: requests.Logout) -> views.Participant:
+    """Revoke those of `tokens` that are yours or your agents'.
+
+    If one is your own, all your browsers are signed out of the console.
+    """
+    return await commands.log_out(broker, caller, body.tokens)

@@ -1,0 +1,1 @@
+"""Agent clients' own permission prompts."""

@@ -1,0 +1,96 @@
+"""A client's own permission prompt, relayed as an approval."""
+
+from datetime import timedelta
+
+from intentd.kernel.all_records import Approval, Participant, Switch
+from intentd.kernel.rules import Evolvers
+from intentd.kernel.world import Entry, MutableState, Proposal, State, World, next_id, without
+from intentd.protocol import facts as f
+from intentd.protocol.intents import RequestPermission
+from intentd.protocol.names import OWNER
+from intentd.protocol.problems import Refusal
+from intentd.subjects.approvals import rules_approvals
+
+_AWAY = "away"
+
+
+def _switch_of(person: str | None) -> str:
+    return _AWAY if person in (None, OWNER) else f"{_AWAY}:{person}"
+
+
+def is_away(state: State, person: str | None = None) -> bool:
+    """Without a `person`, whether the owner is."""
+    switch = state.get(Switch, _switch_of(person))
+    return bool(switch and switch.on)
+
+
+def request(world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
+    sender, body = proposal.sender, proposal.body
+    if body.hides_dialog and not is_away(world.state, sender.person):
+        raise Refusal(
+            "wrong_state",
+            "The user is not away, so a prompt that would hide its dialog is not relayed.",
+            "Let the client's own dialog decide.",
+        )
+    approvers = _deciders(world, sender)
+    seconds = body.ttl_seconds or world.settings.policy.permission_ttl_seconds
+    terms = f.ApprovalTerms("permission", approvers, world.now + timedelta(seconds=seconds))
+    return [
+        Entry(
+            facts=f.PermissionRequested(
+                opens=terms, hides_dialog=body.hides_dialog, lasts_while_open=not body.ttl_seconds
+            ),
+            recipients=approvers,
+            private=True,
+            project=sender.project,
+            approval_id=next_id(world.state, "a"),
+        )
+    ]
+
+
+def _deciders(world: World, asker: Participant) -> tuple[str, ...]:
+    """A prompt is about one person's machine, and no other invited person's business."""
+    if asker.person:
+        return (asker.person,)
+    roster = world.state.roster()
+    holders = rules_approvals.unconfined_approvers(world, asker.project)
+    local = tuple(name for name in holders if roster[name].person is None)
+    return without(local, asker.name) or local
+
+
+def _pending(state: State, **columns: str) -> list[Approval]:
+    return list(state.find(Approval, status="pending", subject="permission", **columns))
+
+
+def blocked_agents(state: State) -> set[str]:
+    return {each.asker for each in _pending(state)}
+
+
+def is_blocked(state: State, name: str) -> bool:
+    return bool(_pending(state, asker=name))
+
+
+def retire_all(state: State, name: str, reason: str) -> list[Entry]:
+    """A window's dialogs do not outlive its turn."""
+    return [rules_approvals.cancel(each, reason) for each in _pending(state, asker=name)]
+
+
+def set_away(state: State, away: bool, person: str | None = None) -> list[Entry]:
+    """Coming back gives the hidden dialogs back."""
+    hidden = [
+        each
+        for each in ([] if away else _pending(state))
+        if each.hides_dialog and state.roster()[each.asker].person == person
+    ]
+    return [
+        Entry(facts=f.AwayChanged(away=away), sender=person or OWNER, private=True),
+        *(rules_approvals.cancel(each, "the user is back at the window") for each in hidden),
+    ]
+
+
+evolvers = Evolvers()
+
+
+@evolvers.on(f.AwayChanged)
+def _on_away(state: MutableState, entry: Entry, facts: f.AwayChanged) -> None:
+    state.put(Switch(_switch_of(entry.sender), facts.away, entry.event_id, entry.at))

@@ -1,0 +1,1 @@
+"""Paths that an agent has reserved."""

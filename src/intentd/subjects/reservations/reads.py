@@ -1,0 +1,34 @@
+"""Reading path reservations."""
+
+from intentd.kernel import exposure
+from intentd.kernel.all_records import Participant, Reservation
+from intentd.kernel.broker import Broker
+from intentd.kernel.state import StoredState
+from intentd.kernel.world import State
+from intentd.protocol import views
+from intentd.store import log
+
+
+def visible(state: State, reader: Participant) -> list[Reservation]:
+    found = state.find(Reservation, **({"project": reader.project} if reader.project else {}))
+    return [each for each in found if reader.is_owner or reader.belongs_to(each.project)]
+
+
+def present(state: StoredState, record: Reservation) -> views.Reservation:
+    if taint := log.to_entry(log.require(state.db, record.event_id)).facts.taint:
+        exposure.note(taint, record.event_id)
+    return views.Reservation(
+        event_id=record.event_id,
+        holder=record.holder,
+        paths=record.paths,
+        project=record.project,
+        task_id=record.task_id,
+        expires_at=record.expires_at,
+    )
+
+
+async def listing(broker: Broker, reader: Participant) -> views.Page[views.Reservation]:
+    def look(state: StoredState) -> list[views.Reservation]:
+        return [present(state, each) for each in visible(state, reader)]
+
+    return views.Page(await broker.readers.lookup(look), more=False)

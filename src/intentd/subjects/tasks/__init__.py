@@ -1,0 +1,1 @@
+"""Work that one participant hands to another."""

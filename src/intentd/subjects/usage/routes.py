@@ -1,0 +1,36 @@
+"""Reading the tokens that agents have used."""
+
+from intentd.kernel.all_records import Participant, Task, Usage
+from intentd.kernel.broker import Broker
+from intentd.kernel.rights import keeps, sees_task
+from intentd.kernel.state import StoredState
+from intentd.kernel.world import State
+from intentd.protocol import views
+from intentd.protocol.windows import UsageQuery
+
+
+async def listing(
+    broker: Broker, reader: Participant, query: UsageQuery
+) -> views.Page[views.Usage]:
+    wanted = {"participant": query.participant_id, "task_id": query.task_id}
+
+    def look(state: StoredState) -> list[views.Usage]:
+        return [
+            views.Usage(
+                participant_id=each.participant,
+                task_id=each.task_id or None,
+                input_tokens=each.input_tokens,
+                output_tokens=each.output_tokens,
+                cached_tokens=each.cached_tokens,
+            )
+            for each in state.find(Usage, **{k: v for k, v in wanted.items() if v})
+            if _sees_usage(state, reader, each)
+        ]
+
+    return views.Page(await broker.readers.scan(look), more=False)
+
+
+def _sees_usage(state: State, reader: Participant, usage: Usage) -> bool:
+    if reader.name == usage.participant or keeps(reader, state.get(Participant, usage.participant)):
+        return True
+    return bool(usage.task_id) and sees_task(reader, state.require(Task, usage.task_id))

@@ -1,0 +1,1 @@
+"""Telling windows that they have work."""

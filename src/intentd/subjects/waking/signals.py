@@ -1,0 +1,223 @@
+"""Windows: their signals, and nudging them when there is work."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import islice
+
+from intentd.kernel import all_event_queries
+from intentd.kernel.all_records import Participant, Stake, Task
+from intentd.kernel.broker import Broker
+from intentd.kernel.identity import welcome
+from intentd.kernel.inboxes import ack_in
+from intentd.kernel.state import StoredState
+from intentd.kernel.transaction import Transaction
+from intentd.kernel.waiters import WAKES, inbox_topic, tokens_topic
+from intentd.kernel.world import Entry, State, World
+from intentd.protocol import facts as f
+from intentd.protocol.names import OWNER
+from intentd.protocol.windows import WakeQuery, WindowReply, WindowSignal, notice
+from intentd.store import log
+from intentd.subjects.gateway.rules import sessions, taint
+from intentd.subjects.participants import rules_participants
+from intentd.subjects.permissions import rules as permissions
+from intentd.subjects.reservations import rules as reservations
+from intentd.subjects.tasks.rules import reactions
+from intentd.subjects.waking import rules_wakes
+
+_MOST_ITEMS_WEIGHED = 200
+# Timers follow the wall clock, and a window's being busy wears off without any event.
+_LOOK_AGAIN_SECONDS = 5.0
+
+
+def _world(broker: Broker, state: State) -> World:
+    return World(state, broker.clock.now(), broker.settings)
+
+
+def _newest_untold(
+    broker: Broker, state: StoredState, name: str, route: f.Route
+) -> Iterator[Entry]:
+    after = max(rules_wakes.told_through(state, name, route), broker.attendance.shown(name))
+    rows = islice(all_event_queries.newest_waking_items(state.db, name, after), _MOST_ITEMS_WEIGHED)
+    return map(log.to_entry, rows)
+
+
+def outlook(broker: Broker, state: StoredState, name: str) -> rules_wakes.Plan:
+    """What would come of waking the window now."""
+    items = _newest_untold(broker, state, name, "wake")
+    return rules_wakes.outlook(_world(broker, state), broker.attendance, name, items)
+
+
+def _plan(
+    broker: Broker, world: World, state: StoredState, name: str, route: f.Route
+) -> rules_wakes.Plan:
+    items = list(_newest_untold(broker, state, name, route))[::-1]
+    if not items:
+        return rules_wakes.Plan()
+    newest = all_event_queries.newest_item(state.db, name)
+    return rules_wakes.plan(world, broker.attendance, name, route, items, newest)
+
+
+async def _nudge(broker: Broker, name: str, route: f.Route) -> tuple[WindowReply, rules_wakes.Plan]:
+    """Most looks find nothing, and those never reach the writer."""
+
+    def look(state: StoredState) -> rules_wakes.Plan:
+        return _plan(broker, _world(broker, state), state, name, route)
+
+    def decide(transaction: Transaction) -> rules_wakes.Plan:
+        decided = _plan(broker, transaction.world, transaction.state, name, route)
+        if decided.entries:
+            transaction.append(decided.entries)
+        return decided
+
+    found = await broker.readers.lookup(look)
+    if found.entries:
+        found = await broker.writer.write(decide)
+    nudged = found.entries and isinstance(found.entries[0].facts, f.WindowNudged)
+    if not nudged:
+        return WindowReply(), found
+    # Clients drop a notice that they have had, and event ids come again after a restore.
+    return WindowReply(notice=notice(int(found.entries[0].hash[:6], 16))), found
+
+
+async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> WindowReply:
+    name, attendance, route = caller.name, broker.attendance, query.route
+    if route != "resume":
+        await welcome(broker, caller)
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + query.wait
+    with ExitStack() as stack:
+        topics = (inbox_topic(name), tokens_topic(name), WAKES)
+        news = stack.enter_context(broker.waiters.listening(*topics))
+        revoked = stack.enter_context(broker.waiters.listening(tokens_topic(name)))
+        if route != "resume":
+            stack.enter_context(attendance.watching(name))
+        # After a revocation, a nudge would be recorded and then not delivered.
+        while not revoked.is_set():
+            news.clear()
+            for gone in attendance.take_newly_closed():
+                await _append(broker, partial(_offers_left_by, broker, gone))
+            nap_seconds = min(_LOOK_AGAIN_SECONDS, deadline - loop.time())
+            if route != "none" and attendance.can_wake(name, closed=route == "resume"):
+                reply, found = await _nudge(broker, name, route)
+                if reply.notice:
+                    return reply
+                if found.retry_at:
+                    until_retry = (found.retry_at - broker.clock.now()).total_seconds()
+                    nap_seconds = min(nap_seconds, until_retry)
+            if broker.waiters.closing or loop.time() >= deadline:
+                break
+            with suppress(TimeoutError):
+                async with asyncio.timeout(nap_seconds):
+                    await news.wait()
+    return WindowReply()
+
+
+async def _append(broker: Broker, rule: Callable[[StoredState], list[Entry]]) -> None:
+    def job(transaction: Transaction) -> None:
+        if entries := rule(transaction.state):
+            transaction.append(entries)
+
+    if await broker.readers.lookup(rule):
+        await broker.writer.write(job)
+
+
+async def offer_stranded_tasks(broker: Broker, newcomer: str) -> None:
+    def is_closed(who: Participant) -> bool:
+        return who.name != newcomer and broker.attendance.is_closed(who)
+
+    def offers(state: StoredState) -> list[Entry]:
+        tasks = state.find(Task, status="open", queued=False)
+        return reactions.offer_stranded(_world(broker, state), tasks, is_closed)
+
+    await _append(broker, offers)
+
+
+def _offers_left_by(broker: Broker, name: str, state: StoredState) -> list[Entry]:
+    stakes = state.find(Stake, participant=name, relation="candidate", active=True)
+    tasks = [state.require(Task, each.task_id) for each in stakes]
+    return reactions.offer_stranded(_world(broker, state), tasks, broker.attendance.is_closed)
+
+
+async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> WindowReply:
+    name, attendance, kind = caller.name, broker.attendance, said.signal
+    if said.branch and said.branch != caller.branch:
+        await _append(
+            broker, lambda state: rules_participants.move_branch(state, name, said.branch)
+        )
+    if kind == "inbox_shown":
+        attendance.show(name, said.event_id)
+        return WindowReply()
+    if kind in ("turn_started", "edit_planned", "tool_finished"):
+        attendance.work(name)
+        return await _during_turn(broker, caller, said)
+    if kind in ("session_started", "wake_failed"):
+        if kind == "session_started":
+            attendance.open(name)
+            await offer_stranded_tasks(broker, name)
+            if said.context_cleared:
+                reason = "its context was cleared"
+                await _append(broker, lambda state: taint.clear(state, name, reason))
+            elif said.context_restored or said.context_from:
+                sources, left = said.context_from or (name,), said.context_restored
+                await _append(
+                    broker, lambda state: taint.inherit(state, name, sources, since_cleared=left)
+                )
+        else:
+            attendance.rest(name)  # which passes on its turn at an offer
+        await _append(broker, lambda state: rules_wakes.withdraw_nudges(state, name))
+        broker.waiters.notify(WAKES)
+        return WindowReply()
+    return await _after_turn(broker, name, said)
+
+
+async def _during_turn(broker: Broker, caller: Participant, said: WindowSignal) -> WindowReply:
+    if said.by_human:
+        broker.attendance.act(caller.person or OWNER)
+        await _append(broker, lambda state: rules_wakes.break_chain(state, caller.name))
+    if said.signal == "edit_planned":
+        return await broker.readers.lookup(lambda state: _warn(broker, state, caller, said.paths))
+    if said.signal == "tool_finished" and said.can_notify:
+        return (await _nudge(broker, caller.name, "tool_result"))[0]
+    return WindowReply()
+
+
+async def _after_turn(broker: Broker, name: str, said: WindowSignal) -> WindowReply:
+    attendance, reply = broker.attendance, WindowReply()
+    reason = "the window has closed" if said.signal == "session_ended" else "the turn has ended"
+    await _append(broker, lambda state: permissions.retire_all(state, name, reason))
+    if said.signal == "turn_ended":
+        if shown := attendance.shown(name):
+            await broker.writer.write(lambda transaction: ack_in(name, shown, transaction))
+        await _append(broker, lambda state: _other_work(broker, state, name))
+        if said.can_notify:
+            reply, _ = await _nudge(broker, name, "turn_end")
+    if said.signal == "session_ended":
+        await _append(broker, lambda state: sessions.end_all_of(state, name, reason))
+        attendance.close(name)
+    elif reply.notice:
+        attendance.work(name)
+    else:
+        attendance.rest(name)
+    broker.waiters.notify(WAKES)
+    return reply
+
+
+def _other_work(broker: Broker, state: StoredState, name: str) -> list[Entry]:
+    """News that it has yet to read comes first, and the turn that reads it ends here again."""
+    reminder = rules_wakes.remind_of_other_work(state, name)
+    return reminder if reminder and not outlook(broker, state, name).entries else []
+
+
+def _warn(broker: Broker, state: State, editor: Participant, paths: tuple[str, ...]) -> WindowReply:
+    lines = [
+        f"{path}: {reservations.describe(found)}."
+        for path in paths
+        if (found := reservations.in_the_way(state, editor, path))
+        and broker.attendance.first_warning(editor.name, found.event_id, path)
+    ]
+    if not lines:
+        return WindowReply()
+    advice = "Ask the holder first, with send_message. If you must go on, repeat the edit."
+    return WindowReply(warning="\n".join(["intentd held this edit back once.", *lines, advice]))

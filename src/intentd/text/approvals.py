@@ -1,0 +1,76 @@
+"""Approvals in words."""
+
+from datetime import UTC, datetime
+
+from intentd.protocol import views
+from intentd.protocol.gateway import ACTION_WORDS
+from intentd.text import hooks
+from intentd.text.outside import exact, exact_path, source_of
+from intentd.text.phrases import Body, names, span, with_text, written
+from intentd.text.providers import warning_lines
+from intentd.text.quoting import one_line
+
+
+def approval_state(approval: views.Approval) -> str:
+    if approval.decided_by:
+        return f"{approval.status} by {approval.decided_by} ({approval.decided_by_kind})"
+    if approval.status != "pending":
+        return approval.status + (f" ({approval.reason})" if approval.reason else "")
+    left = ""
+    if approval.expires_at:
+        left = f", {span((approval.expires_at - datetime.now(UTC)).total_seconds())} left"
+    return f"pending with {names(approval.approvers)}{left}"
+
+
+def approval_heading(approval: views.Approval) -> str:
+    on = f" on {approval.task_id}" if approval.task_id else ""
+    return f"{approval.approval_id} {approval.subject} from {approval.requester}{on}"
+
+
+def approval_card(approval: views.Approval) -> str:
+    """All that is being decided, since a decision is bound to it."""
+    shown: Body = {"title": approval.title} | approval.shown
+    taint = shown.pop("taint", None)
+    heading = f"{approval_heading(approval)}: {approval_state(approval)}"
+    if approval.subject in ("tool_call", "evidence"):
+        lines = [heading, *_request_terms(approval, shown)]
+    elif approval.subject == "provider":
+        lines = [heading, *_quarantine_terms(shown)]
+    else:
+        if "schedule" in shown:
+            shown["schedule"] = hooks.timing(shown["schedule"], shown.pop("next_run_at", None))
+        lines = [with_text(heading, written(shown, shown))]
+    if taint:
+        lines.append(f"  Untrusted source: {one_line(source_of(taint))}.")
+    if approval.text:
+        lines.append(with_text(f"{approval.decided_by} wrote:", approval.text))
+    return "\n".join(lines)
+
+
+def _request_terms(approval: views.Approval, shown: Body) -> list[str]:
+    traits = [shown[name] for name in ("effect", "sensitivity") if name in shown]
+    traits += [f"for {shown['hook_id']}"] if "hook_id" in shown else []
+    what = one_line(f"{approval.delegation_id}: {shown['title']} ({', '.join(traits)})")
+    sent = shown.get("payload", shown.get("arguments"))
+    lines = [
+        with_text(f"  {what}", None if sent is None else exact(sent)),
+        f"  {shown['verdict']}: {one_line('; '.join(shown['reasons']))}.",
+    ]
+    if "folder" in shown:
+        lines.insert(1, f"  Folder: {exact_path(shown['folder'])}")
+    elif "checkout" in shown:
+        lines.insert(1, f"  Called from: {exact_path(shown['checkout'])}")
+    if "action" in shown:
+        lines.append(f"  The call {ACTION_WORDS[shown['action']]}.")
+    if "evidence_id" in shown:
+        lines.append(f"  What came is held as {shown['evidence_id']}; read that before you decide.")
+    return lines
+
+
+def _quarantine_terms(shown: Body) -> list[str]:
+    effect = "pins it as it is now" if shown["cause"] == "drift" else "lets it work again"
+    return [
+        with_text(f"  {one_line(shown['title'])}", shown.get("diff")),
+        *(f"  {line}" for line in warning_lines(shown.get("warnings", ()))),
+        f"  Approving {effect}. Until then it takes no calls.",
+    ]

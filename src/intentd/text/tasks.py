@@ -1,0 +1,85 @@
+"""Tasks in words."""
+
+from intentd.protocol import views
+from intentd.text.phrases import closed_windows, names, span, with_text, written
+from intentd.text.quoting import one_line, quoted
+
+_TO_HOLDERS = {
+    "assigned": " to",
+    "submitted": " by",
+    "completed": " by",
+    "cancelled": ", last held by",
+    "failed": ", last held by",
+}
+
+
+def state_of(task: views.Task) -> str:
+    percent = f" {task.percent:g}%" if task.percent and task.status == "in_progress" else ""
+    return task.status + percent + (" (stale)" if task.stale else "")
+
+
+def waits_on(task: views.Task) -> str:
+    """Why the task is not moving, or nothing if it is."""
+    reasons = []
+    for each in task.waiting_on:
+        if each.kind == "question":
+            reasons.append(f"{names(each.who)} to answer question {each.event_id}")
+        elif each.kind == "approval":
+            reasons.append(f"{names(each.who)} to decide {each.approval_id}")
+        else:
+            reasons.append(f"{each.task_id or each.kind} to be completed")
+    if task.status == "open" and not reasons:
+        candidates = [name for name in task.offered_to if name not in task.declined_by]
+        if candidates:
+            reasons.append(f"{' or '.join(candidates)} to accept")
+        else:
+            reasons.append("a new offer, as all declined" if task.offered_to else "a match to join")
+    if not task.closed_windows:
+        return "waits for " + " and ".join(reasons) if reasons else ""
+    awaited = " and ".join(reasons) or names(task.assignees)
+    return f"waits for {awaited}, but {closed_windows(task.closed_windows)}"
+
+
+def standing(task: views.Task) -> str:
+    why = waits_on(task)
+    return f"{task.task_id} is {state_of(task)}{f' and {why}' if why else ''}."
+
+
+def task_label(task: views.Task, width: int = 60) -> str:
+    relation = _TO_HOLDERS.get(task.status, ", held by")
+    holders = f"{relation} {names(task.assignees)}" if task.assignees else ""
+    return f"{task.task_id} {quoted(task.title, width)} {state_of(task)}{holders}"
+
+
+def task_line(task: views.Task, width: int = 60) -> str:
+    waiting = f"; {why}" if (why := waits_on(task)) else ""
+    return task_label(task, width) + waiting
+
+
+def task_card(task: views.Task, diagnosis: views.Diagnosis | None = None) -> str:
+    facts = [f"requested by {task.requester}"]
+    if task.assignees:
+        facts.append(f"held by {names(task.assignees)}")
+    if task.project:
+        facts.append(f"project {one_line(task.project)}")
+    if task.assignment != "first":
+        facts.append(task.assignment)
+    if task.lease_seconds:
+        facts.append(f"lease {span(task.lease_seconds)}")
+    if task.follow_up_of:
+        facts.append(f"follows {task.follow_up_of}")
+    request = {
+        name: getattr(task, name) for name in ("title", "text", "constraints", "deliverables")
+    }
+    card = with_text(f"{task.task_id} is {state_of(task)}: {'; '.join(facts)}", written(request))
+    if diagnosis and diagnosis.stuck:
+        return f"{card}\n{one_line(diagnosis.sentence)}"
+    return f"{card}\nIt {why}." if (why := waits_on(task)) else card
+
+
+def artifact_line(artifact: views.Artifact) -> str:
+    kind = f"{quoted(artifact.media_type, 60)}, " if artifact.media_type else ""
+    return (
+        f"{quoted(artifact.name, None)} from {artifact.sender} "
+        f"({kind}{artifact.size_bytes:,} bytes, {artifact.sha256[:12]})"
+    )

@@ -1,0 +1,1 @@
+"""What routes and pages need of HTTP."""

@@ -1,0 +1,130 @@
+"""A callback lets the agent work, whatever it is given and whatever the broker does."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from intentd.agents import wiring
+from intentd.agents.window import identifying
+from intentd.agents.window.callback import CLIENTS
+from intentd.agents.window.records import Agent
+from tests.agents.window.stand_in import run_callback
+
+STRANGE = [b"", b"\xff\xfe\x00", b"[1]", b"null", b'{"hook_event_name"', b"[" * 100_000, b"{}"]
+FIELDS = (
+    *("tool_name", "tool_input", "prompt", "cwd", "transcript_path", "last_assistant_message"),
+    *("source", "reason", "session", "pid", "path", "patch", "replies", "tool", "input"),
+)
+EVENTS = {
+    **{client: [each.event for each in events] for client, events in wiring.CALLBACKS.items()},
+    "opencode": ["opened", "edit_planned", "tool_finished", "permission", "turn_ended"],
+}
+SLOW_IMPORTS = {
+    "click",
+    "http.client",
+    "msgspec",
+    "pathlib",
+    "platformdirs",
+    "subprocess",
+    "typing",
+}
+
+
+def event_for(name, **fields):
+    return {"hook_event_name": name, "event": name, "session_id": "s", "window": "w"} | fields
+
+
+@pytest.fixture
+def joined(env, project):
+    """The environment of a window of each client, all of which have joined."""
+    for client, identifier in zip(CLIENTS, (os.getpid(), "w", "w"), strict=True):
+        about = {"session": "s", "folder": str(project), "attended": True}
+        window = identifying.arrive(identifying.describe(client, identifier, os.getpid(), **about))
+        Agent.change(window.agent, name=client, token="a-token")
+        window.change(window.key, owed_catch_up=False)
+    return env | {"CLAUDE_PID": str(os.getpid())}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_input_that_is_no_event_is_ignored(client, joined):
+    assert {run_callback(client, raw, joined) for raw in STRANGE} == {None}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("value", [None, 7, [{}]])
+def test_fields_of_the_wrong_type_are_ignored(client, value, joined):
+    events = (event_for(name, **dict.fromkeys(FIELDS, value)) for name in EVENTS[client])
+
+    assert {run_callback(client, event, joined) for event in events} == {None}
+
+
+def test_a_session_id_cannot_name_a_file(joined, tmp_path):
+    event = event_for("SessionStart", session_id="../../../escaped")
+
+    assert run_callback("claude-code", event, joined) is None
+    assert not list(tmp_path.rglob("*escaped*"))
+
+
+def test_damaged_records_count_as_absent(joined, tmp_path):
+    for number, path in enumerate(sorted((tmp_path / "home" / "windows").rglob("*.json"))):
+        path.write_text(["[", '{"agent": 5, "token": null}', "[]"][number % 3])
+
+    for client in CLIENTS:
+        for name in EVENTS[client]:
+            assert run_callback(client, event_for(name), joined) is None
+
+
+def test_a_broker_that_hangs_is_waited_for_once_and_not_at_every_tool_call(joined, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        address = {"url": f"http://127.0.0.1:{deaf.getsockname()[1]}", "pid": os.getpid()}
+        (tmp_path / "home" / "server.json").write_text(json.dumps(address))
+
+        for _ in range(3):
+            assert run_callback("claude-code", event_for("PostToolUse"), joined) is None
+
+        deaf.setblocking(False)
+        deaf.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            deaf.accept()
+
+
+def test_no_token_is_sent_to_the_port_of_a_broker_that_died(joined, tmp_path):
+    with subprocess.Popen(["true"]) as dead:
+        pass
+    with socket.create_server(("127.0.0.1", 0)) as stranger:
+        address = {"url": f"http://127.0.0.1:{stranger.getsockname()[1]}", "pid": dead.pid}
+        (tmp_path / "home" / "server.json").write_text(json.dumps(address))
+
+        assert run_callback("claude-code", event_for("Stop"), joined) is None
+
+        stranger.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            stranger.accept()
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_tool_call_imports_nothing_slow(client, broker, joined):
+    name = "tool_finished" if client == "opencode" else "PostToolUse"
+    script = "import sys; from intentd.__main__ import main; main(); print(*sys.modules)"
+
+    done = subprocess.run(
+        [sys.executable, "-c", script, "callback", client],
+        input=json.dumps(event_for(name)),
+        env=joined,
+        capture_output=True,
+        text=True,
+    )
+
+    loaded = set(done.stdout.split())
+    assert "intentd.agents.window.request" in loaded
+    assert not loaded & SLOW_IMPORTS
+
+
+def test_the_plugin_is_told_how_to_run_intentd():
+    plugin = wiring.opencode_plugin(['/a "b"/intentd'], {"INTENTD_HOME": "/h"})
+
+    assert r'{"command": ["/a \"b\"/intentd"], "env": {"INTENTD_HOME": "/h"}}' in plugin

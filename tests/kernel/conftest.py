@@ -1,0 +1,1 @@
+from tests.store.conftest import sql, used  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.mcp_wire.conftest import *  # noqa: F403

@@ -1,0 +1,126 @@
+import pytest
+
+from tests.subjects.waking.turns import HOUR, MINUTE
+from tests.support.refusals import refused
+
+
+def held(reader):
+    return {path: each.holder for each in reader.reservations().items for path in each.paths}
+
+
+def warning(window, *paths):
+    return window.signal("edit_planned", paths=paths).warning
+
+
+def test_an_overlap_is_refused_whole_naming_the_holder(ann, bob):
+    ann.reserve_paths(["./src\\api/"])
+    with refused("path_reserved") as caught:
+        bob.reserve_paths(["docs/**", "src/**/*.{py,sql}"])
+    assert caught.value.extra["holder"] == "ann"
+    assert "src/api/**" in caught.value.detail
+    ann.reserve_paths(["src/api/a.py"])
+    bob.reserve_paths(["src/api2/**"])
+    assert held(bob) == {"src/api/**": "ann", "src/api/a.py": "ann", "src/api2/**": "bob"}
+
+
+ENDS = {
+    "cancelled": lambda broker, ann, bob, task: ann.cancel_task(task),
+    "handed back": lambda broker, ann, bob, task: bob.decline_task(task),
+    "reassigned": lambda broker, ann, bob, task: ann.reassign_task(task, to="owner"),
+    "lease lapsed": lambda broker, ann, bob, task: broker.advance(3 * HOUR),
+    "completed": lambda broker, ann, bob, task: ann.respond_approval(
+        bob.submit_result(task).approval_id, "approved"
+    ),
+}
+
+
+@pytest.mark.parametrize("end", ENDS)
+def test_a_tasks_paths_are_held_as_long_as_the_task_is(broker, ann, bob, end):
+    task = ann.request_task("Fix it", to="bob", lease_seconds=3 * HOUR).task_id
+    with refused("not_assignee"):
+        bob.reserve_paths(["src"], task_id=task)
+    bob.accept_task(task)
+    bob.reserve_paths(["src"], task_id=task)
+    broker.advance(2 * HOUR)
+    assert held(bob) == {"src": "bob"}
+    ENDS[end](broker, ann, bob, task)
+    assert held(ann) == {}
+
+
+def test_timed_paths_lapse_unless_they_are_reserved_again(broker, ann):
+    ann.reserve_paths(["a", "b"], ttl_seconds=MINUTE)
+    broker.restart(down_seconds=MINUTE - 1)
+    ann.reserve_paths(["b"])
+    assert held(ann) == {"a": "ann", "b": "ann"}
+    broker.advance(1)
+    assert held(ann) == {"b": "ann"}
+    broker.advance(HOUR)
+    assert held(ann) == {}
+
+
+def test_paths_are_released_by_their_holder_or_the_owner(broker, ann, bob):
+    ann.reserve_paths(["src/a.py", "src/b/*.py", "docs", "README"])
+    ann.release_paths(["src"])
+    assert held(ann) == {"docs": "ann", "README": "ann"}
+    with refused("wrong_state"):
+        ann.release_paths(["src"])
+    with refused("not_permitted"):
+        bob.release_paths(holder="ann")
+    broker.owner.release_paths(["docs"], holder="ann")
+    assert held(ann) == {"README": "ann"}
+    ann.release_paths()
+    assert held(ann) == {}
+
+
+def test_projects_do_not_meet(broker, ann, eve):
+    ann.reserve_paths(["**"])
+    assert (held(eve), warning(eve, "a.py")) == ({}, None)
+    eve.reserve_paths(["a.py"])
+    assert held(broker.owner) == {"**": "ann", "a.py": "eve"}
+
+
+def test_an_heir_holds_the_paths_of_the_adopted(broker, ann, bob):
+    ann.reserve_paths(["src"])
+    broker.owner.adopt("ann", into="bob")
+    assert held(bob) == {"src": "bob"}
+
+
+def test_an_edit_to_anothers_path_is_warned_of_once(ann, bob):
+    ann.reserve_paths(["src"])
+    assert warning(ann, "src/a.py") is warning(bob, "src2/a.py") is None
+    said = warning(bob, "README", "src/a.py")
+    assert "src/a.py: ann has reserved it" in said
+    assert "README" not in said
+    assert warning(bob, "src/a.py") is None
+    assert warning(bob, "src/b.py")
+    bob.signal("session_started")
+    assert warning(bob, "src/a.py")
+
+
+def test_a_path_outside_the_project_or_without_bound_is_refused(ann):
+    for path in ("/src", "~/src", "C:\\src", "../x", "{a,../b}", " ", "{a,b}" * 30, "a/" * 40):
+        with refused("invalid_intent"):
+            ann.reserve_paths([path])
+    for batch in range(4):
+        ann.reserve_paths([f"{batch}/{number}" for number in range(50)])
+    with refused("wrong_state"):
+        ann.reserve_paths(["one more"])
+
+
+def test_many_plain_paths_fit_and_costly_wildcards_are_refused(ann, bob):
+    def deep(start, name):
+        return [f"{start}/{'d/' * 25}{name}{number}{{a,b,c,d}}" for number in range(50)]
+
+    ann.reserve_paths(deep("src", "x"))
+    bob.reserve_paths(deep("src", "y"))
+    bob.release_paths()
+    with refused("too_large"):
+        bob.reserve_paths(deep("*", "y"))
+
+
+def test_only_one_without_a_project_reserves_in_another(broker, ann, eve):
+    broker.owner.reserve_paths(["a.py"], project="APP")
+    assert "owner" in ann.signal("edit_planned", paths=("a.py",)).warning
+    assert eve.signal("edit_planned", paths=("a.py",)).warning is None
+    with refused("not_permitted"):
+        eve.reserve_paths(["b.py"], project="app")

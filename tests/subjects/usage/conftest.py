@@ -1,0 +1,1 @@
+from tests.subjects.waking.conftest import ann, bob, cat, eve, intentd  # noqa: F401
