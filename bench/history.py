@@ -11,9 +11,10 @@ from intentd.kernel.clock import WallClock
 from intentd.protocol.decoding import to_intent, validate
 from intentd.protocol.intents import Envelope
 from intentd.protocol.requests import Registration, SearchQuery
+from intentd.server.daemon import new_broker
 from intentd.settings import Limits, Settings
 from intentd.subjects.history import search
-from intentd.subjects.participants import broker_participants
+from intentd.subjects.participants import commands
 
 EVENTS_A_CYCLE = 10
 CYCLES_A_BATCH = 100
@@ -50,8 +51,8 @@ def _cycles(numbers: range) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 
 async def _fill(home: Path, cycles: int) -> str:
     settings = Settings(limits=Limits(intents_per_second=0))
-    async with running(home / "intentd.db", settings, WallClock()) as broker:
-        joined = await broker_participants.register(
+    async with running(new_broker(home / "intentd.db", settings, WallClock())) as broker:
+        joined = await commands.register(
             broker, None, Registration(participant_id="worker", roles=("coder",))
         )
         roster = await broker.readers.lookup(lambda state: state.roster())

@@ -18,7 +18,7 @@ from intentd.server.app import ROUTES
 from intentd.subjects.approvals import rules as approvals
 from intentd.subjects.gateway.rules import delegation_table, provider_table
 from intentd.subjects.hooks.rules import table as hook_table
-from intentd.subjects.tasks.rules import rules_task_table
+from intentd.subjects.tasks.rules import machine as tasks
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 
@@ -93,9 +93,7 @@ def _edges(table: Mapping[Any, Mapping[str, Iterable[str]]]) -> Iterator[tuple[s
 
 
 def task_states() -> str:
-    return _diagram(
-        (a, cause.partition("_")[0], b) for a, cause, b in _edges(rules_task_table.TRANSITIONS)
-    )
+    return _diagram((a, cause.partition("_")[0], b) for a, cause, b in _edges(tasks.TRANSITIONS))
 
 
 def approval_states() -> str:

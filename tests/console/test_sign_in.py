@@ -10,8 +10,8 @@ from websockets.sync.client import connect
 
 from intentd.client import Refusal
 from intentd.console import sign_in
-from intentd.kernel import identity
-from intentd.subjects.participants import broker_participants
+from intentd.server import access
+from intentd.subjects.participants import commands
 from tests.console.visitor import Visitor
 from tests.server.team.people import invited, use
 from tests.support.clock import ManualClock
@@ -111,8 +111,8 @@ def test_a_link_that_was_asked_for_just_before_a_revocation_is_refused(broker):
     tokens = broker.owner.token, invited(broker, "dana").client.token
 
     async def in_one_batch(core):
-        owner, dana = [await identity.authenticate(core, token) for token in tokens]
-        revoking = broker_participants.revoke_tokens(core, owner, "dana")
+        owner, dana = [await access.authenticate(core, token) for token in tokens]
+        revoking = commands.revoke_tokens(core, owner, "dana")
         await asyncio.gather(revoking, sign_in.issue_link(core, dana))
 
     with pytest.raises(Refusal, match="unauthenticated"):

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from intentd.home import Home
+from intentd.server.subjects import fold
 from intentd.store import contents, schema
 from intentd.store.engines import connect
 from intentd.store.views import VIEWS
@@ -31,7 +32,7 @@ def other_home(tmp_path, name="home-1"):
 
 
 def test_every_table_is_exported_or_made_from_the_log(tmp_path):
-    with closing(schema.open_for_writing(tmp_path / "intentd.db")) as db:
+    with closing(schema.open_for_writing(tmp_path / "intentd.db", fold)) as db:
         tables = {name for name in db.tables() if not name.startswith("search_")}
     assert tables - {view.table for view in VIEWS.values()} == set(contents.TABLES)
 

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from intentd.home import Home
+from intentd.server.subjects import fold
 from intentd.store import export_format, schema, transfer
 from tests.data.lived_in import assert_bytes_are_kept
 from tests.data.make_fixture import FORMATS
@@ -17,7 +18,7 @@ EVERY_FORMAT = pytest.mark.parametrize("number", range(1, len(schema.migrations(
 
 def assert_opens(number, home, start_broker):
     expected = json.loads((FORMATS / str(number) / "expected.json").read_text())
-    schema.open_for_writing(home.store).close()
+    schema.open_for_writing(home.store, fold).close()
     broker = start_broker(database=home.store if isinstance(home.store, str) else "sqlite")
     found = broker.verify()
     assert (found.ok, found.redacted) == (True, 1), found
@@ -49,7 +50,7 @@ def test_a_stored_export_imports(number, empty_database, start_broker):
     home.create()
     home.use_database(empty_database())
     with gzip.open(FORMATS / f"{number}/export.jsonl.gz") as file:
-        transfer.fill(home.store, export_format.read(file), print)
+        transfer.fill(home.store, export_format.read(file), fold, print)
     assert_opens(number, home, start_broker)
 
 
@@ -60,6 +61,6 @@ def test_an_export_of_an_older_format_is_migrated_with_its_rows(empty_database, 
     later = "CREATE TABLE later AS SELECT holder FROM tokens"
     monkeypatch.setattr(schema, "migrations", lambda: [*released, later])
     with gzip.open(FORMATS / "1/export.jsonl.gz") as file:
-        transfer.fill(home.store, export_format.read(file), print)
+        transfer.fill(home.store, export_format.read(file), fold, print)
     with closing(schema.open_for_reading(home.store)) as db:
         assert ("bob",) in db.rows("SELECT holder FROM later")

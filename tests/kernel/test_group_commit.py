@@ -7,12 +7,12 @@ import pytest
 
 from intentd.client import Audience, Refusal
 from intentd.kernel import submit
-from intentd.kernel.all_records import Participant
-from intentd.kernel.world import Entry
+from intentd.kernel.records import Participant
 from intentd.protocol.decoding import to_intent
 from intentd.protocol.facts import MessageSent
 from intentd.protocol.intents import Envelope
 from intentd.store.engines import connect
+from intentd.store.entries import Entry
 from intentd.store.errors import StoreError, WriteRefused
 from intentd.store.log import Origin
 from intentd.store.postgres import waiting

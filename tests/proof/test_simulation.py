@@ -7,13 +7,13 @@ from hypothesis import Phase, example, given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Usage
 from intentd.mcp_wire.client.client import Upstream
 from intentd.protocol.facts import FACTS
 from intentd.subjects.gateway.rules import firewall
 from intentd.subjects.hooks.rules import budget, firing, table
-from intentd.subjects.tasks.rules import rules_task_table
+from intentd.subjects.tasks.rules import machine as tasks
 from intentd.subjects.usage import rules as usage
+from intentd.subjects.usage.records import Usage
 from tests.proof import effort
 from tests.proof.simulation import gateway_moves, hook_moves, ledger, task_moves, upsets
 from tests.proof.simulation.run import STEPS, simulate
@@ -63,10 +63,8 @@ def test_the_rare_moves_reach_their_events(tmp_path):
 
 
 def anyone_may_join_a_held_task(patch):
-    moves = rules_task_table.moves
-    patch.setattr(
-        rules_task_table, "moves", lambda t: moves(replace(t, assignment="collaborative"))
-    )
+    moves = tasks._moves
+    patch.setattr(tasks, "moves", lambda t: moves(replace(t, assignment="collaborative")))
 
 
 def a_finished_hook_may_be_changed(patch):

@@ -9,6 +9,7 @@ import pytest
 
 from intentd.client import Client, Refusal, every
 from intentd.home import Home
+from intentd.server.subjects import fold
 from intentd.store import verify
 from tests.support.refusals import refused
 
@@ -63,4 +64,4 @@ def test_a_full_disk_gives_503_until_there_is_room(spawned, tmp_path):
     assert "is full" in refusal.detail
     for each in (inside.database, inside.path / "intentd.db-wal"):
         shutil.copy(each, tmp_path)
-    assert verify.verify(tmp_path / "intentd.db", lambda *_: None).ok
+    assert verify.verify(tmp_path / "intentd.db", fold, lambda *_: None).ok

@@ -5,6 +5,7 @@ import apsw
 import psycopg
 import pytest
 
+from intentd.server.subjects import fold
 from intentd.store import verify
 from intentd.store.errors import StoreDamaged
 
@@ -88,5 +89,5 @@ def test_verify_finds_a_tampered_log_and_rebuild_will_not_build_on_it(used, sql,
     assert not found.ok
     assert fault in " ".join(found.log_faults)
     with pytest.raises(StoreDamaged, match=fault):
-        verify.rebuild(used.home.store, lambda *_: None)
+        verify.rebuild(used.home.store, fold, lambda *_: None)
     assert sql(used, "SELECT * FROM tasks; SELECT * FROM inbox ORDER BY 1, 2") == views

@@ -2,6 +2,7 @@ from contextlib import closing
 
 import pytest
 
+from intentd.server.subjects import fold
 from intentd.store import schema, verify
 from intentd.store.engines import connect
 from intentd.store.errors import StoreError
@@ -14,7 +15,7 @@ def assert_refused_and_untouched(broker, reason):
     for attempt in (
         broker.start,
         broker.verify,
-        lambda: verify.rebuild(broker.home.database, print),
+        lambda: verify.rebuild(broker.home.database, fold, print),
     ):
         with pytest.raises(StoreError, match=reason):
             attempt()
@@ -62,7 +63,7 @@ def test_a_damaged_file_is_refused_and_left_untouched(used, damage):
 
 def test_verify_creates_no_store(tmp_path):
     with pytest.raises(StoreError, match="no store"):
-        verify.verify(tmp_path / "intentd.db", print)
+        verify.verify(tmp_path / "intentd.db", fold, print)
     assert not (tmp_path / "intentd.db").exists()
 
 

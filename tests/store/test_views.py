@@ -1,5 +1,6 @@
 import pytest
 
+from intentd.server.subjects import fold
 from intentd.store import verify
 from intentd.store.errors import StoreDamaged
 from intentd.store.views import VIEWS
@@ -15,7 +16,7 @@ def everything_read(broker):
 
 
 def rebuild(broker):
-    verify.rebuild(broker.home.store, lambda *_: None)
+    verify.rebuild(broker.home.store, fold, lambda *_: None)
 
 
 def test_dropped_views_are_rebuilt_with_the_same_ids_unread_items_acks_and_tasks(used, sql):

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from intentd.client import Client
 from intentd.home import Home
 from intentd.server.daemon import serving
+from intentd.server.subjects import fold
 from intentd.store import verify
 from tests.support.clock import ManualClock
 
@@ -121,4 +122,4 @@ class HostedBroker:
         return request(self.url, method, path, body, token=token, headers=headers)
 
     def verify(self):
-        return verify.verify(self.home.store, lambda *_: None)
+        return verify.verify(self.home.store, fold, lambda *_: None)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psycopg
 
+from intentd.server.subjects import fold
 from intentd.store import schema
 
 
@@ -118,7 +119,7 @@ class Server:
         """The URL of a database with empty tables, which are quicker to copy than to make."""
         if not self._has_template:
             self._template = self.empty_database()
-            with closing(schema.open_for_writing(self._template)):
+            with closing(schema.open_for_writing(self._template, fold)):
                 self._has_template = True
         return self.empty_database(f"TEMPLATE {self._template.rpartition('/')[2]}")
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from intentd.client import Client
 from intentd.client.daemon import is_locked
 from intentd.home import Home
+from intentd.server.subjects import fold
 from intentd.store import verify
 from tests.support.observing import eventually
 
@@ -45,7 +46,7 @@ class SpawnedHome:
         return self._clients[-1]
 
     def verify(self):
-        return verify.verify(self.home.store, lambda *_: None)
+        return verify.verify(self.home.store, fold, lambda *_: None)
 
     def end(self):
         for client in self._clients:

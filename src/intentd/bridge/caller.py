@@ -15,7 +15,7 @@ _WATCH_SECONDS = 50
 _RETRY_SECONDS = 1
 
 
-class Seat:
+class Caller:
     """A batch is acked only on a call that began after it was returned, since models make calls
     in parallel; or by the broker, when the window's turn ends.
     """
@@ -63,7 +63,7 @@ class Seat:
                 self._returned = [batch for batch in self._returned if batch not in seen]
 
 
-class Seating(Protocol):
+class Callers(Protocol):
     """How a bridge learns which agent is calling. That differs from client to client."""
 
     def start(self) -> None:
@@ -72,14 +72,14 @@ class Seating(Protocol):
     def introduce(self, meta: Mapping[str, Any]) -> None:
         """Learn of a caller that has no tool to call yet."""
 
-    def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Seat:
+    def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
         """The caller of a tool. It may take its own keys out of `arguments`."""
 
     def stop(self) -> None:
         """The client has gone."""
 
 
-class PullSeating:
+class PullCaller:
     """For any MCP client: one agent for as long as the bridge runs, which is never woken."""
 
     def __init__(
@@ -87,7 +87,7 @@ class PullSeating:
     ) -> None:
         self._client, self._name = client, name
         self._roles, self._capabilities = roles, capabilities
-        self._seat: Seat | None = None
+        self._seat: Caller | None = None
         self._joining = threading.Lock()
 
     def start(self) -> None:
@@ -96,12 +96,12 @@ class PullSeating:
     def introduce(self, meta: Mapping[str, Any]) -> None:
         """It has only the one."""
 
-    def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Seat:
+    def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
         with self._joining:
             ensure_broker()
             if self._seat is None:
                 client = join_by_pull(self._client, self._name, self._roles, self._capabilities)
-                self._seat = Seat(client, self._roles, self._capabilities)
+                self._seat = Caller(client, self._roles, self._capabilities)
             return self._seat
 
     def stop(self) -> None:

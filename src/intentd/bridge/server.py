@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 import intentd
 from intentd.agents.wiring import INTRODUCTION
 from intentd.bridge import acting_tools, hook_tool, reading_tools
-from intentd.bridge.caller import Seat, Seating
+from intentd.bridge.caller import Caller, Callers
 from intentd.bridge.tool import Result, Tool, as_meant
 from intentd.client import ClientError, Refusal, Unreachable
 from intentd.protocol.decoding import validate
@@ -54,8 +54,8 @@ def listing() -> list[types.Tool]:
 
 
 def _run(
-    seating: Seating, tool: Tool, meta: Any, arguments: Any, began: float
-) -> tuple[Seat, Result]:
+    seating: Callers, tool: Tool, meta: Any, arguments: Any, began: float
+) -> tuple[Caller, Result]:
     seat = seating.seat_for(meta, arguments)
     seat.ack_what_was_seen(began)
     given = validate(as_meant(arguments, tool.schema()), tool.arguments, from_text=True)
@@ -66,7 +66,7 @@ def _run(
     return seat, result
 
 
-async def _call(seating: Seating, name: str, meta: Any, arguments: dict[str, Any]) -> str:
+async def _call(seating: Callers, name: str, meta: Any, arguments: dict[str, Any]) -> str:
     began = time.monotonic()
     if name == INTRODUCTION:
         await anyio.to_thread.run_sync(seating.introduce, meta)
@@ -94,7 +94,7 @@ def _error_text(error: Exception) -> str:
     return f"{error}\nHint: Tell the user, and carry on without intentd."
 
 
-def _server(seating: Seating) -> Server[Any]:
+def _server(seating: Callers) -> Server[Any]:
     async def list_tools(_: ServerRequestContext[Any], __: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=listing())
 
@@ -119,7 +119,7 @@ def _server(seating: Seating) -> Server[Any]:
     )
 
 
-def serve(seating: Seating) -> None:
+def serve(seating: Callers) -> None:
     """With a seating that has started, until stdin closes or a signal comes. It does not return."""
 
     def leave(*_: object) -> None:

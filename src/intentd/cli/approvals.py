@@ -8,7 +8,7 @@ import click
 from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.client import Client, Refusal, every
 from intentd.client.lookup import id_kind
@@ -28,7 +28,7 @@ _note = click.argument("text", nargs=-1, type=p.TEXT)
 @p.project_filter
 @p.limit_option
 @speaks
-def approvals(session: Session, status: str | None, everything: bool, **filters: Any) -> None:
+def approvals(session: Invocation, status: str | None, everything: bool, **filters: Any) -> None:
     """Show pending approvals, with all that each one asks."""
     wanted = status or (None if everything else "pending")
     # What waits is decided oldest first; of what is over, the newest matter.
@@ -63,7 +63,7 @@ def _not_an_approval(client: Client, typed: str, decision: Decision) -> Refusal:
 
 
 def _decide(
-    session: Session,
+    session: Invocation,
     first_id: str,
     decision: Decision,
     text: tuple[str, ...],
@@ -113,7 +113,7 @@ def _consequence(decided: views.Approval, grant: GrantScope | None) -> str:
 )
 @speaks
 def approve(
-    session: Session, approval_id: str, text: tuple[str, ...], grant: GrantScope | None
+    session: Invocation, approval_id: str, text: tuple[str, ...], grant: GrantScope | None
 ) -> None:
     """Approve one or several, with an optional note.
 
@@ -126,7 +126,7 @@ def approve(
 @_approval
 @_note
 @speaks
-def reject(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
+def reject(session: Invocation, approval_id: str, text: tuple[str, ...]) -> None:
     """Reject one or several, with an optional note. A rejected result goes back to work.
 
     Without a terminal, say who decides: --as owner.
@@ -147,7 +147,7 @@ def approval() -> None:
 @click.option("--ttl", "ttl_seconds", type=p.DURATION, help="Default: the policy's.")
 @p.intent_id_option
 @speaks
-def request(session: Session, title: tuple[str, ...], **fields: Any) -> None:
+def request(session: Invocation, title: tuple[str, ...], **fields: Any) -> None:
     """Ask for a decision."""
     reply = session.client().request_approval(" ".join(title), **fields)
     session.emit(reply, f"{reply.approval_id} awaits {intentd_text.names(reply.recipients)}.")
@@ -157,7 +157,7 @@ def request(session: Session, title: tuple[str, ...], **fields: Any) -> None:
 @_approval
 @_note
 @speaks
-def cancel(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
+def cancel(session: Invocation, approval_id: str, text: tuple[str, ...]) -> None:
     """Withdraw an approval that you asked for."""
     client = session.client()
 
@@ -172,7 +172,7 @@ def cancel(session: Session, approval_id: str, text: tuple[str, ...]) -> None:
 @_approval
 @click.option("--timeout", type=p.DURATION, default="1h", show_default=True)
 @speaks
-def wait(session: Session, approval_id: str, timeout: float) -> None:
+def wait(session: Invocation, approval_id: str, timeout: float) -> None:
     """Wait for a decision. Exits with 0 only if it is approved."""
     outcome = session.client().approval(approval_id, wait=timeout)
     session.emit(outcome, intentd_text.approval_card(outcome))

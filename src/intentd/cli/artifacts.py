@@ -6,7 +6,7 @@ import click
 
 from intentd import text
 from intentd.cli import parameters as p
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.client import ClientError
 from intentd.protocol import views
 from intentd.text.quoting import visible
@@ -24,7 +24,7 @@ _SHORTEST_HASH = 6
     help="A new file, or a folder. Default: its own name, here.",
 )
 @speaks
-def save(session: Session, task_id: str, name: str | None, output: Path | None) -> None:
+def save(session: Invocation, task_id: str, name: str | None, output: Path | None) -> None:
     """Save an artifact that a host put on a task. No file is overwritten.
 
     NAME is its name, or the start of its hash. Of several with one name, the newest is saved.

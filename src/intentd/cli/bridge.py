@@ -20,9 +20,9 @@ def mcp(
     An agent's client starts it, over stdio.
     """
     from intentd.agents.window.callers import seating_for
-    from intentd.agents.window.joining import Wishes
+    from intentd.agents.window.joining import JoinOptions
 
-    seating = seating_for(client, Wishes(name, p.split(roles), p.split(capabilities)))
+    seating = seating_for(client, JoinOptions(name, p.split(roles), p.split(capabilities)))
     seating.start()  # the window joins while the SDK loads, which takes about a second
 
     from intentd.bridge.server import serve

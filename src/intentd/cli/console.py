@@ -2,7 +2,7 @@
 
 import click
 
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.client import Client
 
 
@@ -22,7 +22,7 @@ def open_console(client: Client, *, print_only: bool) -> None:
 @click.command("open")
 @click.option("--print", "print_only", is_flag=True, help="Only print the one-time link.")
 @speaks
-def open_(session: Session, print_only: bool) -> None:
+def open_(session: Invocation, print_only: bool) -> None:
     """Open the console in your browser, signed in.
 
     Whoever has the link can decide as you. Without a terminal, say who you are: --as owner.

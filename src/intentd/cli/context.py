@@ -51,7 +51,7 @@ def refuse_agents(deed: str) -> None:
         )
 
 
-class Session:
+class Invocation:
     def __init__(self) -> None:
         self.speak_as: str | None = None
         self.json = False
@@ -81,7 +81,7 @@ class Session:
         return Client.user(**CONNECTION)
 
     def _agent_of(self, window: Window) -> Client:
-        from intentd.agents.window.joining import Wishes, joined
+        from intentd.agents.window.joining import JoinOptions, joined
 
         if self.speak_as is not None:
             raise Refusal(
@@ -90,7 +90,7 @@ class Session:
                 "Leave out --as. What only the user may do, leave to the user.",
             )
         speaker = _Subagent if may_be_subagent(window) else Client
-        return speaker(joined(window, Wishes(), CONNECTION).token, **CONNECTION)
+        return speaker(joined(window, JoinOptions(), CONNECTION).token, **CONNECTION)
 
     def emit(self, value: Any, words: str | Callable[[], str]) -> None:
         """Print `value` under --json, and `words` otherwise."""
@@ -141,7 +141,7 @@ def _json(value: Any) -> bytes:
 
 def _remember(context: click.Context, parameter: click.Parameter, value: Any) -> None:
     if value not in (None, False) and parameter.name:
-        setattr(context.ensure_object(Session), parameter.name, value)
+        setattr(context.ensure_object(Invocation), parameter.name, value)
 
 
 def _saved_names(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
@@ -160,7 +160,7 @@ as_option = click.option(
 json_option = click.option(
     "--json", "json", is_flag=True, expose_value=False, callback=_remember, help="Print JSON."
 )
-pass_session = click.make_pass_decorator(Session, ensure=True)
+pass_session = click.make_pass_decorator(Invocation, ensure=True)
 
 
 def prints(function: F) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from intentd.cli.context import Session, prints, speaks
+from intentd.cli.context import Invocation, prints, speaks
 from intentd.client import ClientError
 from intentd.client import daemon as client_daemon
 from intentd.client.project_names import mark_known
@@ -38,7 +38,7 @@ _PEM_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
     "--log-format", type=click.Choice(["text", "json"]), help="json also logs each request."
 )
 @prints
-def serve(session: Session, port: int | None, database: str | None, **flags: Any) -> None:
+def serve(session: Invocation, port: int | None, database: str | None, **flags: Any) -> None:
     """Run the broker in the foreground.
 
     Other commands start it in the background when they need it. To make an option last, put it
@@ -82,7 +82,7 @@ def run_broker(home: Home, port: int | None, on_ready: Callable[[str], None], **
 
 @click.command()
 @speaks
-def stop(session: Session) -> None:
+def stop(session: Invocation) -> None:
     """Stop the broker, once it has finished the requests in hand."""
     home, elsewhere = Home(), os.environ.get("INTENTD_URL", "").strip()
     if not elsewhere and (login := login_of(home.path)):

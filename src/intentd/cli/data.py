@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import click
 
-from intentd.cli.context import Session, prints
+from intentd.cli.context import Invocation, prints
 from intentd.cli.store import store_work, storing_home
 from intentd.client import ClientError
 from intentd.client.daemon import is_locked
@@ -24,24 +24,25 @@ _STREAM = Path("-")
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
 @prints
-def backup(session: Session, folder: Path) -> None:
+def backup(session: Invocation, folder: Path) -> None:
     """Copy the store and the home's files to a new FOLDER.
 
     The broker may keep running. The copy holds tokens and providers' keys, so keep it private.
     `intentd import FOLDER` restores it.
     """
+    from intentd.server.subjects import fold
     from intentd.store import backups
 
     folder = folder.expanduser().absolute()
     with store_work() as progress:
-        done = backups.back_up(storing_home(), folder, progress)
+        done = backups.back_up(storing_home(), folder, fold, progress)
     session.emit(done, f"Backed up {done.events} events to {visible(str(folder))}.")
 
 
 @click.command()
 @click.argument("file", type=_PATH)
 @prints
-def export(session: Session, file: Path) -> None:
+def export(session: Invocation, file: Path) -> None:
     """Write the store to a new FILE, as JSON Lines.
 
     With - it goes to standard output. The broker may keep running. It holds the log, evidence,
@@ -83,14 +84,14 @@ def _new_file(path: Path) -> Iterator[BinaryIO]:
     help="A postgresql:// URL, or `sqlite`, which the home then remembers. Default: its own store.",
 )
 @prints
-def import_(session: Session, source: Path, database: str | None) -> None:
+def import_(session: Invocation, source: Path, database: str | None) -> None:
     """Fill an empty store from an export or a backup.
 
     SOURCE is a file, a backup's folder, or - for standard input. It is checked on the way, and
     all of it is stored or none. Ids, hashes, cursors and tokens stay the same.
     """
-    from intentd.kernel import restores
-    from intentd.store import backups, export_format, transfer
+    from intentd.server.subjects import fold
+    from intentd.store import backups, export_format, restored_inboxes, transfer
 
     home, source = Home(), source.expanduser()
     if is_locked(home):
@@ -101,11 +102,11 @@ def import_(session: Session, source: Path, database: str | None) -> None:
     kept: list[Path] = []
     with store_work() as progress:
         if source.is_dir():
-            done, kept = backups.restore(Home(source), home, progress)
+            done, kept = backups.restore(Home(source), home, fold, progress)
         else:
             with sys.stdin.buffer if source == _STREAM else source.open("rb") as file:
-                done = transfer.fill(home.store, export_format.read(file), progress)
-    restores.note_import(home)
+                done = transfer.fill(home.store, export_format.read(file), fold, progress)
+    restored_inboxes.note_import(home)
     home.remember_database()
     lines = [f"Imported {done.events} events, chain intact. Head {done.head}"]
     lines += (f"Kept this home's {visible(str(name))}; the backup's differs." for name in kept)

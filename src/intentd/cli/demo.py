@@ -9,7 +9,7 @@ import click
 from intentd import text
 from intentd.cli import printing
 from intentd.cli.console import open_console
-from intentd.cli.context import Session, prints
+from intentd.cli.context import Invocation, prints
 from intentd.client import ClientError
 from intentd.demo import busy_day, gateway_stories, stories
 from intentd.demo.stage import Sight, Stage, throwaway_stage
@@ -23,7 +23,7 @@ _LEFT_OUT = (*text.BOOKKEEPING, "provider_discovered", "provider_state_changed")
 @click.option("--open", "stays", is_flag=True, help="Look at a busy day in the console instead.")
 @click.option("--print", "print_only", is_flag=True, help="As --open, but only print its link.")
 @prints
-def demo(session: Session, stays: bool, print_only: bool) -> None:
+def demo(session: Invocation, stays: bool, print_only: bool) -> None:
     """Watch scripted participants at work, in a throwaway home.
 
     It needs no account or network, and leaves your own broker alone. With --open it stays up until
@@ -37,7 +37,8 @@ def demo(session: Session, stays: bool, print_only: bool) -> None:
         _play(session)
 
 
-def _play(session: Session) -> None:
+def _play(session: Invocation) -> None:
+    from intentd.server.subjects import fold
     from intentd.store.verify import verify
 
     timeline: list[views.Event] = []
@@ -59,7 +60,7 @@ def _play(session: Session) -> None:
         gateway_stories.a_private_call(stage)
         gateway_stories.a_drift(stage, ada)
         stage.catch_up()
-        audit = verify(stage.home.database, lambda *_: None)
+        audit = verify(stage.home.database, fold, lambda *_: None)
     if not audit.ok:
         raise ClientError(" ".join(audit.log_faults + audit.view_faults))
     session.emit(
@@ -77,7 +78,7 @@ def _in_words(sight: Sight) -> str:
     return "" if sight.kind in _LEFT_OUT else f"  {printing.event_line(sight)}"
 
 
-def _leave_open(session: Session, print_only: bool) -> None:
+def _leave_open(session: Invocation, print_only: bool) -> None:
     """Standard output has only the link, for a script to read."""
     click.echo(f"{_SCRIPTED}\nSetting up a busy day…", err=True)
     with suppress(KeyboardInterrupt), throwaway_stage(lambda _: None) as stage:
@@ -89,7 +90,7 @@ def _leave_open(session: Session, print_only: bool) -> None:
         click.echo("\nThe demo is over, and its home is gone.", err=True)
 
 
-def _invite(session: Session, stage: Stage, print_only: bool) -> None:
+def _invite(session: Invocation, stage: Stage, print_only: bool) -> None:
     if session.json:
         link = stage.owner.console_link()
         session.emit({"scripted": True, "url": link, "home": str(stage.home.path)}, "")

@@ -7,7 +7,7 @@ import click
 from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.client import every
 from intentd.protocol import views
@@ -32,7 +32,9 @@ def evidence() -> None:
 @click.option("--provider", type=p.PROVIDER)
 @p.limit_option
 @speaks
-def list_evidence(session: Session, status: str | None, everything: bool, **filters: Any) -> None:
+def list_evidence(
+    session: Invocation, status: str | None, everything: bool, **filters: Any
+) -> None:
     """List what is held and why, without its content."""
     wanted = status or (None if everything else "held")
     page = session.client().list_evidence(status=wanted, order="newest", **filters)
@@ -52,7 +54,7 @@ def list_evidence(session: Session, status: str | None, everything: bool, **filt
     session.emit(page, printing.with_next(words, step))
 
 
-def show_evidence(session: Session, evidence_id: str) -> None:
+def show_evidence(session: Invocation, evidence_id: str) -> None:
     """What was kept from an agent must not reach it through its shell, in the owner's name."""
     found = session.client(decides=True).evidence(evidence_id)
     steps = [f"`intentd evidence release {found.evidence_id}` lets it through."] * found.releasable
@@ -64,7 +66,7 @@ def show_evidence(session: Session, evidence_id: str) -> None:
 @evidence.command()
 @_evidence
 @speaks
-def show(session: Session, evidence_id: str) -> None:
+def show(session: Invocation, evidence_id: str) -> None:
     """Show held content as it came, credentials and all."""
     show_evidence(session, evidence_id)
 
@@ -72,7 +74,7 @@ def show(session: Session, evidence_id: str) -> None:
 @evidence.command()
 @_evidence
 @speaks
-def release(session: Session, evidence_id: str) -> None:
+def release(session: Invocation, evidence_id: str) -> None:
     """Let held content through after all."""
     found = session.client(decides=True).release_evidence(evidence_id)
     then = (
@@ -86,7 +88,7 @@ def release(session: Session, evidence_id: str) -> None:
 @evidence.command()
 @_evidence
 @speaks
-def purge(session: Session, evidence_id: str) -> None:
+def purge(session: Invocation, evidence_id: str) -> None:
     """Erase held content for good, from the store and the disk."""
     found = session.client(decides=True).purge_evidence(evidence_id)
     session.emit(found, f"{found.evidence_id} is erased. Its verdict stays in the log.")
@@ -99,7 +101,7 @@ def taint() -> None:
 
 @taint.command("list")
 @speaks
-def list_tainted(session: Session) -> None:
+def list_tainted(session: Invocation) -> None:
     """List tainted agents, each with the source."""
     tainted = [each for each in every(session.client().participants) if each.taint]
     rows = [(printing.bold(each.participant_id), one_line(str(each.taint))) for each in tainted]
@@ -113,7 +115,7 @@ def list_tainted(session: Session) -> None:
 @taint.command()
 @click.argument("name", type=p.NAME)
 @speaks
-def clear(session: Session, name: str) -> None:
+def clear(session: Invocation, name: str) -> None:
     """Trust an agent again, though what it read is still in its context.
 
     Without a terminal, say --as owner.

@@ -7,7 +7,7 @@ import click
 from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
-from intentd.cli.context import CONNECTION, Session, speaks
+from intentd.cli.context import CONNECTION, Invocation, speaks
 from intentd.client import Client, every
 from intentd.client.lookup import diagnosis_of, id_kind
 from intentd.protocol import views
@@ -27,7 +27,7 @@ _FOLLOW_SECONDS = 60
 @click.option("--kind", metavar="KIND")
 @click.option("--all", "everything", is_flag=True, help="Bookkeeping too, such as acks.")
 @speaks
-def log(session: Session, follow: bool, limit: int, everything: bool, **filters: Any) -> None:
+def log(session: Invocation, follow: bool, limit: int, everything: bool, **filters: Any) -> None:
     """Show the newest events."""
     client = session.client()
     hidden = () if everything or filters["kind"] else text.BOOKKEEPING
@@ -62,7 +62,7 @@ def _no_match(kind: str | None) -> str:
 @click.command()
 @click.argument("identifier", metavar="ID", type=p.ANY_ID)
 @speaks
-def why(session: Session, identifier: str) -> None:
+def why(session: Invocation, identifier: str) -> None:
     """Show what led to an id, what came of it, and what it waits for."""
     client = session.client()
     chain = list(every(client.lineage, identifier))
@@ -104,7 +104,7 @@ def _caused(event: views.Event, before: views.Event | None) -> str:
 @click.command()
 @click.argument("event_id", metavar="EVENT", type=p.EVENT)
 @speaks
-def redact(session: Session, event_id: int) -> None:
+def redact(session: Invocation, event_id: int) -> None:
     """Erase an event's text for good, from the store and the disk.
 
     Whoever has already read it still has it, so change a leaked secret too. Without a terminal,

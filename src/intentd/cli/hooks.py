@@ -8,7 +8,7 @@ import click
 from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several, slow_notice, tool_calls
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.cli.schedule_options import schedule_options, take_changes, take_schedule
@@ -24,7 +24,7 @@ _task = click.option("--task", "task_id", type=p.TASK, help="Fire in it, and end
 _thread = click.option("--thread", "thread_id", type=p.THREAD, help="Fire in this thread.")
 
 
-def _done(session: Session, client: Client, reply: Reply) -> None:
+def _done(session: Invocation, client: Client, reply: Reply) -> None:
     """Print the exact moment that was understood."""
 
     def words() -> str:
@@ -51,7 +51,7 @@ def _params(client: Client, kind: str, text: str, details: str | None, to: Words
     return {"prompt": "\n".join(filter(None, (text, details)))}
 
 
-def _add(session: Session, kind: str, text: Words, to: Words, options: dict[str, Any]) -> None:
+def _add(session: Invocation, kind: str, text: Words, to: Words, options: dict[str, Any]) -> None:
     schedule = take_schedule(options)
     client, details = session.client(decides=kind == "call_tool"), options.pop("text")
     if kind != "call_tool":
@@ -75,7 +75,7 @@ def _add(session: Session, kind: str, text: Words, to: Words, options: dict[str,
 @_thread
 @p.intent_id_option
 @speaks
-def remind(session: Session, words: Words, to: str | None, **options: Any) -> None:
+def remind(session: Invocation, words: Words, to: str | None, **options: Any) -> None:
     """Set a reminder. A human's also raises a desktop notification."""
     _add(session, "remind", words, (to,) if to else (), options)
 
@@ -97,7 +97,7 @@ def hook() -> None:
 @click.option("--tokens", "token_estimate", type=click.IntRange(min=0), help="A run's estimate.")
 @p.intent_id_option
 @speaks
-def add(session: Session, kind: str, words: Words, to: Words, **options: Any) -> None:
+def add(session: Invocation, kind: str, words: Words, to: Words, **options: Any) -> None:
     """Schedule a hook. TEXT is a reminder's subject, a follow-up's prompt or a task's title.
 
     For call_tool it is PROVIDER TOOL [ARGUMENTS], as `intentd request call` takes them, and the
@@ -112,7 +112,7 @@ def add(session: Session, kind: str, words: Words, to: Words, **options: Any) ->
 @click.option("--author", type=p.NAME)
 @p.limit_option
 @speaks
-def list_hooks(session: Session, status: str | None, everything: bool, **filters: Any) -> None:
+def list_hooks(session: Invocation, status: str | None, everything: bool, **filters: Any) -> None:
     """List the newest hooks, in the order in which they will run."""
     status = status or (None if everything else "active")
     page = session.client().hooks(status=status, order="newest", **filters)
@@ -129,7 +129,7 @@ def list_hooks(session: Session, status: str | None, everything: bool, **filters
 @hook.command()
 @_hook
 @speaks
-def show(session: Session, hook_id: str) -> None:
+def show(session: Invocation, hook_id: str) -> None:
     """Show a hook with its history."""
     found = session.client().hook(hook_id)
     session.emit(found, lambda: intentd_text.hook_card(found))
@@ -140,7 +140,7 @@ def show(session: Session, hook_id: str) -> None:
 @_reason
 @schedule_options
 @speaks
-def reschedule(session: Session, hook_id: str, reason: Words, **options: Any) -> None:
+def reschedule(session: Invocation, hook_id: str, reason: Words, **options: Any) -> None:
     """Change a hook's schedule. What you leave out stays, such as its zone and the runs left."""
     client = session.client()
     schedule = take_changes(options, client.hook(hook_id))
@@ -152,7 +152,7 @@ def reschedule(session: Session, hook_id: str, reason: Words, **options: Any) ->
 @_hook
 @_reason
 @speaks
-def cancel(session: Session, hook_id: str, reason: Words) -> None:
+def cancel(session: Invocation, hook_id: str, reason: Words) -> None:
     """Cancel one hook or several, which releases the tokens reserved for them."""
     client = session.client()
 
@@ -167,7 +167,7 @@ def cancel(session: Session, hook_id: str, reason: Words) -> None:
 @schedule_options
 @click.option("--count", "-n", type=click.IntRange(1, MAX_PREVIEW_TIMES), default=5)
 @speaks
-def preview(session: Session, count: int, **options: Any) -> None:
+def preview(session: Invocation, count: int, **options: Any) -> None:
     """Show when a schedule would run. Nothing is stored."""
     schedule = take_schedule(options)
     found = session.client().preview_schedule(schedule, count=count)
@@ -178,7 +178,7 @@ def preview(session: Session, count: int, **options: Any) -> None:
 @click.command()
 @click.argument("name", required=False, type=p.NAME)
 @speaks
-def budget(session: Session, name: str | None) -> None:
+def budget(session: Invocation, name: str | None) -> None:
     """Show the tokens that agents have left for hooks, by day."""
     found = session.client().budgets(name)
     rows = [

@@ -7,7 +7,7 @@ import click
 
 from intentd.agents import wiring
 from intentd.cli import printing
-from intentd.cli.context import F, Session, prints
+from intentd.cli.context import F, Invocation, prints
 from intentd.client import ClientError
 from intentd.home import Home
 from intentd.text.quoting import visible
@@ -55,7 +55,7 @@ def sites_of(named: list[type["Site"]], project: bool) -> list["Site"]:
 
 @click.command()
 @_options
-def install(session: Session, named: list[type["Site"]], project: bool, dry_run: bool) -> None:
+def install(session: Invocation, named: list[type["Site"]], project: bool, dry_run: bool) -> None:
     """Connect Claude Code, Codex and OpenCode to the broker.
 
     Without a name, every client that is found. Whatever else is in their settings stays as it is.
@@ -75,7 +75,7 @@ def install(session: Session, named: list[type["Site"]], project: bool, dry_run:
 
 @click.command()
 @_options
-def uninstall(session: Session, named: list[type["Site"]], project: bool, dry_run: bool) -> None:
+def uninstall(session: Invocation, named: list[type["Site"]], project: bool, dry_run: bool) -> None:
     """Remove what `install` added. The broker's data stays."""
     from intentd.install import installer
 
@@ -88,7 +88,7 @@ def uninstall(session: Session, named: list[type["Site"]], project: bool, dry_ru
 @click.command()
 @_named
 @prints
-def doctor(session: Session, named: list[type["Site"]]) -> None:
+def doctor(session: Invocation, named: list[type["Site"]]) -> None:
     """Try the whole path, and name the fix for what fails.
 
     Trial agents join a throwaway broker, so your log stays clean.
@@ -121,7 +121,7 @@ def _finding_lines(finding: "Finding") -> str:
 
 
 def _report(
-    session: Session,
+    session: Invocation,
     sites: list["Site"],
     outcomes: list["Outcome"],
     words: dict[str, str],

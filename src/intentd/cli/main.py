@@ -8,7 +8,7 @@ import sys
 import click
 
 import intentd
-from intentd.cli.context import Session, as_option, json_option, refuse_agents
+from intentd.cli.context import Invocation, as_option, json_option, refuse_agents
 from intentd.cli.groups import Group
 from intentd.client import ClientError, Refusal
 from intentd.protocol.names import nearest
@@ -149,7 +149,7 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    session = Session()
+    session = Invocation()
     color = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
     try:
         cli.main(prog_name="intentd", obj=session, color=color)
@@ -161,7 +161,7 @@ def run() -> None:
     sys.exit(1)
 
 
-def _report(session: Session, error: Refusal | ClientError) -> None:
+def _report(session: Invocation, error: Refusal | ClientError) -> None:
     try:
         session.report(error)
     except BrokenPipeError:  # or Python would complain once more, as it flushes at exit

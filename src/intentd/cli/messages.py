@@ -8,7 +8,7 @@ import click
 from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.client import daemon
 from intentd.protocol.intents import Reply
 from intentd.protocol.names import fold
@@ -24,7 +24,7 @@ _TARGETS = re.compile(r"(?i)(?:(?:@|role:|cap:)\w[\w.-]*+(?:,|$))+")
 @p.limit_option
 @click.option("--of", "participant", type=p.NAME, help="Look into another's. For the owner.")
 @speaks
-def inbox(session: Session, ack: bool, **query: Any) -> None:
+def inbox(session: Invocation, ack: bool, **query: Any) -> None:
     """Show unread items, oldest first.
 
     They stay unread until you pass --ack.
@@ -61,7 +61,7 @@ def inbox(session: Session, ack: bool, **query: Any) -> None:
 @p.intent_id_option
 @speaks
 def send(
-    session: Session, to: str, text: tuple[str, ...], project: str | None, **fields: Any
+    session: Invocation, to: str, text: tuple[str, ...], project: str | None, **fields: Any
 ) -> None:
     """Send a note.
 
@@ -86,7 +86,7 @@ def send(
 @click.argument("thread_id", metavar="THREAD", type=p.THREAD)
 @click.argument("text", nargs=-1, type=p.TEXT)
 @speaks
-def end_thread(session: Session, thread_id: str, text: tuple[str, ...]) -> None:
+def end_thread(session: Invocation, thread_id: str, text: tuple[str, ...]) -> None:
     """End a thread that you started.
 
     Hooks that wait on its end then fire.

@@ -8,7 +8,7 @@ import click
 from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
-from intentd.cli.context import CONNECTION, Session, speaks
+from intentd.cli.context import CONNECTION, Invocation, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.client import Client, Refusal, every
@@ -48,7 +48,7 @@ def _row(each: views.Participant) -> Words:
     )
 
 
-def print_participant(session: Session, client: Client, who: views.Participant) -> None:
+def print_participant(session: Invocation, client: Client, who: views.Participant) -> None:
     def words() -> str:
         name = who.participant_id
         held = every(client.tasks, status="active", assignee=name)
@@ -64,7 +64,7 @@ def print_participant(session: Session, client: Client, who: views.Participant) 
 @click.option("--all", "everyone", is_flag=True, help="Retired windows too.")
 @p.project_filter
 @speaks
-def who(session: Session, everyone: bool, project: str | None) -> None:
+def who(session: Invocation, everyone: bool, project: str | None) -> None:
     """List the participants."""
     status = "all" if everyone else None
     found = list(every(session.client().participants, status=status, project=project))
@@ -82,7 +82,12 @@ def who(session: Session, everyone: bool, project: str | None) -> None:
 @click.option("--human", is_flag=True, help="A person. It takes the owner, as does `approver`.")
 @speaks
 def join(
-    session: Session, name: str, roles: Words, capabilities: Words, project: str | None, human: bool
+    session: Invocation,
+    name: str,
+    roles: Words,
+    capabilities: Words,
+    project: str | None,
+    human: bool,
 ) -> None:
     """Register NAME and save its token, for --as NAME."""
     project = p.one_project(project or project_of(Path.cwd(), Home()))
@@ -128,7 +133,7 @@ def participant() -> None:
 @_roles
 @_capabilities
 @speaks
-def set_traits(session: Session, name: str, roles: Words, capabilities: Words) -> None:
+def set_traits(session: Invocation, name: str, roles: Words, capabilities: Words) -> None:
     """Replace roles or capabilities. An empty value clears them."""
     if not roles and not capabilities:
         raise click.UsageError("Give --role or --capability.")
@@ -144,7 +149,7 @@ def set_traits(session: Session, name: str, roles: Words, capabilities: Words) -
 @_name
 @click.option("--save", is_flag=True, help="Keep it for --as NAME, in place of printing it.")
 @speaks
-def token(session: Session, name: str, save: bool) -> None:
+def token(session: Invocation, name: str, save: bool) -> None:
     """Issue another token, for INTENTD_TOKEN."""
     client = session.client(decides=True)
     credentials = client.issue_token(name)
@@ -156,7 +161,7 @@ def token(session: Session, name: str, save: bool) -> None:
 @participant.command()
 @_name
 @speaks
-def revoke(session: Session, name: str) -> None:
+def revoke(session: Invocation, name: str) -> None:
     """Revoke all of a participant's tokens. Its tasks and inbox stay.
 
     A person's agents and unused invitations go too.
@@ -169,7 +174,7 @@ def revoke(session: Session, name: str) -> None:
 @click.argument("old", type=p.NAME)
 @click.option("--into", required=True, type=p.NAME, help="Who takes over.")
 @speaks
-def adopt(session: Session, old: str, into: str) -> None:
+def adopt(session: Invocation, old: str, into: str) -> None:
     """Hand a vanished window's work and unread items to another.
 
     Without a terminal, say --as owner.

@@ -8,7 +8,7 @@ import click
 
 from intentd.cli import install, pinning, printing
 from intentd.cli import parameters as p
-from intentd.cli.context import Session, on_terminal, refuse_agents, speaks
+from intentd.cli.context import Invocation, on_terminal, refuse_agents, speaks
 from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.protocol.gateway import DEFAULT_TIER, Tier
@@ -37,7 +37,7 @@ _OTHERWISE = {"unchanged": "already behind the gate", "left": "left as it is", "
 @click.option("--provider", metavar="NAME", help="With --undo: its entries, wherever they are.")
 @speaks
 def import_(
-    session: Session,
+    session: Invocation,
     client: str | None,
     names: tuple[str, ...],
     project: bool,
@@ -114,7 +114,7 @@ def try_server(
     return Trial(loss, failure, list(catalog["tools"]) if catalog else [], suspected)
 
 
-def _owner(session: Session, *, may_be_away: bool) -> Client | None:
+def _owner(session: Invocation, *, may_be_away: bool) -> Client | None:
     refuse_agents("move servers")
     try:
         client = session.client(decides=True)

@@ -9,7 +9,7 @@ import click
 from intentd import text
 from intentd.cli import launch_options, pinning, printing, slow_notice
 from intentd.cli import parameters as p
-from intentd.cli.context import Session, on_terminal, speaks
+from intentd.cli.context import Invocation, on_terminal, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.cli.provider_import import import_
@@ -59,14 +59,14 @@ def _next_step(found: Provider) -> str:
     return "Mend the cause, and add it again under the same name."
 
 
-def _done(session: Session, found: Provider, *notes: str) -> None:
+def _done(session: Invocation, found: Provider, *notes: str) -> None:
     lines = [text.provider_standing(found), *notes]
     if isinstance(found, ProviderWithToken) and found.token:
         lines.append(f"Its token, which is shown only now: {found.token}")
     session.emit(found, printing.with_next("\n".join(lines), _next_step(found)))
 
 
-def print_provider(session: Session, found: Provider) -> None:
+def print_provider(session: Invocation, found: Provider) -> None:
     session.emit(found, lambda: printing.with_next(text.provider_card(found), _next_step(found)))
 
 
@@ -114,7 +114,7 @@ class _EndsInACommand(click.Command):
 @click.option("--kind", metavar="KIND", help="`mcp`, the default, or `host`.")
 @speaks
 def add(
-    session: Session,
+    session: Invocation,
     name: str,
     command: Words,
     env: tuple[tuple[str, str], ...],
@@ -170,7 +170,7 @@ def add(
 @click.option("--state", type=p.one_of(ProviderState), help="Default: all but REMOVED.")
 @p.limit_option
 @speaks
-def list_providers(session: Session, **filters: Any) -> None:
+def list_providers(session: Invocation, **filters: Any) -> None:
     """List providers, with their states and tiers."""
     page = session.client().providers(order="newest", **filters)
     page.items.reverse()
@@ -192,7 +192,7 @@ def list_providers(session: Session, **filters: Any) -> None:
 @provider.command()
 @_provider
 @speaks
-def show(session: Session, name: str) -> None:
+def show(session: Invocation, name: str) -> None:
     """Show its descriptors, warnings and grants, and the diff after a drift."""
     print_provider(session, session.client().provider(name))
 
@@ -213,7 +213,7 @@ def show(session: Session, name: str) -> None:
 @click.option("--accept-warnings", is_flag=True, help="You have read them, and they are harmless.")
 @speaks
 def pin(
-    session: Session,
+    session: Invocation,
     name: str,
     tools: tuple[tuple[str, pinning.Pin], ...],
     kinds: Words,
@@ -264,7 +264,7 @@ def _pin(
 @provider.command()
 @_provider
 @speaks
-def disable(session: Session, name: str) -> None:
+def disable(session: Invocation, name: str) -> None:
     """Stop it at once, and end its sessions. Its pins are kept."""
     _done(session, session.client(decides=True).change_provider(name, enabled=False))
 
@@ -272,7 +272,7 @@ def disable(session: Session, name: str) -> None:
 @provider.command()
 @_provider
 @speaks
-def enable(session: Session, name: str) -> None:
+def enable(session: Invocation, name: str) -> None:
     """Put a disabled provider back in service."""
     _done(session, session.client(decides=True).change_provider(name, enabled=True))
 
@@ -281,7 +281,7 @@ def enable(session: Session, name: str) -> None:
 @_provider
 @click.argument("tier", type=p.one_of(Tier))
 @speaks
-def tier(session: Session, name: str, tier: str) -> None:
+def tier(session: Invocation, name: str, tier: str) -> None:
     """Move it to another trust tier."""
     moved = session.client(decides=True).change_provider(name, tier=tier)
     kept = "Sessions that are open keep the policy that they began with."
@@ -291,7 +291,7 @@ def tier(session: Session, name: str, tier: str) -> None:
 @provider.command()
 @_provider
 @speaks
-def remove(session: Session, name: str) -> None:
+def remove(session: Invocation, name: str) -> None:
     """Remove it, and erase its command, URL and credentials."""
     _done(session, session.client(decides=True).remove_provider(name))
 
@@ -299,7 +299,7 @@ def remove(session: Session, name: str) -> None:
 @provider.command()
 @_provider
 @speaks
-def token(session: Session, name: str) -> None:
+def token(session: Invocation, name: str) -> None:
     """Give a host a new token."""
     issued = session.client(decides=True).issue_host_token(name)
     _done(session, issued, "Its earlier token and its sessions have ended.")
@@ -309,7 +309,7 @@ def token(session: Session, name: str) -> None:
 @_provider
 @click.argument("tool", required=False)
 @speaks
-def revoke_grants(session: Session, name: str, tool: str | None) -> None:
+def revoke_grants(session: Invocation, name: str, tool: str | None) -> None:
     """Take back the grants for one tool, or for all."""
     client = session.client(decides=True)
     before = client.provider(name)
@@ -327,7 +327,7 @@ def revoke_grants(session: Session, name: str, tool: str | None) -> None:
 @p.limit_option
 @speaks
 def sessions(
-    session: Session,
+    session: Invocation,
     name: str | None,
     state: str | None,
     everything: bool,

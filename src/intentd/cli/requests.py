@@ -7,7 +7,7 @@ import click
 from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing, tool_calls
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.protocol.gateway import ACTION_WORDS, FINAL_REQUEST_STATUSES, Verdict
 from intentd.protocol.gateway_views import Request
@@ -24,7 +24,7 @@ def request() -> None:
     """Follow, cancel and make requests through the gateway."""
 
 
-def print_request(session: Session, found: Request) -> None:
+def print_request(session: Invocation, found: Request) -> None:
     if found.status in ("awaiting_approval", "awaiting_release"):
         step = f"An approver reads it with `intentd show {found.approval_id}`, and decides."
     elif found.status not in FINAL_REQUEST_STATUSES:
@@ -43,7 +43,7 @@ def print_request(session: Session, found: Request) -> None:
 @click.option("--verdict", type=p.one_of(Verdict), metavar="VERDICT")
 @p.limit_option
 @speaks
-def list_requests(session: Session, **filters: Any) -> None:
+def list_requests(session: Invocation, **filters: Any) -> None:
     """List the newest requests: whether each ran, and its verdict."""
     page = session.client().requests(order="newest", **filters)
     page.items.reverse()
@@ -67,7 +67,7 @@ def list_requests(session: Session, **filters: Any) -> None:
 @_request
 @_wait
 @speaks
-def show(session: Session, request_id: str, wait: float) -> None:
+def show(session: Invocation, request_id: str, wait: float) -> None:
     """Show a request with its verdict and its result."""
     print_request(session, session.client().request(request_id, wait=wait))
 
@@ -75,7 +75,7 @@ def show(session: Session, request_id: str, wait: float) -> None:
 @request.command()
 @_request
 @speaks
-def cancel(session: Session, request_id: str) -> None:
+def cancel(session: Invocation, request_id: str) -> None:
     """Call a request off. If it is running, its provider is told."""
     found = session.client().cancel_request(request_id)
     session.emit(found, text.request_standing(found))
@@ -89,7 +89,7 @@ def cancel(session: Session, request_id: str) -> None:
 @_wait
 @speaks
 def call(
-    session: Session,
+    session: Invocation,
     provider: str,
     tool: str,
     words: tuple[str, ...],

@@ -7,7 +7,7 @@ import click
 from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.protocol import views
 from intentd.text.quoting import one_line
 
@@ -23,7 +23,7 @@ _EXCERPT_CELLS = 160
 @click.option("--from", "sender", type=p.NAME)
 @p.limit_option
 @speaks
-def search(session: Session, text: tuple[str, ...], **filters: Any) -> None:
+def search(session: Invocation, text: tuple[str, ...], **filters: Any) -> None:
     """Find events by their text, newest first.
 
     Each word must occur, whole or as the start of one. For a phrase, keep its quotes:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from intentd.cli.context import Session, prints
+from intentd.cli.context import Invocation, prints
 from intentd.cli.daemon import run_broker
 from intentd.cli.groups import group
 from intentd.client import ClientError, Refusal
@@ -31,7 +31,7 @@ def service() -> None:
 @click.option("--linger", is_flag=True, help="Also while you are logged out (systemd).")
 @_dry_run
 @prints
-def install(session: Session, linger: bool, dry_run: bool) -> None:
+def install(session: Invocation, linger: bool, dry_run: bool) -> None:
     """Start the broker now and at every login.
 
     It takes over from a broker that is already running.
@@ -51,7 +51,7 @@ def install(session: Session, linger: bool, dry_run: bool) -> None:
 @service.command()
 @_dry_run
 @prints
-def uninstall(session: Session, dry_run: bool) -> None:
+def uninstall(session: Invocation, dry_run: bool) -> None:
     """Stop the service and remove it. The broker's data stays."""
     from intentd.install.service import lifecycle
 
@@ -66,7 +66,7 @@ def uninstall(session: Session, dry_run: bool) -> None:
 
 @service.command()
 @prints
-def status(session: Session) -> None:
+def status(session: Invocation) -> None:
     """Say whether the service is installed and running."""
     from intentd.install.service import lifecycle
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from intentd.cli import parameters as p
-from intentd.cli.context import Session
+from intentd.cli.context import Invocation
 from intentd.client import Refusal
 from intentd.protocol.names import fold
 
@@ -36,7 +36,7 @@ def ids_and_note(kind: p.Typed, first: str, words: p.Words) -> tuple[list[str], 
     return list(dict.fromkeys(ids)), p.joined(rest)
 
 
-def for_each(session: Session, kind: p.Typed, first: str, words: p.Words, act: Act) -> None:
+def for_each(session: Invocation, kind: p.Typed, first: str, words: p.Words, act: Act) -> None:
     """One that is refused does not stop the others, but the command then fails."""
     ids, note = ids_and_note(kind, first, words)
     if len(ids) == 1:

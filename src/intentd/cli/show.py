@@ -9,7 +9,7 @@ import click
 from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.cli.evidence import show_evidence
 from intentd.cli.requests import print_request
 from intentd.cli.tasks import print_task
@@ -24,7 +24,7 @@ T = TypeVar("T")
 @click.command()
 @click.argument("identifier", metavar="ID", type=p.ANY_ID)
 @speaks
-def show(session: Session, identifier: str) -> None:
+def show(session: Invocation, identifier: str) -> None:
     """Show any id in full.
 
     ID is a task, thread, approval, hook, request, session, evidence or event, or the name of a
@@ -60,7 +60,7 @@ def show(session: Session, identifier: str) -> None:
             _show_named(session, client, identifier)
 
 
-def _show_named(session: Session, client: Client, name: str) -> None:
+def _show_named(session: Invocation, client: Client, name: str) -> None:
     # An id, which is the usual case, need not wait for these.
     from intentd.cli.participants import print_participant
     from intentd.cli.providers import print_provider

@@ -7,7 +7,7 @@ import msgspec
 
 from intentd import text as intentd_text
 from intentd.cli import printing
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.cli.participants import place, presence
 from intentd.protocol import views
 from intentd.protocol.gateway_views import Evidence, Provider
@@ -30,7 +30,7 @@ class _Outside(NamedTuple):
 
 @click.command()
 @speaks
-def status(session: Session) -> None:
+def status(session: Invocation) -> None:
     """Who is here, what each holds, and what waits for you."""
     client = session.client()
     now = client.status()

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from intentd.cli.context import Session, prints
+from intentd.cli.context import Invocation, prints
 from intentd.client import ClientError
 from intentd.client.daemon import is_locked
 from intentd.home import Home, write_private
@@ -52,15 +52,16 @@ def store_work() -> Iterator[Callable[[int, int], None]]:
 
 @click.command()
 @prints
-def verify(session: Session) -> None:
+def verify(session: Invocation) -> None:
     """Check the hash chain, and every view against the log.
 
     The broker may keep running. Exits with 1 on a fault.
     """
+    from intentd.server.subjects import fold
     from intentd.store import verify as store_verify
 
     with store_work() as progress:
-        found = store_verify.verify(storing_home().store, progress)
+        found = store_verify.verify(storing_home().store, fold, progress)
     if found.log_faults:
         lines = [*found.log_faults, "The store is damaged or was altered. Restore a copy of it."]
     elif found.view_faults:
@@ -77,21 +78,22 @@ def verify(session: Session) -> None:
 
 @click.command()
 @prints
-def rebuild(session: Session) -> None:
+def rebuild(session: Invocation) -> None:
     """Make every view again from the log.
 
     A running broker answers writes with 503 meanwhile. The log is never changed.
     """
+    from intentd.server.subjects import fold
     from intentd.store import verify as store_verify
 
     with store_work() as progress:
-        done = store_verify.rebuild(storing_home().store, progress)
+        done = store_verify.rebuild(storing_home().store, fold, progress)
     session.emit(done, f"Rebuilt the views from {done.events} events.")
 
 
 @click.command("reset-tokens")
 @prints
-def reset_tokens(session: Session) -> None:
+def reset_tokens(session: Invocation) -> None:
     """Revoke the owner's and the join tokens, and make new ones.
 
     For when one is lost or has leaked. The new ones go to this home; each other broker on the

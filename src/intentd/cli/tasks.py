@@ -10,7 +10,7 @@ from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.artifacts import save
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.client import Audience, Client
@@ -40,13 +40,16 @@ def task() -> None:
 task.add_command(save)
 
 
-def _done(session: Session, client: Client, reply: Reply) -> None:
+def _done(session: Invocation, client: Client, reply: Reply) -> None:
     """Say where the task now stands, which is also what happens next."""
     session.emit(reply, lambda: intentd_text.standing(client.task(str(reply.task_id))))
 
 
 def _for_each(
-    session: Session, first_id: str, text: Words, send: Callable[[Client, str, str | None], Reply]
+    session: Invocation,
+    first_id: str,
+    text: Words,
+    send: Callable[[Client, str, str | None], Reply],
 ) -> None:
     client = session.client()
 
@@ -76,7 +79,7 @@ def _for_each(
 @p.intent_id_option
 @speaks
 def new(
-    session: Session,
+    session: Invocation,
     title: Words,
     to: Words,
     depends_on: tuple[list[str], ...],
@@ -100,7 +103,7 @@ def new(
 @click.option("--assignee", type=p.NAME)
 @p.limit_option
 @speaks
-def list_tasks(session: Session, status: str | None, everything: bool, **filters: Any) -> None:
+def list_tasks(session: Invocation, status: str | None, everything: bool, **filters: Any) -> None:
     """List the newest tasks."""
     wanted = status or (None if everything else "active")
     page = session.client().tasks(status=wanted, order="newest", **filters)
@@ -123,7 +126,7 @@ def list_tasks(session: Session, status: str | None, everything: bool, **filters
     session.emit(page, printing.listing(rows, page.more, empty))
 
 
-def print_task(session: Session, client: Client, task_id: str) -> None:
+def print_task(session: Invocation, client: Client, task_id: str) -> None:
     task = client.task(task_id)
 
     def words() -> str:
@@ -146,7 +149,7 @@ def print_task(session: Session, client: Client, task_id: str) -> None:
 @task.command()
 @_task
 @speaks
-def show(session: Session, task_id: str) -> None:
+def show(session: Invocation, task_id: str) -> None:
     """Show a task with its whole thread, its cards and its artifacts."""
     print_task(session, session.client(), task_id)
 
@@ -155,7 +158,7 @@ def show(session: Session, task_id: str) -> None:
 @_task
 @_text
 @speaks
-def accept(session: Session, task_id: str, text: Words) -> None:
+def accept(session: Invocation, task_id: str, text: Words) -> None:
     """Take a task that was offered to you."""
     _for_each(session, task_id, text, Client.accept_task)
 
@@ -165,7 +168,7 @@ def accept(session: Session, task_id: str, text: Words) -> None:
 @_text
 @click.option("--failed", is_flag=True, help="Give up for good, in place of handing it back.")
 @speaks
-def decline(session: Session, task_id: str, text: Words, failed: bool) -> None:
+def decline(session: Invocation, task_id: str, text: Words, failed: bool) -> None:
     """Turn down an offer, or hand back a task."""
     _for_each(session, task_id, text, partial(Client.decline_task, failed=failed))
 
@@ -176,7 +179,7 @@ def decline(session: Session, task_id: str, text: Words, failed: bool) -> None:
 @click.option("--to", multiple=True, type=p.TARGET, help="Default: the task's other parties.")
 @click.option("--blocking/--no-blocking", default=True, help="Whether you wait for the answer.")
 @speaks
-def ask(session: Session, task_id: str, text: Words, to: Words, blocking: bool) -> None:
+def ask(session: Invocation, task_id: str, text: Words, to: Words, blocking: bool) -> None:
     """Ask a question about a task."""
     reply = session.client().ask_clarification(task_id, " ".join(text), blocking=blocking, to=to)
     session.emit(reply, f"Question {reply.event_id} is {intentd_text.delivered(reply)}.")
@@ -187,7 +190,7 @@ def ask(session: Session, task_id: str, text: Words, to: Words, blocking: bool) 
 @_needed_text
 @click.option("--question", type=p.EVENT, help="Default: the oldest one open to you.")
 @speaks
-def answer(session: Session, task_id: str, text: Words, question: int | None) -> None:
+def answer(session: Invocation, task_id: str, text: Words, question: int | None) -> None:
     """Answer a question about a task."""
     reply = session.client().answer_clarification(task_id, " ".join(text), question=question)
     session.emit(reply, f"The answer is {intentd_text.delivered(reply)}.")
@@ -198,7 +201,7 @@ def answer(session: Session, task_id: str, text: Words, question: int | None) ->
 @_text
 @click.option("--percent", type=p.PERCENT)
 @speaks
-def progress(session: Session, task_id: str, text: Words, percent: float | None) -> None:
+def progress(session: Invocation, task_id: str, text: Words, percent: float | None) -> None:
     """Report progress. It wakes nobody."""
     client, note = session.client(), several.only_one(p.TASK, task_id, text)
     _done(session, client, client.report_progress(task_id, note, percent=percent))
@@ -209,7 +212,7 @@ def progress(session: Session, task_id: str, text: Words, percent: float | None)
 @_text
 @click.option("--artifact", "artifacts", multiple=True, type=p.TEXT, help="A path, commit or URL.")
 @speaks
-def submit(session: Session, task_id: str, text: Words, artifacts: Words) -> None:
+def submit(session: Invocation, task_id: str, text: Words, artifacts: Words) -> None:
     """Hand in a result for review."""
     client, note = session.client(), several.only_one(p.TASK, task_id, text)
     _done(session, client, client.submit_result(task_id, note, artifacts=artifacts))
@@ -221,7 +224,7 @@ def submit(session: Session, task_id: str, text: Words, artifacts: Words) -> Non
 @_to
 @_queue
 @speaks
-def reassign(session: Session, task_id: str, text: Words, to: Words, queue: bool) -> None:
+def reassign(session: Invocation, task_id: str, text: Words, to: Words, queue: bool) -> None:
     """Take a task from its holders and offer it to others."""
     audience = Audience.parse(*to, queue=queue)
     _for_each(session, task_id, text, partial(Client.reassign_task, to=audience))
@@ -231,6 +234,6 @@ def reassign(session: Session, task_id: str, text: Words, to: Words, queue: bool
 @_task
 @_text
 @speaks
-def cancel(session: Session, task_id: str, text: Words) -> None:
+def cancel(session: Invocation, task_id: str, text: Words) -> None:
     """End a task, with its pending approvals."""
     _for_each(session, task_id, text, Client.cancel_task)

@@ -6,7 +6,7 @@ import click
 
 from intentd.cli import parameters as p
 from intentd.cli import printing
-from intentd.cli.context import Session, on_terminal, prints, speaks
+from intentd.cli.context import Invocation, on_terminal, prints, speaks
 from intentd.client import Client, ClientError
 from intentd.client.team import prepare_login
 from intentd.home import Home
@@ -30,7 +30,7 @@ def _scope(who: views.Participant) -> str:
 @click.option("--again", is_flag=True, help="Another code for NAME, such as for a second machine.")
 @speaks
 def invite(
-    session: Session,
+    session: Invocation,
     name: str,
     projects: tuple[str, ...],
     roles: tuple[str, ...],
@@ -72,7 +72,9 @@ def invite(
     help="Trust only this CA's certificate (PEM).",
 )
 @prints
-def login(session: Session, urls: tuple[str, ...], code: str | None, ca_file: str | None) -> None:
+def login(
+    session: Invocation, urls: tuple[str, ...], code: str | None, ca_file: str | None
+) -> None:
     """Use a team's broker from now on, with an invitation's code.
 
     Give several URLs if the team has several brokers: any that answers will do.
@@ -96,7 +98,7 @@ def login(session: Session, urls: tuple[str, ...], code: str | None, ca_file: st
 @click.command()
 @click.option("--force", is_flag=True, help="Even if the broker cannot be told.")
 @prints
-def logout(session: Session, force: bool) -> None:
+def logout(session: Invocation, force: bool) -> None:
     """Give up this machine's tokens, and go back to its own broker."""
     if not (Home().path / LOGIN_FOLDER / LOGIN_FILE).exists():
         session.emit({"logged_out": False, "revoked": False}, "This home is not logged in.")

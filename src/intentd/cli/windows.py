@@ -8,7 +8,7 @@ import click
 from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
-from intentd.cli.context import Session, speaks
+from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.client.project import project_globs, project_of
 from intentd.home import Home
@@ -25,7 +25,7 @@ def _one_or_all(name: str | None) -> str | None:
 @click.command()
 @_whom
 @speaks
-def pause(session: Session, name: str | None) -> None:
+def pause(session: Invocation, name: str | None) -> None:
     """Stop waking one agent, or all. Their items still arrive."""
     whom = _one_or_all(name)
     undo = f"intentd resume {whom}" if whom else "intentd resume"
@@ -37,7 +37,7 @@ def pause(session: Session, name: str | None) -> None:
 @click.command()
 @_whom
 @speaks
-def resume(session: Session, name: str | None) -> None:
+def resume(session: Invocation, name: str | None) -> None:
     """Lift a pause, and release what the brakes hold.
 
     Without a terminal, say --as owner.
@@ -56,7 +56,7 @@ def resume(session: Session, name: str | None) -> None:
 @click.command()
 @click.option("--off", is_flag=True, help="You are back.")
 @speaks
-def away(session: Session, off: bool) -> None:
+def away(session: Invocation, off: bool) -> None:
     """Relay permission prompts even where that hides their dialog.
 
     Without a terminal, say --as owner.
@@ -73,7 +73,7 @@ def paths() -> None:
 
 @paths.command("list")
 @speaks
-def list_paths(session: Session) -> None:
+def list_paths(session: Invocation) -> None:
     """List the reservations."""
     page = session.client().reservations()
     rows = [
@@ -97,7 +97,7 @@ def list_paths(session: Session) -> None:
 )
 @speaks
 def reserve(
-    session: Session, globs: tuple[str, ...], task_id: str | None, seconds: float | None
+    session: Invocation, globs: tuple[str, ...], task_id: str | None, seconds: float | None
 ) -> None:
     """Reserve files, folders or quoted globs."""
     wanted = project_globs(globs, Path.cwd())
@@ -112,7 +112,7 @@ def reserve(
 @click.argument("globs", nargs=-1)
 @click.option("--of", "holder", type=p.NAME, help="Release another's. For the owner.")
 @speaks
-def release(session: Session, globs: tuple[str, ...], holder: str | None) -> None:
+def release(session: Invocation, globs: tuple[str, ...], holder: str | None) -> None:
     """Release these paths, or all of yours."""
     client = session.client(decides=holder is not None)
     session.emit(client.release_paths(project_globs(globs, Path.cwd()), holder=holder), "Released.")
@@ -123,7 +123,7 @@ def release(session: Session, globs: tuple[str, ...], holder: str | None) -> Non
 @click.option("--task", "task_id", type=p.TASK)
 @click.option("--by", type=p.Choice(["agent", "task"]), help="Default: a row for each pair.")
 @speaks
-def usage(session: Session, name: str | None, task_id: str | None, by: str | None) -> None:
+def usage(session: Invocation, name: str | None, task_id: str | None, by: str | None) -> None:
     """Show the tokens used by each agent and task."""
     page = session.client().usage(participant=name, task_id=task_id)
     totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)

@@ -16,7 +16,7 @@ from intentd.console import forms, live, origins, rendering, sign_in, waiting
 from intentd.console.sign_in import ROOT, home_of
 from intentd.console.sitemap import PAGES
 from intentd.console.visit import Done, Page, Visit
-from intentd.kernel.all_records import Participant
+from intentd.kernel.records import Participant
 from intentd.protocol.names import fold
 from intentd.protocol.problems import Refusal, invalid
 from intentd.subjects.gateway.gateway import Gateway

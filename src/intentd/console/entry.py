@@ -6,8 +6,8 @@ from importlib import import_module
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from intentd.console import sign_in
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
 from intentd.protocol import views
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.web.routes import Routes

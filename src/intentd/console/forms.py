@@ -139,13 +139,13 @@ async def cancel_hook(visit: Visit) -> Done:
 
 async def switch_wakes(visit: Visit) -> Done:
     name, paused = fold(visit.fields.get("agent", "")) or None, "pause" in visit.fields
-    await waking_routes.pause(visit.broker, visit.reader, name, paused=paused)
+    await waking_routes._pause(visit.broker, visit.reader, name, paused=paused)
     return Done(f"The wakes of {name or 'all agents'} are {'paused' if paused else 'resumed'}.")
 
 
 async def switch_away(visit: Visit) -> Done:
     away = "away" in visit.fields
-    await waking_routes.set_away(visit.broker, visit.reader, away)
+    await waking_routes._set_away(visit.broker, visit.reader, away)
     return Done("Permission prompts now come here." if away else "Welcome back.")
 
 

@@ -6,15 +6,17 @@ from datetime import datetime
 from itertools import takewhile
 from operator import attrgetter
 
-from intentd.kernel.all_event_queries import UNREAD
-from intentd.kernel.all_records import Participant, Task
-from intentd.kernel.all_visibility import only_visible_events, only_visible_tasks
+from intentd.kernel.inboxes import UNREAD
+from intentd.kernel.records import Participant
 from intentd.protocol.requests import FINAL_STATUSES, Paging
 from intentd.store.connection import Connection, Row
 from intentd.store.log import COLUMNS, EventRow
 from intentd.store.moments import to_us
 from intentd.store.select import Select
 from intentd.store.views import VIEWS
+from intentd.subjects.history.reads import only_visible_events
+from intentd.subjects.tasks.reads import only_visible_tasks
+from intentd.subjects.tasks.records import Task
 
 
 class TaskFilter:

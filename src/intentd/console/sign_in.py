@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from starlette.requests import HTTPConnection
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
 from intentd.kernel.identity import require_unrevoked
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
 from intentd.protocol import views

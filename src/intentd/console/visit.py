@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
 from intentd.protocol.decoding import validate
 from intentd.subjects.gateway.gateway import Gateway
 

@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from intentd.console import queries
-from intentd.kernel import all_record_queries
-from intentd.kernel.all_records import Approval, Participant
 from intentd.kernel.broker import Broker
 from intentd.kernel.delivery import cursor_of
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
@@ -15,6 +14,8 @@ from intentd.protocol import hook_facts as h
 from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalQuery
 from intentd.store.log import EventRow
 from intentd.subjects.approvals import reads as approval_reads
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.tasks import reads as task_reads
 
 REMINDERS = (h.HookFired.KIND,)
 # The rest of a person's inbox either opens an approval or only says that work goes on.
@@ -56,7 +57,7 @@ async def keys(broker: Broker, reader: Participant) -> list[int]:
     def look(state: StoredState) -> list[int]:
         kinds = (
             (approval.event_id for approval in pending_approvals(state, reader)),
-            (each.event_id for _, each in all_record_queries.questions_for(state.db, reader.name)),
+            (each.event_id for _, each in task_reads.questions_for(state.db, reader.name)),
             (row.event_id for row in unread(state, reader, REMINDERS)),
         )
         return [event_id for found in kinds for event_id in islice(found, MAX_PAGE_ITEMS)]

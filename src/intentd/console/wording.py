@@ -1,7 +1,7 @@
 """An event in a few words: what its sender did, and what it said."""
 
-from intentd.kernel.presenting import REDACTED
 from intentd.protocol.gateway import ACTION_WORDS, action_at_verdict
+from intentd.protocol.masks import REDACTED
 from intentd.protocol.names import BROKER
 from intentd.protocol.views import Event
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from intentd.agents.window.callers import doors_of
 from intentd.agents.window.connecting import CONNECTION, given_token, join_by_pull
-from intentd.agents.window.joining import Wishes, joined
+from intentd.agents.window.joining import JoinOptions, joined
 from intentd.agents.window.records import Agent, Window
 from intentd.agents.window.waker import Door, Doors, OneDoor
 from intentd.client import Client
@@ -55,7 +55,7 @@ class Caller:
         agent = Agent.load(window.agent)
         if agent and agent.token in self._connected and not window.owed_context:
             return agent.token
-        return joined(window, Wishes(self._name), CONNECTION).token
+        return joined(window, JoinOptions(self._name), CONNECTION).token
 
 
 def _doors(client: str, name: str | None) -> Doors | None:

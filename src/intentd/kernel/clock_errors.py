@@ -1,23 +1,18 @@
 """Undoing what a clock that was ahead has left behind, once it has been put right."""
 
-from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from intentd.kernel import timer_table
-from intentd.kernel.all_records import Hook
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry
-from intentd.protocol.facts import TokensRevoked
 from intentd.store import last_seen, log
 from intentd.store.connection import Connection
 from intentd.store.moments import from_us, to_us
-from intentd.subjects.hooks.rules import rewinding
 
 # Clocks are stepped by less than this in the ordinary way, and differ between brokers.
 TOLERANCE = timedelta(minutes=1)
 _MOST_EVENTS_SINCE = 1000
-_EVENTS_AT_A_TIME = 1000
 
 
 class _Future(NamedTuple):
@@ -58,7 +53,7 @@ def has_traces(db: Connection, now: datetime) -> bool:
     return last_seen.any_after(db, now + TOLERANCE) or _future(db, now) is not None
 
 
-def undo(transaction: Transaction) -> bool:
+def undo(rewind: Callable[[Transaction, int], None], transaction: Transaction) -> bool:
     """False if it is the present reading that looks wrong.
 
     A clock that was ahead leaves a brief run of events far in the future. A clock that is behind
@@ -72,23 +67,5 @@ def undo(transaction: Transaction) -> bool:
     last_seen.bring_back_to(db, now)
     timer_table.look_again_when_due(db, now)
     if future:
-        _rewind_hooks(transaction, future.first_event_id)
+        rewind(transaction, future.first_event_id)
     return True
-
-
-def _rewind_hooks(transaction: Transaction, first_event_id: int) -> None:
-    of_hook: defaultdict[str, list[Entry]] = defaultdict(list)
-    revoked, passed = set(), first_event_id - 1
-    while entries := log.after(transaction.db, passed, _EVENTS_AT_A_TIME):
-        passed = entries[-1].event_id
-        for entry in entries:
-            if isinstance(entry.facts, TokensRevoked):
-                revoked.add(entry.facts.participant_id)
-            elif entry.hook_id:
-                of_hook[entry.hook_id].append(entry)
-    for hook_id, since in of_hook.items():
-        hook = transaction.state.require(Hook, hook_id)
-        if hook.author not in revoked and (
-            rewound := rewinding.rewind(transaction.world, hook, since)
-        ):
-            transaction.append(rewound)

@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from intentd.kernel import rights
-from intentd.kernel.all_records import Approval, Hook, Participant, Record, Task, Thread
-from intentd.kernel.world import R, State, World
-from intentd.subjects.gateway.records import Provider
+from intentd.kernel.records import Participant
+from intentd.kernel.world import State, World
+from intentd.store.records import R, Record
 
 
 def world_of(world: World, sender: Participant) -> World:
     """What lies outside does not exist there, so no rule's refusal can give it away."""
     if not sender.confined_to:
         return world
-    return World(_ConfinedState(world.state, sender), world.now, world.settings)
+    return replace(world, state=_ConfinedState(world.state, sender))
 
 
 class _Acquaintances(Mapping[str, Participant]):
@@ -59,15 +61,5 @@ class _ConfinedState:
         return [each for each in self._whole.unretired() if self._shows(each)]
 
     def _shows(self, record: Record) -> bool:
-        match record:
-            case Task():
-                return rights.sees_task(self._sender, record)
-            case Thread():
-                return rights.sees_thread(self._sender, record)
-            case Approval():
-                return rights.sees_approval(self._whole, self._sender, record)
-            case Hook():
-                return rights.sees_hook(self._whole, self._sender, record)
-            case Participant():
-                return rights.may_meet(self._sender, record)
-        return not isinstance(record, Provider)
+        sees = rights.SEES.get(type(record))
+        return sees is None or sees(self._whole, self._sender, record)

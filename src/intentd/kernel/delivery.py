@@ -5,10 +5,10 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Delivery, InboxCursor
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, State
+from intentd.kernel.records import Delivery, InboxCursor
+from intentd.kernel.world import MutableState, State
 from intentd.protocol import facts as f
+from intentd.store.entries import Entry
 
 
 def cursor_of(state: State, name: str) -> InboxCursor:
@@ -59,16 +59,11 @@ def deliver(state: MutableState, entry: Entry) -> None:
         state.put(Delivery(name, entry.event_id, wakes(entry)))
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(f.InboxAcked)
-def _on_acked(state: MutableState, entry: Entry, facts: f.InboxAcked) -> None:
+def on_acked(state: MutableState, entry: Entry, facts: f.InboxAcked) -> None:
     state.put(replace(cursor_of(state, entry.sender), acked=facts.cursor))
     for event_id in facts.items:
         state.put(replace(state.require(Delivery, (entry.sender, event_id)), acked_alone=True))
 
 
-@evolvers.on(f.ParticipantAdopted)
-def _on_adopted(state: MutableState, entry: Entry, facts: f.ParticipantAdopted) -> None:
+def on_adopted(state: MutableState, entry: Entry, facts: f.ParticipantAdopted) -> None:
     state.put(replace(cursor_of(state, facts.participant_id), acked=entry.event_id))

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 
-from intentd.kernel.world import Entry
+from intentd.store.entries import Entry
 
 Listener = Callable[[Sequence[Entry]], None]
 

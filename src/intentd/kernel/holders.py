@@ -3,31 +3,18 @@
 import time
 from collections.abc import Sequence
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.readers import Readers
-from intentd.kernel.world import Entry
-from intentd.protocol import facts as f
-from intentd.protocol import gateway_facts as g
-from intentd.store import tokens
+from intentd.kernel.records import Participant
+from intentd.store.connection import Connection
+from intentd.store.entries import Entry
+from intentd.store.errors import StoreDamaged
+from intentd.store.tokens import JOIN_HOLDER, hash_of
+from intentd.store.views import VIEWS
 
 Holding = tuple[str, Participant | None]
 
 # The news of another broker's commit can be late, and not every change of tokens is an event.
 LONGEST_TRUST_SECONDS = 1.0
-
-_CHANGES = f.kinds(
-    f.TokensRevoked,
-    f.ParticipantChanged,
-    f.ParticipantRetired,
-    f.ParticipantReturned,
-    f.BranchChanged,
-    g.TaintHandedOver,
-    g.TaintCleared,
-    g.ProviderRegistered,
-    g.ProviderMoved,
-    g.HostTokenIssued,
-    g.SessionEnded,
-)
 
 
 class Holders:
@@ -45,7 +32,7 @@ class Holders:
             return known
         # A commit during the lookup replaces the dict, so a stale answer is not kept.
         remembered = self._known
-        found = await self._readers.lookup(lambda state: tokens.holder_of(state.db, token))
+        found = await self._readers.lookup(lambda state: holder_of(state.db, token))
         if found:
             remembered[token] = found
         return found
@@ -55,5 +42,20 @@ class Holders:
 
     def after_commit(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
-            if entry.facts.KIND in _CHANGES:
+            if entry.facts.CHANGES_IDENTITY:
                 self.forget()
+
+
+def holder_of(db: Connection, token: str) -> tuple[str, Participant | None] | None:
+    """The holder's name and record; only a participant has a record."""
+    rows = db.rows(
+        "SELECT t.holder, p.record FROM tokens t LEFT JOIN participants p ON p.name = t.holder "
+        "WHERE t.token_hash = ?",
+        (hash_of(token),),
+    )
+    if not rows:
+        return None
+    holder, record = rows[0]
+    if record is None and holder != JOIN_HOLDER and ":" not in holder:
+        raise StoreDamaged(f"The view `participants` has lost {holder}.")
+    return holder, VIEWS[Participant].from_row((record,)) if record else None

@@ -9,8 +9,8 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.clock import Clock
+from intentd.kernel.records import Participant
 from intentd.protocol.requests import Presence
 
 _RECENTLY = timedelta(minutes=2)

@@ -6,53 +6,22 @@ due may have run.
 """
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 
 import msgspec
 
-from intentd.home import Home, write_private
+from intentd.home import Home
 from intentd.kernel import delivery
-from intentd.kernel.all_records import Hook
 from intentd.kernel.broker import Broker
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry, State
 from intentd.protocol import views
 from intentd.store import log, restored_inboxes
-from intentd.store.restored_inboxes import Cut
-from intentd.subjects.gateway.records import Delegation, Provider
-from intentd.subjects.gateway.rules import delegations
-from intentd.subjects.hooks.rules import calls, firing, table
+from intentd.store.entries import Entry
+from intentd.store.restored_inboxes import Cut, Note, read_note
 
 _NOTE_SECONDS = 1
-_MAY_HAVE_RUN = (
-    "the store was restored from a backup, and this call may have run after that was made; "
-    "check before you ask for it again"
-)
-
-
-class _Note(msgspec.Struct):
-    """The last event that the home's broker saw, and the state in which it left the home's mark."""
-
-    event_id: int
-    hash: str
-    mark: str
-
-
-def note_import(home: Home) -> None:
-    """A home that has no note of its own cannot tell how old the store is that it was given."""
-    if _read_note(home) is None:
-        write_private(home.history_note, json.dumps({"event_id": 0, "hash": "", "mark": ""}))
-
-
-def _read_note(home: Home) -> _Note | None:
-    try:
-        return msgspec.json.decode(home.history_note.read_bytes(), type=_Note)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
 
 
 def _mark_of(home: Home) -> str:
@@ -66,15 +35,16 @@ def _mark_of(home: Home) -> str:
 @asynccontextmanager
 async def following_history(broker: Broker, home: Home) -> AsyncIterator[None]:
     """Enter it before the broker takes requests or makes calls."""
-    left = _read_note(home)
+    left = read_note(home)
     was_copied = left is not None and not broker.is_shared and left.mark != _mark_of(home)
 
-    def take_up(transaction: Transaction) -> _Note:
+    def take_up(transaction: Transaction) -> Note:
         transaction.flush()
         if left and (was_copied or not _has(transaction.state, left.event_id, left.hash)):
             _cut_inboxes(transaction)
-            _call_off_side_effects(broker, transaction)
-        return _Note(transaction.head.event_id, transaction.head.hash, "")
+            for each in broker.lifecycles:
+                each.after_restore(broker, transaction)
+        return Note(transaction.head.event_id, transaction.head.hash, "")
 
     note = await broker.writer.write(take_up)
     has_news = False
@@ -132,45 +102,6 @@ def _open_cut(state: StoredState, name: str) -> Cut | None:
     """It stops mattering once the reader has acked something that came after the restore."""
     cut = restored_inboxes.of(state.db, name)
     return cut if cut and delivery.cursor_of(state, name).acked <= cut.restored_at else None
-
-
-def _call_off_side_effects(broker: Broker, transaction: Transaction) -> None:
-    state, world = transaction.state, transaction.world
-
-    def end_runs() -> None:
-        for hook in filter(partial(_has_side_effect, state), calls.due(state)):
-            if hook.next_run_at:
-                told = (hook.author,)
-                transaction.append([firing.failed_run(hook, _MAY_HAVE_RUN, recipients=told)])
-            else:
-                transaction.append([firing.failure(hook, _MAY_HAVE_RUN, tell_owner=True)])
-        transaction.flush()
-
-    for asked in state.find(Delegation, live=True):
-        only_reads = asked.kind == "QUERY" or (asked.pin and asked.pin.effect == "READ_ONLY")
-        if asked.phase == "request" and not only_reads:
-            now = state.require(Delegation, asked.delegation_id)
-            if entries := delegations.call_off(state, now, _MAY_HAVE_RUN):
-                transaction.append(entries)
-    transaction.flush()
-    end_runs()
-    for hook in state.find(Hook, status="pending", kind="call_tool"):
-        is_due = hook.next_run_at is None or hook.next_run_at <= world.now
-        if not (is_due and _has_side_effect(state, hook)):
-            continue
-        if hook.awaits_approval or hook.next_run_at is None:  # without a time, it has a condition
-            failed = firing.failure(hook, _MAY_HAVE_RUN, tell_owner=True)
-            transaction.append([failed, *table.void_approval(state, hook, _MAY_HAVE_RUN)])
-        elif isinstance(fired := firing.on_timer(world, hook.hook_id, broker.attendance), list):
-            transaction.append(fired)  # which uses up the times that have passed
-    transaction.flush()
-    end_runs()
-
-
-def _has_side_effect(state: State, hook: Hook) -> bool:
-    assert hook.call
-    pin = state.require(Provider, hook.call.provider_id).pins.get(hook.call.tool)
-    return pin is None or pin.effect != "READ_ONLY"
 
 
 async def ack_through(broker: Broker, name: str, event_id: int, seen_hash: str | None) -> int:

@@ -1,8 +1,12 @@
-"""Who may read what. `store.visibility` says the same of events, in SQL."""
+"""Who may do what, and who sees which records."""
 
-from intentd.kernel.all_records import Approval, Hook, Participant, Task, Thread
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from intentd.kernel.records import Participant
 from intentd.kernel.world import State
 from intentd.protocol.problems import Refusal
+from intentd.store.records import R, Record
 
 
 def require_owner(sender: Participant, action: str) -> None:
@@ -56,30 +60,33 @@ def sees_participant(reader: Participant, other: Participant) -> bool:
     return together and may_meet(reader, other)
 
 
-def sees_task(reader: Participant, task: Task) -> bool:
-    return reader.is_owner or reader.belongs_to(task.project) or reader.name in task.guests
+# Who sees the records of a kind. Everyone sees those of a kind that is not here.
+SEES: dict[type[Record], Callable[[State, Participant, Any], bool]] = {
+    Participant: lambda _, reader, other: may_meet(reader, other)
+}
 
 
-def sees_thread(reader: Participant, thread: Thread) -> bool:
-    """A member from another project sees the thread, but in it only what it sent or received."""
-    return reader.is_owner or reader.belongs_to(thread.project) or reader.name in thread.members
+class Named(NamedTuple):
+    shape: type[Record]
+    # An intent that names another record is about this one too, if that record has its id.
+    is_implied: bool
 
 
-def sees_hook(state: State, reader: Participant, hook: Hook) -> bool:
-    if reader.is_owner or reader.name in (hook.author, hook.target):
-        return True
-    if hook.approval_id and reader.name in state.require(Approval, hook.approval_id).approvers:
-        return True
-    if hook.task_id:
-        return sees_task(reader, state.require(Task, hook.task_id))
-    return hook.thread_id is not None and reader.belongs_to(hook.project)
+NAMED_BY: dict[str, Named] = {}
 
 
-def sees_approval(state: State, reader: Participant, approval: Approval) -> bool:
-    if reader.is_owner or reader.name == approval.asker or reader.name in approval.approvers:
-        return True
-    if approval.private:
-        return False
-    if approval.task_id:
-        return sees_task(reader, state.require(Task, approval.task_id))
-    return reader.belongs_to(approval.project)
+def declare_named(
+    shape: type[R],
+    field: str,
+    sees: Callable[[State, Participant, R], bool],
+    *,
+    is_implied: bool = False,
+) -> None:
+    """Say which kind of record an envelope's `field` names, and who sees one."""
+    NAMED_BY[field], SEES[shape] = Named(shape, is_implied), sees
+
+
+def sees_named(state: State, reader: Participant, field: str, identifier: str) -> bool:
+    """For a subject that has the id of a later subject's record."""
+    shape = NAMED_BY[field].shape
+    return SEES[shape](state, reader, state.require(shape, identifier))

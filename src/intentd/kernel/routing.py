@@ -1,13 +1,24 @@
 """Who gets an intent."""
 
 from collections.abc import Mapping
+from typing import Protocol
 
-from intentd.kernel.all_records import Participant, Project, Thread
+from intentd.kernel.records import Participant, Project
 from intentd.kernel.rights import may_meet, passes_walls, sees_participant
 from intentd.kernel.world import State, union
 from intentd.protocol.intents import Addressees
 from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal
+
+
+class HasMembers(Protocol):
+    """A thread, as far as choosing its readers goes."""
+
+    @property
+    def project(self) -> str | None: ...
+
+    @property
+    def members(self) -> tuple[str, ...]: ...
 
 
 def same_project(one: str | None, other: str | None) -> bool:
@@ -74,7 +85,7 @@ def resolve(
     state: State,
     sender: Participant,
     to: Addressees,
-    thread: Thread | None = None,
+    thread: HasMembers | None = None,
     *,
     needed_roles: tuple[str, ...] = (),
 ) -> tuple[str, ...]:
@@ -117,7 +128,7 @@ def reached(
 
 
 def route(
-    state: State, sender: Participant, to: Addressees, thread: Thread | None = None
+    state: State, sender: Participant, to: Addressees, thread: HasMembers | None = None
 ) -> tuple[str, ...]:
     recipients = resolve(state, sender, to, thread)
     if not recipients:

@@ -1,17 +1,20 @@
 """The rules' state, read from the views on demand, with changes held until `flush`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from intentd.kernel.all_records import Counter, Participant, Record, Timer
-from intentd.kernel.world import R
+from intentd.kernel.records import Counter, Participant, Timer
+from intentd.kernel.rules import Rulebook
 from intentd.store.connection import Connection
 from intentd.store.errors import StoreDamaged
+from intentd.store.log import EventRow, to_entry
+from intentd.store.records import R, Record
 from intentd.store.views import VIEWS
 
 _MOST_REMEMBERED = 500
+_EVENTS_PER_FLUSH = 2000
 
 _ByKey = defaultdict[type[Record], dict[Any, Any]]
 
@@ -139,3 +142,15 @@ class StoredState:
         """All but the participants."""
         self._stored.clear()
         self._remembered = 0
+
+
+def fold_into(rulebook: Rulebook, db: Connection, rows: Iterable[EventRow]) -> None:
+    """Replace the views of `db`, inside the caller's transaction and in flat memory."""
+    for view in VIEWS.values():
+        view.recreate(db)
+    state = StoredState(db)
+    for row in rows:
+        rulebook.evolve(state, to_entry(row))
+        if row.event_id % _EVENTS_PER_FLUSH == 0:
+            state.flush()
+    state.flush()

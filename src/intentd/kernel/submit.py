@@ -1,24 +1,34 @@
-"""The road of an intent: limit, recognise a repeat, decide, append."""
+"""The one road by which anything that a participant asks for reaches the writer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from intentd.kernel import confinement, rulebook
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
 from intentd.kernel.presenting import rejection_in
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import require_keeper, require_owner, require_user
 from intentd.kernel.transaction import Transaction
+from intentd.kernel.world import State
 from intentd.protocol.facts import MessageSent, Rejection
 from intentd.protocol.intents import Intent, Reply, new_intent_id
 from intentd.protocol.problems import Refusal
+from intentd.store.errors import StoreError
 from intentd.store.log import EventRow, Origin
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
+T = TypeVar("T")
+
+# It raises a Refusal unless the sender may do the action, which is named for the refusal's words.
+Right = Callable[[State, Participant, str], None]
+
+# Stands for whoever has only the join token, or an invitation's code.
+STRANGER = Participant(name="", event_id=0, kind="agent")
+
 _NOTHING: tuple[str, ...] = ()
 
 
@@ -29,6 +39,56 @@ class _Ready(NamedTuple):
     origin: Origin
     as_sent: Origin
     masked: tuple[str, ...]
+
+
+def the_owner(state: State, sender: Participant, action: str) -> None:
+    require_owner(sender, action)
+
+
+def a_user(state: State, sender: Participant, action: str) -> None:
+    require_user(sender, action)
+
+
+def keeper_of(*names: str) -> Right:
+    """The owner, or the person whose agents these are."""
+
+    def require(state: State, sender: Participant, action: str) -> None:
+        for name in names:
+            require_keeper(state, sender, name, action)
+
+    return require
+
+
+def anyone(state: State, sender: Participant, action: str) -> None:
+    """The job's own rules decide."""
+
+
+async def submit(
+    broker: Broker,
+    sender: Participant,
+    action: str,
+    job: Callable[[Transaction], T],
+    *,
+    may: Right = the_owner,
+    cost: int = 1,
+    confined: bool = True,
+    intent_keys: Sequence[tuple[str, str]] = (),
+) -> T:
+    """Run `job` in the next commit, on behalf of `sender`.
+
+    Unless a command says otherwise, it is for the owner alone, it counts towards the sender's rate
+    limit, and its `transaction.world` has only what the sender may see.
+    """
+    if cost:
+        broker.rate_limit.charge(sender.name, cost)
+
+    def run(transaction: Transaction) -> T:
+        may(transaction.state, sender, action)
+        if confined and sender.confined_to:
+            return transaction.run_confined(sender, job)
+        return job(transaction)
+
+    return await broker.writer.write(run, intent_keys)
 
 
 async def send(broker: Broker, sender: Participant, intent: Intent) -> Reply:
@@ -42,7 +102,7 @@ async def send_together(
     broker: Broker, sender: Participant, intents: Sequence[Intent]
 ) -> list[tuple[EventRow, Reply]]:
     """Each intent's event and reply. If one is refused, none is stored."""
-    broker.rate_limit.charge(sender.name, len(intents))
+    broker.rate_limit.charge(sender.name, len(intents))  # before the checks, which cost too
     broker.attendance.act(sender.name)
     ready, keys = [], []
     for sent in intents:
@@ -55,7 +115,8 @@ async def send_together(
         )
         if chosen_id := intent.envelope.intent_id:
             keys.append((sender.name, chosen_id))
-    return await broker.writer.write(partial(_admit_all, broker, sender.name, ready), keys)
+    job = partial(_admit_all, broker, sender.name, ready)
+    return await submit(broker, sender, "send intents", job, may=anyone, cost=0, intent_keys=keys)
 
 
 def _admit_all(
@@ -91,7 +152,7 @@ def origin_of(intent: Intent) -> Origin:
 
 def _admit(transaction: Transaction, name: str, intent: Intent, origin: Origin) -> EventRow:
     sender = transaction.state.roster()[name]
-    entries = rulebook.decide(confinement.world_of(transaction.world, sender), sender, intent)
+    entries = transaction.rulebook.decide(transaction.world, sender, intent)
     if rejection := entries[0].facts.rejection:
         entries[0].facts = replace(entries[0].facts, rejection=Rejection(rejection.code))
         words = {"detail": rejection.detail, "hint": rejection.hint}
@@ -145,3 +206,14 @@ def _reply(
         kept=row.kind == MessageSent.KIND and msgspec.json.decode(row.facts).get("kept", False),
         masked=masked,
     )
+
+
+async def scrub(broker: Broker) -> None:
+    try:
+        await broker.writer.between_batches(lambda db: db.scrub())
+    except StoreError as error:
+        raise Refusal(
+            "store_unavailable",
+            f"The content is erased, but traces may be left on disk. {error}",
+            "Clear that, then repeat this.",
+        ) from error

@@ -8,11 +8,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
-from intentd.kernel import clock_errors, rulebook, timer_table
-from intentd.kernel.all_records import Timer
+from intentd.kernel import clock_errors, timer_table
 from intentd.kernel.clock import TICK_SECONDS, Clock
 from intentd.kernel.presence import Attendance
 from intentd.kernel.readers import Readers
+from intentd.kernel.records import Timer
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.writer import MAX_BATCH_JOBS, Writer
@@ -38,7 +38,9 @@ class Timekeeper:
         readers: Readers,
         attendance: Attendance,
         call_roll: Callable[[], Awaitable[None]] | None,
+        after_clock_error: Callable[[Transaction, int], None],
     ) -> None:
+        self._undo_clock_error = partial(clock_errors.undo, after_clock_error)
         self._clock, self._writer, self._readers = clock, writer, readers
         self._attendance = attendance
         self._is_due_soon = asyncio.Event()
@@ -97,7 +99,7 @@ class Timekeeper:
         else:
             was_ahead = latest - now > clock_errors.TOLERANCE
         if was_ahead:
-            if await self._writer.write(clock_errors.undo):
+            if await self._writer.write(self._undo_clock_error):
                 self._attendance.forget_future()
             latest, self._gap_ended_at = now, None
         self._latest_reading = latest
@@ -136,7 +138,9 @@ class Timekeeper:
             return
         world = transaction.world
         early = world.now < timer.due_at
-        outcome = timer.due_at if early else rulebook.fire(world, timer, self._attendance)
+        outcome = (
+            timer.due_at if early else transaction.rulebook.fire(world, timer, self._attendance)
+        )
         if isinstance(outcome, datetime):
             timer_table.put_off(transaction.db, timer, outcome)
         else:

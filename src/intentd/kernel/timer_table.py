@@ -6,7 +6,7 @@ look at it (`check_at_us`), so losing that column to a rebuild costs one extra l
 
 from datetime import datetime
 
-from intentd.kernel.all_records import Timer
+from intentd.kernel.records import Timer
 from intentd.store.connection import Connection
 from intentd.store.moments import from_us, to_us
 from intentd.store.views import VIEWS

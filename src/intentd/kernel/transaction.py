@@ -1,29 +1,51 @@
 """One batch of writes: each job sees what the one before it left."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from typing import TypeVar
 
-from intentd.kernel import rulebook
+from intentd.kernel import confinement
+from intentd.kernel.records import Participant
+from intentd.kernel.rules import Rulebook
 from intentd.kernel.state import StoredState
-from intentd.kernel.world import Entry, World
+from intentd.kernel.world import World
 from intentd.settings import Settings
 from intentd.store import log
+from intentd.store.entries import Entry
 from intentd.store.log import EventRow, Origin
+
+T = TypeVar("T")
+
 
 _NO_INTENT = Origin()
 
 
 class Transaction:
     def __init__(
-        self, state: StoredState, head: log.Head, now: datetime, settings: Settings
+        self,
+        state: StoredState,
+        head: log.Head,
+        now: datetime,
+        settings: Settings,
+        rulebook: Rulebook,
     ) -> None:
         self.db = state.db
         self.state = state
-        self.world = World(self.state, now, settings)
+        self.rulebook = rulebook
+        # What a job decides on. Reactions always get the whole of it.
+        self.world = self._whole_world = World(self.state, now, settings, rulebook)
         self.entries: list[Entry] = []
         self.head = head
         self._unflushed: list[EventRow] = []
         self._intents: dict[tuple[str, str], EventRow] = {}
+
+    def run_confined(self, sender: Participant, job: Callable[["Transaction"], T]) -> T:
+        """Run `job` with a `world` that has only what `sender` may see."""
+        self.world = confinement.world_of(self._whole_world, sender)
+        try:
+            return job(self)
+        finally:
+            self.world = self._whole_world
 
     def append(self, entries: Sequence[Entry], origin: Origin = _NO_INTENT) -> EventRow:
         """Log `entries` and all that follows from them. The first is the cause of the rest."""
@@ -32,8 +54,8 @@ class Transaction:
             self._record(entry, _NO_INTENT, first.event_id)
         causes = list(entries)
         for cause in causes:  # which grows meanwhile
-            for reaction in rulebook.REACTIONS.get(type(cause.facts), ()):
-                for entry in reaction(self.world, cause):
+            for reaction in self.rulebook.reactions[type(cause.facts)]:
+                for entry in reaction(self._whole_world, cause):
                     self._record(entry, _NO_INTENT, cause.event_id)
                     causes.append(entry)
         return first
@@ -49,7 +71,7 @@ class Transaction:
         self._unflushed.append(row)
         if origin.intent_id:
             self._intents[entry.sender, origin.intent_id] = row
-        rulebook.evolve(self.state, entry)
+        self.rulebook.evolve(self.state, entry)
         return row
 
     @property

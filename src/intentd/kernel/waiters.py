@@ -2,24 +2,19 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 from intentd.kernel.delivery import wakes
-from intentd.kernel.world import Entry
 from intentd.protocol import facts as f
-from intentd.protocol import gateway_facts as g
+from intentd.store.entries import Entry
 
 T = TypeVar("T")
 
 LOG = "log"
 WAKES = "wakes"
 PINS = "pins"
-
-# After one of these, a wake that was held back may be due.
-_RELEASES_WAKES = f.kinds(f.TaskAccepted, f.TaskDeclined, f.WakesResumed, f.ChainBroken)
-_CHANGES_PINS = f.kinds(g.ProviderPinned, g.ProviderMoved, f.EventRedacted)
 
 
 def inbox_topic(name: str) -> str:
@@ -43,7 +38,11 @@ class Waiters:
 
     def __init__(self) -> None:
         self._listeners: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self._topic_of_kind: dict[str, str] = {}
         self.closing = False
+
+    def announce_as(self, topic: str, kinds: Iterable[str]) -> None:
+        self._topic_of_kind |= dict.fromkeys(kinds, topic)
 
     @contextmanager
     def listening(self, *topics: str) -> Iterator[asyncio.Event]:
@@ -100,10 +99,8 @@ class Waiters:
                 self.notify(entry.approval_id)
             if entry.delegation_id:
                 self.notify(entry.delegation_id)
-            if entry.facts.KIND in _RELEASES_WAKES:
-                self.notify(WAKES)
-            elif entry.facts.KIND in _CHANGES_PINS:
-                self.notify(PINS)
+            if topic := self._topic_of_kind.get(entry.facts.KIND):
+                self.notify(topic)
             elif isinstance(entry.facts, f.TokensRevoked):
                 self.notify(tokens_topic(entry.facts.participant_id))
         if entries:

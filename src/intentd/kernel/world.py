@@ -1,31 +1,19 @@
 """What rules are given, and what they hand back."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain, filterfalse
 from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from intentd.kernel.all_records import (
-    Approval,
-    Counter,
-    Hook,
-    Participant,
-    Record,
-    Task,
-    Thread,
-    Timer,
-)
-from intentd.protocol.facts import Facts
-from intentd.protocol.intents import Addressees, Body, Priority
-from intentd.protocol.names import BROKER
+from intentd.kernel.records import Counter, Participant, Timer
+from intentd.protocol.intents import Addressees, Body, Intent, Priority
 from intentd.settings import Settings
+from intentd.store.entries import Entry
+from intentd.store.records import R, Record
 
-R = TypeVar("R", bound=Record)
 B = TypeVar("B", bound=Body, covariant=True)
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class State(Protocol):
@@ -54,6 +42,11 @@ class World(Struct, frozen=True):
     state: State
     now: datetime
     settings: Settings
+    rulebook: "Decides"
+
+
+class Decides(Protocol):
+    def decide(self, world: World, sender: Participant, intent: Intent) -> list[Entry]: ...
 
 
 class Liveness(Protocol):
@@ -72,32 +65,6 @@ class Liveness(Protocol):
         """When its window last ended a turn, or closed."""
 
 
-class Entry(Struct, kw_only=True):
-    """An event without its content. The log fills in `event_id`, `at` and `hash`.
-
-    A `private` one is read only by its sender, its recipients and the owner. One that `quotes`
-    another is shown with that event's content, so content is never stored twice.
-    """
-
-    facts: Facts
-    sender: str = BROKER
-    recipients: tuple[str, ...] = ()
-    wakes: bool = True
-    priority: Priority = "normal"
-    private: bool = False
-    project: str | None = None
-    task_id: str | None = None
-    thread_id: str | None = None
-    approval_id: str | None = None
-    hook_id: str | None = None
-    delegation_id: str | None = None
-    caused_by: int | None = None
-    quotes: int | None = None
-    event_id: int = 0
-    at: datetime = EPOCH
-    hash: str = ""
-
-
 class Proposal(Struct, Generic[B], frozen=True, kw_only=True):
     """An intent, with its sender and with the records that its envelope names."""
 
@@ -105,18 +72,12 @@ class Proposal(Struct, Generic[B], frozen=True, kw_only=True):
     body: B
     to: Addressees | None = None
     priority: Priority = "normal"
-    task: Task | None = None
-    thread: Thread | None = None
-    approval: Approval | None = None
-    hook: Hook | None = None
+    named: Mapping[type[Record], Any] = {}
     sensitive: tuple[str, ...] = ()
 
-
-def about(task: Task, facts: Facts, **fields: Any) -> Entry:
-    """An entry in a task's thread."""
-    return Entry(
-        facts=facts, task_id=task.task_id, thread_id=task.thread_id, project=task.project, **fields
-    )
+    def about(self, shape: type[R]) -> R | None:
+        """The record of this kind that the envelope names or implies."""
+        return self.named.get(shape)
 
 
 def next_id(state: State, prefix: str) -> str:

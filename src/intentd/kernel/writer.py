@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from intentd.kernel.clock import Clock
 from intentd.kernel.feed import Feed
+from intentd.kernel.rules import Rulebook
 from intentd.kernel.state import StoredState, expect_counter
 from intentd.kernel.threads import Workers, fail
 from intentd.kernel.transaction import Transaction
@@ -45,7 +46,10 @@ class Writer:
     the loop also runs on while a job waits for a row.
     """
 
-    def __init__(self, db: Connection, clock: Clock, settings: Settings, feed: Feed) -> None:
+    def __init__(
+        self, db: Connection, clock: Clock, settings: Settings, feed: Feed, rulebook: Rulebook
+    ) -> None:
+        self._rulebook = rulebook
         self._db, self._clock, self._settings, self._feed = db, clock, settings, feed
         self._thread = Workers("intentd-commit", 1)
         self._waiting: list[_Job] = []
@@ -159,7 +163,7 @@ class Writer:
         if self._db.is_shared:
             self._read_ahead(batch)
         state, head = self._start()  # the time is read only after this, when the lock is ours
-        transaction = Transaction(state, head, self._clock.now(), self._settings)
+        transaction = Transaction(state, head, self._clock.now(), self._settings, self._rulebook)
         outcomes = [_run(job, transaction) for job in batch]
         if self._db.is_shared:
             self._counters = transaction.state.counters_read() or self._counters

@@ -5,11 +5,11 @@ needs a default.
 """
 
 from datetime import date, datetime
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
-from intentd.protocol.intents import Addressees, Assignment, Decision, GrantScope
+from intentd.protocol.intents import Addressees, Assignment, Decision, GrantScope, RequestTask
 from intentd.protocol.taint import Taint
 
 ParticipantKind = Literal["human", "agent"]
@@ -43,10 +43,14 @@ class Rejection(Struct, frozen=True, omit_defaults=True):
 class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Any event may open an approval, which is then bound to that event's hash.
 
-    An agent that is handed the content of an event with a `taint` is tainted in turn.
+    An agent that is handed the content of an event with a `taint` is tainted in turn. So it is
+    by an event with `FREE_TEXT`: facts that its sender worded.
     """
 
     KIND: ClassVar[str]
+    FREE_TEXT: ClassVar[tuple[str, ...]] = ()
+    # Whether it changes who holds a token, or the record of a token's holder.
+    CHANGES_IDENTITY: ClassVar[bool] = False
 
     opens: ApprovalTerms | None = None
     rejection: Rejection | None = None
@@ -54,6 +58,11 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def __init_subclass__(cls) -> None:
         FACTS[cls.KIND] = cls
+
+    @classmethod
+    def quoted_body(cls, body: dict[str, Any]) -> dict[str, Any]:
+        """What it shows of the content of an event that it quotes."""
+        return body
 
 
 def kinds(*classes: type[Facts]) -> frozenset[str]:
@@ -79,6 +88,7 @@ class ParticipantChanged(Facts, frozen=True, kw_only=True):
     """The owner changed someone's roles or capabilities."""
 
     KIND = "participant_changed"
+    CHANGES_IDENTITY = True
     participant_id: str
     roles: tuple[str, ...]
     capabilities: tuple[str, ...]
@@ -88,6 +98,7 @@ class ParticipantRetired(Facts, frozen=True, kw_only=True):
     """A window has been gone so long that selections leave it out."""
 
     KIND = "participant_retired"
+    CHANGES_IDENTITY = True
     participant_id: str
 
 
@@ -95,6 +106,7 @@ class ParticipantReturned(Facts, frozen=True, kw_only=True):
     """A retired window came back."""
 
     KIND = "participant_returned"
+    CHANGES_IDENTITY = True
     participant_id: str
 
 
@@ -117,6 +129,7 @@ class TokensRevoked(Facts, frozen=True, kw_only=True):
     """All of a participant's tokens were revoked."""
 
     KIND = "tokens_revoked"
+    CHANGES_IDENTITY = True
     participant_id: str
 
 
@@ -152,6 +165,11 @@ class TaskRequested(Facts, frozen=True, kw_only=True):
     depends_on: tuple[str, ...] = ()
     follow_up_of: str | None = None
     lease_seconds: float | None = None
+
+    @classmethod
+    def quoted_body(cls, body: dict[str, Any]) -> dict[str, Any]:
+        """A hook opened the task, and that hook's params are the request."""
+        return {k: v for k, v in body["params"].items() if k not in ("to", *RequestTask.RULED)}
 
 
 class TaskOffered(Facts, frozen=True, kw_only=True):
@@ -354,6 +372,7 @@ class BranchChanged(Facts, frozen=True, kw_only=True):
     """A window is now on another git branch."""
 
     KIND = "branch_changed"
+    CHANGES_IDENTITY = True
     participant_id: str
     branch: str
 
@@ -435,6 +454,7 @@ class PathsReserved(Facts, frozen=True, kw_only=True):
     """The sender reserved these globs."""
 
     KIND = "reserve_paths"
+    FREE_TEXT = ("paths",)
     paths: tuple[str, ...]
     project: str | None = None
     expires_at: datetime | None = None
@@ -444,6 +464,7 @@ class PathsReleased(Facts, frozen=True, kw_only=True):
     """These globs are free again."""
 
     KIND = "release_paths"
+    FREE_TEXT = ("paths",)
     holder: str
     paths: tuple[str, ...]
 

@@ -46,6 +46,7 @@ class ProviderRegistered(Facts, frozen=True, kw_only=True):
     """The owner added a provider. How it is started is kept outside the log."""
 
     KIND = "provider_registered"
+    CHANGES_IDENTITY = True
 
     provider_id: str
     provider_kind: ProviderKind
@@ -61,6 +62,7 @@ class ProviderMoved(Facts, frozen=True, kw_only=True):
     """
 
     KIND = "provider_state_changed"
+    CHANGES_IDENTITY = True
 
     provider_id: str
     state: ProviderState
@@ -113,6 +115,7 @@ class HostTokenIssued(Facts, frozen=True, kw_only=True):
     """The owner replaced a host's token."""
 
     KIND = "host_token_issued"
+    CHANGES_IDENTITY = True
 
     provider_id: str
 
@@ -144,6 +147,7 @@ class SessionEnded(Facts, frozen=True, kw_only=True):
     """A session takes no more requests. It is `CLOSING` until those in hand are over."""
 
     KIND = "session_ended"
+    CHANGES_IDENTITY = True
 
     session_id: str
     ending: Ending
@@ -285,6 +289,7 @@ class TaintHandedOver(Facts, frozen=True, kw_only=True):
     """An agent was handed untrusted output, or the words of an agent that had been."""
 
     KIND = "taint_handed_over"
+    CHANGES_IDENTITY = True
 
     participant_id: str
 
@@ -293,6 +298,7 @@ class TaintCleared(Facts, frozen=True, kw_only=True):
     """An agent's context was cleared, or the owner cleared its taint."""
 
     KIND = "taint_cleared"
+    CHANGES_IDENTITY = True
 
     participant_id: str
     reason: str

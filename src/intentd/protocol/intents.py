@@ -93,16 +93,25 @@ class Audience(Addressees, kw_only=True, forbid_unknown_fields=True):
 _TARGET_PREFIXES = {"role": "roles", "cap": "capabilities", "capability": "capabilities"}
 
 
+BODIES: dict[str, type["Body"]] = {}
+
+
 class Body(Strict, kw_only=True):
     """The part of an intent that its kind defines.
 
     Rules read only the fields in `RULED`. The rest is content, which redaction can erase.
+    An outside AI may suggest only the kinds that are `OPEN_TO_HOSTS`.
     """
 
     KIND: ClassVar[str]
     RULED: ClassVar[tuple[str, ...]] = ()
+    OPEN_TO_HOSTS: ClassVar[bool] = False
 
     text: str | None = None
+
+    def __init_subclass__(cls) -> None:
+        if "KIND" in vars(cls):
+            BODIES[cls.KIND] = cls
 
     def check(self) -> None:
         """Tidy what people type, and raise ValueError for what types cannot refuse."""
@@ -112,6 +121,7 @@ class RequestTask(Body, kw_only=True):
     """Open a task and offer it to `to`."""
 
     KIND = "request_task"
+    OPEN_TO_HOSTS = True
     RULED = ("assignment", "depends_on", "follow_up_of", "lease_seconds")
 
     title: str
@@ -134,12 +144,14 @@ class AcceptTask(Body, kw_only=True):
     """Take a task that was offered to you; in `pick` mode, claim it."""
 
     KIND = "accept_task"
+    OPEN_TO_HOSTS = True
 
 
 class DeclineTask(Body, kw_only=True):
     """Turn down an offer, or hand back a task that you hold; `failed` gives it up for good."""
 
     KIND = "decline_task"
+    OPEN_TO_HOSTS = True
     RULED = ("failed",)
 
     failed: bool = False
@@ -149,6 +161,7 @@ class AskClarification(Body, kw_only=True):
     """Ask about a task. An assignee's blocking question blocks it."""
 
     KIND = "ask_clarification"
+    OPEN_TO_HOSTS = True
     RULED = ("blocking",)
 
     blocking: bool = True
@@ -158,6 +171,7 @@ class AnswerClarification(Body, kw_only=True):
     """Answer the `question` with that event id, or the oldest one open to you."""
 
     KIND = "answer_clarification"
+    OPEN_TO_HOSTS = True
     RULED = ("question",)
 
     question: EventId | None = None
@@ -167,6 +181,7 @@ class ReportProgress(Body, kw_only=True):
     """Say how a task that you hold is going. It wakes nobody."""
 
     KIND = "report_progress"
+    OPEN_TO_HOSTS = True
     RULED = ("percent",)
 
     percent: Percent | None = None
@@ -176,6 +191,7 @@ class SubmitResult(Body, kw_only=True):
     """Hand in a result for review; `artifacts` are paths, commits or URLs."""
 
     KIND = "submit_result"
+    OPEN_TO_HOSTS = True
 
     artifacts: tuple[str, ...] = ()
 
@@ -184,6 +200,7 @@ class RequestApproval(Body, kw_only=True):
     """Ask `to`, or the role `approver`, for a decision. An assignee's request blocks the task."""
 
     KIND = "request_approval"
+    OPEN_TO_HOSTS = True
     RULED = ("ttl_seconds",)
 
     title: str | None = None
@@ -216,18 +233,21 @@ class CancelTask(Body, kw_only=True):
     """End a task that you requested, with its pending approvals."""
 
     KIND = "cancel_task"
+    OPEN_TO_HOSTS = True
 
 
 class ReassignTask(Body, kw_only=True):
     """Take a task from its assignees and offer it to `to`, with its history."""
 
     KIND = "reassign_task"
+    OPEN_TO_HOSTS = True
 
 
 class SendMessage(Body, kw_only=True):
     """Leave a note in a thread, or start one with `to`. It moves no task."""
 
     KIND = "send_message"
+    OPEN_TO_HOSTS = True
     RULED = ("wake",)
 
     wake: bool = True
@@ -237,6 +257,7 @@ class CancelApproval(Body, kw_only=True):
     """Withdraw a `request` or `permission` approval that you asked for."""
 
     KIND = "cancel_approval"
+    OPEN_TO_HOSTS = True
 
 
 class RequestPermission(Body, kw_only=True):
@@ -262,6 +283,7 @@ class ReservePaths(Body, kw_only=True):
     """
 
     KIND = "reserve_paths"
+    OPEN_TO_HOSTS = True
     RULED = ("paths", "ttl_seconds", "project")
 
     paths: Globs
@@ -277,6 +299,7 @@ class ReleasePaths(Body, kw_only=True):
     """Release these paths, or all of yours. The owner may name another `holder`."""
 
     KIND = "release_paths"
+    OPEN_TO_HOSTS = True
     RULED = ("paths", "holder")
 
     paths: Globs = ()
@@ -304,6 +327,7 @@ class EndThread(Body, kw_only=True):
     """End a thread that you started, for the hooks that wait on that. A task's ends with it."""
 
     KIND = "end_thread"
+    OPEN_TO_HOSTS = True
 
 
 class ScheduleHook(Body, kw_only=True):
@@ -313,6 +337,7 @@ class ScheduleHook(Body, kw_only=True):
     """
 
     KIND = "schedule_hook"
+    OPEN_TO_HOSTS = True
     RULED = ("kind", "schedule", "missed", "requires_approval", "token_estimate")
 
     kind: str
@@ -330,6 +355,7 @@ class RescheduleHook(Body, kw_only=True):
     """
 
     KIND = "reschedule_hook"
+    OPEN_TO_HOSTS = True
     RULED = ("schedule",)
 
     schedule: Any = None
@@ -339,36 +365,11 @@ class CancelHook(Body, kw_only=True):
     """Cancel a hook of yours; `text` is the reason."""
 
     KIND = "cancel_hook"
+    OPEN_TO_HOSTS = True
 
 
-BODIES: dict[str, type[Body]] = {
-    body.KIND: body
-    for body in (
-        RequestTask,
-        AcceptTask,
-        DeclineTask,
-        AskClarification,
-        AnswerClarification,
-        ReportProgress,
-        SubmitResult,
-        RequestApproval,
-        RespondApproval,
-        CancelTask,
-        ReassignTask,
-        SendMessage,
-        CancelApproval,
-        RequestPermission,
-        ReservePaths,
-        ReleasePaths,
-        ReportUsage,
-        EndThread,
-        ScheduleHook,
-        RescheduleHook,
-        CancelHook,
-    )
-}
-
-
+# The fields by which an envelope names a record, from the narrowest to the widest.
+ENVELOPE_IDS = ("hook_id", "approval_id", "task_id", "thread_id")
 _NO_IDS = (None, None, None, None)
 
 
@@ -388,7 +389,7 @@ class Envelope(Strict, kw_only=True):
 
     def __post_init__(self) -> None:
         if (self.task_id, self.thread_id, self.approval_id, self.hook_id) != _NO_IDS:
-            fold_fields(self, "task_id", "thread_id", "approval_id", "hook_id")
+            fold_fields(self, *ENVELOPE_IDS)
 
 
 def new_intent_id() -> str:

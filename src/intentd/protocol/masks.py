@@ -6,6 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+# What an event shows in place of content that was erased.
+REDACTED = "[redacted]"
+
+
 CREDENTIAL = "[redacted: credential]"
 REGULATED = "[redacted: regulated data]"
 UNSCANNABLE = "[redacted: content that cannot be scanned]"

@@ -3,21 +3,17 @@
 import re
 from collections.abc import Awaitable
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 from starlette import routing
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from intentd.console import entry
-from intentd.server import openapi, routes, server_operations_api
+from intentd.server import openapi, routes, subjects
 from intentd.server.endpoint import Endpoint
 from intentd.server.notices import serve_notices
-from intentd.subjects.gateway import routes as gateway_routes
 from intentd.subjects.gateway.gateway import Gateway
-from intentd.subjects.hooks import routes as hook_routes
-from intentd.subjects.overview import routes as overview_routes
-from intentd.subjects.participants import routes as participant_routes
-from intentd.subjects.waking import server_windows_api
 from intentd.web.routes import Route, Routes
 
 _Outline = tuple[str, int]
@@ -33,12 +29,7 @@ async def read_openapi() -> dict[str, Any]:
 
 ROUTES: list[Route] = [
     *routes.routes,
-    *server_windows_api.routes,
-    *hook_routes.routes,
-    *gateway_routes.routes,
-    *overview_routes.routes,
-    *participant_routes.routes,
-    *server_operations_api.routes,
+    *chain(*subjects.declared("routes", "routes")),
     *entry.routes,
     *_own,
 ]

@@ -24,11 +24,12 @@ from intentd.kernel.identity import ensure_token
 from intentd.kernel.restores import following_history
 from intentd.protocol.names import OWNER
 from intentd.remote import login_of
-from intentd.server import listening, logs
+from intentd.server import listening, logs, subjects
 from intentd.server.answering import answering
 from intentd.server.listening import CannotServe
 from intentd.server.notifying.announcer import announcing
-from intentd.settings import load_settings
+from intentd.settings import Settings, load_settings
+from intentd.store.connection import Location
 from intentd.store.tokens import JOIN_HOLDER
 from intentd.subjects.gateway.background import operating
 from intentd.subjects.history.search import indexing
@@ -103,7 +104,7 @@ async def serving(
     wanted = replace(settings.server, **given)
     with _sole_broker(home), listening.opened(home, wanted) as ports:
         async with (
-            running(home.store, settings, clock) as broker,
+            running(new_broker(home.store, settings, clock)) as broker,
             following_history(broker, home),
             announcing(broker),
             indexing(broker),
@@ -121,6 +122,11 @@ async def serving(
                     yield broker, ports.public_url or url
                 finally:
                     home.server_file.unlink(missing_ok=True)
+
+
+def new_broker(store: Location, settings: Settings, clock: Clock) -> Broker:
+    lifecycles = subjects.declared("effects", "lifecycle")
+    return Broker(store, settings, clock, subjects.RULEBOOK, lifecycles)
 
 
 @contextmanager

@@ -11,22 +11,17 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from intentd.kernel import exposure
-from intentd.kernel.all_records import Participant
 from intentd.kernel.holders import LONGEST_TRUST_SECONDS
-from intentd.kernel.identity import (
-    Outsider,
-    identify,
-    join_token_refused,
-    outsider_refused,
-    person_behind,
-    welcome,
-)
+from intentd.kernel.identity import Outsider
+from intentd.kernel.records import Participant
 from intentd.protocol.decoding import parse_json, validate
 from intentd.protocol.names import fold
 from intentd.protocol.problems import Refusal
+from intentd.server.access import identify, join_token_refused, outsider_refused, person_behind
 from intentd.subjects.gateway import taint
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.rules import provider_table
+from intentd.subjects.participants.commands import welcome
 from intentd.web.bodies import ClientLeft, read_body
 from intentd.web.guard import Headers, bearer_token, check_site, peer_address
 from intentd.web.replies import json_response, problem_response

@@ -6,10 +6,11 @@ from starlette.websockets import WebSocket
 
 from intentd.kernel import inboxes
 from intentd.kernel.broker import Broker
-from intentd.kernel.identity import authenticate, welcome
 from intentd.kernel.waiters import inbox_topic, tokens_topic
 from intentd.protocol.problems import Refusal
+from intentd.server.access import authenticate
 from intentd.store.errors import StoreError
+from intentd.subjects.participants.commands import welcome
 from intentd.web import sockets
 from intentd.web.guard import bearer_token, check_site
 from intentd.web.replies import problem_response

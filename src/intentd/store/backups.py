@@ -9,17 +9,17 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from intentd.home import Home
-from intentd.kernel import restores
 from intentd.paths import require_file
-from intentd.store import transfer
+from intentd.store import restored_inboxes, transfer
 from intentd.store.errors import StoreError
+from intentd.store.schema import Fold
 from intentd.store.verify import Audit, Progress
 
 # The store itself, where it is, and what belongs to a running broker.
 _LEFT_OUT = ("intentd.db*", "database.url", "server.*", "history.*", "builds.json", "*.lock")
 
 
-def back_up(home: Home, folder: Path, progress: Progress) -> Audit:
+def back_up(home: Home, folder: Path, fold: Fold, progress: Progress) -> Audit:
     """The folder appears only once it is whole."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise StoreError(f"{folder} exists already. Name a new folder.")
@@ -29,12 +29,12 @@ def back_up(home: Home, folder: Path, progress: Progress) -> Audit:
         folder.parent.mkdir(parents=True, exist_ok=True)
         draft = Home(tempfile.mkdtemp(prefix=f".{folder.name}.", dir=folder.parent))
         try:
-            done = transfer.fill(draft.database, found, progress)
+            done = transfer.fill(draft.database, found, fold, progress)
             # After the snapshot, so that every provider and token in it has its file.
             for name in _own_files(home):
                 with suppress(FileNotFoundError):
                     _copy(home.path / name, draft.path / name)
-            restores.note_import(draft)
+            restored_inboxes.note_import(draft)
             with suppress(FileNotFoundError):
                 folder.rmdir()
             draft.path.rename(folder)
@@ -44,7 +44,7 @@ def back_up(home: Home, folder: Path, progress: Progress) -> Audit:
     return done
 
 
-def restore(backup: Home, home: Home, progress: Progress) -> tuple[Audit, list[Path]]:
+def restore(backup: Home, home: Home, fold: Fold, progress: Progress) -> tuple[Audit, list[Path]]:
     """Also gives the files that the home had in another version, which stay as they were."""
     if not backup.database.exists():
         raise StoreError(f"{backup.path} is not a backup: it has no {backup.database.name}.")
@@ -62,7 +62,7 @@ def restore(backup: Home, home: Home, progress: Progress) -> tuple[Audit, list[P
 
     try:
         with transfer.snapshot_of(backup.database) as found:
-            return transfer.fill(home.store, found, progress, copy_files), kept
+            return transfer.fill(home.store, found, fold, progress, copy_files), kept
     except BaseException:
         for each in copied:
             each.unlink(missing_ok=True)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from intentd.kernel.world import Entry
 from intentd.protocol.facts import FACTS
 from intentd.protocol.intents import Priority
 from intentd.store.connection import Connection
+from intentd.store.entries import Entry
 from intentd.store.errors import StoreDamaged
 from intentd.store.moments import from_us, to_us
 

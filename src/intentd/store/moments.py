@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from intentd.kernel.world import EPOCH
+from intentd.store.entries import EPOCH
 
 _MICROSECOND = timedelta(microseconds=1)
 

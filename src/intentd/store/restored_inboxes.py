@@ -1,8 +1,33 @@
-"""Where a restore cut each inbox, and how far its reader has read it since."""
+"""What a restore leaves outside the log: the home's note of its history, and each inbox's cut."""
 
+import json
 from typing import NamedTuple
 
+import msgspec
+
+from intentd.home import Home, write_private
 from intentd.store.connection import Connection
+
+
+class Note(msgspec.Struct):
+    """The last event that the home's broker saw, and the state in which it left the home's mark."""
+
+    event_id: int
+    hash: str
+    mark: str
+
+
+def note_import(home: Home) -> None:
+    """A home that has no note of its own cannot tell how old the store is that it was given."""
+    if read_note(home) is None:
+        write_private(home.history_note, json.dumps({"event_id": 0, "hash": "", "mark": ""}))
+
+
+def read_note(home: Home) -> Note | None:
+    try:
+        return msgspec.json.decode(home.history_note.read_bytes(), type=Note)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
 
 
 class Cut(NamedTuple):

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from importlib.resources import files
 from pathlib import Path
 
-from intentd.kernel.folding import fold_into
 from intentd.store import log, search_index
 from intentd.store.connection import Connection, Location
 from intentd.store.engines import connect
-from intentd.store.errors import StoreDamaged, StoreError
+from intentd.store.errors import StoreError
 from intentd.store.log import EventRow
-from intentd.store.views import VIEWS
+
+# Makes the views of a store from these events. The subjects' rules supply it.
+Fold = Callable[[Connection, Iterable[EventRow]], None]
 
 
 def migrations() -> list[str]:
@@ -30,7 +31,7 @@ def stored_format(db: Connection) -> int:
     return found
 
 
-def open_for_writing(location: Location) -> Connection:
+def open_for_writing(location: Location, fold: Fold) -> Connection:
     """Create or upgrade the store. An upgrade is one transaction: all of it, or none."""
     db = connect(location, create=True)
     try:
@@ -40,18 +41,20 @@ def open_for_writing(location: Location) -> Connection:
             with db.writing():
                 # Another broker may have done it while this one waited for the lock.
                 if (found := stored_format(db)) < len(migrations()):
-                    upgrade(db, found, log.everything)
+                    upgrade(db, found, log.everything, fold)
     except BaseException:
         db.close()
         raise
     return db
 
 
-def upgrade(db: Connection, found: int, read: Callable[[Connection], Iterable[EventRow]]) -> None:
+def upgrade(
+    db: Connection, found: int, read: Callable[[Connection], Iterable[EventRow]], fold: Fold
+) -> None:
     """Run the migrations after format `found`, and make the views from the log that is `read`."""
     for script in migrations()[found:]:
         db.script(script)
-    fold_into(db, read(db))
+    fold(db, read(db))
     search_index.reset(db)
     db.set_format_version(len(migrations()))
 
@@ -70,14 +73,3 @@ def open_for_reading(location: Location, *, any_format: bool = False) -> Connect
         db.close()
         raise
     return db
-
-
-def require_views(db: Connection) -> None:
-    missing = sorted(
-        {"search_index", "search_progress", *(view.table for view in VIEWS.values())} - db.tables()
-    )
-    if missing or (log.head(db).event_id and not db.value("SELECT 1 FROM participants LIMIT 1")):
-        raise StoreDamaged(
-            f"{db.name} has lost views ({', '.join(missing) or 'participants'}). "
-            "`intentd rebuild` makes them again from the log."
-        )

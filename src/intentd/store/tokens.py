@@ -3,10 +3,7 @@
 import secrets
 from hashlib import sha256
 
-from intentd.kernel.all_records import Participant
 from intentd.store.connection import Connection
-from intentd.store.errors import StoreDamaged
-from intentd.store.views import VIEWS
 
 JOIN_HOLDER = ""
 # These prefixes cannot begin a participant's name.
@@ -50,18 +47,3 @@ def revoke_ended_sessions(db: Connection) -> None:
         f"(SELECT '{SESSION_HOLDER}' || session_id FROM sessions WHERE live = 1)",
         (f"{SESSION_HOLDER}%",),
     )
-
-
-def holder_of(db: Connection, token: str) -> tuple[str, Participant | None] | None:
-    """The holder's name and record; only a participant has a record."""
-    rows = db.rows(
-        "SELECT t.holder, p.record FROM tokens t LEFT JOIN participants p ON p.name = t.holder "
-        "WHERE t.token_hash = ?",
-        (hash_of(token),),
-    )
-    if not rows:
-        return None
-    holder, record = rows[0]
-    if record is None and holder != JOIN_HOLDER and ":" not in holder:
-        raise StoreDamaged(f"The view `participants` has lost {holder}.")
-    return holder, VIEWS[Participant].from_row((record,)) if record else None

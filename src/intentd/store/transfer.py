@@ -10,6 +10,7 @@ from intentd.store.connection import Connection, Location
 from intentd.store.contents import TABLES, Contents, Item
 from intentd.store.engines import connect
 from intentd.store.errors import StoreDamaged, StoreError, WriteRefused
+from intentd.store.schema import Fold
 from intentd.store.verify import EVENTS_PER_REPORT, Audit, Chain, Progress
 
 
@@ -44,6 +45,7 @@ def snapshot_of(location: Location) -> Iterator[Contents]:
 def fill(
     location: Location,
     found: Contents,
+    fold: Fold,
     progress: Progress,
     before_commit: Callable[[], None] = lambda: None,
 ) -> Audit:
@@ -66,7 +68,7 @@ def fill(
                 chains.append(Chain(db, lambda done, total: progress(total + done, 2 * total)))
                 return chains[0]
 
-            schema.upgrade(db, found.format, checked)
+            schema.upgrade(db, found.format, checked, fold)
             before_commit()
     return chains[0].audit([], [])
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from intentd.kernel.folding import fold_into
 from intentd.protocol.facts import EventRedacted
 from intentd.store import log, schema, search_index
 from intentd.store.connection import Connection, Location, Row
 from intentd.store.errors import StoreDamaged
 from intentd.store.log import EventRow
+from intentd.store.schema import Fold
 from intentd.store.sqlite import SqliteConnection
 from intentd.store.views import VIEWS, View
 
@@ -32,7 +32,7 @@ class Audit(Struct, frozen=True, kw_only=True):
     view_faults: list[str] = []
 
 
-def verify(location: Location, progress: Progress) -> Audit:
+def verify(location: Location, fold: Fold, progress: Progress) -> Audit:
     """Reads one snapshot, so the broker may keep running."""
     with (
         closing(schema.open_for_reading(location)) as db,
@@ -43,7 +43,7 @@ def verify(location: Location, progress: Progress) -> Audit:
         chain = Chain(db, progress)
         log_faults, view_faults = db.physical_faults(), []
         try:
-            fold_into(scratch, chain)
+            fold(scratch, chain)
         except StoreDamaged as fault:
             log_faults.append(str(fault))
         else:
@@ -53,13 +53,13 @@ def verify(location: Location, progress: Progress) -> Audit:
     return chain.audit(log_faults, view_faults)
 
 
-def rebuild(location: Location, progress: Progress) -> Audit:
+def rebuild(location: Location, fold: Fold, progress: Progress) -> Audit:
     """One transaction. A log that fails its check raises, and the views stay as they were."""
     with closing(schema.open_for_reading(location)) as db:
         db.prepare_to_write()
         with db.writing():
             chain = Chain(db, progress)
-            fold_into(db, chain)
+            fold(db, chain)
             search_index.reset(db)
     return chain.audit([], [])
 

@@ -1,22 +1,20 @@
 """The table behind each kind of record.
 
-Views are disposable, so their tables are declared here and not in migrations: `rebuild` and
-every migration drop them and fold the log again.
+Views are disposable, so each table is declared on its record and not in a migration: `rebuild`
+and every migration drop them and fold the log again.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, Generic
 
 import msgspec
 
-from intentd.kernel import all_records as r
-from intentd.kernel.world import R
 from intentd.store.connection import Connection, Row
 from intentd.store.errors import StoreDamaged
-from intentd.store.moments import to_us
-from intentd.subjects.gateway import records as g
+from intentd.store.records import R, Record
 
 _encode = msgspec.json.Encoder().encode
 
@@ -52,7 +50,6 @@ class View(Generic[R]):
         self._values_of = attrgetter(*self.columns)
         self._scratch = scratch or {}
         self._updates_in_place = bool(indexes) and not (self.narrow or scratch)
-        self._decode = msgspec.json.Decoder(shape).decode
 
         document = () if self.narrow else ("record",)
         self.derived = (*self.columns, *document)
@@ -72,6 +69,11 @@ class View(Generic[R]):
             f"ON CONFLICT ({', '.join(self.key)}) DO UPDATE SET {updates}"
         )
         self._to_row: Callable[[R], Row] = self._values_of if self.narrow else self._with_document
+
+    @cached_property
+    def _decode(self) -> Callable[[str], R]:
+        """Made at first use, since a record may name its own class."""
+        return msgspec.json.Decoder(self.shape).decode
 
     def _with_document(self, record: R) -> Row:
         values = self._values_of(record) if len(self.columns) > 1 else (self._values_of(record),)
@@ -119,142 +121,14 @@ def _names(declared: str) -> tuple[str, ...]:
     return tuple(column.split()[0] for column in declared.split(",") if column)
 
 
-_ALL: tuple[View[Any], ...] = (
-    View("counters", r.Counter, key="prefix TEXT", columns="last INTEGER"),
-    View(
-        "participants",
-        r.Participant,
-        key="name TEXT",
-        columns="event_id INTEGER, retired INTEGER",
-        indexes=("(retired) WHERE retired = 0",),
-    ),
-    View("projects", r.Project, key="folded TEXT", columns="name TEXT"),
-    View("window_numbers", r.WindowNumbers, key="stem TEXT", columns="taken_up_to INTEGER"),
-    View(
-        "inbox",
-        r.Delivery,
-        key="participant TEXT, event_id INTEGER",
-        columns="wakes INTEGER, acked_alone INTEGER",
-    ),
-    View("inbox_cursors", r.InboxCursor, key="participant TEXT", columns="acked INTEGER"),
-    View("threads", r.Thread, key="thread_id TEXT", short_rows=True),
-    View(
-        "tasks",
-        r.Task,
-        key="task_id TEXT",
-        columns="event_id INTEGER, status TEXT, project TEXT, queued INTEGER",
-        numbered=True,
-        indexes=(
-            "(status, event_id)",
-            "(project, event_id)",
-            "(queued, event_id) WHERE queued = 1",
-        ),
-    ),
-    View(
-        "stakes",
-        r.Stake,
-        key="participant TEXT, relation TEXT, active INTEGER, task_event_id INTEGER",
-        columns="task_id TEXT",
-    ),
-    View(
-        "approvals",
-        r.Approval,
-        key="approval_id TEXT",
-        columns="event_id INTEGER, status TEXT, subject TEXT, asker TEXT, project TEXT, "
-        "task_id TEXT",
-        numbered=True,
-        indexes=("(status, event_id)", "(task_id, event_id)"),
-    ),
-    View(
-        "timers",
-        r.Timer,
-        key="kind TEXT, about TEXT",
-        short_rows=True,
-        scratch={"check_at_us": lambda timer: to_us(timer.due_at)},
-        indexes=("(check_at_us)",),
-    ),
-    View("switches", r.Switch, key="name TEXT"),
-    View("wake_histories", r.WakeHistory, key="participant TEXT"),
-    View("braked_chains", r.BrakedChain, key="chain INTEGER", columns="event_id INTEGER"),
-    View("offer_turns", r.OfferTurn, key="task_id TEXT"),
-    View(
-        "reservations",
-        r.Reservation,
-        key="event_id INTEGER",
-        columns="holder TEXT, project TEXT, task_id TEXT",
-    ),
-    View("last_tasks", r.LastTask, key="participant TEXT", columns="task_id TEXT"),
-    View(
-        "usage",
-        r.Usage,
-        key="participant TEXT, task_id TEXT",
-        columns="input_tokens INTEGER, output_tokens INTEGER, cached_tokens INTEGER",
-        indexes=("(task_id)",),
-    ),
-    View(
-        "hooks",
-        r.Hook,
-        key="hook_id TEXT",
-        columns="event_id INTEGER, status TEXT, live INTEGER, kind TEXT, author TEXT, target TEXT, "
-        "project TEXT, task_id TEXT, thread_id TEXT, watches TEXT, awaits_ack_of TEXT, "
-        "failed_event_id INTEGER",
-        numbered=True,
-        indexes=(
-            "(status, event_id)",
-            "(author, live, event_id)",
-            "(target, event_id) WHERE live = 1",
-            "(task_id) WHERE task_id IS NOT NULL",
-            "(watches) WHERE watches IS NOT NULL",
-            "(awaits_ack_of) WHERE awaits_ack_of IS NOT NULL",
-            "(failed_event_id) WHERE failed_event_id IS NOT NULL",
-        ),
-    ),
-    View("live_hooks", r.LiveHooks, key="author TEXT", columns="count INTEGER"),
-    View("follow_up_chains", r.FollowUpChain, key="author TEXT, scope TEXT"),
-    View(
-        "budget_days",
-        r.BudgetDay,
-        key="agent TEXT, day TEXT",
-        columns="reserved INTEGER, spent INTEGER",
-    ),
-    View("unbilled_runs", r.UnbilledRun, key="participant TEXT"),
-    View("providers", g.Provider, key="provider_id TEXT", columns="event_id INTEGER, state TEXT"),
-    View(
-        "sessions",
-        g.Session,
-        key="session_id TEXT",
-        columns="event_id INTEGER, provider_id TEXT, principal TEXT, state TEXT, live INTEGER",
-        numbered=True,
-        indexes=(
-            "(provider_id, event_id)",
-            "(principal, provider_id) WHERE live = 1",
-            "(provider_id) WHERE live = 1",
-        ),
-    ),
-    View(
-        "delegations",
-        g.Delegation,
-        key="delegation_id TEXT",
-        columns="event_id INTEGER, caller TEXT, request_id TEXT, provider_id TEXT, "
-        "session_id TEXT, status TEXT, verdict TEXT, live INTEGER",
-        numbered=True,
-        indexes=(
-            "(request_id, caller) WHERE request_id IS NOT NULL",
-            "(caller, event_id)",
-            "(provider_id, event_id)",
-            "(session_id, event_id)",
-            "(live, caller) WHERE live = 1",
-        ),
-    ),
-    View(
-        "evidence",
-        g.Evidence,
-        key="evidence_id TEXT",
-        columns="event_id INTEGER, status TEXT, provider_id TEXT, delegation_id TEXT",
-        numbered=True,
-        indexes=("(status, event_id)", "(delegation_id)"),
-    ),
-    View("grants", g.Grant, key="provider_id TEXT, tool TEXT, scope TEXT"),
-)
+VIEWS: dict[type[Record], View[Any]] = {}
 
-VIEWS: dict[type[r.Record], View[Any]] = {view.shape: view for view in _ALL}
+
+def view(table: str, **options: Any) -> Callable[[type[R]], type[R]]:
+    """Declare the table of the record below. The options are those of `View`."""
+
+    def declare(shape: type[R]) -> type[R]:
+        VIEWS[shape] = View(table, shape, **options)
+        return shape
+
+    return declare

@@ -6,8 +6,8 @@ that has shown no token waits in a doorway of its own, and never displaces one t
 
 from typing import NamedTuple, Protocol
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.identity import Outsider
+from intentd.kernel.records import Participant
 from intentd.protocol.names import OWNER
 
 _WIDEST_DOORWAY = 256

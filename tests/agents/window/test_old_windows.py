@@ -8,7 +8,7 @@ import pytest
 
 from intentd.agents.claude_code.callbacks import answer
 from intentd.agents.window import identifying
-from intentd.agents.window.joining import Wishes, joined
+from intentd.agents.window.joining import JoinOptions, joined
 from intentd.agents.window.records import Agent, Record, Window, place
 from intentd.agents.window.resumer import Resumer
 from tests.agents.window.test_cleared_context import (
@@ -46,13 +46,13 @@ def start(project, source):
 def test_opening_a_window_on_the_day_of_pruning(project, loads):
     os.utime(Path(place("pruned")), (0, 0))
 
-    joined(start(project, "startup"), Wishes(), {})
+    joined(start(project, "startup"), JoinOptions(), {})
 
     assert len(loads) < 20
 
 
 def test_clearing_a_tainted_window(broker, project, loads, taint):  # noqa: F811
-    taint(joined(start(project, "startup"), Wishes(), {}).name)
+    taint(joined(start(project, "startup"), JoinOptions(), {}).name)
 
     start(project, "clear")
 

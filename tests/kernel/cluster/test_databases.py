@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from intentd.home import Home
+from intentd.server.subjects import fold
 from intentd.store import schema, verify
 from intentd.store.errors import StoreError
 from tests.support.observing import unread_texts
@@ -85,7 +86,7 @@ def test_an_unfit_database_is_refused_and_left_untouched(postgres, options, cont
     postgres.sql(url, contents)
     before = postgres.sql(url, TABLES)
     with pytest.raises(StoreError, match=cause):
-        schema.open_for_writing(url)
+        schema.open_for_writing(url, fold)
     assert postgres.sql(url, TABLES) == before
 
 
@@ -104,7 +105,7 @@ def test_once_another_broker_has_upgraded_the_store_this_one_writes_no_more(
     released = schema.migrations()
     with monkeypatch.context() as newer:
         newer.setattr(schema, "migrations", lambda: [*released, "CREATE TABLE later (n INTEGER)"])
-        schema.open_for_writing(broker.home.store).close()
+        schema.open_for_writing(broker.home.store, fold).close()
     with refused("store_unavailable") as caught:
         broker.owner.send_message("Hi", to="owner")
     assert "Upgrade this one" in caught.value.detail
@@ -126,13 +127,13 @@ def test_an_ordinary_role_may_keep_two_stores_in_schemas_of_one_database(postgre
 def test_commits_wait_for_the_disk_even_where_the_database_says_otherwise(postgres):
     url = postgres.new_store()
     postgres.sql(url, f"ALTER DATABASE {url.rpartition('/')[2]} SET synchronous_commit = off")
-    with closing(schema.open_for_writing(url)) as db:
+    with closing(schema.open_for_writing(url, fold)) as db:
         assert db.value("SHOW synchronous_commit") == "on"
 
 
 def test_text_keeps_every_character_and_sorts_by_its_bytes(postgres):
     texts = ["", "\0", "\1", "\1\1", "\1\2", "\0\2", "\1\0", "a\0b", "a", "B", "é", "?", "$1", "%s"]
-    with closing(schema.open_for_writing(postgres.new_store())) as db, db.writing():
+    with closing(schema.open_for_writing(postgres.new_store(), fold)) as db, db.writing():
         db.run_many("INSERT INTO tokens VALUES (?, 'who?')", zip(texts))
         stored = db.rows("SELECT * FROM tokens ORDER BY token_hash")
     assert stored == [(text, "who?") for text in sorted(texts)]
@@ -147,7 +148,7 @@ def test_readers_see_whole_views_during_a_rebuild(broker, monkeypatch):
     broker.owner.send_message("Kept", to="owner")
     monkeypatch.setattr(verify, "EVENTS_PER_REPORT", 1)
     seen = []
-    verify.rebuild(broker.home.store, lambda *_: seen.append(unread_texts(broker.owner)))
+    verify.rebuild(broker.home.store, fold, lambda *_: seen.append(unread_texts(broker.owner)))
     assert seen == [["Kept"], ["Kept"]]
 
 

@@ -8,6 +8,7 @@ from itertools import count, cycle
 import pytest
 
 from intentd.client import Refusal, Unreachable, every
+from intentd.server.subjects import fold
 from intentd.store import verify
 from tests.support.gateway import EFFECTS
 from tests.support.observing import eventually
@@ -141,7 +142,7 @@ def test_a_kill_and_a_database_crash_lose_and_double_nothing(brokers, own_postgr
     assert [call["arguments"]["n"] for call in server.calls()] == ["call-0", "call-1", "call-2"]
     started = owner.replay(kind="action_started").items
     assert [event.body["broker"] for event in started] == [running[0].home.broker_name()] * ACTIONS
-    found = verify.verify(brokers.database, lambda *_: None)
+    found = verify.verify(brokers.database, fold, lambda *_: None)
     assert found.ok, found
     assert [event.event_id for event in every(owner.replay)] == list(range(1, found.events + 1))
     for each in running:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from intentd.server.subjects import fold
 from intentd.store import export_format, transfer, verify
 from intentd.store.contents import Contents
 from intentd.store.errors import StoreError
@@ -64,7 +65,7 @@ def test_changed_rows_under_a_new_digest_are_refused_or_verify(exported, tmp_pat
     export_format.write(file, Contents(found.format, found.events, iter(items)))
     store = tmp_path_factory.mktemp("import") / "intentd.db"
     try:
-        transfer.fill(store, export_format.read(io.BytesIO(file.getvalue())), quietly)
+        transfer.fill(store, export_format.read(io.BytesIO(file.getvalue())), fold, quietly)
     except StoreError:
         return
-    assert verify.verify(store, quietly).ok
+    assert verify.verify(store, fold, quietly).ok

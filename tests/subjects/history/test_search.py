@@ -1,6 +1,7 @@
 import pytest
 
 from intentd.client import every
+from intentd.server.subjects import fold
 from intentd.store import verify
 from tests.support.observing import eventually
 from tests.support.refusals import refused
@@ -100,5 +101,5 @@ def test_redacted_content_is_gone_from_results_and_from_the_index(broker, ann):
 def test_a_rebuild_makes_the_index_anew(broker, ann):
     ann.send_message("kept", to="bob")
     assert found(ann, "kept") == ["kept"]
-    verify.rebuild(broker.home.store, lambda *_: None)
+    verify.rebuild(broker.home.store, fold, lambda *_: None)
     assert found(ann, "kept") == ["kept"]

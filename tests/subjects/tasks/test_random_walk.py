@@ -4,7 +4,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from intentd.client import Refusal, every
-from intentd.subjects.tasks.rules.rules_task_table import JOINING, TRANSITIONS
+from intentd.subjects.tasks.rules.machine import JOINING, TRANSITIONS
 from tests.support.hosted import HostedBroker
 from tests.support.observing import last_event_id
 from tests.support.refusals import check_refusal

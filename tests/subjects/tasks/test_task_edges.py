@@ -1,4 +1,4 @@
-from intentd.subjects.tasks.rules.rules_task_table import TRANSITIONS
+from intentd.subjects.tasks.rules.machine import TRANSITIONS
 
 
 def test_a_question_ends_when_the_only_one_asked_declines_and_the_table_says_so(broker):

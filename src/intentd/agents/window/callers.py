@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from intentd.agents.window.connecting import CONNECTION
-from intentd.agents.window.joining import Wishes, joined
+from intentd.agents.window.joining import JoinOptions, joined
 from intentd.agents.window.records import Window
 from intentd.agents.window.turns import KEPT_UNREAD
 from intentd.agents.window.wake_poll import Attending
 from intentd.agents.window.waker import Door, Doors
-from intentd.bridge.caller import PullSeating, Seat, Seating
+from intentd.bridge.caller import Caller, Callers, PullCaller
 from intentd.client import Client
 
 _MOST_BATCHES = 20
 
 
-class _AsideSeat(Seat):
+class _AsideSeat(Caller):
     """For a subagent. What it reads of the inbox, its window has not read."""
 
     def as_given(self, batch: str) -> str:
@@ -33,12 +33,12 @@ class _AsideSeat(Seat):
         pass
 
 
-class _WindowSeat(Seat):
+class _WindowSeat(Caller):
     """Where a subagent's calls look like the window's, a batch counts as shown only once the
     callback after the call has said that it went to the window.
     """
 
-    def __init__(self, client: Client, wishes: Wishes, door: Door) -> None:
+    def __init__(self, client: Client, wishes: JoinOptions, door: Door) -> None:
         super().__init__(client, wishes.roles, wishes.capabilities)
         self._door = door
         # Call -> when it returned, and its last item.
@@ -72,13 +72,13 @@ class _WindowSeat(Seat):
 class _Place:
     attending: Attending
     # The seat of the last caller, with its token and session.
-    seated: tuple[tuple[str, str], Seat] | None = None
+    seated: tuple[tuple[str, str], Caller] | None = None
 
 
 class WindowSeating:
     """It looks its agent up on every call, since resuming a session can change who a window is."""
 
-    def __init__(self, doors: Doors, wishes: Wishes) -> None:
+    def __init__(self, doors: Doors, wishes: JoinOptions) -> None:
         self._doors, self._wishes = doors, wishes
         self._lock = threading.Lock()
         self._places: dict[Door, _Place] = {}
@@ -92,19 +92,19 @@ class WindowSeating:
         door.caller(meta)
         self._place_at(door)
 
-    def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Seat:
+    def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
         door = self._doors.door_for(meta)
         window = door.caller(meta)
         if door.is_aside(window, meta, arguments):
             # It gets no place: a subagent's bridge may be its own, and end before the window.
             client = Client(joined(window, self._wishes, CONNECTION).token, **CONNECTION)
-            seat: Seat = _AsideSeat(client)
+            seat: Caller = _AsideSeat(client)
         else:
             seat = self._own_seat(door, window)
         seat.client.folder = Path(window.folder) if window.folder else None
         return seat
 
-    def _own_seat(self, door: Door, window: Window) -> Seat:
+    def _own_seat(self, door: Door, window: Window) -> Caller:
         place = self._place_at(door)
         token = joined(window, self._wishes, CONNECTION).token
         # A new session gets a new seat, so that it never acks what only the last one was shown.
@@ -130,9 +130,9 @@ class WindowSeating:
             return self._places[door]
 
 
-def seating_for(client: str, wishes: Wishes) -> Seating:
+def seating_for(client: str, wishes: JoinOptions) -> Callers:
     doors = doors_of(client)
-    return WindowSeating(doors, wishes) if doors else PullSeating(client, *wishes)
+    return WindowSeating(doors, wishes) if doors else PullCaller(client, *wishes)
 
 
 def doors_of(client: str) -> Doors | None:

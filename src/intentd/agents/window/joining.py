@@ -15,7 +15,7 @@ from intentd.home import Home, read_token
 from intentd.remote import full_name
 
 
-class Wishes(NamedTuple):
+class JoinOptions(NamedTuple):
     """What the bridge's command line asks for."""
 
     name: str | None = None
@@ -24,7 +24,7 @@ class Wishes(NamedTuple):
 
 
 def joined(
-    window: Window, wishes: Wishes, connection: Connection, *, is_acting: bool = True
+    window: Window, wishes: JoinOptions, connection: Connection, *, is_acting: bool = True
 ) -> Agent:
     """The window's agent, with a token that the broker has just accepted."""
     if connection.get("start_broker", True):
@@ -56,7 +56,7 @@ def _accepts(token: str, connection: Connection) -> bool:
         return False
 
 
-def _if_accepted(window: Window, wishes: Wishes, connection: Connection) -> Agent | None:
+def _if_accepted(window: Window, wishes: JoinOptions, connection: Connection) -> Agent | None:
     agent = Agent.load(window.agent)
     if agent is None or not agent.token:
         return None
@@ -80,7 +80,7 @@ def _has_its_name(agent: Agent) -> bool:
     return latest is None or latest.key == agent.key or latest.token == agent.token
 
 
-def _earlier_name(window: Window, wishes: Wishes) -> str | None:
+def _earlier_name(window: Window, wishes: JoinOptions) -> str | None:
     """A store restored from before the agent joined has this free. After a revocation it is not."""
     earlier = Agent.load(window.agent)
     if not (earlier and earlier.token and earlier.joined == _database_mark()) or given_token():
@@ -90,7 +90,7 @@ def _earlier_name(window: Window, wishes: Wishes) -> str | None:
     return earlier.name if _has_its_name(earlier) else None
 
 
-def _join(window: Window, wishes: Wishes, connection: Connection) -> Agent:
+def _join(window: Window, wishes: JoinOptions, connection: Connection) -> Agent:
     if earlier := _earlier_name(window, wishes):
         wishes = wishes._replace(name=earlier)
     try:

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from intentd.agents.window import checkout, request
-from intentd.agents.window.joining import Wishes, joined
+from intentd.agents.window.joining import JoinOptions, joined
 from intentd.agents.window.records import Agent, Window
 from intentd.agents.window.waker import Door, WakeFailed
 from intentd.client import ClientError, Refusal, Unreachable
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 class Attending:
-    def __init__(self, door: Door, wishes: Wishes) -> None:
+    def __init__(self, door: Door, wishes: JoinOptions) -> None:
         self._door, self._wishes = door, wishes
         self._may_start_broker = True
         self._token = ""

@@ -11,18 +11,21 @@ import msgspec
 
 from intentd.console import queries, times
 from intentd.console.visit import Page, Visit
-from intentd.kernel import all_event_queries, all_record_queries, presenting
-from intentd.kernel.all_records import Participant, Reservation, Task
+from intentd.kernel import inboxes, presenting
 from intentd.kernel.delivery import cursor_of
+from intentd.kernel.records import Participant
 from intentd.kernel.rights import keeps
 from intentd.kernel.state import StoredState
 from intentd.protocol import facts as f
 from intentd.protocol import views
 from intentd.protocol.requests import MAX_PAGE_ITEMS, TaskQuery
 from intentd.store.moments import to_us
-from intentd.subjects.overview import broker_window_reports
+from intentd.subjects.overview import windows as overview_windows
 from intentd.subjects.permissions import rules as permissions
 from intentd.subjects.reservations import reads as reservation_reads
+from intentd.subjects.reservations.records import Reservation
+from intentd.subjects.tasks import reads as task_reads
+from intentd.subjects.tasks.records import Task
 from intentd.subjects.waking import routes as waking_routes
 
 _TASKS_SHOWN = 3
@@ -64,7 +67,7 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
     period = "week" if visit.fields.get("period") == "week" else "day"
     starts = _bar_starts(visit, *_RANGES[period])
     activity, cut = _activity(state, reader, starts, visit.now)
-    overview = broker_window_reports.overview(broker, state, reader)
+    overview = overview_windows.overview(broker, state, reader)
     windows = {each.participant_id: each for each in overview.windows}
     listed = {each.name: each for each in overview.participants}
     listed |= {name: state.roster()[name] for name in windows}
@@ -74,14 +77,14 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
     def agent(record: Participant) -> Agent:
         name = record.name
         query = TaskQuery(status="active", assignee=name, order="newest")
-        held = list(islice(all_record_queries.tasks(state.db, reader, query), _TASKS_SHOWN + 1))
+        held = list(islice(task_reads.visible(state.db, reader, query), _TASKS_SHOWN + 1))
         acked = cursor_of(state, name).acked
         return Agent(
             presenting.participant(record, broker.attendance),
             windows.get(name),
-            [(t, presenting.task_title(state, t)) for t in held[:_TASKS_SHOWN]],
+            [(t, task_reads.title(state, t)) for t in held[:_TASKS_SHOWN]],
             len(held) > _TASKS_SHOWN,
-            all_event_queries.count_items(state.db, name, acked, MAX_PAGE_ITEMS),
+            inboxes.count_items(state.db, name, acked, MAX_PAGE_ITEMS),
             [each for each in reserved if each.holder == name],
             activity[name],
             keeps(reader, record),
@@ -96,7 +99,7 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
     return {
         "agents": agents,
         "presences": {p: sum(each.about.presence == p for each in agents) for p in _PRESENCES},
-        "switches": waking_routes.present(state, reader),
+        "switches": waking_routes._switches(state, reader),
         "blocked": blocked,
         "more_closed": overview.more,
         "period": period,

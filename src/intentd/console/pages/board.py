@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, get_args
 
 from intentd.console.queries import TaskFilter
 from intentd.console.visit import Page, Visit
-from intentd.kernel import presenting
-from intentd.kernel.all_records import Participant, Task
+from intentd.kernel.records import Participant
 from intentd.kernel.rights import sees_participant
 from intentd.kernel.routing import is_within, known_project
 from intentd.kernel.state import StoredState
 from intentd.protocol.requests import FINAL_STATUSES, TaskQuery, TaskStatus
+from intentd.subjects.tasks import reads as task_reads
+from intentd.subjects.tasks.records import Task
 
 _IN_A_COLUMN = 20
 _IN_AN_ENDED_COLUMN = 5
@@ -44,7 +45,7 @@ def _read(reader: Participant, query: TaskQuery, state: StoredState) -> dict[str
         most = _IN_AN_ENDED_COLUMN if status in FINAL_STATUSES else _IN_A_COLUMN
         most = _IN_ONE_STATE if only else most
         found = list(islice(chosen.newest(state.db, status, query.after), most + 1))
-        titled = [(t, presenting.task_title(state, t)) for t in found[:most]]
+        titled = [(t, task_reads.title(state, t)) for t in found[:most]]
         return Column(status, chosen.count(state.db, status), titled, more=len(found) > most)
 
     columns = [column(status) for status in ([only] if only else get_args(TaskStatus))]

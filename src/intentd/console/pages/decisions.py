@@ -6,16 +6,21 @@ from typing import Any, NamedTuple
 
 from intentd.console import waiting
 from intentd.console.visit import Page, Visit
-from intentd.kernel import all_record_queries, presenting
-from intentd.kernel.all_records import Approval, LastTask, Participant, Question, Task
-from intentd.kernel.rights import sees_task
+from intentd.kernel import presenting
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
 from intentd.protocol.requests import MAX_PAGE_ITEMS
 from intentd.store import log
+from intentd.subjects.approvals import reads as approval_reads
+from intentd.subjects.approvals.records import Approval
 from intentd.subjects.gateway import evidence as gateway_evidence
 from intentd.subjects.gateway.records import Evidence
 from intentd.subjects.gateway.rules import evidence
+from intentd.subjects.tasks import reads as task_reads
+from intentd.subjects.tasks.records import Question, Task
+from intentd.subjects.tasks.rules.machine import sees_task
+from intentd.subjects.usage.records import LastTask
 
 _MOST_DECISIONS = 50
 _MOST_NOTICES = 20
@@ -43,7 +48,7 @@ def _read(reader: Participant, state: StoredState) -> dict[str, Any]:
             (None, each)
             for each in islice(waiting.pending_approvals(state, reader), MAX_PAGE_ITEMS)
         ),
-        *islice(all_record_queries.questions_for(state.db, reader.name), MAX_PAGE_ITEMS),
+        *islice(task_reads.questions_for(state.db, reader.name), MAX_PAGE_ITEMS),
     ]
     found.sort(key=lambda each: each[1].event_id)
     decisions = presenting.page(found, _MOST_DECISIONS, lambda each: _present(state, reader, *each))
@@ -69,10 +74,10 @@ def _present(
         return Decision(
             record.event_id,
             _title(state, reader, task),
-            question=presenting.question(state, task.task_id, record),
+            question=task_reads.present_question(state, task.task_id, record),
             asked=presenting.event(state, log.require(state.db, record.event_id)),
         )
-    approval = presenting.approval(state, record)
+    approval = approval_reads.present(state, record)
     task = state.require(Task, record.task_id) if record.task_id else _current(state, record.asker)
     title = _title(state, reader, task) if task else None
     at_work_on = task.task_id if task and title else None
@@ -88,7 +93,7 @@ def _current(state: StoredState, name: str) -> Task | None:
 
 
 def _title(state: StoredState, reader: Participant, task: Task) -> str | None:
-    return presenting.task_title(state, task) if sees_task(reader, task) else None
+    return task_reads.title(state, task) if sees_task(reader, task) else None
 
 
 def _held(state: StoredState, reader: Participant, approval: views.Approval) -> Any:

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from intentd.console.drawings import timeline
 from intentd.console.visit import Page, Visit
-from intentd.kernel import all_record_queries, presenting
-from intentd.kernel.all_records import Hook
-from intentd.kernel.rights import sees_hook
+from intentd.kernel import presenting
 from intentd.kernel.state import StoredState
 from intentd.protocol.hooks import HookQuery
+from intentd.protocol.masks import REDACTED
 from intentd.subjects.hooks import reads as hook_reads
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules.schedules import cron_of, runs_left
+from intentd.subjects.hooks.rules.table import sees_hook
 
 _MOST_HOOKS = 50
 _MOST_RUNS_DRAWN = 48
@@ -35,7 +36,7 @@ async def show(visit: Visit) -> Page:
     period = visit.fields["period"] if visit.fields.get("period") in _DAYS else "week"
     axis = timeline.Axis(visit.now, visit.now + timedelta(days=_DAYS[period]), visit.zone)
     coming, total = await visit.broker.readers.scan(partial(_coming, visit, axis.end))
-    left = await hook_reads.listing(visit.broker, visit.reader, None)
+    left = await hook_reads.budgets(visit.broker, visit.reader, None)
     values = {"coming": coming, "total": total, "axis": axis, "period": period, "budgets": left}
     return Page("schedule", values)
 
@@ -45,7 +46,7 @@ def _coming(visit: Visit, end: datetime, state: StoredState) -> tuple[list[Comin
     live = [
         hook
         for status in ("pending", "running")
-        for hook in all_record_queries.hooks(state.db, HookQuery(status=status))
+        for hook in hook_reads.stored(state.db, HookQuery(status=status))
         if sees_hook(state, visit.reader, hook)
     ]
     soonest = heapq.nsmallest(
@@ -54,7 +55,7 @@ def _coming(visit: Visit, end: datetime, state: StoredState) -> tuple[list[Comin
     found = []
     for hook in soonest:
         params, runs = presenting.content(state, hook.event_id).get("params"), _runs(hook, end)
-        params = params if isinstance(params, dict) else {"subject": presenting.REDACTED}
+        params = params if isinstance(params, dict) else {"subject": REDACTED}
         drawn = runs[:_MOST_RUNS_DRAWN]
         found.append(Coming(hook, params, drawn, len(runs) > len(drawn), runs_left(hook)))
     return found, len(live)

@@ -7,14 +7,14 @@ from starlette.responses import Response
 
 from intentd.console.drawings import dependencies
 from intentd.console.visit import Page, Visit
-from intentd.kernel import presenting
-from intentd.kernel.all_records import Participant, Task
-from intentd.kernel.rights import sees_task
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.protocol.requests import Paging
 from intentd.subjects.history import reads as history_reads
 from intentd.subjects.overview import diagnosis
 from intentd.subjects.tasks import reads as task_reads
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.web.replies import download
 
 _EVENTS_ON_A_PAGE = 60
@@ -47,7 +47,7 @@ def _related(
     nodes = [
         dependencies.Node(
             task.task_id,
-            presenting.task_title(state, task),
+            task_reads.title(state, task),
             task.status,
             tuple(other for other in task.depends_on if other in found),
         )
@@ -58,4 +58,4 @@ def _related(
 
 async def artifact(visit: Visit) -> Response:
     task_id, sha256 = visit.fields["task_id"], visit.fields["sha256"]
-    return download(*await task_reads.artifact(visit.broker, visit.reader, task_id, sha256))
+    return download(*await task_reads.artifact_file(visit.broker, visit.reader, task_id, sha256))

@@ -8,9 +8,9 @@ from functools import partial
 
 from intentd.kernel.broker import Broker
 from intentd.kernel.state import StoredState
-from intentd.kernel.world import Entry
 from intentd.server.notifying import desktop, news, webhooks
 from intentd.settings import Webhook
+from intentd.store.entries import Entry
 from intentd.store.errors import StoreError
 
 # More than this at once would bury the screen, and the inbox has them all.

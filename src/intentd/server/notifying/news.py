@@ -5,13 +5,15 @@ from datetime import datetime
 from msgspec import Struct
 
 from intentd.kernel import presenting
-from intentd.kernel.all_records import Approval, Task
 from intentd.kernel.state import StoredState
-from intentd.kernel.world import Entry
 from intentd.protocol.facts import QuestionAsked
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.gateway_facts import ApprovedActionFailed
 from intentd.protocol.hook_facts import HookFired
+from intentd.protocol.masks import REDACTED
+from intentd.store.entries import Entry
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.tasks.records import Task
 
 _ASKS = {
     "request": "{} asks for a decision",
@@ -68,7 +70,7 @@ def reminder(state: StoredState, entry: Entry) -> tuple[str, str] | None:
     if not any_local(state, _humans(state, entry.recipients)):
         return None
     params = presenting.content(state, entry.event_id).get("params", {})
-    subject = params.get("subject") or params.get("prompt") or presenting.REDACTED
+    subject = params.get("subject") or params.get("prompt") or REDACTED
     author = "" if entry.facts.author in entry.recipients else f"{entry.facts.author}: "
     return author + subject + (" (late)" if entry.facts.late else ""), params.get("message") or ""
 

@@ -2,18 +2,28 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
-from intentd.kernel import all_record_queries, presenting
-from intentd.kernel.all_records import Approval, Participant
+from intentd.kernel import presenting
+from intentd.kernel import records as kernel_records
 from intentd.kernel.broker import Broker
-from intentd.kernel.rights import sees_approval
+from intentd.kernel.presenting import content
+from intentd.kernel.records import Participant
 from intentd.kernel.routing import known_project
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
 from intentd.protocol.problems import not_found
 from intentd.protocol.requests import ApprovalQuery
+from intentd.store import log
+from intentd.store.connection import Connection
+from intentd.store.select import Select
+from intentd.store.views import VIEWS
+from intentd.subjects.approvals import records
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import sees_approval
+from intentd.subjects.approvals.subjects import SUBJECTS
 
 
 async def get(
@@ -23,7 +33,7 @@ async def get(
         approval = state.get(Approval, approval_id)
         if approval is None or not sees_approval(state, reader, approval):
             raise not_found("approval", approval_id)
-        return presenting.approval(state, approval)
+        return present(state, approval)
 
     return await broker.waiters.until(
         approval_id,
@@ -38,7 +48,7 @@ async def listing(
 ) -> views.Page[views.Approval]:
     def look(state: StoredState) -> views.Page[views.Approval]:
         found = visible(state, reader, replace(query, project=known_project(state, query.project)))
-        return presenting.page(found, query.limit, partial(presenting.approval, state))
+        return presenting.page(found, query.limit, partial(present, state))
 
     return await broker.readers.scan(look)
 
@@ -46,7 +56,64 @@ async def listing(
 def visible(state: StoredState, reader: Participant, query: ApprovalQuery) -> Iterator[Approval]:
     return (
         approval
-        for approval in all_record_queries.approvals(state.db, query)
+        for approval in _stored(state.db, query)
         if (query.approver is None or query.approver in approval.approvers)
         and sees_approval(state, reader, approval)
     )
+
+
+class _Texts:
+    def __init__(self, state: StoredState) -> None:
+        self._state = state
+
+    def content(self, event_id: int) -> dict[str, Any]:
+        return presenting.content(self._state, event_id)
+
+    def body(self, event_id: int) -> dict[str, Any]:
+        return presenting.event(self._state, log.require(self._state.db, event_id)).body
+
+
+def present(state: StoredState, record: records.Approval) -> views.Approval:
+    opening = log.require(state.db, record.event_id)
+    title, shown = SUBJECTS[record.subject].terms(state, record, _Texts(state))
+    if taint := log.to_entry(opening).facts.taint:
+        shown = shown | {"taint": taint}
+    decider = (
+        state.require(kernel_records.Participant, record.decided_by) if record.decided_by else None
+    )
+    decision = content(state, record.close_event_id) if decider and record.close_event_id else {}
+    return views.Approval(
+        approval_id=record.approval_id,
+        status=record.status,
+        subject=record.subject,
+        title=title,
+        shown=shown,
+        digest=record.digest,
+        requester=record.asker,
+        approvers=record.approvers,
+        task_id=record.task_id,
+        thread_id=record.thread_id,
+        delegation_id=record.delegation_id,
+        project=record.project,
+        decided_by=record.decided_by,
+        decided_by_kind=decider.kind if decider else None,
+        text=decision.get("text"),
+        reason=record.reason,
+        created_at=record.created_at,
+        expires_at=record.expires_at,
+        closed_at=record.closed_at,
+        event_id=record.event_id,
+    )
+
+
+def _stored(db: Connection, query: ApprovalQuery) -> Iterator[Approval]:
+    """Whoever may see them: the caller applies the reader's rights."""
+    select = (
+        Select("SELECT record FROM approvals")
+        .equal("status", query.status)
+        .equal("subject", query.subject)
+        .equal("project", query.project)
+        .equal("task_id", query.task_id)
+        .equal("asker", query.requester)
+    )
+    return map(VIEWS[Approval].from_row, select.page(db, "event_id", query))

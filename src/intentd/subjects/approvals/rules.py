@@ -1,20 +1,69 @@
-"""The approval state machine: `pending`, then one final status."""
+"""An approval is `pending`, and then has one final status: how it is asked for, and how it ends."""
 
-from typing import TypeVar
+from datetime import datetime, timedelta
+from typing import Any
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Approval, OpenApproval
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, set_timer, union, use_id, without
+from intentd.kernel import routing
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import declare_named, sees_named
+from intentd.kernel.rules import Decider, Rules
+from intentd.kernel.world import (
+    Liveness,
+    MutableState,
+    Proposal,
+    State,
+    World,
+    next_id,
+    set_timer,
+    union,
+    use_id,
+    without,
+)
 from intentd.protocol import facts as f
-from intentd.protocol.names import OWNER
+from intentd.protocol.intents import (
+    Audience,
+    CancelApproval,
+    RequestApproval,
+    RespondApproval,
+    SendMessage,
+)
+from intentd.protocol.names import APPROVER, OWNER
+from intentd.protocol.problems import Refusal, invalid, not_found
 from intentd.protocol.requests import ApprovalStatus
+from intentd.store.entries import Entry
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.subjects import SUBJECTS, ApprovalSubject
+from intentd.subjects.messages.records import Thread
+from intentd.subjects.messages.rules import require_member
+from intentd.subjects.participants.rules import RECONNECT_GRACE
 
-A = TypeVar("A", Approval, OpenApproval)
+rules = Rules()
+
+
+def sees_approval(state: State, reader: Participant, approval: Approval) -> bool:
+    if reader.is_owner or reader.name == approval.asker or reader.name in approval.approvers:
+        return True
+    if approval.private:
+        return False
+    if approval.task_id:
+        return sees_named(state, reader, "task_id", approval.task_id)
+    return reader.belongs_to(approval.project)
+
+
+declare_named(Approval, "approval_id", sees_approval)
+
+ApprovalSubject(
+    name="request",
+    described_as="{asker}'s request",
+    is_among_colleagues=True,
+    can_be_withdrawn=True,
+    cancelling_wakes=True,
+)
 
 EXPIRY_TIMER = "approval"
-_OF_REQUESTS = ("tool_call", "evidence")
+APPROVAL_ENDS = (f.ApprovalAnswered, f.ApprovalExpired, f.ApprovalCancelled, f.ApprovalWithdrawn)
 
 TRANSITIONS: dict[ApprovalStatus, dict[str, tuple[ApprovalStatus, ...]]] = {
     "pending": {
@@ -36,10 +85,7 @@ def closing_status(facts: f.Facts) -> ApprovalStatus | None:
     return next(iter(TRANSITIONS["pending"].get(facts.KIND, ())), None)
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(f.Facts, having="approval_id")
+@rules.evolve_any("approval_id")
 def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     assert entry.approval_id
     if facts.opens:
@@ -57,7 +103,7 @@ def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
         set_timer(state, EXPIRY_TIMER, closed.approval_id, None)
 
 
-@evolvers.on(f.ParticipantAdopted)
+@rules.evolve(f.ParticipantAdopted)
 def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
     _hand_over(state, facts.participant_id, facts.into)
 
@@ -80,7 +126,7 @@ def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.Approval
             task_id=entry.task_id,
             thread_id=entry.thread_id,
             hook_id=entry.hook_id,
-            delegation_id=entry.delegation_id if terms.subject in _OF_REQUESTS else None,
+            delegation_id=entry.delegation_id if SUBJECTS[terms.subject].is_of_a_request else None,
             expires_at=None if prompt and prompt.lasts_while_open else terms.expires_at,
         )
     )
@@ -90,14 +136,211 @@ def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.Approval
 
 def _hand_over(state: MutableState, old: str, new: str) -> None:
     for approval in state.find(Approval, status="pending"):
-        if approval.subject == "permission" and old == approval.asker:
+        if SUBJECTS[approval.subject].is_a_dialog and old == approval.asker:
             continue  # that dialog went with its window
         if old == approval.asker or old in approval.approvers:
-            state.put(inherited(approval, old, new))
+            asker, approvers = inherited(approval.asker, approval.approvers, old, new)
+            state.put(replace(approval, asker=asker, approvers=approvers))
 
 
-def inherited(approval: A, old: str, new: str) -> A:
-    """If the heir would be left to decide its own approval, the owner decides."""
-    asker = new if approval.asker == old else approval.asker
-    approvers = union([new if name == old else name for name in approval.approvers])
-    return replace(approval, asker=asker, approvers=without(approvers, asker) or (OWNER,))
+def inherited(
+    asker: str, approvers: tuple[str, ...], old: str, new: str
+) -> tuple[str, tuple[str, ...]]:
+    """The asker and approvers once `new` has adopted `old`. Nobody is left to decide their own."""
+    asker = new if asker == old else asker
+    approvers = union([new if name == old else name for name in approvers])
+    return asker, without(approvers, asker) or (OWNER,)
+
+
+def may_decide(world: World, participant: Participant, subject: f.Subject) -> bool:
+    """Whether its roles let `participant` decide approvals of this subject at all."""
+    if participant.is_host:
+        return False
+    # An agent's prompts go to its own person, who needs no role.
+    if APPROVER in participant.roles or (SUBJECTS[subject].is_a_dialog and participant.is_person):
+        return True
+    roles = world.settings.policy.approve_roles
+    return SUBJECTS[subject].is_among_colleagues and (not roles or participant.has_any_role(roles))
+
+
+def holders_of(
+    world: World, roles: tuple[str, ...], project: str | None, *, humans_only: bool = False
+) -> tuple[str, ...]:
+    """Never empty when `roles` has `approver`, since the owner holds that in every project."""
+    return tuple(
+        sorted(
+            each.name
+            for each in world.state.unretired()
+            if each.has_any_role(roles)
+            and routing.serves(each, project)
+            and (each.kind == "human" or not humans_only)
+        )
+    )
+
+
+def unconfined_approvers(world: World, project: str | None) -> tuple[str, ...]:
+    """For what acts with the owner's rights, which no project bounds: tools and shell commands."""
+    roster = world.state.roster()
+    holders = holders_of(world, (APPROVER,), project)
+    return tuple(name for name in holders if not roster[name].confined_to)
+
+
+@rules.decide(RequestApproval)
+def request(world: World, proposal: Proposal[RequestApproval]) -> list[Entry]:
+    sender, thread = proposal.sender, proposal.about(Thread)
+    if thread and not thread.task_id:  # a task has its own rule of who takes part
+        require_member(sender, thread)
+    roster = world.state.roster()
+    to = proposal.to or Audience(roles=(APPROVER,))
+    addressed = routing.resolve(world.state, sender, to, thread)
+    approvers = tuple(
+        name
+        for name in without(addressed, sender.name)
+        if may_decide(world, roster[name], "request")
+    )
+    if not approvers:
+        raise Refusal(
+            "no_recipients",
+            "Nobody whom you addressed may decide this approval.",
+            "Name someone else in `to`." if sender.is_owner else "Leave out `to`.",
+        )
+    ttl_seconds = proposal.body.ttl_seconds or world.settings.policy.approval_ttl_seconds
+    terms = f.ApprovalTerms("request", approvers, world.now + timedelta(seconds=ttl_seconds))
+    return [
+        Entry(
+            facts=f.ApprovalRequested(opens=terms),
+            recipients=approvers,
+            private=thread is None,
+            project=thread.project if thread else sender.project,
+            task_id=thread.task_id if thread else None,
+            thread_id=thread.thread_id if thread else None,
+            approval_id=next_id(world.state, "a"),
+            caused_by=thread.event_id if thread else None,
+        )
+    ]
+
+
+@rules.decide(RespondApproval)
+def respond(world: World, proposal: Proposal[RespondApproval]) -> list[Entry]:
+    sender, approval, body = proposal.sender, proposal.about(Approval), proposal.body
+    if approval is None:
+        raise invalid("respond_approval needs `approval_id`.")
+    _require_approver(world, sender, approval)
+    _require_pending(approval, world.now)
+    if body.digest not in (None, approval.digest):
+        raise Refusal(
+            "digest_mismatch",
+            f"`digest` is not that of {approval.approval_id}.",
+            "Read the approval again, and decide on what it shows.",
+        )
+    subject = SUBJECTS[approval.subject]
+    if body.grant and not subject.is_grantable(world.state, approval):
+        raise Refusal(
+            "wrong_state",
+            f"{approval.approval_id} cannot be granted. Only a tool call can, and not one that "
+            "holds sensitive content or comes from a tainted agent.",
+            "Approve it without `grant`.",
+        )
+    told = (approval.asker, *subject.also_tells(world.state, approval))
+    facts = f.ApprovalAnswered(
+        decision=body.decision, subject=approval.subject, digest=approval.digest, grant=body.grant
+    )
+    recipients = without(union(told), sender.name)
+    return [_about(approval, facts, recipients=recipients, caused_by=approval.event_id)]
+
+
+def _require_approver(world: World, sender: Participant, approval: Approval) -> None:
+    if sender.kind == "agent" and sender.name == approval.asker:
+        reason = "No agent answers its own approval."
+    elif sender.name not in (OWNER, *approval.approvers):
+        reason = f"You are not an approver of {approval.approval_id}."
+    elif not may_decide(world, sender, approval.subject):
+        reason = f"Your roles do not let you decide {approval.approval_id}."
+    elif sender.taint and not SUBJECTS[approval.subject].is_among_colleagues:
+        reason = f"You have been handed untrusted output, from {sender.taint}."
+    else:
+        return
+    raise Refusal("not_an_approver", reason, "Wait for the decision, or do other work meanwhile.")
+
+
+def _require_pending(approval: Approval, now: datetime) -> None:
+    # The timer may lag, and a late answer must not beat it.
+    overdue = approval.status == "pending" and approval.expires_at and now >= approval.expires_at
+    status = "expired" if overdue else approval.status
+    if RespondApproval.KIND not in TRANSITIONS[status]:
+        by = f" by {approval.decided_by}" if approval.decided_by else ""
+        raise Refusal(
+            "approval_closed",
+            f"{approval.approval_id} is already {status}{by}.",
+            "That is final. If a decision is still needed, it takes a new approval.",
+        )
+
+
+@rules.decide(CancelApproval)
+def withdraw(world: World, proposal: Proposal[CancelApproval]) -> list[Entry]:
+    sender, approval = proposal.sender, proposal.about(Approval)
+    if approval is None:
+        raise invalid("cancel_approval needs `approval_id`.")
+    if sender.name not in (OWNER, approval.asker):
+        raise Refusal(
+            "not_permitted",
+            f"Only whoever asked for {approval.approval_id} may withdraw it.",
+            "If you are one of its approvers, reject it.",
+        )
+    _require_pending(approval, world.now)
+    if not SUBJECTS[approval.subject].can_be_withdrawn:
+        raise Refusal(
+            "wrong_state",
+            f"A {approval.subject} approval is not withdrawn by itself.",
+            "Decline the task, or cancel what it is about.",
+        )
+    facts = f.ApprovalWithdrawn(reason=f"{sender.name} withdrew it")
+    recipients = without([approval.asker], sender.name)
+    return [_about(approval, facts, recipients=recipients, caused_by=approval.event_id)]
+
+
+def cancel(approval: Approval, reason: str, *, by: str | None = None) -> Entry:
+    """Whoever asked is told, unless it was their own doing."""
+    recipients = without([approval.asker], by or "")
+    return _about(approval, f.ApprovalCancelled(reason=reason), recipients=recipients)
+
+
+@rules.timer(EXPIRY_TIMER)
+def expire(world: World, approval_id: str, liveness: Liveness) -> list[Entry] | datetime:
+    approval = world.state.require(Approval, approval_id)
+    if approval.expires_at is None:  # a prompt, whose dialog blocks for as long as it is open
+        seen = liveness.last_present_at(approval.asker) or approval.created_at
+        gone_at = max(seen, liveness.awake_since()) + RECONNECT_GRACE
+        if world.now < gone_at:
+            return gone_at
+    return [
+        _about(
+            approval, f.ApprovalExpired(), recipients=(approval.asker,), caused_by=approval.event_id
+        )
+    ]
+
+
+@rules.extend(SendMessage)
+def _note_on_approval(send: Decider, world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
+    entries = send(world, proposal)
+    if approval := proposal.about(Approval):
+        if not sees_approval(world.state, proposal.sender, approval):
+            raise not_found("approval", approval.approval_id)
+        entries[0].caused_by = approval.event_id
+    return entries
+
+
+def _about(approval: Approval, facts: f.Facts, **fields: Any) -> Entry:
+    if not SUBJECTS[approval.subject].tells_asker:
+        fields["recipients"] = ()
+    return Entry(
+        facts=facts,
+        private=approval.private,
+        project=approval.project,
+        task_id=approval.task_id,
+        thread_id=approval.thread_id,
+        approval_id=approval.approval_id,
+        hook_id=approval.hook_id,
+        delegation_id=approval.delegation_id,
+        **fields,
+    )

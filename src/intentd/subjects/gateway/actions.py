@@ -20,7 +20,7 @@ from intentd.store.log import Origin
 from intentd.subjects.gateway import asking, drift, evidence, host_requests, queries
 from intentd.subjects.gateway.gateway import Gateway, Run
 from intentd.subjects.gateway.inspection import Held, Inspected
-from intentd.subjects.gateway.records import Delegation, Provider, Session
+from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
 from intentd.subjects.gateway.rules import delegations, firewall, verdicts
 from intentd.subjects.gateway.rules.delegation_table import has_result_phase
 
@@ -197,7 +197,7 @@ def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -
         asked=asked,
         provider=state.require(Provider, asked.provider_id),
         callee=state.require(Provider, asked.doer),
-        session=state.require(Session, asked.session_id),
+        session=state.require(CallerSession, asked.session_id),
         found=inspected.found,
     )
     judged = firewall.judge_result(case)

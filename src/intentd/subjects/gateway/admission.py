@@ -7,22 +7,22 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Hook
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry, World, next_id
+from intentd.kernel.world import World, next_id
 from intentd.process import sandbox
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import TOOL_CALL, is_brokers_id
 from intentd.protocol.problems import invalid
 from intentd.store import blobs, log
+from intentd.store.entries import Entry
 from intentd.store.log import Origin
 from intentd.subjects.gateway import actions, asking, drift, host_requests, reads
 from intentd.subjects.gateway.asking import Ask, Target
 from intentd.subjects.gateway.connections import Link
 from intentd.subjects.gateway.gateway import Gateway, Run
 from intentd.subjects.gateway.inspection import Held, Inspected
-from intentd.subjects.gateway.records import Delegation, Provider, Session
+from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
 from intentd.subjects.gateway.rules import (
     delegation_table,
     firewall,
@@ -31,6 +31,7 @@ from intentd.subjects.gateway.rules import (
     verdicts,
 )
 from intentd.subjects.gateway.rules.firewall import Case, Inspection, Ruling, ruling
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import calls
 
 
@@ -189,10 +190,10 @@ def _logged(prepared: _Prepared) -> asking.Json:
     return {"payload": asking.as_sent(kind, loggable)}
 
 
-def _session(transaction: Transaction, ask: Ask, provider: Provider) -> Session | None:
+def _session(transaction: Transaction, ask: Ask, provider: Provider) -> CallerSession | None:
     state = transaction.state
     if ask.session_id:
-        return state.require(Session, ask.session_id)
+        return state.require(CallerSession, ask.session_id)
     session = sessions.current(state, provider.provider_id, ask.caller)
     if session or not provider.takes_calls:
         return session
@@ -200,7 +201,7 @@ def _session(transaction: Transaction, ask: Ask, provider: Provider) -> Session 
     return sessions.current(state, provider.provider_id, ask.caller)
 
 
-def _requested(world: World, prepared: _Prepared, session: Session | None) -> Entry:
+def _requested(world: World, prepared: _Prepared, session: CallerSession | None) -> Entry:
     ask, target, state = prepared.ask, prepared.target, world.state
     caller, delegation_id = state.roster()[ask.caller], next_id(state, "d")
     taint = calls.taint_of(state, ask.hook) if ask.hook else caller.taint
@@ -240,7 +241,7 @@ def _case(
     transaction: Transaction,
     prepared: _Prepared,
     provider: Provider,
-    session: Session | None,
+    session: CallerSession | None,
     asked: Delegation,
 ) -> Case:
     ask, found, world = prepared.ask, prepared.inspected.found, transaction.world

@@ -6,7 +6,6 @@ from typing import Any, cast
 
 import msgspec
 
-from intentd.kernel.all_records import Hook
 from intentd.kernel.state import StoredState
 from intentd.protocol import payloads
 from intentd.protocol.decoding import to_intent, validate
@@ -21,6 +20,7 @@ from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import Provider
 from intentd.subjects.gateway.rules import provider_table
 from intentd.subjects.gateway.rules.firewall import Ruling
+from intentd.subjects.hooks.records import Hook
 
 Json = dict[str, Any]
 

@@ -11,11 +11,11 @@ from intentd.home import Home
 from intentd.kernel.broker import Broker
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.hook_facts import HookFired
 from intentd.protocol.names import BROKER
+from intentd.store.entries import Entry
 from intentd.store.errors import StoreError
 from intentd.subjects.gateway import actions, drift, hosts, resuming
 from intentd.subjects.gateway.connections import Link

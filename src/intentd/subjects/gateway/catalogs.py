@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 
 from intentd.kernel.state import StoredState
-from intentd.kernel.world import Entry
 from intentd.protocol.facts import EventRedacted
 from intentd.scanning.scan import scan
 from intentd.scanning.schemas import Schema
 from intentd.store import log
+from intentd.store.entries import Entry
 from intentd.subjects.gateway.descriptors import narrowed
 
 Json = dict[str, Any]

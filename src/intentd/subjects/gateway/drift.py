@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry
 from intentd.mcp_wire.client import UpstreamError
 from intentd.protocol.gateway_facts import ProviderPinned
+from intentd.store.entries import Entry
 from intentd.store.errors import StoreError
 from intentd.store.log import Origin
 from intentd.subjects.gateway import descriptors, host_requests

@@ -4,9 +4,9 @@ from functools import partial
 
 import msgspec
 
-from intentd.kernel import exposure, presenting
-from intentd.kernel.all_records import Participant
+from intentd.kernel import exposure, presenting, submit
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
@@ -15,11 +15,10 @@ from intentd.protocol.gateway import EvidenceQuery
 from intentd.protocol.taint import Taint
 from intentd.protocol.views import Page
 from intentd.store import blobs
-from intentd.subjects.gateway import store_gateway_queries
+from intentd.subjects.gateway import reads
 from intentd.subjects.gateway.inspection import Held
 from intentd.subjects.gateway.records import Delegation, Evidence
 from intentd.subjects.gateway.rules import evidence
-from intentd.subjects.history import redaction
 
 _MOST_COMPARED = 20
 
@@ -36,7 +35,7 @@ def decided_alike(transaction: Transaction, asked: Delegation, result: Held) -> 
     """
     state = transaction.state
     transaction.flush()
-    released = store_gateway_queries.released_to(state.db, asked.caller, _MOST_COMPARED)
+    released = reads.released_to(state.db, asked.caller, _MOST_COMPARED)
     for each in (*released, *state.find(Delegation, live=True, caller=asked.caller)):
         is_alike = (each.callee, each.tool, each.pin) == (asked.callee, asked.tool, asked.pin)
         is_decided = (each.result_released and not each.heard) or each.status == "awaiting_release"
@@ -83,7 +82,7 @@ async def listing(
     evidence.require_approver(reader)
 
     def look(state: StoredState) -> Page[views.Evidence]:
-        listed = store_gateway_queries.evidence(state.db, query)
+        listed = reads.evidence(state.db, query)
         found = (each for each in listed if evidence.sees(state, reader, each))
         return presenting.page(found, query.limit, partial(present, state))
 
@@ -107,9 +106,15 @@ async def purge(broker: Broker, caller: Participant, evidence_id: str) -> views.
 
     def job(transaction: Transaction) -> views.Evidence:
         state = transaction.state
-        redaction.purge(transaction, caller.name, evidence.named(state, caller, evidence_id))
+        erase(transaction, caller.name, evidence.named(state, caller, evidence_id))
         return present(state, state.require(Evidence, evidence_id))
 
     purged = await broker.writer.write(job)
-    await redaction.scrub(broker)
+    await submit.scrub(broker)
     return purged
+
+
+def erase(transaction: Transaction, sender: str, held: Evidence) -> None:
+    if entries := evidence.purge(transaction.state, sender, held):
+        transaction.append(entries)
+    blobs.erase(transaction.db, held.evidence_id)

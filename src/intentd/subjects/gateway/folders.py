@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from intentd import checkouts
-from intentd.kernel.all_records import Participant
+from intentd.kernel.records import Participant
 from intentd.kernel.world import State
 from intentd.mcp_wire.client import UpstreamError
 from intentd.protocol.gateway import folder_path, folder_text

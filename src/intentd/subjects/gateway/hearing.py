@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
 from intentd.kernel.transaction import Transaction
 from intentd.protocol.views import Event
 from intentd.store.errors import StoreError

@@ -7,7 +7,7 @@ import msgspec
 
 from intentd.kernel.submit import origin_of
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry, World
+from intentd.kernel.world import World
 from intentd.protocol import gateway_facts as g
 from intentd.protocol import payloads
 from intentd.protocol.decoding import to_intent
@@ -16,11 +16,12 @@ from intentd.protocol.intents import BODIES, Envelope
 from intentd.protocol.problems import CODES, Refusal
 from intentd.settings import GatewaySettings
 from intentd.store import blobs
+from intentd.store.entries import Entry
 from intentd.store.errors import StoreError
 from intentd.store.log import Origin
 from intentd.subjects.gateway import asking, queries
 from intentd.subjects.gateway.inspection import Held, Inspected
-from intentd.subjects.gateway.records import Delegation, Session
+from intentd.subjects.gateway.records import CallerSession, Delegation
 from intentd.subjects.gateway.rules import delegations, suggestions
 from intentd.subjects.gateway.rules.firewall import Ruling, failed_check, ruling
 
@@ -90,7 +91,7 @@ def _plan(world: World, asked: Delegation, payload: payloads.Payload) -> _Plan:
 
 
 def rehearse(
-    world: World, session: Session, asked: Delegation, inspected: Inspected
+    world: World, session: CallerSession, asked: Delegation, inspected: Inspected
 ) -> Ruling | None:
     """Nobody is asked to approve what the broker would then refuse."""
     try:

@@ -29,7 +29,7 @@ from intentd.subjects.gateway import (
 from intentd.subjects.gateway import sessions as gateway_sessions
 from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.gateway import Gateway
-from intentd.subjects.gateway.records import Provider, Session
+from intentd.subjects.gateway.records import CallerSession, Provider
 from intentd.subjects.gateway.rules import firewall, providers, sessions
 from intentd.subjects.gateway.rules.firewall import Ruling, ruling
 from intentd.subjects.gateway.streams import StreamBroken
@@ -58,7 +58,7 @@ async def open_session(
         transaction.flush()
         tokens.revoke_ended_sessions(transaction.db)
         tokens.add(transaction.db, token, tokens.SESSION_HOLDER + opened.session_id)
-        return gateway_sessions.present(state, state.require(Session, opened.session_id))
+        return gateway_sessions.present(state, state.require(CallerSession, opened.session_id))
 
     return views.SessionWithToken(**asdict(await gateway.broker.writer.write(job)), token=token)
 
@@ -118,7 +118,7 @@ async def _quarantine_if_drifted(gateway: Gateway, outsider: Outsider, claimed: 
 
     def drifted(state: State) -> Provider | None:
         host = state.require(Provider, outsider.provider_id)
-        session = state.require(Session, outsider.session_id)
+        session = state.require(CallerSession, outsider.session_id)
         is_known = claimed in (host.descriptor_hash, session.descriptor_hash)
         return host if host.takes_calls and not is_known and not session.ending else None
 

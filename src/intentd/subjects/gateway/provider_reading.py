@@ -6,13 +6,14 @@ from functools import partial
 from msgspec.structs import replace
 
 from intentd.kernel import presenting
-from intentd.kernel.all_records import Approval, Participant
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.mcp_wire.client import UpstreamError
 from intentd.protocol import gateway_views as views
 from intentd.protocol.gateway import ProviderQuery
 from intentd.protocol.views import Page
-from intentd.subjects.gateway import store_gateway_queries
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.gateway import reads
 from intentd.subjects.gateway.catalogs import WHOLE, Catalog
 from intentd.subjects.gateway.descriptors import endpoint_of, proposed_effect
 from intentd.subjects.gateway.gateway import Gateway
@@ -127,9 +128,7 @@ async def listing(
     gateway: Gateway, reader: Participant, query: ProviderQuery
 ) -> Page[views.Provider]:
     def look(state: StoredState) -> Page[views.Provider]:
-        found = (
-            each for each in store_gateway_queries.providers(state.db, query) if _sees(reader, each)
-        )
+        found = (each for each in reads.providers(state.db, query) if _sees(reader, each))
         return presenting.page(found, query.limit, partial(_in_brief, gateway, state, reader))
 
     return await gateway.broker.readers.scan(look)

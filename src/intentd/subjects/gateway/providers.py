@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from msgspec.structs import asdict
 
-from intentd.kernel.all_records import Participant
+from intentd.kernel.records import Participant
 from intentd.kernel.rights import require_owner
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry, State
+from intentd.kernel.world import State
 from intentd.mcp_wire.client import UpstreamError
 from intentd.protocol import gateway_facts as g
 from intentd.protocol import gateway_views as views
@@ -17,6 +17,7 @@ from intentd.protocol.gateway import NewProvider, Pinning, ProviderChange
 from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal, invalid
 from intentd.store import tokens
+from intentd.store.entries import Entry
 from intentd.subjects.gateway import descriptors, discovery, drift, provider_reading
 from intentd.subjects.gateway.catalogs import WHOLE, Catalog
 from intentd.subjects.gateway.gateway import Gateway

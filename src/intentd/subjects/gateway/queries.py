@@ -3,21 +3,23 @@
 from functools import partial
 from typing import Any
 
-from intentd.kernel import all_event_queries, all_record_queries, presenting
-from intentd.kernel.all_records import Task
+from intentd.kernel import presenting
 from intentd.kernel.state import StoredState
 from intentd.kernel.world import State
 from intentd.protocol.payloads import Query
 from intentd.protocol.problems import Refusal
 from intentd.protocol.requests import ReplayQuery, TaskQuery
 from intentd.store.log import EventRow
-from intentd.subjects.gateway.records import Session
+from intentd.subjects.gateway.records import CallerSession
 from intentd.subjects.gateway.rules import suggestions
+from intentd.subjects.history import reads as history_reads
+from intentd.subjects.tasks import reads as task_reads
+from intentd.subjects.tasks.records import Task
 
 _ITEMS_PER_ANSWER = 50
 
 
-def require_answerable(state: State, session: Session, asked: Query) -> None:
+def require_answerable(state: State, session: CallerSession, asked: Query) -> None:
     if asked.query not in session.policy.queries:
         allowed = ", ".join(session.policy.queries) or "none"
         detail = f"This session may not ask `{asked.query}`; it may ask: {allowed}."
@@ -30,20 +32,20 @@ def require_answerable(state: State, session: Session, asked: Query) -> None:
 
 
 def answer(session_id: str | None, asked: Query, state: StoredState) -> Any:
-    session = state.require(Session, session_id)
+    session = state.require(CallerSession, session_id)
     require_answerable(state, session, asked)
     host = state.roster()[session.principal]
     if asked.query == "task":
-        return presenting.task(state, suggestions.task_within(state, host, asked.task_id))
+        return task_reads.present(state, suggestions.task_within(state, host, asked.task_id))
     if asked.query == "tasks":
-        tasks = all_record_queries.tasks(
+        tasks = task_reads.visible(
             state.db, host, TaskQuery(project=host.project, after=asked.after)
         )
         return presenting.page(tasks, _ITEMS_PER_ANSWER, partial(_summary, state))
     if asked.query == "thread":
         thread = suggestions.thread_within(state, host, asked.task_id, asked.thread_id)
         query = ReplayQuery(thread_id=thread.thread_id, after=asked.after)
-        rows = all_event_queries.replay(state.db, host, query)
+        rows = history_reads.stored_events(state.db, host, query)
         return presenting.page(rows, _ITEMS_PER_ANSWER, partial(_message, state))
     members = [
         {"participant_id": each.name, "kind": each.kind, "roles": each.roles}
@@ -54,7 +56,7 @@ def answer(session_id: str | None, asked: Query, state: StoredState) -> Any:
 
 
 def _summary(state: StoredState, task: Task) -> dict[str, Any]:
-    shown = presenting.task(state, task)
+    shown = task_reads.present(state, task)
     names = ("task_id", "title", "status", "requester", "assignees", "event_id")
     return {name: getattr(shown, name) for name in names}
 

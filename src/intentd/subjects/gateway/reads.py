@@ -1,11 +1,59 @@
-"""Finding a request by any of its ids, and the terms of its approval."""
+"""Finding and listing the gateway's records. The caller applies the reader's rights."""
 
-from typing import Any
+from collections.abc import Iterator
 
-from intentd.kernel.all_records import Participant
+from intentd.kernel.records import Participant
 from intentd.kernel.world import State
-from intentd.protocol.gateway import TOOL_CALL
-from intentd.subjects.gateway.records import Delegation, Evidence
+from intentd.protocol.gateway import (
+    EvidenceQuery,
+    ProviderQuery,
+    RequestQuery,
+    SessionQuery,
+)
+from intentd.store.connection import Connection
+from intentd.store.select import Select
+from intentd.store.views import VIEWS
+from intentd.subjects.gateway.records import CallerSession, Delegation, Evidence, Provider
+
+
+def providers(db: Connection, query: ProviderQuery) -> Iterator[Provider]:
+    select = Select("SELECT record FROM providers").equal("state", query.state)
+    if query.state is None:
+        select.where("state <> 'REMOVED'")
+    return map(VIEWS[Provider].from_row, select.page(db, "event_id", query))
+
+
+def sessions(db: Connection, query: SessionQuery, principal: str | None) -> Iterator[CallerSession]:
+    select = Select("SELECT record FROM sessions").equal("provider_id", query.provider_id)
+    select.equal("principal", principal)
+    if query.state == "live":
+        select.where("live = 1")
+    else:
+        select.equal("state", query.state)
+    return map(VIEWS[CallerSession].from_row, select.page(db, "event_id", query))
+
+
+def delegations(db: Connection, query: RequestQuery) -> Iterator[Delegation]:
+    select = Select("SELECT record FROM delegations")
+    for column in ("provider_id", "session_id", "caller", "verdict"):
+        select.equal(column, getattr(query, column))
+    return map(VIEWS[Delegation].from_row, select.page(db, "event_id", query))
+
+
+def released_to(db: Connection, caller: str, most: int) -> Iterator[Delegation]:
+    """The caller's requests whose evidence was released, newest first."""
+    rows = db.rows(
+        "SELECT d.record FROM evidence e JOIN delegations d ON d.delegation_id = e.delegation_id "
+        "WHERE e.status = 'released' AND d.caller = ? ORDER BY e.event_id DESC LIMIT ?",
+        (caller, most),
+    )
+    return map(VIEWS[Delegation].from_row, rows)
+
+
+def evidence(db: Connection, query: EvidenceQuery) -> Iterator[Evidence]:
+    select = Select("SELECT record FROM evidence").equal("status", query.status)
+    select.equal("provider_id", query.provider_id)
+    return map(VIEWS[Evidence].from_row, select.page(db, "event_id", query))
 
 
 def by_request_id(state: State, caller: str, request_id: str) -> Delegation | None:
@@ -28,30 +76,3 @@ def by_any_key(state: State, reader: Participant, request_id: str) -> Delegation
         return own
     used = state.find(Delegation, request_id=request_id)
     return by_request_id(state, used[-1].caller, request_id) if used else None
-
-
-def terms(asked: Delegation, verdict: dict[str, Any]) -> dict[str, Any]:
-    """What an approver decides on. `verdict` is the body of the event that opened the approval."""
-    shown = {
-        "provider_id": asked.doer,
-        "kind": asked.kind,
-        "tool": asked.tool,
-        "effect": asked.pin and asked.pin.effect,
-        "sensitivity": asked.pin and asked.pin.sensitivity,
-        "descriptor_hash": asked.descriptor_hash,
-        "session_id": asked.session_id,
-        "hook_id": asked.hook_id,
-        "folder": asked.folder,
-        "checkout": asked.checkout,
-        "action": asked.action_id and asked.action,
-        "evidence_id": asked.held_request,
-        "taint": asked.taint if asked.kind == TOOL_CALL else None,
-    }
-    copied = ("arguments", "payload", "verdict", "reasons", "grantable", "evidence_id")
-    return {name: value for name, value in shown.items() if value} | {
-        name: verdict[name] for name in copied if name in verdict
-    }
-
-
-def title(asked: Delegation, subject: str) -> str:
-    return f"the held result of {asked.title}" if subject == "evidence" else asked.title

@@ -4,7 +4,6 @@ from datetime import datetime
 
 from msgspec import field
 
-from intentd.kernel.all_records import Record
 from intentd.protocol.gateway import (
     FINAL_REQUEST_STATUSES,
     TOOL_CALL,
@@ -29,6 +28,8 @@ from intentd.protocol.gateway_facts import (
 )
 from intentd.protocol.names import HOST_PREFIX
 from intentd.protocol.taint import Taint
+from intentd.store.records import Record
+from intentd.store.views import view
 
 ACTION_AFTER: dict[Outcome, Action] = {
     "succeeded": "ran",
@@ -38,6 +39,7 @@ ACTION_AFTER: dict[Outcome, Action] = {
 }
 
 
+@view("providers", key="provider_id TEXT", columns="event_id INTEGER, state TEXT")
 class Provider(Record, frozen=True, kw_only=True):
     """`catalog` and `found` are the events that hold the pinned and the latest descriptors."""
 
@@ -82,7 +84,18 @@ class Provider(Record, frozen=True, kw_only=True):
         return HOST_PREFIX + self.provider_id
 
 
-class Session(Record, frozen=True, kw_only=True):
+@view(
+    "sessions",
+    key="session_id TEXT",
+    columns="event_id INTEGER, provider_id TEXT, principal TEXT, state TEXT, live INTEGER",
+    numbered=True,
+    indexes=(
+        "(provider_id, event_id)",
+        "(principal, provider_id) WHERE live = 1",
+        "(provider_id) WHERE live = 1",
+    ),
+)
+class CallerSession(Record, frozen=True, kw_only=True):
     """`waiting` are its requests that await a decision, and `finishing` those that outlast its end.
 
     So an ordinary call leaves it as it is.
@@ -117,6 +130,20 @@ class Session(Record, frozen=True, kw_only=True):
         return not self.ending or bool(self.finishing)
 
 
+@view(
+    "delegations",
+    key="delegation_id TEXT",
+    columns="event_id INTEGER, caller TEXT, request_id TEXT, provider_id TEXT, "
+    "session_id TEXT, status TEXT, verdict TEXT, live INTEGER",
+    numbered=True,
+    indexes=(
+        "(request_id, caller) WHERE request_id IS NOT NULL",
+        "(caller, event_id)",
+        "(provider_id, event_id)",
+        "(session_id, event_id)",
+        "(live, caller) WHERE live = 1",
+    ),
+)
 class Delegation(Record, frozen=True, kw_only=True):
     """A tool call or a host's request. `last_event_id` is the cause of whatever comes next."""
 
@@ -213,6 +240,13 @@ class Delegation(Record, frozen=True, kw_only=True):
         return self.callee or self.provider_id
 
 
+@view(
+    "evidence",
+    key="evidence_id TEXT",
+    columns="event_id INTEGER, status TEXT, provider_id TEXT, delegation_id TEXT",
+    numbered=True,
+    indexes=("(status, event_id)", "(delegation_id)"),
+)
 class Evidence(Record, frozen=True, kw_only=True):
     evidence_id: str
     event_id: int
@@ -225,6 +259,7 @@ class Evidence(Record, frozen=True, kw_only=True):
     status: EvidenceStatus = "held"
 
 
+@view("grants", key="provider_id TEXT, tool TEXT, scope TEXT")
 class Grant(Record, frozen=True, kw_only=True):
     provider_id: str
     tool: str

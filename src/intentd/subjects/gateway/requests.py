@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from intentd.kernel import exposure, presenting
-from intentd.kernel.all_records import Approval, Participant
 from intentd.kernel.identity import Outsider
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.waiters import run_topic
@@ -18,7 +18,8 @@ from intentd.protocol.gateway import TOOL_CALL, Call, RequestQuery, RequestWait
 from intentd.protocol.names import HOST_PREFIX, fold
 from intentd.protocol.problems import Refusal, not_found
 from intentd.protocol.views import Page
-from intentd.subjects.gateway import admission, evidence, hearing, reads, store_gateway_queries
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.gateway import admission, evidence, hearing, reads
 from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.gateway import Gateway, Run
 from intentd.subjects.gateway.records import Delegation, Provider
@@ -207,9 +208,7 @@ async def listing(
         return Page([], more=False)
     own = query if reader.is_owner else replace(query, caller=reader.name)
     return await gateway.broker.readers.scan(
-        lambda state: presenting.page(
-            store_gateway_queries.delegations(state.db, own), own.limit, present
-        )
+        lambda state: presenting.page(reads.delegations(state.db, own), own.limit, present)
     )
 
 

@@ -6,22 +6,24 @@ import msgspec
 from msgspec.structs import replace
 
 from intentd.kernel import presenting
-from intentd.kernel.all_records import Hook, Timer
+from intentd.kernel.records import Timer
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry, World
+from intentd.kernel.world import World
 from intentd.protocol.gateway import TOOL_CALL
 from intentd.store import log
+from intentd.store.entries import Entry
 from intentd.subjects.gateway import actions, admission, asking, drift, evidence, folders
 from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.catalogs import Catalog
 from intentd.subjects.gateway.connections import Link
 from intentd.subjects.gateway.gateway import Gateway, Run
 from intentd.subjects.gateway.inspection import Held
-from intentd.subjects.gateway.records import Delegation, Provider, Session
+from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
 from intentd.subjects.gateway.rules import delegations, firewall, sessions, verdicts
 from intentd.subjects.gateway.rules.delegation_table import DELEGATION_TIMER
 from intentd.subjects.gateway.rules.firewall import Case, Inspection, ruling
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import calls
 
 _ERASED = ruling("REJECTED", "content_erased", "what it asked for has been erased")
@@ -86,7 +88,7 @@ def _objection(world: World, asked: Delegation, found: Inspection) -> list[Entry
         provider=provider,
         callee=doer,
         callee_policy=sessions.snapshot(world, doer) if doer != provider else None,
-        session=state.require(Session, asked.session_id),
+        session=state.require(CallerSession, asked.session_id),
         found=found,
     )
     objection = firewall.judge_again(case)

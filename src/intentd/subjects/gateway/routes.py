@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from intentd.kernel import all_records
+from intentd.kernel import records as kernel_records
 from intentd.kernel.broker import Broker
 from intentd.kernel.identity import Outsider
 from intentd.protocol import gateway as inputs
@@ -23,7 +23,7 @@ from intentd.subjects.tasks import reads as task_reads
 from intentd.web.replies import download
 from intentd.web.routes import Routes
 
-Caller = all_records.Participant
+Caller = kernel_records.Participant
 
 routes = Routes()
 
@@ -220,4 +220,4 @@ async def clear_taint(broker: Broker, caller: Caller, participant: str) -> Parti
 @routes.on("GET", "/tasks/{task_id}/artifacts/{sha256}")
 async def read_artifact(broker: Broker, caller: Caller, task_id: str, sha256: str) -> Response:
     """Download a file that a host put on a task."""
-    return download(*await task_reads.artifact(broker, caller, task_id, sha256))
+    return download(*await task_reads.artifact_file(broker, caller, task_id, sha256))

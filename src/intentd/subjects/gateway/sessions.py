@@ -5,9 +5,9 @@ from functools import partial
 import msgspec
 
 from intentd.kernel import presenting
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
 from intentd.kernel.identity import Outsider
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
@@ -15,12 +15,12 @@ from intentd.protocol import gateway_views as views
 from intentd.protocol.gateway import SessionQuery
 from intentd.protocol.problems import not_found
 from intentd.protocol.views import Page
-from intentd.subjects.gateway import store_gateway_queries
-from intentd.subjects.gateway.records import Delegation, Provider, Session
+from intentd.subjects.gateway import reads
+from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
 from intentd.subjects.gateway.rules import sessions
 
 
-def present(state: State, session: Session) -> views.Session:
+def present(state: State, session: CallerSession) -> views.Session:
     provider, reason = state.require(Provider, session.provider_id), session.reason
     if session.state == "PAUSED_FOR_APPROVAL":
         waiting = (state.require(Delegation, each).approval_id for each in session.waiting)
@@ -41,8 +41,8 @@ def present(state: State, session: Session) -> views.Session:
     )
 
 
-def _own(state: State, caller: Participant | Outsider, session_id: str) -> Session:
-    session = state.get(Session, session_id)
+def _own(state: State, caller: Participant | Outsider, session_id: str) -> CallerSession:
+    session = state.get(CallerSession, session_id)
     if isinstance(caller, Outsider):
         if session and session_id == caller.session_id:
             return session
@@ -59,9 +59,7 @@ async def get(broker: Broker, reader: Participant, session_id: str) -> views.Ses
 
 async def listing(broker: Broker, reader: Participant, query: SessionQuery) -> Page[views.Session]:
     def look(state: StoredState) -> Page[views.Session]:
-        found = store_gateway_queries.sessions(
-            state.db, query, None if reader.is_owner else reader.name
-        )
+        found = reads.sessions(state.db, query, None if reader.is_owner else reader.name)
         return presenting.page(found, query.limit, partial(present, state))
 
     return await broker.readers.scan(look)
@@ -74,6 +72,6 @@ async def close(broker: Broker, caller: Participant | Outsider, session_id: str)
         by = session.principal if isinstance(caller, Outsider) else caller.name
         if entries := sessions.close(state, session, by):
             transaction.append(entries)
-        return present(state, state.require(Session, session_id))
+        return present(state, state.require(CallerSession, session_id))
 
     return await broker.writer.write(job)

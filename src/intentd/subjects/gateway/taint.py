@@ -1,13 +1,12 @@
 """Recording that an agent was handed untrusted content, and clearing that."""
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
 from intentd.kernel.exposure import Exposure
-from intentd.kernel.rights import require_owner
+from intentd.kernel.records import Participant
 from intentd.kernel.transaction import Transaction
 from intentd.protocol import views
 from intentd.subjects.gateway.rules import taint
-from intentd.subjects.participants import broker_participants
+from intentd.subjects.participants import commands
 
 
 async def hand_over(broker: Broker, name: str, shown: Exposure) -> None:
@@ -22,11 +21,10 @@ async def hand_over(broker: Broker, name: str, shown: Exposure) -> None:
 
 
 async def clear(broker: Broker, caller: Participant, name: str) -> views.Participant:
-    require_owner(caller, "clear a taint")
 
     def job(transaction: Transaction) -> str:
         if entries := taint.clear(transaction.state, name, "the owner cleared it", caller.name):
             transaction.append(entries)
         return name
 
-    return await broker_participants.write_and_show(broker, job)
+    return await commands.submit_and_show(broker, caller, "clear a taint", job)

@@ -1,24 +1,32 @@
 """Reading the log: replay, threads and lineage."""
 
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from intentd.kernel import all_event_queries, presenting
-from intentd.kernel.all_records import Participant, Task, Thread
+from intentd.kernel import presenting
 from intentd.kernel.broker import Broker
 from intentd.kernel.delivery import receipt
-from intentd.kernel.rights import sees_thread
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.kernel.waiters import LOG
 from intentd.protocol import views
 from intentd.protocol.names import LARGEST_ID, fold
 from intentd.protocol.problems import not_found
 from intentd.protocol.requests import Paging, ReplayQuery
-from intentd.store.log import EventRow
+from intentd.store.connection import Connection
+from intentd.store.log import COLUMNS, EventRow
+from intentd.store.moments import to_us
+from intentd.store.select import Select
 from intentd.subjects.gateway import reads as gateway_reads
-from intentd.subjects.gateway.records import Provider, Session
-from intentd.subjects.messages.rules import has_ended
+from intentd.subjects.gateway.records import CallerSession, Provider
+from intentd.subjects.messages.records import Thread
+from intentd.subjects.messages.rules import sees_thread
+from intentd.subjects.tasks.reads import GUEST_OF, project_condition
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import thread_has_ended
 
 _ID_COLUMNS = {"th": "thread_id", "a": "approval_id", "h": "hook_id"}
 
@@ -33,7 +41,7 @@ async def replay(
             if task is None or query.thread_id not in (None, task.thread_id):
                 return views.Page([], more=False)
             narrowed = replace(query, thread_id=task.thread_id)
-        rows = all_event_queries.replay(state.db, reader, narrowed)
+        rows = stored_events(state.db, reader, narrowed)
         return presenting.page(rows, query.limit, partial(presenting.event, state))
 
     return await broker.waiters.until(
@@ -49,14 +57,14 @@ async def thread(
         if record is None or not sees_thread(reader, record):
             raise not_found("thread", thread_id)
         query = ReplayQuery(thread_id=thread_id, **asdict(paging))
-        rows = all_event_queries.replay(state.db, reader, query)
+        rows = stored_events(state.db, reader, query)
         found = presenting.page(rows, paging.limit, partial(_with_receipts, state))
         return views.Thread(
             thread_id=thread_id,
             task_id=record.task_id,
             project=record.project,
             started_by=record.started_by,
-            ended=has_ended(state, record),
+            ended=thread_has_ended(state, record),
             items=found.items,
             more=found.more,
         )
@@ -77,9 +85,9 @@ async def lineage(
         seed = _seed(state, fold(identifier))
         if seed is None and (asked := gateway_reads.by_any_key(state, reader, identifier)):
             seed = "delegation_id", asked.delegation_id
-        if seed is None or not all_event_queries.can_see_any(state.db, reader, *seed):
+        if seed is None or not _can_see_any(state.db, reader, *seed):
             raise not_found("event, task, thread, approval, hook or request", identifier)
-        rows = all_event_queries.lineage(state.db, reader, *seed, paging)
+        rows = _lineage(state.db, reader, *seed, paging)
         return presenting.page(rows, paging.limit, partial(presenting.event, state))
 
     return await broker.readers.scan(look)
@@ -98,7 +106,66 @@ def _seed(state: StoredState, identifier: str) -> tuple[str, str | int] | None:
         return "delegation_id", asked.delegation_id
     begun = (
         state.get(Participant, identifier)
-        or state.get(Session, identifier)
+        or state.get(CallerSession, identifier)
         or state.get(Provider, identifier)
     )
     return ("event_id", begun.event_id) if begun else None
+
+
+def stored_events(db: Connection, reader: Participant, query: ReplayQuery) -> Iterator[EventRow]:
+    """A task's events are those of its thread, so the caller has turned one id into the other."""
+    select = Select(f"SELECT {COLUMNS} FROM events e").equal("e.thread_id", query.thread_id)
+    # A thread is always the narrower filter; concatenating keeps the planner off the kind index.
+    select.equal("e.kind || ''" if query.thread_id else "e.kind", query.kind)
+    if query.since:
+        select.where("e.created_at_us >= ?", to_us(query.since))
+    if query.until:
+        select.where("e.created_at_us <= ?", to_us(query.until))
+    return map(EventRow._make, only_visible_events(select, reader).page(db, "e.event_id", query))
+
+
+def _can_see_any(db: Connection, reader: Participant, column: str, value: Any) -> bool:
+    select = Select("SELECT 1 FROM events e").equal(f"e.{column}", value)
+    return any(only_visible_events(select, reader).page(db, "e.event_id", Paging()))
+
+
+def _lineage(
+    db: Connection, reader: Participant, column: str, value: Any, paging: Paging
+) -> Iterator[EventRow]:
+    """The events with `value` in `column`, all that caused them, and all that they caused."""
+    select = Select(
+        f"""
+        WITH RECURSIVE
+          causes (event_id, caused_by) AS (
+            SELECT event_id, caused_by FROM events WHERE {column} = ?
+            UNION SELECT e.event_id, e.caused_by
+            FROM causes c JOIN events e ON e.event_id = c.caused_by),
+          consequences (event_id) AS (
+            SELECT event_id FROM events WHERE {column} = ?
+            UNION SELECT e.event_id FROM consequences c JOIN events e ON e.caused_by = c.event_id)
+        SELECT {COLUMNS}
+        FROM (SELECT event_id FROM causes UNION SELECT event_id FROM consequences) AS related
+        CROSS JOIN events e""",
+        value,
+        value,
+    ).where("e.event_id = related.event_id")
+    # As a sum, the position cannot tempt a planner to walk the whole log in its order.
+    rows = only_visible_events(select, reader).page(db, "related.event_id + 0", paging)
+    return map(EventRow._make, rows)
+
+
+def only_visible_events(select: Select, reader: Participant) -> Select:
+    """For events aliased `e`: what it sent or received, and what is of its project, its tasks or
+    its own calls.
+    """
+    if reader.is_owner:
+        return select
+    in_project, project = project_condition("e.project", reader)
+    return select.where(
+        f"(e.private = 0 AND ({in_project} OR e.task_id IN ({GUEST_OF}))) OR e.sender = ? "
+        "OR EXISTS (SELECT 1 FROM inbox i WHERE i.participant = ? AND i.event_id = e.event_id) "
+        "OR EXISTS (SELECT 1 FROM delegations d "
+        "WHERE d.delegation_id = e.delegation_id AND d.caller = ?)",
+        *project,
+        *[reader.name] * 4,
+    )

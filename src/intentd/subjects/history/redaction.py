@@ -2,39 +2,29 @@
 
 from functools import partial
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
-from intentd.kernel.rights import require_owner
+from intentd.kernel.records import Participant
+from intentd.kernel.submit import scrub, submit
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import Entry
 from intentd.protocol import views
 from intentd.protocol.facts import EventRedacted
 from intentd.protocol.gateway_facts import ArtifactCreated
 from intentd.protocol.problems import Refusal, not_found
 from intentd.store import blobs, log
-from intentd.store.errors import StoreError
+from intentd.store.entries import Entry
 from intentd.store.log import EventRow
+from intentd.subjects.gateway.evidence import erase
 from intentd.subjects.gateway.records import Delegation, Evidence
-from intentd.subjects.gateway.rules import delegations, evidence
+from intentd.subjects.gateway.rules import delegations
 
 
 async def redact(broker: Broker, caller: Participant, event_id: int) -> views.Redaction:
     """Safe to repeat, which finishes the job if scrubbing was cut short."""
-    require_owner(caller, "redact an event")
-    redaction = await broker.writer.write(partial(_erase, caller.name, event_id))
+    redaction = await submit(
+        broker, caller, "redact an event", partial(_erase, caller.name, event_id)
+    )
     await scrub(broker)
     return redaction
-
-
-async def scrub(broker: Broker) -> None:
-    try:
-        await broker.writer.between_batches(lambda db: db.scrub())
-    except StoreError as error:
-        raise Refusal(
-            "store_unavailable",
-            f"The content is erased, but traces may be left on disk. {error}",
-            "Clear that, then repeat this.",
-        ) from error
 
 
 def _erase(sender: str, event_id: int, transaction: Transaction) -> views.Redaction:
@@ -61,7 +51,7 @@ def _erase_copies(sender: str, row: EventRow, transaction: Transaction) -> None:
     db, state = transaction.db, transaction.state
     assert row.delegation_id
     for held in state.find(Evidence, delegation_id=row.delegation_id):
-        purge(transaction, sender, held)
+        erase(transaction, sender, held)
     asked = state.require(Delegation, row.delegation_id)
     if entries := delegations.call_off(state, asked, "its content was redacted"):
         transaction.append(entries)
@@ -70,12 +60,6 @@ def _erase_copies(sender: str, row: EventRow, transaction: Transaction) -> None:
             blobs.erase(db, facts.sha256)
         if each.content is not None and each.event_id != row.event_id:
             _erase_one(sender, each, transaction)
-
-
-def purge(transaction: Transaction, sender: str, held: Evidence) -> None:
-    if entries := evidence.purge(transaction.state, sender, held):
-        transaction.append(entries)
-    blobs.erase(transaction.db, held.evidence_id)
 
 
 def _erase_one(sender: str, row: EventRow, transaction: Transaction) -> views.Redaction:

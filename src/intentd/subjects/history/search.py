@@ -1,23 +1,28 @@
 """Searching what was written, and keeping the index up with the log."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from msgspec.structs import replace
 
 from intentd.kernel import presenting
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
 from intentd.kernel.routing import known_project
 from intentd.kernel.state import StoredState
 from intentd.kernel.waiters import LOG
 from intentd.protocol import views
 from intentd.protocol.requests import SearchQuery
-from intentd.store import log, search_index
+from intentd.store import log, search_index, search_terms
+from intentd.store.connection import Connection
 from intentd.store.errors import StoreError
+from intentd.store.log import COLUMNS, EventRow
+from intentd.store.search_index import text_of
 from intentd.store.search_terms import Wanted
+from intentd.store.select import Select
+from intentd.subjects.history.reads import only_visible_events
 
 _QUIET_SECONDS = 2.0
 
@@ -34,7 +39,7 @@ async def find(broker: Broker, reader: Participant, query: SearchQuery) -> views
 
     def look(state: StoredState) -> views.Page[views.Event]:
         within = replace(query, project=known_project(state, query.project))
-        rows = search_index.matching(state.db, reader, wanted, within)
+        rows = _matching(state.db, reader, wanted, within)
         return presenting.page(rows, query.limit, partial(presenting.event, state))
 
     return await broker.readers.scan(look)
@@ -65,3 +70,19 @@ async def indexing(broker: Broker) -> AsyncIterator[None]:
         yield
     finally:
         following.cancel()
+
+
+def _matching(
+    db: Connection, reader: Participant, wanted: search_terms.Wanted, query: SearchQuery
+) -> Iterator[EventRow]:
+    select = (
+        Select(f"SELECT {COLUMNS} FROM search_index s CROSS JOIN events e")
+        .where(*db.terms_match(wanted.terms))
+        .where("e.event_id = s.rowid")
+        .equal("e.project", query.project)
+        .equal("e.task_id", query.task_id)
+        .equal("e.kind", query.kind)
+        .equal("e.sender", query.sender)
+    )
+    rows = map(EventRow._make, only_visible_events(select, reader).page(db, "s.rowid", query))
+    return (row for row in rows if row.content and wanted.is_in(text_of(row.content)))

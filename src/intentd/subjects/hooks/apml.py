@@ -4,10 +4,9 @@ from datetime import timedelta
 from hashlib import sha256
 
 from intentd.kernel import confinement, submit
-from intentd.kernel.all_records import Participant, Task
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
-from intentd.kernel.world import World
 from intentd.protocol import views
 from intentd.protocol.apml import hooks_in
 from intentd.protocol.decoding import to_intent, validate
@@ -15,7 +14,8 @@ from intentd.protocol.hooks import ApmlAnswer
 from intentd.protocol.intents import Envelope, ScheduleHook, new_intent_id
 from intentd.protocol.names import fold
 from intentd.protocol.problems import not_found
-from intentd.subjects.hooks import broker_hooks
+from intentd.subjects.hooks import reads
+from intentd.subjects.tasks.records import Task
 
 # APML has no word for when to stop waiting.
 _LONGEST_WAIT = timedelta(days=7)
@@ -42,13 +42,13 @@ async def admit(broker: Broker, author: Participant, answer: ApmlAnswer) -> view
         intent.envelope.intent_id = f"{answer_id}#{number}"
         proposed.append(intent)
     stored = await submit.send_together(broker, author, proposed)
-    items = [await broker_hooks.get(broker, author, str(event.hook_id)) for event, _ in stored]
+    items = [await reads.get(broker, author, str(event.hook_id)) for event, _ in stored]
     return views.Page(items, more=False)
 
 
 async def _thread_of(broker: Broker, author: Participant, task_id: str) -> str:
     def look(state: StoredState) -> str:
-        world = confinement.world_of(World(state, broker.clock.now(), broker.settings), author)
+        world = confinement.world_of(broker.world(state), author)
         if task := world.state.get(Task, fold(task_id)):
             return task.thread_id
         raise not_found("task", task_id)

@@ -3,11 +3,10 @@
 from msgspec.structs import replace
 
 from intentd.kernel import routing
-from intentd.kernel.all_records import Participant, Task, Thread
-from intentd.kernel.rights import sees_approval, sees_thread
-from intentd.kernel.rules import Evolvers
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import declare_named
+from intentd.kernel.rules import Rules
 from intentd.kernel.world import (
-    Entry,
     MutableState,
     Proposal,
     State,
@@ -20,7 +19,19 @@ from intentd.kernel.world import (
 from intentd.protocol import facts as f
 from intentd.protocol.intents import EndThread, SendMessage
 from intentd.protocol.names import BROKER
-from intentd.protocol.problems import Refusal, invalid, not_found
+from intentd.protocol.problems import Refusal, invalid
+from intentd.store.entries import Entry
+from intentd.subjects.messages.records import Thread
+
+rules = Rules()
+
+
+def sees_thread(reader: Participant, thread: Thread) -> bool:
+    """A member from another project sees the thread, but in it only what it sent or received."""
+    return reader.is_owner or reader.belongs_to(thread.project) or reader.name in thread.members
+
+
+declare_named(Thread, "thread_id", lambda _, reader, it: sees_thread(reader, it), is_implied=True)
 
 
 def not_a_party(identifier: str) -> Refusal:
@@ -36,10 +47,6 @@ def require_member(sender: Participant, thread: Thread) -> None:
         raise not_a_party(thread.task_id or thread.thread_id)
 
 
-def has_ended(state: State, thread: Thread) -> bool:
-    return state.require(Task, thread.task_id).is_final if thread.task_id else thread.ended
-
-
 def _standing_in(state: State, name: str) -> str:
     """Whoever has adopted `name`, or has adopted that one in turn; else `name` itself."""
     line = [name]
@@ -52,8 +59,9 @@ def _others(state: State, thread: Thread, sender: Participant) -> tuple[str, ...
     return without(union([_standing_in(state, name) for name in thread.members]), sender.name)
 
 
+@rules.decide(SendMessage)
 def send_message(world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
-    sender, to, thread, task = proposal.sender, proposal.to, proposal.thread, proposal.task
+    sender, to, thread = proposal.sender, proposal.to, proposal.about(Thread)
     entry = Entry(facts=f.MessageSent(wake=proposal.body.wake), wakes=proposal.body.wake)
     if thread:
         require_member(sender, thread)
@@ -67,23 +75,14 @@ def send_message(world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
         entry.recipients = routing.route(world.state, sender, to, thread)
         if thread is None:
             entry.project = routing.project_for(world.state, sender, to)
-    elif task and not (task.holders or task.is_final or sender.name in task.candidates):
-        entry.facts = f.MessageSent(wake=proposal.body.wake, kept=True)
-        entry.recipients = without(union([task.requester], task.candidates), sender.name)
-    elif task:
-        others = task.parties_other_than(sender.name)
-        entry.recipients = others or without(task.candidates, sender.name)
-    elif thread:
+    elif thread and not thread.task_id:
         entry.recipients = _others(world.state, thread, sender)
-    if proposal.approval:
-        if not sees_approval(world.state, sender, proposal.approval):
-            raise not_found("approval", proposal.approval.approval_id)
-        entry.caused_by = proposal.approval.event_id
     return [entry]
 
 
+@rules.decide(EndThread)
 def end(world: World, proposal: Proposal[EndThread]) -> list[Entry]:
-    sender, thread = proposal.sender, proposal.thread
+    sender, thread = proposal.sender, proposal.about(Thread)
     if thread is None:
         raise invalid("end_thread needs `thread_id`.")
     require_member(sender, thread)
@@ -113,11 +112,7 @@ def end(world: World, proposal: Proposal[EndThread]) -> list[Entry]:
     ]
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(f.TaskRequested)
-def _open(state: MutableState, entry: Entry, _: f.Facts) -> None:
+def _open(state: MutableState, entry: Entry) -> None:
     assert entry.thread_id
     use_id(state, entry.thread_id)
     state.put(
@@ -132,11 +127,11 @@ def _open(state: MutableState, entry: Entry, _: f.Facts) -> None:
     )
 
 
-@evolvers.on(f.Facts, having="thread_id")
+@rules.evolve_any("thread_id")
 def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     thread = state.get(Thread, entry.thread_id)
     if thread is None:
-        _open(state, entry, facts)
+        _open(state, entry)
     elif isinstance(facts, f.ThreadEnded):
         state.put(replace(thread, ended=True))
     elif not entry.private and (newcomers := without(_present(entry), *thread.members)):

@@ -2,12 +2,17 @@
 
 from typing import NamedTuple, get_args
 
-from intentd.kernel import all_record_queries
-from intentd.kernel.all_records import Approval, Task
 from intentd.kernel.broker import Broker
 from intentd.kernel.state import StoredState
-from intentd.protocol.requests import ACTIVE_STATUSES, Presence
+from intentd.protocol.requests import (
+    ACTIVE_STATUSES,
+    Presence,
+)
 from intentd.store import log
+from intentd.store.connection import Connection
+from intentd.store.views import VIEWS
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.tasks.records import Task
 
 
 class Census(NamedTuple):
@@ -25,11 +30,13 @@ async def take(broker: Broker) -> Census:
                 agents[broker.attendance.presence(each.name)] += 1
         return Census(
             events=log.head(state.db).event_id,
-            approvals=all_record_queries.count(state.db, Approval, "pending"),
-            tasks={
-                each: all_record_queries.count(state.db, Task, each) for each in ACTIVE_STATUSES
-            },
+            approvals=_count(state.db, Approval, "pending"),
+            tasks={each: _count(state.db, Task, each) for each in ACTIVE_STATUSES},
             agents=agents,
         )
 
     return await broker.readers.scan(look)
+
+
+def _count(db: Connection, shape: type[Task | Approval], status: str) -> int:
+    return int(db.value(f"SELECT count(*) FROM {VIEWS[shape].table} WHERE status = ?", (status,)))

@@ -3,19 +3,28 @@
 from collections.abc import Iterable
 from functools import partial
 
-from intentd.kernel import all_event_queries
-from intentd.kernel.all_records import Approval, Hook, Participant, Task, Thread
+from intentd.kernel import inboxes
 from intentd.kernel.broker import Broker
 from intentd.kernel.delivery import cursor_of, receipt
-from intentd.kernel.rights import sees_approval, sees_hook, sees_participant, sees_task
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import sees_participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.names import fold, nearest
 from intentd.protocol.problems import not_found
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import sees_approval
+from intentd.subjects.approvals.subjects import SUBJECTS
 from intentd.subjects.gateway import reads as gateway_reads
 from intentd.subjects.gateway.records import Delegation
-from intentd.subjects.waking import rules_wakes, signals
+from intentd.subjects.hooks.records import Hook
+from intentd.subjects.hooks.rules.table import sees_hook
+from intentd.subjects.messages.records import Thread
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task
+from intentd.subjects.waking import rules as waking
+from intentd.subjects.waking import signals
 
 _MOST_NAMED = 3
 _DEEPEST_DEPENDENCY = 3
@@ -49,7 +58,7 @@ class _Doctor:
             return "has been gone for long"
         if broker.attendance.presence(name) == "offline":
             return "has closed its window" if who.client else "is offline"
-        if rules_wakes.is_paused(state, name):
+        if waking.is_paused(state, name):
             return "is paused"
         return _BRAKES.get(signals.outlook(broker, state, name).held_by or "")
 
@@ -82,14 +91,7 @@ class _Doctor:
         return f"{waits}, which {self.task(needed, depth + 1)[1]}{never}"
 
     def _decision(self, approval: Approval) -> str:
-        what = {
-            "claim": f"{approval.asker}'s claim",
-            "result": f"{approval.asker}'s result",
-            "permission": f"{approval.asker}'s permission prompt",
-            "tool_call": f"{approval.asker}'s tool call",
-            "evidence": "a held result",
-            "provider": "a quarantine",
-        }.get(approval.subject, f"{approval.asker}'s {approval.subject}")
+        what = SUBJECTS[approval.subject].described_as.format(asker=approval.asker)
         deciders = _listed(approval.approvers)
         waits = f"waits for {deciders} to decide on {what} ({approval.approval_id})"
         return waits + self._but(approval.approvers)
@@ -116,7 +118,7 @@ class _Doctor:
         for holder in task.holders:
             prompts = self._state.find(Approval, status="pending", asker=holder.name)
             for each in prompts:
-                is_own = each.subject in ("permission", "tool_call", "evidence")
+                is_own = SUBJECTS[each.subject].blocks_asker
                 if is_own and sees_approval(self._state, self._reader, each):
                     return True, self._decision(each)
             if why := self.absence(holder.name):
@@ -159,7 +161,7 @@ class _Doctor:
             if sees_approval(self._state, self._reader, each):
                 return True, self._decision(each)
         acked = cursor_of(self._state, who.name).acked
-        has_unread = all_event_queries.count_items(self._state.db, who.name, acked, 1)
+        has_unread = inboxes.count_items(self._state.db, who.name, acked, 1)
         return False, "has unread items" if has_unread else "waits for nothing"
 
 

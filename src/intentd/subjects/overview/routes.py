@@ -1,22 +1,40 @@
-"""The routes for finding things out: search, and why something is stuck."""
+"""The routes that say who is here, and what waits for whom."""
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
-from intentd.protocol import views
-from intentd.protocol.requests import SearchQuery
-from intentd.subjects.history import search
-from intentd.subjects.overview import diagnosis
+from intentd.kernel.records import Participant
+from intentd.protocol import requests, views
+from intentd.subjects.overview import diagnosis, participants, status
 from intentd.web.routes import Routes
 
 routes = Routes()
 
 
-@routes.on("GET", "/search")
-async def search_events(
-    broker: Broker, caller: Participant, query: SearchQuery
-) -> views.Page[views.Event]:
-    """The events that you may read whose text has every word of `q`, newest first."""
-    return await search.find(broker, caller, query)
+@routes.on("GET", "/status")
+async def read_status(broker: Broker, caller: Participant) -> views.Status:
+    """Who is here, what each holds, and what waits for you."""
+    return await status.read(broker, caller)
+
+
+@routes.on("GET", "/participants")
+async def list_participants(
+    broker: Broker, caller: Participant, query: requests.ParticipantQuery
+) -> views.Page[views.Participant]:
+    """List participants. Retired windows appear only under the status `retired` or `all`."""
+    return await participants.listing(broker, caller, query)
+
+
+@routes.on("GET", "/participants/{participant}")
+async def read_participant(
+    broker: Broker, caller: Participant, participant: str
+) -> views.Participant:
+    """One participant."""
+    return await participants.get(broker, caller, participant)
+
+
+@routes.on("GET", "/me")
+async def read_self(broker: Broker, caller: Participant) -> views.Participant:
+    """The token's holder."""
+    return await participants.get(broker, caller, caller.name)
 
 
 @routes.on("GET", "/diagnosis/{id}")

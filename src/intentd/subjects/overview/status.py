@@ -7,23 +7,26 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from intentd.kernel import all_event_queries, all_record_queries, exposure, presenting
-from intentd.kernel.all_records import Approval, Participant, Relation, Reservation, Task
+from intentd.kernel import exposure, inboxes, presenting
 from intentd.kernel.broker import Broker
 from intentd.kernel.delivery import cursor_of
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
 from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalQuery, TaskQuery
 from intentd.store import log
 from intentd.subjects.approvals import reads as approval_reads
+from intentd.subjects.approvals.records import Approval
 from intentd.subjects.gateway.rules import taint
-from intentd.subjects.hooks import broker_hooks
-from intentd.subjects.overview import broker_window_reports
-from intentd.subjects.participants import broker_participants
+from intentd.subjects.hooks import reads as hook_reads
+from intentd.subjects.overview import participants, windows
+from intentd.subjects.overview.windows import LeftWork
 from intentd.subjects.permissions import rules as permissions
 from intentd.subjects.reservations import reads as reservation_reads
+from intentd.subjects.reservations.records import Reservation
 from intentd.subjects.tasks import reads as task_reads
-from intentd.subjects.waking import rules_wakes
+from intentd.subjects.tasks.records import Relation, Task
+from intentd.subjects.waking import rules as waking
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -34,16 +37,16 @@ _WITHHELD = "[untrusted content: reading this {} taints you]"
 
 async def read(broker: Broker, reader: Participant) -> views.Status:
     def look(state: StoredState) -> tuple[views.Status, list[str], int]:
-        here = broker_window_reports.overview(broker, state, reader)
+        here = windows.overview(broker, state, reader)
         return _read(broker, reader, here, state), here.finished, log.head(state.db).event_id
 
     status, finished, as_of_event_id = await broker.readers.scan(look)
-    broker.left_work.forget(finished, as_of_event_id)
+    broker.part(LeftWork).forget(finished, as_of_event_id)
     return status
 
 
 def _read(
-    broker: Broker, reader: Participant, here: broker_window_reports.Overview, state: StoredState
+    broker: Broker, reader: Participant, here: windows.Overview, state: StoredState
 ) -> views.Status:
     truncated = ["participants"] if here.more else []
 
@@ -54,27 +57,27 @@ def _read(
         return page.items
 
     def mine(relation: Relation) -> Iterable[Task]:
-        return all_record_queries.active_tasks_of(state.db, reader.name, relation)
+        return task_reads.active_tasks_of(state.db, reader.name, relation)
 
-    show_task = partial(task_reads.present, broker, state)
-    show_participant = broker_participants.presenter(broker, state, reader)
+    show_task = partial(task_reads.present_with_absences, broker, state)
+    show_participant = participants.presenter(broker, state, reader)
     # The reader's own come first, so that a long list never hides them.
     held_by_others = (
         task
         for status in ("blocked", "submitted", "in_progress", "assigned")
-        for task in all_record_queries.tasks(state.db, reader, TaskQuery(status=status))
+        for task in task_reads.visible(state.db, reader, TaskQuery(status=status))
         if reader.name not in task.assignees
     )
     questions = (
-        presenting.question(state, task.task_id, question)
-        for task, question in all_record_queries.questions_for(state.db, reader.name)
+        task_reads.present_question(state, task.task_id, question)
+        for task, question in task_reads.questions_for(state.db, reader.name)
     )
     pending = approval_reads.visible(state, reader, ApprovalQuery(status="pending"))
-    failed_runs = broker_hooks.failed_runs(state, reader, broker.clock.now())
+    failed_runs = hook_reads.failed_runs(state, reader, broker.clock.now())
     acked = cursor_of(state, reader.name).acked
     return views.Status(
         me=show_participant(reader),
-        unread=all_event_queries.count_items(state.db, reader.name, acked, MAX_PAGE_ITEMS),
+        unread=inboxes.count_items(state.db, reader.name, acked, MAX_PAGE_ITEMS),
         participants=list(map(show_participant, here.participants)),
         held=first("held", chain(mine("assignee"), held_by_others), partial(_held, state, reader)),
         requested=first("requested", mine("requester"), show_task),
@@ -85,15 +88,13 @@ def _read(
             (each for each in pending if _concerns(reader, each)),
             partial(_pending, state, reader),
         ),
-        hooks=first(
-            "hooks", broker_hooks.of(state, reader.name), partial(broker_hooks.present, state)
-        ),
+        hooks=first("hooks", hook_reads.of(state, reader.name), partial(hook_reads.present, state)),
         failed_runs=first("failed_runs", failed_runs, lambda run: run),
         windows=here.windows,
         reservations=[
             _reserved(state, reader, each) for each in reservation_reads.visible(state, reader)
         ],
-        all_paused=rules_wakes.is_paused(state, reader.person),
+        all_paused=waking.is_paused(state, reader.person),
         away=permissions.is_away(state, reader.person),
         truncated=truncated,
     )
@@ -102,9 +103,9 @@ def _read(
 def _held(state: StoredState, reader: Participant, task: Task) -> views.Task:
     """A glance at who holds what must not spread a taint through the whole project."""
     if reader.kind == "human" or reader.name in (task.requester, *task.assignees):
-        return presenting.task(state, task)
+        return task_reads.present(state, task)
     with exposure.Watch() as untrusted:
-        shown = presenting.task(state, task)
+        shown = task_reads.present(state, task)
     if not untrusted:
         return shown
     return replace(
@@ -123,9 +124,9 @@ def _held(state: StoredState, reader: Participant, task: Task) -> views.Task:
 def _pending(state: StoredState, reader: Participant, approval: Approval) -> views.Approval:
     """Nor must a prompt or a call that is left over from a cleared context bring its taint back."""
     if reader.kind == "human" or reader.name in approval.approvers or approval.subject == "request":
-        return presenting.approval(state, approval)
+        return approval_reads.present(state, approval)
     with exposure.Watch() as untrusted:
-        shown = presenting.approval(state, approval)
+        shown = approval_reads.present(state, approval)
     if not untrusted:
         return shown
     title = shown.title if approval.delegation_id else _WITHHELD.format("approval")

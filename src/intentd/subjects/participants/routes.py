@@ -1,7 +1,7 @@
-"""The routes by which people and agents on other machines come and go."""
+"""The routes by which people and agents come and go."""
 
-from intentd.kernel.all_records import Participant
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
 from intentd.protocol import requests, views
 from intentd.protocol.problems import Refusal
 from intentd.subjects.participants import commands
@@ -9,6 +9,37 @@ from intentd.web.routes import Routes
 from intentd.web.site import Site
 
 routes = Routes()
+
+
+@routes.on("POST", "/participants", access="join", status=201)
+async def register(
+    broker: Broker, caller: Participant | None, body: requests.Registration
+) -> views.Credentials:
+    """Register a participant, with the owner's token or a join token.
+
+    With a person's token or join token, it is an agent of theirs, named `PERSON.NAME`.
+    """
+    return await commands.register(broker, caller, body)
+
+
+@routes.on("PATCH", "/participants/{participant}")
+async def change_participant(
+    broker: Broker, caller: Participant, participant: str, body: requests.ParticipantChange
+) -> views.Participant:
+    """Replace a participant's roles or capabilities. For the owner."""
+    return await commands.change(broker, caller, participant, body)
+
+
+@routes.on("POST", "/participants/{participant}/tokens", status=201)
+async def issue_token(broker: Broker, caller: Participant, participant: str) -> views.Credentials:
+    """Give a participant another token. For the owner or its person."""
+    return await commands.issue_token(broker, caller, participant)
+
+
+@routes.on("DELETE", "/participants/{participant}/tokens")
+async def revoke_tokens(broker: Broker, caller: Participant, participant: str) -> views.Participant:
+    """Revoke all of a participant's tokens, and a person's agents'. For the owner or its person."""
+    return await commands.revoke_tokens(broker, caller, participant)
 
 
 @routes.on("POST", "/invitations", status=201)

@@ -2,16 +2,32 @@
 
 from datetime import timedelta
 
-from intentd.kernel.all_records import Approval, Participant, Switch
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, Proposal, State, World, next_id, without
+from intentd.kernel.records import Participant, Switch
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import MutableState, Proposal, State, World, next_id, without
 from intentd.protocol import facts as f
 from intentd.protocol.intents import RequestPermission
 from intentd.protocol.names import OWNER
 from intentd.protocol.problems import Refusal
-from intentd.subjects.approvals import rules_approvals
+from intentd.store.entries import Entry
+from intentd.subjects.approvals import rules as approvals
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.subjects import ApprovalSubject
+
+rules = Rules()
+
 
 _AWAY = "away"
+
+
+ApprovalSubject(
+    name="permission",
+    described_as="{asker}'s permission prompt",
+    is_a_dialog=True,
+    blocks_asker=True,
+    can_be_withdrawn=True,
+    tells_asker=False,  # its adapter waits for the answer, so its model needs no word
+)
 
 
 def _switch_of(person: str | None) -> str:
@@ -24,6 +40,7 @@ def is_away(state: State, person: str | None = None) -> bool:
     return bool(switch and switch.on)
 
 
+@rules.decide(RequestPermission)
 def request(world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
     sender, body = proposal.sender, proposal.body
     if body.hides_dialog and not is_away(world.state, sender.person):
@@ -53,7 +70,7 @@ def _deciders(world: World, asker: Participant) -> tuple[str, ...]:
     if asker.person:
         return (asker.person,)
     roster = world.state.roster()
-    holders = rules_approvals.unconfined_approvers(world, asker.project)
+    holders = approvals.unconfined_approvers(world, asker.project)
     local = tuple(name for name in holders if roster[name].person is None)
     return without(local, asker.name) or local
 
@@ -72,7 +89,7 @@ def is_blocked(state: State, name: str) -> bool:
 
 def retire_all(state: State, name: str, reason: str) -> list[Entry]:
     """A window's dialogs do not outlive its turn."""
-    return [rules_approvals.cancel(each, reason) for each in _pending(state, asker=name)]
+    return [approvals.cancel(each, reason) for each in _pending(state, asker=name)]
 
 
 def set_away(state: State, away: bool, person: str | None = None) -> list[Entry]:
@@ -84,13 +101,10 @@ def set_away(state: State, away: bool, person: str | None = None) -> list[Entry]
     ]
     return [
         Entry(facts=f.AwayChanged(away=away), sender=person or OWNER, private=True),
-        *(rules_approvals.cancel(each, "the user is back at the window") for each in hidden),
+        *(approvals.cancel(each, "the user is back at the window") for each in hidden),
     ]
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(f.AwayChanged)
+@rules.evolve(f.AwayChanged)
 def _on_away(state: MutableState, entry: Entry, facts: f.AwayChanged) -> None:
     state.put(Switch(_switch_of(entry.sender), facts.away, entry.event_id, entry.at))

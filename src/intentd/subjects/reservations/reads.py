@@ -1,12 +1,13 @@
 """Reading path reservations."""
 
 from intentd.kernel import exposure
-from intentd.kernel.all_records import Participant, Reservation
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.kernel.world import State
 from intentd.protocol import views
 from intentd.store import log
+from intentd.subjects.reservations.records import Reservation
 
 
 def visible(state: State, reader: Participant) -> list[Reservation]:

@@ -6,17 +6,23 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Participant, Reservation, Task
+from intentd.kernel.records import Participant
 from intentd.kernel.rights import keeps
 from intentd.kernel.routing import known_project, require_within
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, Liveness, MutableState, Proposal, State, World, set_timer
+from intentd.kernel.rules import Rules, Stage
+from intentd.kernel.world import Liveness, MutableState, Proposal, State, World, set_timer
 from intentd.protocol import facts as f
 from intentd.protocol.intents import ReleasePaths, ReservePaths
 from intentd.protocol.problems import Refusal, invalid
 from intentd.protocol.taint import Taint
+from intentd.store.entries import Entry
 from intentd.subjects.reservations import globs
-from intentd.subjects.tasks.rules.rules_tasks import require_assignee, task_of
+from intentd.subjects.reservations.records import Reservation
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import HOLDERS_LEAVE, require_assignee, task_of
+
+rules = Rules()
+
 
 RESERVATION_TIMER = "reservation"
 MAX_PATHS_HELD = 200
@@ -60,10 +66,11 @@ def describe(reservation: Reservation) -> str:
     return f"{reservation.holder} has reserved it{purpose}{until}"
 
 
+@rules.decide(ReservePaths)
 def reserve(world: World, proposal: Proposal[ReservePaths]) -> list[Entry]:
     sender, seconds = proposal.sender, proposal.body.ttl_seconds
     paths = _normalised(proposal.body.paths)
-    task = task_of(proposal) if proposal.task else None
+    task = task_of(proposal) if proposal.about(Task) else None
     if task:
         require_assignee(task, sender.name)
     else:
@@ -112,8 +119,9 @@ def _require_free(state: State, paths: tuple[str, ...], others: list[Reservation
                 )
 
 
+@rules.decide(ReleasePaths)
 def release(world: World, proposal: Proposal[ReleasePaths]) -> list[Entry]:
-    sender, task = proposal.sender, proposal.task
+    sender, task = proposal.sender, proposal.about(Task)
     holder = proposal.body.holder or sender.name
     if holder != sender.name and not keeps(sender, world.state.roster().get(holder)):
         raise Refusal("not_permitted", "You may release only your own paths.", f"Ask {holder}.")
@@ -153,10 +161,12 @@ def _lapse(world: World, reservation: Reservation, reason: str) -> Entry:
     return _entry(reservation.project, task, facts, reservation.event_id)
 
 
+@rules.timer(RESERVATION_TIMER)
 def expire(world: World, event_id: str, _: Liveness) -> list[Entry]:
     return [_lapse(world, world.state.require(Reservation, int(event_id)), "its time is up")]
 
 
+@rules.react(*HOLDERS_LEAVE, stage=Stage.SETTLE)
 def release_with_task(world: World, entry: Entry) -> list[Entry]:
     task = world.state.require(Task, entry.task_id)
     return [
@@ -175,10 +185,7 @@ def in_the_way(state: State, editor: Participant, path: str) -> Reservation | No
     return None
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(f.PathsReserved)
+@rules.evolve(f.PathsReserved)
 def _on_reserved(state: MutableState, entry: Entry, facts: f.PathsReserved) -> None:
     # Reserving again renews.
     _let_go(state, facts.paths, holder=entry.sender, project=facts.project)
@@ -195,17 +202,17 @@ def _on_reserved(state: MutableState, entry: Entry, facts: f.PathsReserved) -> N
     set_timer(state, RESERVATION_TIMER, str(entry.event_id), facts.expires_at)
 
 
-@evolvers.on(f.ReservationEnded)
+@rules.evolve(f.ReservationEnded)
 def _on_ended(state: MutableState, entry: Entry, facts: f.ReservationEnded) -> None:
     _let_go(state, facts.paths, event_id=entry.caused_by)
 
 
-@evolvers.on(f.PathsReleased)
+@rules.evolve(f.PathsReleased)
 def _on_released(state: MutableState, _: Entry, facts: f.PathsReleased) -> None:
     _let_go(state, facts.paths, holder=facts.holder)
 
 
-@evolvers.on(f.ParticipantAdopted)
+@rules.evolve(f.ParticipantAdopted)
 def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
     for each in state.find(Reservation, holder=facts.participant_id):
         state.put(replace(each, holder=facts.into))

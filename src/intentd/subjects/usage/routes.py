@@ -1,15 +1,21 @@
-"""Reading the tokens that agents have used."""
+"""The route that reads the tokens that agents have used."""
 
-from intentd.kernel.all_records import Participant, Task, Usage
 from intentd.kernel.broker import Broker
-from intentd.kernel.rights import keeps, sees_task
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import keeps
 from intentd.kernel.state import StoredState
 from intentd.kernel.world import State
 from intentd.protocol import views
-from intentd.protocol.windows import UsageQuery
+from intentd.protocol.windows import (
+    UsageQuery,
+)
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task
+from intentd.subjects.usage.records import Usage
+from intentd.web.routes import Routes
 
 
-async def listing(
+async def _listing(
     broker: Broker, reader: Participant, query: UsageQuery
 ) -> views.Page[views.Usage]:
     wanted = {"participant": query.participant_id, "task_id": query.task_id}
@@ -34,3 +40,14 @@ def _sees_usage(state: State, reader: Participant, usage: Usage) -> bool:
     if reader.name == usage.participant or keeps(reader, state.get(Participant, usage.participant)):
         return True
     return bool(usage.task_id) and sees_task(reader, state.require(Task, usage.task_id))
+
+
+routes = Routes()
+
+
+@routes.on("GET", "/usage")
+async def list_usage(
+    broker: Broker, caller: Participant, query: UsageQuery
+) -> views.Page[views.Usage]:
+    """Tokens used by each agent on each task, as far as clients report them."""
+    return await _listing(broker, caller, query)

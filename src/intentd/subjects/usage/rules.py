@@ -1,26 +1,33 @@
 """Tokens used, as clients report them, counted for each agent and task."""
 
-from intentd.kernel.all_records import LastTask, Task, Usage
-from intentd.kernel.rights import sees_task
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, Proposal, World
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import MutableState, Proposal, World
 from intentd.protocol import facts as f
 from intentd.protocol.intents import ReportUsage
+from intentd.store.entries import Entry
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import budget
 from intentd.subjects.messages.rules import not_a_party
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task
+from intentd.subjects.usage.records import LastTask, Usage
+
+rules = Rules()
+
 
 NO_TASK = ""
 
 _WORK = (f.TaskAccepted, f.ProgressReported, f.QuestionAsked, f.ResultSubmitted)
 
 
+@rules.decide(ReportUsage)
 def report(world: World, proposal: Proposal[ReportUsage]) -> list[Entry]:
     """Without a `task_id`, it counts for the task that the sender last worked on."""
-    sender, task, body = proposal.sender, proposal.task, proposal.body
+    sender, task, body = proposal.sender, proposal.about(Task), proposal.body
     if task and not sees_task(sender, task):
         raise not_a_party(task.task_id)
     last = world.state.get(LastTask, sender.name)
-    runs = budget.runs_to_bill(world.state, sender.name, proposal.hook)
+    runs = budget.runs_to_bill(world.state, sender.name, proposal.about(Hook))
     run = runs[-1] if runs else None
     facts = f.UsageReported(
         input_tokens=body.input_tokens,
@@ -41,16 +48,13 @@ def report(world: World, proposal: Proposal[ReportUsage]) -> list[Entry]:
     ]
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(*_WORK, having="task_id")
+@rules.evolve(*_WORK, having="task_id")
 def _on_work(state: MutableState, entry: Entry, _: f.Facts) -> None:
     assert entry.task_id
     state.put(LastTask(entry.sender, entry.task_id))
 
 
-@evolvers.on(f.UsageReported)
+@rules.evolve(f.UsageReported)
 def _on_reported(state: MutableState, entry: Entry, facts: f.UsageReported) -> None:
     name = entry.sender
     key = (name, facts.for_task or NO_TASK)

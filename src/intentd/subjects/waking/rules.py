@@ -1,11 +1,28 @@
-"""Which unread items are worth a model's turn, and whose turn it is at an offer."""
+"""When a window is nudged, and the brakes on that. Brakes hold wakes; they never drop items."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from intentd.kernel.all_records import Approval, OfferTurn, Task
-from intentd.kernel.world import Entry, Liveness, State, World
+from msgspec.structs import replace
+
+from intentd.kernel.delivery import cursor_of
+from intentd.kernel.records import Participant, Switch
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import Liveness, MutableState, State, World
 from intentd.protocol import facts as f
-from intentd.subjects.tasks.rules.rules_task_table import is_waiting
+from intentd.protocol.hook_facts import HookFired
+from intentd.protocol.names import BROKER, OWNER
+from intentd.store.entries import EPOCH, Entry
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.subjects import SUBJECTS
+from intentd.subjects.participants.rules import named
+from intentd.subjects.tasks.records import Stake, Task
+from intentd.subjects.tasks.rules.machine import TASK_ENDS, is_waiting
+from intentd.subjects.waking.records import BrakedChain, OfferTurn, Wake, WakeHistory
+
+rules = Rules()
+
 
 _OFFERS = (f.TaskRequested.KIND, f.TaskOffered.KIND)
 
@@ -33,10 +50,10 @@ def is_worth_a_turn(state: State, name: str, item: Entry) -> bool:
     if facts.opens:
         approval = state.require(Approval, item.approval_id)
         return approval.status == "pending" and name in approval.approvers
-    if isinstance(facts, f.ApprovalAnswered) and facts.subject in ("hook", "tool_call", "evidence"):
-        return facts.decision == "rejected"  # a yes is followed by the run or the result
+    if isinstance(facts, f.ApprovalAnswered) and not SUBJECTS[facts.subject].approving_wakes:
+        return facts.decision == "rejected"
     if isinstance(facts, f.ApprovalCancelled):
-        return state.require(Approval, item.approval_id).subject in ("request", "tool_call")
+        return SUBJECTS[state.require(Approval, item.approval_id).subject].cancelling_wakes
     if isinstance(facts, f.WorkWaiting):
         tasks = (state.require(Task, each) for each in (*facts.held, *facts.offered))
         return any(is_up_to(task, name) for task in tasks)
@@ -73,3 +90,292 @@ def anothers_turn_until(world: World, liveness: Liveness, name: str, task: Task)
         return None
     until = turn.since + timedelta(seconds=world.settings.wake.offer_seconds)
     return until if turn.since <= world.now < until else None
+
+
+_HOUR = timedelta(hours=1)
+# A woken window gets this long to look, before newer items wake it again.
+_TIME_TO_LOOK = timedelta(seconds=10)
+_MOST_TASKS_NAMED = 20
+_EVERYONE = "*"
+_PAUSED = "paused:"
+_PROGRESS = (f.TaskAccepted, f.ProgressReported, f.ResultSubmitted)
+
+
+class Plan(NamedTuple):
+    """Entries to append now; or the brake that holds, and when it is worth asking again."""
+
+    entries: tuple[Entry, ...] = ()
+    held_by: str | None = None
+    retry_at: datetime | None = None
+
+
+def history_of(state: State, name: str) -> WakeHistory:
+    return state.get(WakeHistory, name) or WakeHistory(name)
+
+
+def pause_of(state: State, name: str) -> Switch:
+    """A pause of `name`, of its person or of everyone holds, unless a narrower resume followed."""
+    # Only a person's agents have a dot after a person's name, so most names need no lookup.
+    agent = state.get(Participant, name) if "." in name else None
+    latest = Switch("", False, 0, EPOCH)
+    for whom in filter(None, (name, agent.person if agent else None, _EVERYONE)):
+        switch = state.get(Switch, f"{_PAUSED}{whom}")
+        if switch and switch.event_id > latest.event_id and not latest.on:
+            latest = switch
+    return latest
+
+
+def is_paused(state: State, name: str | None = None) -> bool:
+    return pause_of(state, name or _EVERYONE).on
+
+
+def told_through(state: State, name: str, route: f.Route) -> int:
+    """The last item that needs no nudge by this route.
+
+    A notice beside a tool result costs nothing, so ignoring it does not use up a batch's one turn.
+    """
+    cursor = cursor_of(state, name)
+    return max(cursor.acked, cursor.nudged if route == "tool_result" else cursor.woken)
+
+
+def plan(
+    world: World, liveness: Liveness, name: str, route: f.Route, items: Iterable[Entry], newest: int
+) -> Plan:
+    """`items` are those after `told_through` that the model has not been shown."""
+    state = world.state
+    due, offers, retry_at = [], [], None
+    for item in items:
+        if not is_worth_a_turn(state, name, item):
+            continue
+        if task := contested(state, name, item):
+            if route == "resume":  # an open window can take it
+                continue
+            if until := anothers_turn_until(world, liveness, name, task):
+                retry_at = min(retry_at or until, until)
+                continue
+            offers.append(task.task_id)
+        due.append(item)
+    if not due:
+        return Plan(retry_at=retry_at)
+    switch = pause_of(state, name)
+    if switch.on:
+        return Plan(held_by="paused")
+    depth, chain = min(_link(state, item, switch.event_id) for item in due)
+    if depth > world.settings.wake.max_chain:
+        told = state.get(BrakedChain, chain) is not None
+        return Plan(() if told else (_alarm(state, name, "chain", due[0], chain),), held_by="chain")
+    if route != "tool_result" and (held := _pace(world, name, route, switch.event_id, due[0])):
+        return held
+    facts = f.WindowNudged(
+        participant_id=name,
+        through=newest,
+        route=route,
+        depth=depth,
+        chain=chain,
+        offers=tuple(offers),
+    )
+    return Plan((Entry(facts=facts, private=True, caused_by=due[0].event_id),))
+
+
+def outlook(world: World, liveness: Liveness, name: str, items: Iterable[Entry]) -> Plan:
+    """A plan to look at and not to append: it has entries and a brake just when `plan` has.
+
+    One item that is due and within the chain's limit settles that, so the rest are not read.
+    """
+    state, deciding = world.state, []
+    resumed_event_id = pause_of(state, name).event_id
+    for item in items:
+        if not is_worth_a_turn(state, name, item):
+            continue
+        task = contested(state, name, item)
+        if task and anothers_turn_until(world, liveness, name, task):
+            continue
+        deciding.append(item)
+        if _link(state, item, resumed_event_id)[0] <= world.settings.wake.max_chain:
+            break
+    return plan(world, liveness, name, "wake", deciding, newest=0)
+
+
+def _link(state: State, item: Entry, resumed_event_id: int) -> tuple[int, int]:
+    """How many agent-to-agent wakes in a row this one would make, and where they began."""
+    behind = _agent_behind(state, item)
+    if behind is None or item.event_id < resumed_event_id:
+        return 0, item.event_id
+    sender = history_of(state, behind)
+    return sender.depth + 1, sender.chain if sender.depth else item.event_id
+
+
+def _agent_behind(state: State, item: Entry) -> str | None:
+    """None for a human's doing, for task progress, and for what only time brought about."""
+    facts, name = item.facts, item.sender
+    if isinstance(facts, f.TaskOffered):
+        name = BROKER if facts.reason == "ready" else facts.requester
+    elif isinstance(facts, f.TaskUnclaimed | f.DependencyFailed):
+        name = item.recipients[0]  # its own request, come back to it
+    elif isinstance(facts, HookFired) and facts.author not in item.recipients:
+        name = facts.author
+    if name == BROKER or isinstance(facts, _PROGRESS) or state.roster()[name].kind == "human":
+        return None
+    return name
+
+
+def _pace(
+    world: World, name: str, route: f.Route, resumed_event_id: int, cause: Entry
+) -> Plan | None:
+    history, cursor = history_of(world.state, name), cursor_of(world.state, name)
+    recent = [
+        wake.at
+        for wake in history.wakes
+        if _in_last_hour(wake.at, world.now) and wake.event_id > resumed_event_id
+    ]
+    if len(recent) >= world.settings.wake.max_per_hour:
+        told = history.alarmed_at and _in_last_hour(history.alarmed_at, world.now)
+        entries = () if told else (_alarm(world.state, name, "hourly", cause, None),)
+        return Plan(entries, held_by="hourly", retry_at=min(recent) + _HOUR)
+    unanswered = route != "turn_end" and cursor.woken > cursor.acked and recent
+    if unanswered and world.now < recent[-1] + _TIME_TO_LOOK:
+        return Plan(retry_at=recent[-1] + _TIME_TO_LOOK)
+    return None
+
+
+def _in_last_hour(moment: datetime, now: datetime) -> bool:
+    """A moment in the future is left over from a clock that was wrong."""
+    return now - _HOUR < moment <= now
+
+
+def _alarm(state: State, name: str, brake: str, cause: Entry, chain: int | None) -> Entry:
+    facts = f.WakesHeld(participant_id=name, brake=brake, chain=chain)
+    user = named(state, name).person or OWNER
+    return Entry(facts=facts, recipients=(user,), private=True, caused_by=cause.event_id)
+
+
+def withdraw_nudges(state: State, name: str) -> list[Entry]:
+    """A notice that never arrived, or went with its context, is owed again."""
+    cursor = cursor_of(state, name)
+    if cursor.nudged <= cursor.acked:
+        return []
+    return [Entry(facts=f.NudgesWithdrawn(participant_id=name), private=True)]
+
+
+def break_chain(state: State, name: str) -> list[Entry]:
+    """A human has typed in the window."""
+    if not history_of(state, name).depth:
+        return []
+    return [Entry(facts=f.ChainBroken(participant_id=name), private=True)]
+
+
+def remind_of_other_work(state: State, name: str) -> list[Entry]:
+    """A model that has dealt with one task tends to end its turn, and forget the rest.
+
+    It is reminded once for each task that it deals with, so a model that does nothing is left be.
+    """
+    freed_by = history_of(state, name).freed_by
+    if not freed_by:
+        return []
+    held, offered = (
+        [
+            stake.task_id
+            for stake in state.find(Stake, participant=name, relation=relation, active=True)
+            if stake.task_event_id < freed_by and is_up_to(state.require(Task, stake.task_id), name)
+        ][:_MOST_TASKS_NAMED]
+        for relation in ("assignee", "candidate")
+    )
+    if not (held or offered):
+        return []
+    facts = f.WorkWaiting(held=tuple(held), offered=tuple(offered))
+    return [Entry(facts=facts, recipients=(name,), private=True, caused_by=freed_by)]
+
+
+def pause(state: State, name: str | None, *, paused: bool, by: str = OWNER) -> Entry:
+    if name:
+        named(state, name)
+    if paused:
+        return Entry(facts=f.WakesPaused(participant_id=name), sender=by, private=True)
+    is_group = name is None or named(state, name).is_person
+    facts = f.WakesResumed(participant_id=name, keeps_pauses=is_group and is_paused(state, name))
+    return Entry(facts=facts, sender=by, private=True)
+
+
+@rules.evolve(f.NudgesWithdrawn)
+def _on_withdrawn(state: MutableState, _: Entry, facts: f.NudgesWithdrawn) -> None:
+    state.put(replace(cursor_of(state, facts.participant_id), nudged=0, woken=0, nudged_at=None))
+
+
+@rules.evolve(f.WakesHeld)
+def _on_held(state: MutableState, entry: Entry, facts: f.WakesHeld) -> None:
+    if facts.chain:
+        state.put(BrakedChain(facts.chain, entry.event_id))
+    else:
+        state.put(replace(history_of(state, facts.participant_id), alarmed_at=entry.at))
+
+
+@rules.evolve(f.WakesPaused, f.WakesResumed)
+def _on_switch(state: MutableState, entry: Entry, facts: f.WakesPaused | f.WakesResumed) -> None:
+    whom = facts.participant_id or _EVERYONE
+    state.put(Switch(_PAUSED + whom, isinstance(facts, f.WakesPaused), entry.event_id, entry.at))
+    if isinstance(facts, f.WakesResumed) and not facts.keeps_pauses:
+        for switch in state.find(Switch):
+            if switch.on and switch.name.startswith(_PAUSED):
+                paused = state.roster().get(switch.name.removeprefix(_PAUSED))
+                if paused and whom in (_EVERYONE, paused.person):
+                    state.put(Switch(switch.name, False, entry.event_id, entry.at))
+
+
+@rules.evolve(f.ChainBroken)
+def _on_typing(state: MutableState, _: Entry, facts: f.ChainBroken) -> None:
+    _end_chain(state, facts.participant_id)
+
+
+@rules.evolve(*_PROGRESS)
+def _on_progress(state: MutableState, entry: Entry, facts: f.Facts) -> None:
+    _end_chain(state, entry.sender)
+    if isinstance(facts, f.ResultSubmitted):
+        _free(state, entry.sender, entry)
+
+
+@rules.evolve(f.TaskDeclined, f.QuestionAsked, f.ApprovalRequested, having="task_id")
+def _on_set_aside(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    if not is_up_to(state.require(Task, entry.task_id), entry.sender):
+        _free(state, entry.sender, entry)
+
+
+@rules.evolve(*TASK_ENDS)
+def _on_task_end(state: MutableState, entry: Entry, facts: f.Facts) -> None:
+    state.drop(OfferTurn, entry.task_id)
+    if isinstance(facts, f.TaskCancelled):
+        for name in state.require(Task, entry.task_id).assignees:
+            _free(state, name, entry)
+
+
+@rules.evolve(f.WorkWaiting)
+def _on_reminded(state: MutableState, entry: Entry, _: f.WorkWaiting) -> None:
+    state.put(replace(history_of(state, entry.recipients[0]), freed_by=0))
+
+
+@rules.evolve(f.WindowNudged)
+def _on_nudged(state: MutableState, entry: Entry, facts: f.WindowNudged) -> None:
+    name = facts.participant_id
+    cursor, history = cursor_of(state, name), history_of(state, name)
+    still_unread = cursor.nudged > cursor.acked
+    cursor = replace(
+        cursor, nudged=facts.through, nudged_at=cursor.nudged_at if still_unread else entry.at
+    )
+    history = replace(history, depth=facts.depth, chain=facts.chain)
+    if facts.route != "tool_result":
+        cursor = replace(cursor, woken=facts.through)
+        recent = (wake for wake in history.wakes if _in_last_hour(wake.at, entry.at))
+        history = replace(history, wakes=(*recent, Wake(entry.event_id, entry.at)))
+    state.put(cursor)
+    state.put(history)
+    for task_id in facts.offers:
+        state.put(OfferTurn(task_id, name, entry.at))
+
+
+def _end_chain(state: MutableState, name: str) -> None:
+    if (history := history_of(state, name)).depth:
+        state.put(replace(history, depth=0, chain=0))
+
+
+def _free(state: MutableState, name: str, cause: Entry) -> None:
+    if state.roster()[name].client:
+        state.put(replace(history_of(state, name), freed_by=cause.event_id))

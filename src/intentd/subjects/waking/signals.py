@@ -6,66 +6,64 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
 
-from intentd.kernel import all_event_queries
-from intentd.kernel.all_records import Participant, Stake, Task
+from intentd.kernel import inboxes
 from intentd.kernel.broker import Broker
-from intentd.kernel.identity import welcome
 from intentd.kernel.inboxes import ack_in
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.waiters import WAKES, inbox_topic, tokens_topic
-from intentd.kernel.world import Entry, State, World
+from intentd.kernel.world import State, World
 from intentd.protocol import facts as f
 from intentd.protocol.names import OWNER
 from intentd.protocol.windows import WakeQuery, WindowReply, WindowSignal, notice
 from intentd.store import log
+from intentd.store.entries import Entry
 from intentd.subjects.gateway.rules import sessions, taint
-from intentd.subjects.participants import rules_participants
+from intentd.subjects.participants import rules as participants
+from intentd.subjects.participants.commands import welcome
 from intentd.subjects.permissions import rules as permissions
 from intentd.subjects.reservations import rules as reservations
+from intentd.subjects.tasks.records import Stake, Task
 from intentd.subjects.tasks.rules import reactions
-from intentd.subjects.waking import rules_wakes
+from intentd.subjects.waking import rules
 
 _MOST_ITEMS_WEIGHED = 200
 # Timers follow the wall clock, and a window's being busy wears off without any event.
 _LOOK_AGAIN_SECONDS = 5.0
 
 
-def _world(broker: Broker, state: State) -> World:
-    return World(state, broker.clock.now(), broker.settings)
-
-
 def _newest_untold(
     broker: Broker, state: StoredState, name: str, route: f.Route
 ) -> Iterator[Entry]:
-    after = max(rules_wakes.told_through(state, name, route), broker.attendance.shown(name))
-    rows = islice(all_event_queries.newest_waking_items(state.db, name, after), _MOST_ITEMS_WEIGHED)
+    after = max(rules.told_through(state, name, route), broker.attendance.shown(name))
+    rows = islice(inboxes.newest_waking_items(state.db, name, after), _MOST_ITEMS_WEIGHED)
     return map(log.to_entry, rows)
 
 
-def outlook(broker: Broker, state: StoredState, name: str) -> rules_wakes.Plan:
+def outlook(broker: Broker, state: StoredState, name: str) -> rules.Plan:
     """What would come of waking the window now."""
     items = _newest_untold(broker, state, name, "wake")
-    return rules_wakes.outlook(_world(broker, state), broker.attendance, name, items)
+    return rules.outlook(broker.world(state), broker.attendance, name, items)
 
 
 def _plan(
     broker: Broker, world: World, state: StoredState, name: str, route: f.Route
-) -> rules_wakes.Plan:
+) -> rules.Plan:
     items = list(_newest_untold(broker, state, name, route))[::-1]
     if not items:
-        return rules_wakes.Plan()
-    newest = all_event_queries.newest_item(state.db, name)
-    return rules_wakes.plan(world, broker.attendance, name, route, items, newest)
+        return rules.Plan()
+    newest = inboxes.newest_item_id(state.db, name)
+    return rules.plan(world, broker.attendance, name, route, items, newest)
 
 
-async def _nudge(broker: Broker, name: str, route: f.Route) -> tuple[WindowReply, rules_wakes.Plan]:
+async def _nudge(broker: Broker, name: str, route: f.Route) -> tuple[WindowReply, rules.Plan]:
     """Most looks find nothing, and those never reach the writer."""
 
-    def look(state: StoredState) -> rules_wakes.Plan:
-        return _plan(broker, _world(broker, state), state, name, route)
+    def look(state: StoredState) -> rules.Plan:
+        return _plan(broker, broker.world(state), state, name, route)
 
-    def decide(transaction: Transaction) -> rules_wakes.Plan:
+    def decide(transaction: Transaction) -> rules.Plan:
         decided = _plan(broker, transaction.world, transaction.state, name, route)
         if decided.entries:
             transaction.append(decided.entries)
@@ -129,7 +127,7 @@ async def offer_stranded_tasks(broker: Broker, newcomer: str) -> None:
 
     def offers(state: StoredState) -> list[Entry]:
         tasks = state.find(Task, status="open", queued=False)
-        return reactions.offer_stranded(_world(broker, state), tasks, is_closed)
+        return reactions.offer_stranded(broker.world(state), tasks, is_closed)
 
     await _append(broker, offers)
 
@@ -137,15 +135,13 @@ async def offer_stranded_tasks(broker: Broker, newcomer: str) -> None:
 def _offers_left_by(broker: Broker, name: str, state: StoredState) -> list[Entry]:
     stakes = state.find(Stake, participant=name, relation="candidate", active=True)
     tasks = [state.require(Task, each.task_id) for each in stakes]
-    return reactions.offer_stranded(_world(broker, state), tasks, broker.attendance.is_closed)
+    return reactions.offer_stranded(broker.world(state), tasks, broker.attendance.is_closed)
 
 
 async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> WindowReply:
     name, attendance, kind = caller.name, broker.attendance, said.signal
     if said.branch and said.branch != caller.branch:
-        await _append(
-            broker, lambda state: rules_participants.move_branch(state, name, said.branch)
-        )
+        await _append(broker, lambda state: participants.move_branch(state, name, said.branch))
     if kind == "inbox_shown":
         attendance.show(name, said.event_id)
         return WindowReply()
@@ -166,7 +162,7 @@ async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> Win
                 )
         else:
             attendance.rest(name)  # which passes on its turn at an offer
-        await _append(broker, lambda state: rules_wakes.withdraw_nudges(state, name))
+        await _append(broker, lambda state: rules.withdraw_nudges(state, name))
         broker.waiters.notify(WAKES)
         return WindowReply()
     return await _after_turn(broker, name, said)
@@ -175,7 +171,7 @@ async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> Win
 async def _during_turn(broker: Broker, caller: Participant, said: WindowSignal) -> WindowReply:
     if said.by_human:
         broker.attendance.act(caller.person or OWNER)
-        await _append(broker, lambda state: rules_wakes.break_chain(state, caller.name))
+        await _append(broker, lambda state: rules.break_chain(state, caller.name))
     if said.signal == "edit_planned":
         return await broker.readers.lookup(lambda state: _warn(broker, state, caller, said.paths))
     if said.signal == "tool_finished" and said.can_notify:
@@ -206,7 +202,7 @@ async def _after_turn(broker: Broker, name: str, said: WindowSignal) -> WindowRe
 
 def _other_work(broker: Broker, state: StoredState, name: str) -> list[Entry]:
     """News that it has yet to read comes first, and the turn that reads it ends here again."""
-    reminder = rules_wakes.remind_of_other_work(state, name)
+    reminder = rules.remind_of_other_work(state, name)
     return reminder if reminder and not outlook(broker, state, name).entries else []
 
 

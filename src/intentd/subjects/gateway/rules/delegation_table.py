@@ -4,14 +4,18 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Task
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, set_timer, union, use_id, without
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import MutableState, set_timer, union, use_id, without
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import ACCEPTED, RequestStatus
+from intentd.store.entries import Entry
 from intentd.subjects.approvals.rules import closing_status
-from intentd.subjects.gateway.records import Delegation, Evidence, Session
+from intentd.subjects.gateway.records import CallerSession, Delegation, Evidence
+from intentd.subjects.tasks.records import Task
+
+rules = Rules()
+
 
 DELEGATION_TIMER = "delegation"
 # How long an admitted request waits for the broker that runs its provider.
@@ -46,17 +50,14 @@ TRANSITIONS: dict[RequestStatus, dict[str, tuple[RequestStatus, ...]]] = {
 }
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(g.DelegationRequested)
+@rules.evolve(g.DelegationRequested)
 def _on_requested(state: MutableState, entry: Entry, _: g.DelegationRequested) -> None:
     asked = created(entry)
     use_id(state, asked.delegation_id)
     state.put(asked)
 
 
-@evolvers.on(f.Facts, having="delegation_id")
+@rules.evolve_any("delegation_id", but=(g.DelegationRequested, g.OutcomeHeard))
 def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     before = state.require(Delegation, entry.delegation_id)
     after = _changed(state, before, entry)
@@ -72,7 +73,7 @@ def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
         _follow_in_session(state, before, after)
 
 
-@evolvers.on(g.OutcomeHeard)
+@rules.evolve(g.OutcomeHeard)
 def _on_heard(state: MutableState, _: Entry, facts: g.OutcomeHeard) -> None:
     for each in facts.requests:
         state.put(replace(state.require(Delegation, each), heard=True))
@@ -232,7 +233,7 @@ def _deadline(asked: Delegation, entry: Entry) -> datetime | None:
 
 
 def _follow_in_session(state: MutableState, before: Delegation, asked: Delegation) -> None:
-    session = state.get(Session, asked.session_id) if asked.session_id else None
+    session = state.get(CallerSession, asked.session_id) if asked.session_id else None
     if session is None or not session.live:
         return
     if asked.is_waiting != before.is_waiting:
@@ -255,4 +256,6 @@ def _attach(state: MutableState, asked: Delegation, entry: Entry) -> None:
         task = state.require(Task, entry.task_id)
         state.put(replace(task, artifacts=(*task.artifacts, entry.event_id)))
     elif isinstance(entry.facts, g.ObservationAdded) and entry.facts.starts_thread:
-        state.put(replace(state.require(Session, asked.session_id), thread_id=entry.thread_id))
+        state.put(
+            replace(state.require(CallerSession, asked.session_id), thread_id=entry.thread_id)
+        )

@@ -4,16 +4,23 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from intentd.kernel.all_records import Approval, Hook
-from intentd.kernel.world import Entry, Liveness, State, World
+from intentd.kernel.rules import Rules, Stage
+from intentd.kernel.world import Liveness, State, World
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.facts import Facts
-from intentd.protocol.gateway import Action, Outcome, Phase, Verdict
+from intentd.protocol.gateway import TOOL_CALL, Action, Outcome, Phase, Verdict
 from intentd.protocol.names import HOST_PREFIX
 from intentd.protocol.taint import Taint
-from intentd.subjects.approvals import rules_approvals
+from intentd.store.entries import Entry
+from intentd.subjects.approvals import rules as approvals
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
 from intentd.subjects.gateway.records import ACTION_AFTER, Delegation
-from intentd.subjects.gateway.rules.delegation_table import has_result_phase
+from intentd.subjects.gateway.rules.delegation_table import DELEGATION_TIMER, has_result_phase
+from intentd.subjects.hooks.records import Hook
+
+rules = Rules()
+
 
 # Time for the broker that runs an action to record its end, once the action's own time is up.
 _GRACE = timedelta(minutes=2)
@@ -88,6 +95,7 @@ def break_off(
     return [finish(asked, outcome), verdict]
 
 
+@rules.react(g.VerdictIssued, g.ActionFinished, stage=Stage.CALL_OUT)
 def tell_approver(world: World, entry: Entry) -> list[Entry]:
     """Whoever approved an action takes it to have worked, unless they hear otherwise."""
     asked = world.state.require(Delegation, entry.delegation_id)
@@ -126,7 +134,7 @@ def heard(state: State, reader: str, shown: Mapping[str, int]) -> list[Entry]:
 def call_off(state: State, asked: Delegation, reason: str, by: str | None = None) -> list[Entry]:
     """Stop a request that is not acting yet."""
     if asked.is_waiting:
-        return [rules_approvals.cancel(state.require(Approval, asked.approval_id), reason, by=by)]
+        return [approvals.cancel(state.require(Approval, asked.approval_id), reason, by=by)]
     if asked.status == "ready":
         return [about(asked, g.DelegationCancelled(reason=reason), recipients=told(state, asked))]
     return []
@@ -139,6 +147,7 @@ def cancel(state: State, asked: Delegation, by: str) -> list[Entry]:
     return call_off(state, asked, reason, by)
 
 
+@rules.timer(DELEGATION_TIMER)
 def time_out(world: World, delegation_id: str, _: Liveness) -> list[Entry]:
     asked = world.state.require(Delegation, delegation_id)
     if asked.status == "running":
@@ -150,3 +159,48 @@ def time_out(world: World, delegation_id: str, _: Liveness) -> list[Entry]:
 def too_late(state: State, asked: Delegation) -> Entry:
     reason = f"the broker that runs {asked.doer} did not take it up in time"
     return refusal(state, asked, "REJECTED", "broker_lost", reason)
+
+
+def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
+    asked = state.require(Delegation, approval.delegation_id)
+    verdict = texts.body(approval.event_id)
+    shown = {
+        "provider_id": asked.doer,
+        "kind": asked.kind,
+        "tool": asked.tool,
+        "effect": asked.pin and asked.pin.effect,
+        "sensitivity": asked.pin and asked.pin.sensitivity,
+        "descriptor_hash": asked.descriptor_hash,
+        "session_id": asked.session_id,
+        "hook_id": asked.hook_id,
+        "folder": asked.folder,
+        "checkout": asked.checkout,
+        "action": asked.action_id and asked.action,
+        "evidence_id": asked.held_request,
+        "taint": asked.taint if asked.kind == TOOL_CALL else None,
+    }
+    copied = ("arguments", "payload", "verdict", "reasons", "grantable", "evidence_id")
+    title = f"the held result of {asked.title}" if approval.subject == "evidence" else asked.title
+    return title, {name: value for name, value in shown.items() if value} | {
+        name: verdict[name] for name in copied if name in verdict
+    }
+
+
+ApprovalSubject(
+    name="tool_call",
+    described_as="{asker}'s tool call",
+    terms=_terms,
+    is_of_a_request=True,
+    blocks_asker=True,
+    is_grantable=lambda state, it: state.require(Delegation, it.delegation_id).grantable,
+    approving_wakes=False,  # the result follows
+    cancelling_wakes=True,
+)
+ApprovalSubject(
+    name="evidence",
+    described_as="a held result",
+    terms=_terms,
+    is_of_a_request=True,
+    blocks_asker=True,
+    approving_wakes=False,
+)

@@ -1,15 +1,19 @@
 """Who may see held content, and releasing or purging it."""
 
 from intentd.kernel import routing
-from intentd.kernel.all_records import Participant
-from intentd.kernel.world import Entry, State, World
+from intentd.kernel.records import Participant
+from intentd.kernel.rules import Rules, Stage
+from intentd.kernel.world import State, World
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import ACCEPTED
 from intentd.protocol.names import APPROVER
 from intentd.protocol.problems import Refusal, not_found
-from intentd.subjects.gateway.records import Delegation, Evidence, Session
+from intentd.store.entries import Entry
+from intentd.subjects.gateway.records import CallerSession, Delegation, Evidence
 from intentd.subjects.gateway.rules import delegations
+
+rules = Rules()
 
 
 def sees(state: State, reader: Participant, evidence: Evidence) -> bool:
@@ -48,7 +52,7 @@ def _obstacle(state: State, evidence: Evidence) -> str | None:
     if evidence.verdict != "QUARANTINED":
         return "is of a request that only its approval lets through"
     session_id = state.require(Delegation, evidence.delegation_id).session_id
-    is_over = state.require(Session, session_id).ending
+    is_over = state.require(CallerSession, session_id).ending
     return f"is of a request whose session {session_id} is over" if is_over else None
 
 
@@ -84,6 +88,7 @@ def _released(state: State, asked: Delegation, evidence: Evidence, by: str) -> E
     return delegations.about(asked, facts, sender=by, recipients=told)
 
 
+@rules.react(f.ApprovalAnswered, stage=Stage.CALL_OUT)
 def release_when_approved(world: World, entry: Entry) -> list[Entry]:
     facts = entry.facts
     assert isinstance(facts, f.ApprovalAnswered)

@@ -13,7 +13,7 @@ from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import ACCEPTED, READING_KINDS, TOOL_CALL, Verdict
 from intentd.protocol.masks import mask_in
 from intentd.protocol.names import nearest
-from intentd.subjects.gateway.records import Delegation, Provider, Session
+from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
 from intentd.subjects.gateway.rules import grants
 
 MAX_WAITING_REQUESTS = 20
@@ -69,7 +69,7 @@ class Case(Struct, frozen=True, kw_only=True):
     state: State
     asked: Delegation
     provider: Provider
-    session: Session | None
+    session: CallerSession | None
     found: Inspection = Inspection()
     callee: Provider | None = None
     callee_policy: g.Snapshot | None = None

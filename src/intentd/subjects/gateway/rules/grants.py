@@ -1,12 +1,16 @@
 """An approver's standing yes to one tool, for a session or a project."""
 
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, State
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import MutableState, State
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.intents import GrantScope
 from intentd.protocol.names import HOST_PREFIX
+from intentd.store.entries import Entry
 from intentd.subjects.gateway.records import Delegation, Grant
+
+rules = Rules()
+
 
 _IN = "\t"  # between a scope and its repository; no project's name has one
 
@@ -36,10 +40,7 @@ def covering(state: State, asked: Delegation) -> Grant | None:
     return state.get(Grant, _key(asked, "session")) or state.get(Grant, _key(asked, "project"))
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(f.ApprovalAnswered, having="delegation_id")
+@rules.evolve(f.ApprovalAnswered, having="delegation_id")
 def _on_answered(state: MutableState, entry: Entry, facts: f.ApprovalAnswered) -> None:
     if facts.grant and entry.approval_id:
         provider_id, tool, scope = _key(state.require(Delegation, entry.delegation_id), facts.grant)
@@ -55,18 +56,18 @@ def _on_answered(state: MutableState, entry: Entry, facts: f.ApprovalAnswered) -
         )
 
 
-@evolvers.on(g.SessionEnded)
+@rules.evolve(g.SessionEnded)
 def _on_session_ended(state: MutableState, _: Entry, facts: g.SessionEnded) -> None:
     _drop(state, [each for each in state.find(Grant) if extent(each)[0] == facts.session_id])
 
 
-@evolvers.on(g.GrantsRevoked)
+@rules.evolve(g.GrantsRevoked)
 def _on_revoked(state: MutableState, _: Entry, facts: g.GrantsRevoked) -> None:
     found = state.find(Grant, provider_id=facts.provider_id)
     _drop(state, [each for each in found if facts.tool in (None, each.tool)])
 
 
-@evolvers.on(g.ProviderPinned, g.ProviderQuarantined, g.ProviderRegistered)
+@rules.evolve(g.ProviderPinned, g.ProviderQuarantined, g.ProviderRegistered)
 def _on_provider_renewed(
     state: MutableState,
     _: Entry,

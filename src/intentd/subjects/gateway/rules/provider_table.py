@@ -6,15 +6,23 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Participant
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, State
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import SEES
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import MutableState, State
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.facts import Facts
 from intentd.protocol.gateway import ProviderState
 from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal
+from intentd.store.entries import Entry
 from intentd.subjects.gateway.records import Provider
+
+rules = Rules()
+
+
+PROVIDER_MOVES = (g.ProviderMoved, g.TierChanged, g.ProviderQuarantined)
+
 
 _VIOLATIONS_COUNT_FOR = timedelta(hours=1)
 
@@ -89,10 +97,7 @@ def about(provider: Provider, facts: Facts, **fields: Any) -> Entry:
     return Entry(facts=facts, private=True, project=provider.project, **fields)
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(g.ProviderRegistered)
+@rules.evolve(g.ProviderRegistered)
 def _on_registered(state: MutableState, entry: Entry, facts: g.ProviderRegistered) -> None:
     state.put(
         Provider(
@@ -108,7 +113,7 @@ def _on_registered(state: MutableState, entry: Entry, facts: g.ProviderRegistere
     )
 
 
-@evolvers.on(
+@rules.evolve(
     g.ProviderMoved,
     g.ProviderDiscovered,
     g.ProviderPinned,
@@ -124,7 +129,7 @@ def _on_change(state: MutableState, entry: Entry, facts: Any) -> None:
     state.put(after)
 
 
-@evolvers.on(g.VerdictIssued)
+@rules.evolve(g.VerdictIssued)
 def _on_verdict(state: MutableState, entry: Entry, facts: g.VerdictIssued) -> None:
     if facts.violator:
         provider = state.require(Provider, facts.violator)
@@ -169,3 +174,7 @@ def _changed(provider: Provider, entry: Entry) -> Provider:
             violations=(),
         )
     return provider
+
+
+# A provider acts with the owner's rights, which no project bounds.
+SEES[Provider] = lambda state, reader, provider: not reader.confined_to

@@ -1,8 +1,8 @@
 """Adding, pinning, changing and quarantining providers."""
 
-from intentd.kernel.all_records import Approval
 from intentd.kernel.routing import known_project
-from intentd.kernel.world import Entry, State, World, next_id
+from intentd.kernel.rules import Rules, Stage
+from intentd.kernel.world import State, World, next_id
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import (
@@ -14,10 +14,15 @@ from intentd.protocol.gateway import (
 )
 from intentd.protocol.names import HOST_PREFIX, OWNER
 from intentd.protocol.problems import Refusal, invalid
-from intentd.subjects.approvals import rules_approvals
+from intentd.store.entries import Entry
+from intentd.subjects.approvals import rules as approvals
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
 from intentd.subjects.gateway.records import Provider
 from intentd.subjects.gateway.rules.provider_table import about, allows, require_move
-from intentd.subjects.participants import rules_participants
+from intentd.subjects.participants import rules as participants
+
+rules = Rules()
 
 
 def kind_of(wanted: NewProvider) -> ProviderKind:
@@ -66,7 +71,7 @@ def register(state: State, wanted: NewProvider, broker: str) -> list[Entry]:
         )
         entries.append(Entry(facts=joined, sender=OWNER, project=project))
     elif (host := state.roster().get(HOST_PREFIX + name)) and not host.retired:
-        entries.append(rules_participants.retire(host))
+        entries.append(participants.retire(host))
     return entries
 
 
@@ -149,7 +154,7 @@ def remove(state: State, provider: Provider) -> list[Entry]:
     entry = moved(provider, "REMOVED", "the owner removed it")
     entry.sender = OWNER
     host = state.roster()[provider.participant] if provider.kind == "host" else None
-    return [entry, rules_participants.retire(host)] if host else [entry]
+    return [entry, participants.retire(host)] if host else [entry]
 
 
 def as_pinned(provider: Provider) -> g.ProviderPinned:
@@ -186,13 +191,10 @@ def quarantine(
 
 def _void_approval(state: State, provider: Provider, reason: str) -> list[Entry]:
     approval = state.get(Approval, provider.approval_id) if provider.approval_id else None
-    return (
-        [rules_approvals.cancel(approval, reason)]
-        if approval and approval.status == "pending"
-        else []
-    )
+    return [approvals.cancel(approval, reason)] if approval and approval.status == "pending" else []
 
 
+@rules.react(g.ProviderPinned, g.ProviderMoved, stage=Stage.CALL_OUT)
 def settle_quarantine(world: World, entry: Entry) -> list[Entry]:
     """A new pin, or removal, leaves the quarantine's approval nothing to decide."""
     assert isinstance(entry.facts, g.ProviderPinned | g.ProviderMoved)
@@ -200,6 +202,7 @@ def settle_quarantine(world: World, entry: Entry) -> list[Entry]:
     return _void_approval(world.state, provider, f"{provider.provider_id} is {provider.state}")
 
 
+@rules.react(f.ApprovalAnswered, stage=Stage.CALL_OUT)
 def pin_when_approved(world: World, entry: Entry) -> list[Entry]:
     facts = entry.facts
     assert isinstance(facts, f.ApprovalAnswered)
@@ -212,6 +215,7 @@ def pin_when_approved(world: World, entry: Entry) -> list[Entry]:
     ]
 
 
+@rules.react(g.VerdictIssued, stage=Stage.CALL_OUT)
 def quarantine_violator(world: World, entry: Entry) -> list[Entry]:
     assert isinstance(entry.facts, g.VerdictIssued)
     if entry.facts.violator is None:
@@ -224,3 +228,17 @@ def quarantine_violator(world: World, entry: Entry) -> list[Entry]:
     entries = quarantine(world.state, provider, "violations", reason, as_pinned(provider))
     entries[0].caused_by = entry.event_id
     return entries
+
+
+def _quarantine_terms(state: State, approval: Approval, texts: Texts) -> Terms:
+    body = texts.body(approval.event_id)
+    shown = ("provider_id", "cause", "reason", "verdict", "diff", "warnings")
+    terms = {name: body[name] for name in shown if name in body}
+    title = f"{body['provider_id']} is quarantined: {body['reason']}"
+    return title, terms | {"descriptor_hash": body["proposal"]["descriptor_hash"]}
+
+
+# The broker asks for it, and has no inbox.
+ApprovalSubject(
+    name="provider", described_as="a quarantine", terms=_quarantine_terms, tells_asker=False
+)

@@ -5,33 +5,29 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Participant
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import (
-    Entry,
-    Liveness,
-    MutableState,
-    State,
-    World,
-    next_id,
-    set_timer,
-    use_id,
-)
+from intentd.kernel.records import Participant
+from intentd.kernel.rules import Rules, Stage
+from intentd.kernel.world import Liveness, MutableState, State, World, next_id, set_timer, use_id
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import Verdict
-from intentd.subjects.gateway.records import Delegation, Provider, Session
+from intentd.store.entries import Entry
+from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
 from intentd.subjects.gateway.rules import delegations
+from intentd.subjects.gateway.rules.provider_table import PROVIDER_MOVES
+
+rules = Rules()
+
 
 SESSION_TIMER = "session"
 MAX_SESSIONS_OF_A_HOST = 100
 
 
-def open_ones(state: State, **columns: str) -> list[Session]:
-    return [each for each in state.find(Session, live=True, **columns) if not each.ending]
+def open_ones(state: State, **columns: str) -> list[CallerSession]:
+    return [each for each in state.find(CallerSession, live=True, **columns) if not each.ending]
 
 
-def current(state: State, provider_id: str, name: str) -> Session | None:
+def current(state: State, provider_id: str, name: str) -> CallerSession | None:
     return next(iter(open_ones(state, principal=name, provider_id=provider_id)), None)
 
 
@@ -61,14 +57,14 @@ def start(world: World, provider: Provider, principal: Participant) -> list[Entr
     ]
 
 
-def end(session: Session, reason: str, ending: g.Ending = "CLOSED", **fields: Any) -> Entry:
+def end(session: CallerSession, reason: str, ending: g.Ending = "CLOSED", **fields: Any) -> Entry:
     """Requests in hand still run their course."""
     facts = g.SessionEnded(session_id=session.session_id, ending=ending, reason=reason)
     fields.setdefault("caused_by", session.event_id)
     return Entry(facts=facts, private=True, project=session.project, **fields)
 
 
-def close(state: State, session: Session, by: str) -> list[Entry]:
+def close(state: State, session: CallerSession, by: str) -> list[Entry]:
     """Whoever closes a session no longer wants what it has not begun."""
     reason = f"{by} closed the session"
     ended = [] if session.ending else [end(session, reason, sender=by)]
@@ -78,19 +74,21 @@ def close(state: State, session: Session, by: str) -> list[Entry]:
     ]
 
 
-def _in_hand(state: State, session: Session) -> list[Delegation]:
+def _in_hand(state: State, session: CallerSession) -> list[Delegation]:
     of_principal = state.find(Delegation, live=True, caller=session.principal)
     return [each for each in of_principal if each.session_id == session.session_id]
 
 
+@rules.timer(SESSION_TIMER)
 def expire(world: World, session_id: str, _: Liveness) -> list[Entry]:
-    return [end(world.state.require(Session, session_id), "its time was up")]
+    return [end(world.state.require(CallerSession, session_id), "its time was up")]
 
 
 def end_all_of(state: State, name: str, reason: str) -> list[Entry]:
     return [end(each, reason) for each in open_ones(state, principal=name)]
 
 
+@rules.react(f.TokensRevoked, g.HostTokenIssued, stage=Stage.CALL_OUT)
 def close_revoked(world: World, entry: Entry) -> list[Entry]:
     facts = entry.facts
     assert isinstance(facts, f.TokensRevoked | g.HostTokenIssued)
@@ -98,10 +96,11 @@ def close_revoked(world: World, entry: Entry) -> list[Entry]:
         name = world.state.require(Provider, facts.provider_id).participant
     else:
         name = facts.participant_id
-    sessions = world.state.find(Session, live=True, principal=name)
+    sessions = world.state.find(CallerSession, live=True, principal=name)
     return [closed for each in sessions for closed in close(world.state, each, entry.sender)]
 
 
+@rules.react(*PROVIDER_MOVES, g.ProviderPinned, stage=Stage.CALL_OUT)
 def follow_provider(world: World, entry: Entry) -> list[Entry]:
     """What was asked under one pin, or of a provider in service, is not done under another."""
     facts, state = entry.facts, world.state
@@ -138,14 +137,11 @@ def follow_provider(world: World, entry: Entry) -> list[Entry]:
     return entries
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(g.SessionOpened)
+@rules.evolve(g.SessionOpened)
 def _on_opened(state: MutableState, entry: Entry, facts: g.SessionOpened) -> None:
     use_id(state, facts.session_id)
     state.put(
-        Session(
+        CallerSession(
             session_id=facts.session_id,
             event_id=entry.event_id,
             provider_id=facts.provider_id,
@@ -162,15 +158,15 @@ def _on_opened(state: MutableState, entry: Entry, facts: g.SessionOpened) -> Non
     set_timer(state, SESSION_TIMER, facts.session_id, facts.expires_at)
 
 
-@evolvers.on(g.SessionEnded)
+@rules.evolve(g.SessionEnded)
 def _on_ended(state: MutableState, _: Entry, facts: g.SessionEnded) -> None:
-    session = state.require(Session, facts.session_id)
+    session = state.require(CallerSession, facts.session_id)
     finishing = tuple(each.delegation_id for each in _in_hand(state, session))
     state.put(replace(session, ending=facts.ending, reason=facts.reason, finishing=finishing))
     set_timer(state, SESSION_TIMER, facts.session_id, None)
 
 
-@evolvers.on(g.ProviderQuarantined, g.ProviderPinned)
+@rules.evolve(g.ProviderQuarantined, g.ProviderPinned)
 def _on_drift_or_pin(
     state: MutableState, _: Entry, facts: g.ProviderQuarantined | g.ProviderPinned
 ) -> None:

@@ -2,21 +2,22 @@
 
 from msgspec.structs import replace
 
-from intentd.kernel import routing, rulebook
-from intentd.kernel.all_records import Participant, Task, Thread
-from intentd.kernel.world import Entry, State, World, about, next_id
+from intentd.kernel import routing
+from intentd.kernel.records import Participant
+from intentd.kernel.world import State, World, next_id
 from intentd.protocol import gateway_facts as g
 from intentd.protocol import intents as i
 from intentd.protocol.facts import Facts
 from intentd.protocol.payloads import Observe
 from intentd.protocol.problems import Refusal, not_found
 from intentd.protocol.taint import Taint
-from intentd.subjects.gateway.records import Delegation, Session
+from intentd.store.entries import Entry
+from intentd.subjects.gateway.records import CallerSession, Delegation
+from intentd.subjects.messages.records import Thread
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import about
 
 MAX_ARTIFACTS_ON_A_TASK = 100
-
-# Deciding is never a host's, and these others belong to a window.
-_NEVER = (i.RespondApproval, i.RequestPermission, i.ReportUsage)
 
 
 def task_within(state: State, host: Participant, task_id: str | None) -> Task:
@@ -52,7 +53,7 @@ def observe(state: State, asked: Delegation, payload: Observe) -> Entry:
     host = state.roster()[asked.caller]
     thread_id = payload.thread_id
     if not (thread_id or payload.task_id):
-        thread_id = state.require(Session, asked.session_id).thread_id
+        thread_id = state.require(CallerSession, asked.session_id).thread_id
     if thread_id or payload.task_id:
         thread = thread_within(state, host, payload.task_id, thread_id)
         entry = Entry(
@@ -77,9 +78,9 @@ def attach(state: State, asked: Delegation, task_id: str, facts: Facts) -> Entry
 
 def send_intent(world: World, asked: Delegation, intent: i.Intent) -> list[Entry]:
     host = world.state.roster()[asked.caller]
-    if isinstance(intent.body, _NEVER):
+    if not intent.body.OPEN_TO_HOSTS:
         raise _not_permitted(f"A host may not send {intent.body.KIND}.")
-    entries = rulebook.decide(world, host, intent)
+    entries = world.rulebook.decide(world, host, intent)
     first = entries[0]
     if rejection := first.facts.rejection:
         raise Refusal(rejection.code, rejection.detail or "", rejection.hint or "")

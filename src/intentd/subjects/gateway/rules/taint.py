@@ -4,14 +4,18 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Participant
+from intentd.kernel.records import Participant
 from intentd.kernel.rights import may_meet
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, State
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import MutableState, State
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.names import BROKER
 from intentd.protocol.taint import Taint
-from intentd.subjects.participants.rules_participants import named
+from intentd.store.entries import Entry
+from intentd.subjects.participants.rules import named
+
+rules = Rules()
+
 
 _LONGEST_TRAIL = 10
 
@@ -56,10 +60,7 @@ def inherit(state: State, name: str, sources: Iterable[str], *, since_cleared: b
     return []
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(g.TaintHandedOver, g.TaintCleared)
+@rules.evolve(g.TaintHandedOver, g.TaintCleared)
 def _on_taint(state: MutableState, entry: Entry, facts: g.TaintHandedOver | g.TaintCleared) -> None:
     agent = named(state, facts.participant_id)
     since = entry.event_id if facts.taint else 0

@@ -2,12 +2,13 @@
 
 from datetime import timedelta
 
-from intentd.kernel.world import Entry, World, next_id, union, without
+from intentd.kernel.world import World, next_id, union, without
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.gateway import ACCEPTED, TOOL_CALL, Phase
 from intentd.protocol.names import OWNER
-from intentd.subjects.approvals import rules_approvals
+from intentd.store.entries import Entry
+from intentd.subjects.approvals import rules as approvals
 from intentd.subjects.gateway.records import Delegation
 from intentd.subjects.gateway.rules import delegations
 from intentd.subjects.gateway.rules.firewall import CREDENTIAL, Case, Ruling
@@ -28,7 +29,7 @@ def issue(world: World, case: Case, asked: Delegation, phase: Phase, ruling: Rul
     recipients = delegations.told(world.state, asked) if _is_news(phase, ruling) else ()
     if ruling.verdict == "APPROVAL_REQUIRED":
         assert case.session
-        holders = rules_approvals.unconfined_approvers(world, asked.project)
+        holders = approvals.unconfined_approvers(world, asked.project)
         recipients = without(holders, asked.caller) or holders
         expires_at = world.now + timedelta(seconds=case.session.policy.approval_ttl_seconds)
         subject: f.Subject = "tool_call" if phase == "request" else "evidence"

@@ -6,18 +6,32 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from intentd.kernel import routing
-from intentd.kernel.all_records import FollowUpChain, Hook, LiveHooks, Participant, Task
-from intentd.kernel.rights import sees_participant, sees_task, sees_thread
-from intentd.kernel.world import Entry, Proposal, World, next_id, without
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import sees_participant
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import Proposal, State, World, next_id, without
 from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
+from intentd.protocol import intents as i
 from intentd.protocol.decoding import validate
 from intentd.protocol.hooks import FLOOR_TOKENS, HOOK_KINDS, CallTool, OpenTask, Remind
 from intentd.protocol.intents import Body, CancelHook, RescheduleHook, ScheduleHook
+from intentd.protocol.masks import REDACTED
 from intentd.protocol.names import APPROVER, fold, nearest
 from intentd.protocol.problems import Refusal, invalid
-from intentd.subjects.approvals import rules_approvals
+from intentd.store.entries import Entry
+from intentd.subjects.approvals import rules as approvals
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
+from intentd.subjects.hooks.records import FollowUpChain, Hook, LiveHooks
 from intentd.subjects.hooks.rules import budget, calls, conditions, schedules, table
+from intentd.subjects.messages.records import Thread
+from intentd.subjects.messages.rules import sees_thread
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task
+
+rules = Rules()
+
 
 _APPROVAL_GRACE = timedelta(hours=1)
 
@@ -29,9 +43,10 @@ class _Admitted(NamedTuple):
     opens: f.ApprovalTerms | None
 
 
+@rules.decide(i.ScheduleHook)
 def schedule(world: World, proposal: Proposal[ScheduleHook]) -> list[Entry]:
     """The checks run in the contract's order, and the first that fails is the answer."""
-    author, body, thread = proposal.sender, proposal.body, proposal.thread
+    author, body, thread = proposal.sender, proposal.body, proposal.about(Thread)
     kind = fold(body.kind[:40])
     # A scope that the author may not see must not show its rejection either.
     scope = thread if thread and sees_thread(author, thread) else None
@@ -72,6 +87,7 @@ def schedule(world: World, proposal: Proposal[ScheduleHook]) -> list[Entry]:
     return [_entry(world, hook, facts, cause)]
 
 
+@rules.decide(i.RescheduleHook)
 def reschedule(world: World, proposal: Proposal[RescheduleHook]) -> list[Entry]:
     hook = _own_hook(proposal)
     author = world.state.roster()[hook.author]
@@ -95,6 +111,7 @@ def reschedule(world: World, proposal: Proposal[RescheduleHook]) -> list[Entry]:
     return [entry, *table.void_approval(world.state, hook, "its hook was rescheduled")]
 
 
+@rules.decide(i.CancelHook)
 def cancel(world: World, proposal: Proposal[CancelHook]) -> list[Entry]:
     hook, name = _own_hook(proposal), proposal.sender.name
     entry = table.about(
@@ -108,7 +125,7 @@ def cancel(world: World, proposal: Proposal[CancelHook]) -> list[Entry]:
 
 
 def _own_hook(proposal: Proposal[Body]) -> Hook:
-    hook, sender, kind = proposal.hook, proposal.sender, proposal.body.KIND
+    hook, sender, kind = proposal.about(Hook), proposal.sender, proposal.body.KIND
     if hook is None:
         raise invalid(f"{kind} needs `hook_id`.")
     if sender.name != hook.author and not sender.is_owner:
@@ -205,9 +222,9 @@ def _admit(
     terms = None
     if hook.needs_approval or acts:
         if hook.call:
-            holders = rules_approvals.unconfined_approvers(world, hook.project)
+            holders = approvals.unconfined_approvers(world, hook.project)
         else:
-            holders = rules_approvals.holders_of(world, (APPROVER,), hook.project)
+            holders = approvals.holders_of(world, (APPROVER,), hook.project)
         due = first or timing.until or world.now
         approvers = without(holders, author.name) or holders
         terms = f.ApprovalTerms("hook", approvers, due + _APPROVAL_GRACE, asker=author.name)
@@ -282,3 +299,17 @@ def _paced(
             "Cancel one, or wait until one has run.",
         )
     return timing
+
+
+def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
+    """The hook's params, with the schedule that this approval covers."""
+    hook, opening = state.require(Hook, approval.hook_id), texts.body(approval.event_id)
+    proposal = opening if hook.event_id == approval.event_id else texts.content(hook.event_id)
+    covered = ("text", "schedule", "next_run_at", "tokens_per_run", "call")
+    shown = {"kind": hook.kind, "params": proposal.get("params", REDACTED)}
+    shown |= {name: opening[name] for name in covered if name in opening}
+    return f"{hook.kind} hook {hook.hook_id}", shown
+
+
+# Approving wakes nobody, since the run follows.
+ApprovalSubject(name="hook", described_as="{asker}'s hook", terms=_terms, approving_wakes=False)

@@ -5,11 +5,11 @@ from datetime import date, datetime
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import BudgetDay, Hook, UnbilledRun
 from intentd.kernel.delivery import cursor_of, is_acked
 from intentd.kernel.world import MutableState, State, World
 from intentd.protocol.hook_facts import Timing
 from intentd.protocol.problems import Refusal
+from intentd.subjects.hooks.records import BudgetDay, Hook, UnbilledRun
 from intentd.subjects.hooks.rules.schedules import cron_of
 
 

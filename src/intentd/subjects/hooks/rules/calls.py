@@ -1,16 +1,24 @@
 """`call_tool` hooks: what may be scheduled, and how a run follows its request."""
 
-from intentd.kernel.all_records import Approval, Hook, Participant
-from intentd.kernel.world import Entry, State, World
+from intentd.kernel.records import Participant
+from intentd.kernel.rules import Rules, Stage
+from intentd.kernel.world import State, World
+from intentd.protocol import gateway_facts as g
 from intentd.protocol import hook_facts as h
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.hooks import CallTool
 from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal
 from intentd.protocol.taint import Taint
+from intentd.store.entries import Entry
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import APPROVAL_ENDS
 from intentd.subjects.gateway.records import Delegation, Provider
 from intentd.subjects.gateway.rules import delegations, firewall, provider_table
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import firing
+
+rules = Rules()
 
 
 def order(state: State, params: CallTool) -> h.CallOrder:
@@ -85,6 +93,9 @@ def standing_approval(state: State, hook: Hook, provider: Provider) -> str | Non
     return None if tainted_since else hook.approval_id
 
 
+@rules.react(
+    g.VerdictIssued, g.DelegationCancelled, g.EvidenceReleased, *APPROVAL_ENDS, stage=Stage.CALL_OUT
+)
 def end_run(world: World, entry: Entry) -> list[Entry]:
     asked = world.state.get(Delegation, entry.delegation_id) if entry.delegation_id else None
     if asked is None or asked.hook_id is None or asked.live:
@@ -107,6 +118,7 @@ def end_run(world: World, entry: Entry) -> list[Entry]:
     return [failed]
 
 
+@rules.react(h.HookRescheduled, h.HookCancelled, h.HookWithdrawn, stage=Stage.CALL_OUT)
 def call_off_with_hook(world: World, entry: Entry) -> list[Entry]:
     hook = world.state.require(Hook, entry.hook_id)
     if hook.call is None or entry.facts.rejection:

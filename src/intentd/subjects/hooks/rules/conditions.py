@@ -5,15 +5,27 @@ from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Approval, Hook, Participant, Task, Thread
-from intentd.kernel.rights import sees_approval, sees_participant, sees_task, sees_thread
-from intentd.kernel.world import Entry, State, World
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import sees_participant
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import State, World
+from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
 from intentd.protocol.problems import Refusal
 from intentd.protocol.requests import TaskStatus
+from intentd.store.entries import Entry
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import sees_approval
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import table
 from intentd.subjects.hooks.rules.schedules import invalid_schedule
-from intentd.subjects.messages.rules import has_ended
+from intentd.subjects.messages.records import Thread
+from intentd.subjects.messages.rules import sees_thread
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import MOVING_EVENTS, sees_task, thread_has_ended
+
+rules = Rules()
+
 
 _DECIDED = ("approved", "rejected")
 _APPROVAL_ENDS = (*_DECIDED, "expired", "cancelled")
@@ -79,7 +91,7 @@ def _outcome(state: State, when: h.Condition) -> _Outcome | None:
         if approval.status != "pending":
             wanted = (when.status,) if when.status else _DECIDED
             return _Outcome(approval.status in wanted, f"{when.approval_id} is {approval.status}")
-    elif when.thread_ended and has_ended(state, state.require(Thread, when.thread_ended)):
+    elif when.thread_ended and thread_has_ended(state, state.require(Thread, when.thread_ended)):
         return _Outcome(True, f"{when.thread_ended} has ended")
     return None
 
@@ -98,6 +110,7 @@ def trigger(hook: Hook, now: datetime, reason: str, caused_by: int | None = None
     return table.about(hook, h.HookTriggered(reason=reason, next_run_at=due), caused_by=caused_by)
 
 
+@rules.react(*MOVING_EVENTS, f.ThreadEnded, h.HookScheduled, h.HookRescheduled, h.HookRewound)
 def check_watchers(world: World, entry: Entry) -> list[Entry]:
     """A hook is also checked when it starts, since its condition may hold already."""
     state = world.state

@@ -5,51 +5,61 @@ from datetime import date, datetime, timedelta
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import BudgetDay, FollowUpChain, Hook, LiveHooks, Run, UnbilledRun
 from intentd.kernel.delivery import is_acked
-from intentd.kernel.rules import Evolvers
-from intentd.kernel.world import Entry, MutableState, set_timer, union, use_id
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import MutableState, set_timer, union, use_id
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol import hook_facts as h
+from intentd.store.entries import Entry
 from intentd.subjects.gateway.records import Delegation
+from intentd.subjects.hooks.records import (
+    BudgetDay,
+    FollowUpChain,
+    Hook,
+    LiveHooks,
+    Run,
+    UnbilledRun,
+)
 from intentd.subjects.hooks.rules import budget, table
+
+rules = Rules()
+
 
 HOOK_TIMER = "hook"
 MAX_UNACKED_RUNS = 3
 _MOST_UNBILLED_RUNS = 50
 
 
-evolvers = Evolvers()
-
-
-@evolvers.on(h.HookScheduled)
+@rules.evolve(h.HookScheduled)
 def _on_scheduled(state: MutableState, entry: Entry, facts: h.HookScheduled) -> None:
     assert entry.hook_id
     use_id(state, entry.hook_id)
     _save(state, None, _created(entry.hook_id, entry, facts))
 
 
-@evolvers.on(f.Facts, having="hook_id")
+@rules.evolve_any(
+    "hook_id", but=(h.HookScheduled, g.VerdictIssued, f.UsageReported, f.ParticipantAdopted)
+)
 def _on_any(state: MutableState, entry: Entry, _: f.Facts) -> None:
     before = state.require(Hook, entry.hook_id)
     if (hook := _changed(state, before, entry)) is not before:
         _save(state, before, hook)
 
 
-@evolvers.on(g.VerdictIssued)
+@rules.evolve(g.VerdictIssued)
 def _on_verdict(state: MutableState, entry: Entry, facts: g.VerdictIssued) -> None:
     if not facts.opens and (hook_id := state.require(Delegation, entry.delegation_id).hook_id):
         state.put(_delivered(state, state.require(Hook, hook_id), entry))
 
 
-@evolvers.on(f.UsageReported)
+@rules.evolve(f.UsageReported)
 def _on_usage(state: MutableState, entry: Entry, facts: f.UsageReported) -> None:
     if runs := budget.runs_of(state, entry.sender):
         _bill(state, runs, facts)
 
 
-@evolvers.on(f.ParticipantAdopted)
+@rules.evolve(f.ParticipantAdopted)
 def _on_adopted(state: MutableState, entry: Entry, facts: f.ParticipantAdopted) -> None:
     _hand_over(state, entry, facts.participant_id, facts.into)
 

@@ -4,18 +4,25 @@ from collections import Counter
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from intentd.kernel.all_records import Hook, Task
 from intentd.kernel.delivery import is_acked
-from intentd.kernel.world import EPOCH, Entry, Liveness, State, World, union
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import Liveness, State, World, union
 from intentd.protocol import hook_facts as h
 from intentd.protocol.names import OWNER
+from intentd.store.entries import EPOCH, Entry
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import conditions, schedules, table
-from intentd.subjects.hooks.rules.evolve import MAX_UNACKED_RUNS
-from intentd.subjects.waking.rules_wakes import pause_of
+from intentd.subjects.hooks.rules.evolve import HOOK_TIMER, MAX_UNACKED_RUNS
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.waking.rules import pause_of
+
+rules = Rules()
+
 
 ON_TIME = timedelta(seconds=5)
 
 
+@rules.timer(HOOK_TIMER)
 def on_timer(world: World, hook_id: str, liveness: Liveness) -> list[Entry] | datetime:
     hook = world.state.require(Hook, hook_id)
     assert hook.timing

@@ -2,17 +2,28 @@
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Approval, Hook, Task
-from intentd.kernel.world import Entry, Proposal, World
+from intentd.kernel.rules import Rules
+from intentd.kernel.world import Proposal, World
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
+from intentd.protocol import hook_facts as h
 from intentd.protocol.intents import RequestTask
 from intentd.protocol.problems import Refusal
+from intentd.store.entries import Entry
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import APPROVAL_ENDS
 from intentd.subjects.gateway.records import Provider
+from intentd.subjects.gateway.rules.provider_table import PROVIDER_MOVES
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import conditions, firing, table
-from intentd.subjects.tasks.rules import rules_tasks
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules import machine as tasks
+from intentd.subjects.tasks.rules.machine import TASK_ENDS
+
+rules = Rules()
 
 
+@rules.react(*TASK_ENDS)
 def cancel_with_task(world: World, entry: Entry) -> list[Entry]:
     task = world.state.require(Task, entry.task_id)
     return [
@@ -32,6 +43,7 @@ def _just_met(world: World, hook: Hook) -> bool:
     return hook.triggered and hook.next_run_at is not None and hook.next_run_at >= world.now
 
 
+@rules.react(*APPROVAL_ENDS)
 def cancel_unapproved(world: World, entry: Entry) -> list[Entry]:
     if entry.hook_id is None:
         return []
@@ -44,6 +56,7 @@ def cancel_unapproved(world: World, entry: Entry) -> list[Entry]:
     )
 
 
+@rules.react(f.TokensRevoked, *PROVIDER_MOVES)
 def cancel_of_revoked(world: World, entry: Entry) -> list[Entry]:
     """A hook has its author's rights and no more."""
     facts = entry.facts
@@ -62,6 +75,7 @@ def cancel_of_revoked(world: World, entry: Entry) -> list[Entry]:
     ]
 
 
+@rules.react(f.InboxAcked)
 def finish_acked(world: World, entry: Entry) -> list[Entry]:
     assert isinstance(entry.facts, f.InboxAcked)
     entries = []
@@ -72,6 +86,7 @@ def finish_acked(world: World, entry: Entry) -> list[Entry]:
     return entries
 
 
+@rules.react(h.HookFired)
 def open_task(world: World, entry: Entry) -> list[Entry]:
     """A `request_task` hook's run is its author's request, decided as things stand now."""
     hook = world.state.require(Hook, entry.hook_id)
@@ -83,7 +98,7 @@ def open_task(world: World, entry: Entry) -> list[Entry]:
     # Nobody is there to choose again, so a task for a role waits for the first that matches.
     to = replace(order.to, queue=order.to.queue or order.to.selects)
     try:
-        [request] = rules_tasks.request(world, Proposal(sender=author, body=body, to=to))
+        [request] = tasks.request(world, Proposal(sender=author, body=body, to=to))
     except Refusal as refusal:
         reason = f"its task could not be opened: {refusal.detail.rstrip('.')}"
         if hook.next_run_at is None:

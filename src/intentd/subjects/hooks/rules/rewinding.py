@@ -5,11 +5,13 @@ from datetime import date, datetime
 
 from msgspec.structs import replace
 
-from intentd.kernel.all_records import Hook, Task
-from intentd.kernel.world import Entry, World
+from intentd.kernel.world import World
 from intentd.protocol import hook_facts as h
+from intentd.store.entries import Entry
 from intentd.subjects.gateway.records import Provider
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import budget, conditions, firing, schedules, table
+from intentd.subjects.tasks.records import Task
 
 # One of these at the wrong time is no use, and doing it again does no harm.
 _REPEATABLE = ("remind", "follow_up")

@@ -10,12 +10,12 @@ from zoneinfo import ZoneInfo
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from intentd.kernel.all_records import Hook
 from intentd.protocol.decoding import validate
 from intentd.protocol.hook_facts import Condition, Timing
 from intentd.protocol.hooks import Missed, Schedule
 from intentd.protocol.problems import Refusal
 from intentd.settings import HookSettings
+from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules.cron import Cron
 from intentd.zones import moment_of, zone_named
 

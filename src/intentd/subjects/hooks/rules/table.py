@@ -1,14 +1,31 @@
-"""The hook state machine, and entries about a hook."""
+"""The hook state machine, and who sees a hook."""
 
 from typing import Any
 
-from intentd.kernel.all_records import Approval, Hook
-from intentd.kernel.world import Entry, State
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import declare_named
+from intentd.kernel.world import State
 from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
 from intentd.protocol.hooks import HookStatus
 from intentd.protocol.problems import Refusal
-from intentd.subjects.approvals import rules_approvals
+from intentd.store.entries import Entry
+from intentd.subjects.approvals import rules as approvals
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.hooks.records import Hook
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task
+
+
+def sees_hook(state: State, reader: Participant, hook: Hook) -> bool:
+    if reader.is_owner or reader.name in (hook.author, hook.target):
+        return True
+    if hook.approval_id and reader.name in state.require(Approval, hook.approval_id).approvers:
+        return True
+    if hook.task_id:
+        return sees_task(reader, state.require(Task, hook.task_id))
+    return hook.thread_id is not None and reader.belongs_to(hook.project)
+
 
 # Only a clock that was wrong brings back a hook that has ended.
 _REWOUND: dict[str, tuple[HookStatus, ...]] = {"hook_rewound": ("pending",)}
@@ -66,7 +83,7 @@ def void_approval(state: State, hook: Hook, reason: str) -> list[Entry]:
     approval = state.require(Approval, hook.approval_id) if hook.approval_id else None
     if approval is None or approval.status != "pending":
         return []
-    return [rules_approvals.cancel(approval, reason, by=approval.asker)]
+    return [approvals.cancel(approval, reason, by=approval.asker)]
 
 
 def cancellation(state: State, hook: Hook, reason: str, **fields: Any) -> list[Entry]:
@@ -74,3 +91,6 @@ def cancellation(state: State, hook: Hook, reason: str, **fields: Any) -> list[E
     fields.setdefault("wakes", hook.timing is not None and hook.timing.when is not None)
     entry = about(hook, h.HookCancelled(reason=reason), recipients=(hook.author,), **fields)
     return [entry, *void_approval(state, hook, "its hook is cancelled")]
+
+
+declare_named(Hook, "hook_id", sees_hook)

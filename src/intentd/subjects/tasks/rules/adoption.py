@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 
-from intentd.kernel.all_records import Stake, Task
 from intentd.kernel.rights import may_meet
-from intentd.kernel.world import Entry, State, about, without
+from intentd.kernel.world import State, without
 from intentd.protocol import facts as f
 from intentd.protocol.names import OWNER
 from intentd.protocol.problems import invalid
-from intentd.subjects.participants.rules_participants import named, not_a_host, retire
+from intentd.store.entries import Entry
+from intentd.subjects.participants.rules import named, not_a_host, retire
+from intentd.subjects.tasks.records import Stake, Task
+from intentd.subjects.tasks.rules.machine import about
 
 
 def adopt(

@@ -1,25 +1,774 @@
-"""Deciding questions about a task, and their answers."""
+"""The task state machine: what each intent does in each status, and how events change a task."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import wraps
+from typing import Any, TypeVar, get_args
+
+from msgspec.structs import replace
 
 from intentd.kernel import routing
-from intentd.kernel.all_records import Participant, Question, Task
-from intentd.kernel.rights import sees_task
-from intentd.kernel.world import Entry, Proposal, World, about, union, without
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import declare_named
+from intentd.kernel.rules import Decider, Rules
+from intentd.kernel.world import (
+    MutableState,
+    Proposal,
+    State,
+    World,
+    next_id,
+    set_timer,
+    union,
+    use_id,
+    without,
+)
 from intentd.protocol import facts as f
-from intentd.protocol.intents import AnswerClarification, AskClarification
-from intentd.protocol.problems import Refusal
-from intentd.subjects.approvals.rules_approvals import task_cause
-from intentd.subjects.messages.rules import not_a_party
-from intentd.subjects.tasks.rules.rules_task_table import require_move
-from intentd.subjects.tasks.rules.rules_tasks import task_of
+from intentd.protocol import intents as i
+from intentd.protocol.names import APPROVER
+from intentd.protocol.problems import Refusal, invalid, not_found
+from intentd.protocol.requests import ACTIVE_STATUSES, ApprovalStatus, TaskStatus
+from intentd.store.entries import Entry
+from intentd.subjects.approvals import rules as approvals
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.subjects import SUBJECTS, ApprovalSubject, Terms, Texts
+from intentd.subjects.messages.records import Thread
+from intentd.subjects.messages.rules import not_a_party, require_member
+from intentd.subjects.tasks.records import (
+    Holder,
+    KeptNote,
+    OpenApproval,
+    Question,
+    Relation,
+    Stake,
+    Submission,
+    Task,
+)
+
+rules = Rules()
 
 
-def ask(world: World, proposal: Proposal[AskClarification]) -> list[Entry]:
-    task, sender = task_of(proposal), proposal.sender
+B = TypeVar("B", bound=i.Body)
+F = TypeVar("F", bound=f.Facts)
+
+SILENCE_TIMER = "silence"
+
+DEPARTURES = (f.TaskDeclined, f.LeaseExpired)
+TASK_ENDS = (f.TaskCompleted, f.TaskFailed, f.TaskCancelled)
+HOLDERS_LEAVE = (*DEPARTURES, f.TaskReassigned, *TASK_ENDS)
+
+# The statuses in which an intent is taken, each with the other statuses that it can lead to.
+Moves = dict[TaskStatus, tuple[TaskStatus, ...]]
+WHILE_ACTIVE: Moves = dict.fromkeys(ACTIVE_STATUSES, ())
+WHILE_HELD: Moves = {status: () for status in ACTIVE_STATUSES if status != "open"}
+
+_BLOCKING: Moves = WHILE_ACTIVE | dict.fromkeys(("assigned", "in_progress"), ("blocked",))
+_UNBLOCKING: Moves = WHILE_ACTIVE | {"blocked": ("assigned", "in_progress")}
+
+# Both are filled by `takes`: status -> intent -> where it can lead. A missing entry is a refusal.
+# A collaborative task also takes what is in JOINING.
+_Table = dict[TaskStatus, dict[str, tuple[TaskStatus, ...]]]
+TRANSITIONS: _Table = {status: {} for status in get_args(TaskStatus)}
+JOINING: _Table = {status: {} for status in get_args(TaskStatus)}
+
+# The events that can change a task's state, which `changes_task` collects.
+MOVING_EVENTS: list[type[f.Facts]] = []
+
+
+def takes(kind: type[i.Body], moves: Moves, table: _Table = TRANSITIONS) -> None:
+    for status, targets in moves.items():
+        table[status][kind.KIND] = targets
+
+
+def task_intent(
+    kind: type[B], moves: Moves
+) -> Callable[[Callable[[World, Proposal[B], Task], list[Entry]]], Decider]:
+    """Declare the rule of an intent about a task. In a status that `moves` lacks, it is refused."""
+    takes(kind, moves)
+
+    def declare(decide: Callable[[World, Proposal[B], Task], list[Entry]]) -> Decider:
+        @rules.decide(kind)
+        @wraps(decide)
+        def decide_if_taken(world: World, proposal: Proposal[B]) -> list[Entry]:
+            task = task_of(proposal)
+            entries = decide(world, proposal, task)  # first, as its refusals say more
+            require_move(task, kind.KIND)
+            return entries
+
+        return decide_if_taken
+
+    return declare
+
+
+def changes_task(
+    *kinds: type[F], moves_it: bool = True
+) -> Callable[[Callable[[Task, Entry, F], Task]], Callable[[Task, Entry, F], Task]]:
+    """Declare how an event changes its task. The result is saved with all that follows from it."""
+    MOVING_EVENTS.extend(kinds if moves_it else ())
+
+    def declare(change: Callable[[Task, Entry, F], Task]) -> Callable[[Task, Entry, F], Task]:
+        @rules.evolve(*kinds, having="task_id")
+        @wraps(change)
+        def change_and_save(state: MutableState, entry: Entry, facts: F) -> None:
+            before = state.require(Task, entry.task_id)
+            task = change(_heard_from(before, entry), entry, facts)
+            _save(state, before, _open_approval(task, entry), entry.at)
+            if task.status == "completed" and not before.is_final:
+                _meet_dependency(state, task, entry.at)
+
+        return change
+
+    return declare
+
+
+def about(task: Task, facts: f.Facts, **fields: Any) -> Entry:
+    """An entry in a task's thread."""
+    return Entry(
+        facts=facts, task_id=task.task_id, thread_id=task.thread_id, project=task.project, **fields
+    )
+
+
+def sees_task(reader: Participant, task: Task) -> bool:
+    return reader.is_owner or reader.belongs_to(task.project) or reader.name in task.guests
+
+
+def require_move(task: Task, kind: str) -> None:
+    if kind in TRANSITIONS[task.status] or (
+        task.assignment == "collaborative" and kind in JOINING[task.status]
+    ):
+        return
+    if task.is_final:
+        raise Refusal(
+            "task_closed",
+            f"{task.task_id} is {task.status}, which is final, so it takes no {kind}.",
+            f"For rework, request a new task with follow_up_of {task.task_id}.",
+        )
+    if kind == "accept_task":
+        raise already_assigned(task, "Leave it; you will hear if it opens again.")
+    raise Refusal(
+        "wrong_state",
+        f"{task.task_id} is {task.status}, so it takes no {kind}.",
+        "Read the task to see what it waits on.",
+    )
+
+
+def already_assigned(task: Task, hint: str) -> Refusal:
+    return Refusal(
+        "already_assigned",
+        f"{task.task_id} is already held by {', '.join(task.assignees)}.",
+        hint,
+        assignees=task.assignees,
+    )
+
+
+def is_waiting(task: Task, name: str) -> bool:
+    """Whether an assignee waits on a question or an approval of its own."""
+    return any(each.blocking and each.asker == name for each in task.questions) or any(
+        each.blocking and each.asker == name for each in task.approvals
+    )
+
+
+def derive_status(task: Task) -> TaskStatus:
+    """The first that holds. Nobody writes a status but the events that end a task."""
+    if task.is_final:
+        return task.status
+    if task.submissions and any(submission.status == "pending" for submission in task.submissions):
+        return "submitted"
+    if not task.holders:
+        return "open"
+    if all(is_waiting(task, holder.name) for holder in task.holders):
+        return "blocked"
+    return "in_progress" if any(holder.worked for holder in task.holders) else "assigned"
+
+
+@rules.evolve(f.TaskRequested)
+def _on_requested(state: MutableState, entry: Entry, facts: f.TaskRequested) -> None:
+    assert entry.task_id
+    _save(state, None, _create(state, entry.task_id, entry, facts), entry.at)
+
+
+def _create(state: MutableState, task_id: str, entry: Entry, facts: f.TaskRequested) -> Task:
+    assert entry.thread_id
+    use_id(state, task_id)
+    unmet = []
+    for each in facts.depends_on:
+        dependency = state.require(Task, each)
+        if dependency.status != "completed":
+            unmet.append(dependency.task_id)
+            state.put(replace(dependency, dependents=(*dependency.dependents, task_id)))
+    return Task(
+        task_id=task_id,
+        thread_id=entry.thread_id,
+        event_id=entry.event_id,
+        offer_event_id=entry.event_id,
+        requester=entry.sender,
+        audience=facts.to,
+        stale_seconds=facts.stale_seconds,
+        created_at=entry.at,
+        updated_at=entry.at,
+        project=entry.project,
+        priority=entry.priority,
+        assignment=facts.assignment,
+        lease_seconds=facts.lease_seconds,
+        offered=facts.candidates,
+        depends_on=facts.depends_on,
+        unmet=tuple(unmet),
+        follow_up_of=facts.follow_up_of,
+    )
+
+
+def _meet_dependency(state: MutableState, completed: Task, at: datetime) -> None:
+    for dependent in (state.require(Task, each) for each in completed.dependents):
+        met = replace(dependent, unmet=without(dependent.unmet, completed.task_id))
+        _save(state, dependent, met, at)
+
+
+def _change_holder(task: Task, name: str, **changes: Any) -> Task:
+    holders = (replace(each, **changes) if each.name == name else each for each in task.holders)
+    return replace(task, holders=tuple(holders))
+
+
+def _heard_from(task: Task, entry: Entry) -> Task:
+    if task.holder(entry.sender) is None:
+        return task
+    return _change_holder(task, entry.sender, stale=False, clock_started_at=None)
+
+
+def _open_approval(task: Task, entry: Entry) -> Task:
+    terms = entry.facts.opens
+    if terms is None or not SUBJECTS[terms.subject].is_among_colleagues:
+        return task
+    assert entry.approval_id
+    opened = OpenApproval(
+        approval_id=entry.approval_id,
+        subject=terms.subject,
+        asker=entry.sender,
+        approvers=terms.approvers,
+        blocking=terms.subject == "request" and entry.sender in task.assignees,
+    )
+    return replace(task, approvals=(*task.approvals, opened))
+
+
+def _assign(task: Task, name: str, event_id: int) -> Task:
+    holders = (*task.holders, Holder(name=name, event_id=event_id))
+    return replace(task, holders=holders, declined=without(task.declined, name))
+
+
+def _leave(task: Task, *names: str) -> Task:
+    """Their questions go with them, and so do questions that only they could answer."""
+    questions = (
+        replace(question, asked=without(question.asked, *without(names, task.requester)))
+        for question in task.questions
+        if question.asker not in names
+    )
+    return replace(
+        task,
+        holders=tuple(holder for holder in task.holders if holder.name not in names),
+        questions=tuple(question for question in questions if question.asked),
+    )
+
+
+def _end(task: Task, entry: Entry, status: TaskStatus) -> Task:
+    return replace(task, status=status, end_event_id=entry.event_id, questions=(), notes=())
+
+
+@changes_task(f.TaskOffered)
+def _offered(task: Task, entry: Entry, facts: f.TaskOffered) -> Task:
+    kept = () if facts.reason == "ready" else task.offered
+    return replace(task, offered=union(kept, entry.recipients), offer_event_id=entry.event_id)
+
+
+@changes_task(f.TaskAccepted)
+def _accepted(task: Task, entry: Entry, facts: f.TaskAccepted) -> Task:
+    if facts.opens:
+        return replace(task, declined=without(task.declined, entry.sender))
+    return _assign(task, entry.sender, entry.event_id)
+
+
+@changes_task(f.TaskDeclined)
+def _declined(task: Task, entry: Entry, _: f.TaskDeclined) -> Task:
+    return replace(_leave(task, entry.sender), declined=union(task.declined, [entry.sender]))
+
+
+@changes_task(f.QuestionAsked)
+def _asked(task: Task, entry: Entry, facts: f.QuestionAsked) -> Task:
+    question = Question(
+        event_id=entry.event_id,
+        asker=entry.sender,
+        asked=entry.recipients,
+        blocking=facts.blocking and entry.sender in task.assignees,
+    )
+    return replace(task, questions=(*task.questions, question))
+
+
+@changes_task(f.QuestionAnswered)
+def _answered(task: Task, _: Entry, facts: f.QuestionAnswered) -> Task:
+    still_open = (each for each in task.questions if each.event_id != facts.question)
+    return replace(task, questions=tuple(still_open))
+
+
+@changes_task(f.MessageSent, moves_it=False)
+def _noted(task: Task, entry: Entry, facts: f.MessageSent) -> Task:
+    # A note that reached nobody is kept too, as those of format 1 do not say that they are.
+    if task.is_final or task.holders or (entry.recipients and not facts.kept):
+        return task
+    note = KeptNote(entry.event_id, entry.sender, (entry.sender, *entry.recipients))
+    return replace(task, notes=(*task.notes, note))
+
+
+@changes_task(f.ItemForwarded, moves_it=False)
+def _note_forwarded(task: Task, entry: Entry, facts: f.ItemForwarded) -> Task:
+    notes = (
+        replace(each, readers=union(each.readers, entry.recipients))
+        if each.event_id == facts.item
+        else each
+        for each in task.notes
+    )
+    return replace(task, notes=tuple(notes))
+
+
+@changes_task(f.ProgressReported)
+def _progressed(task: Task, entry: Entry, facts: f.ProgressReported) -> Task:
+    percent = task.percent if facts.percent is None else facts.percent
+    return replace(_change_holder(task, entry.sender, worked=True), percent=percent)
+
+
+@changes_task(f.ResultSubmitted)
+def _submitted(task: Task, entry: Entry, _: f.ResultSubmitted) -> Task:
+    submission = Submission(
+        event_id=entry.event_id, by=entry.sender, approval_id=entry.approval_id, status="pending"
+    )
+    return replace(
+        _change_holder(task, entry.sender, worked=True),
+        submissions=(*task.submissions, submission),
+        questions=tuple(each for each in task.questions if each.asker != entry.sender),
+    )
+
+
+def _judge(task: Task, which: Callable[[Submission], bool], status: ApprovalStatus) -> Task:
+    judged = (replace(each, status=status) if which(each) else each for each in task.submissions)
+    return replace(task, submissions=tuple(judged))
+
+
+@changes_task(f.ApprovalRequested, *approvals.APPROVAL_ENDS)
+def _approval_closed(task: Task, entry: Entry, facts: f.Facts) -> Task:
+    closed = next((each for each in task.approvals if each.approval_id == entry.approval_id), None)
+    status = approvals.closing_status(facts)
+    if closed is None or status is None:
+        return task
+    task = replace(task, approvals=tuple(each for each in task.approvals if each is not closed))
+    if closed.subject == "result":
+        return _judge(task, lambda each: each.approval_id == closed.approval_id, status)
+    if closed.subject == "claim" and status == "approved":
+        return _assign(task, closed.asker, entry.event_id)
+    if closed.subject == "claim" and status == "rejected":
+        return replace(task, declined=union(task.declined, [closed.asker]))
+    return task
+
+
+@changes_task(f.TaskCompleted)
+def _completed(task: Task, entry: Entry, facts: f.TaskCompleted) -> Task:
+    task = _judge(task, lambda each: each.event_id == facts.submission, "approved")
+    return _end(task, entry, "completed")
+
+
+@changes_task(f.TaskReassigned)
+def _reassigned(task: Task, entry: Entry, facts: f.TaskReassigned) -> Task:
+    return replace(
+        _leave(task, *task.assignees, *without(task.offered, task.requester, *facts.candidates)),
+        audience=facts.to,
+        offered=facts.candidates,
+        declined=(),
+        offer_event_id=entry.event_id,
+    )
+
+
+@changes_task(f.TaskHandedOver)
+def _handed_over(task: Task, _: Entry, facts: f.TaskHandedOver) -> Task:
+    old, new = facts.participant_id, facts.into
+
+    def heir(name: str) -> str:
+        return new if name == old else name
+
+    def heirs(names: tuple[str, ...]) -> tuple[str, ...]:
+        return union([heir(name) for name in names])
+
+    def inherited(each: OpenApproval) -> OpenApproval:
+        asker, approvers = approvals.inherited(each.asker, each.approvers, old, new)
+        return replace(each, asker=asker, approvers=approvers)
+
+    holders = {heir(each.name): each for each in sorted(task.holders, key=lambda h: h.worked)}
+    audience = task.audience
+    return replace(
+        task,
+        requester=heir(task.requester),
+        audience=replace(audience, participants=heirs(audience.participants)),
+        offered=heirs(task.offered),
+        declined=without(task.declined, old, new),
+        holders=tuple(
+            replace(each, name=new, stale=False, clock_started_at=None) if name == new else each
+            for name, each in holders.items()
+        ),
+        questions=tuple(
+            replace(each, asker=heir(each.asker), asked=heirs(each.asked))
+            for each in task.questions
+        ),
+        approvals=tuple(map(inherited, task.approvals)),
+    )
+
+
+@changes_task(f.TaskFailed, f.TaskCancelled)
+def _ended_unfinished(task: Task, entry: Entry, facts: f.Facts) -> Task:
+    return _end(task, entry, "failed" if isinstance(facts, f.TaskFailed) else "cancelled")
+
+
+@changes_task(f.TaskStalled)
+def _stalled(task: Task, _: Entry, facts: f.TaskStalled) -> Task:
+    return _change_holder(task, facts.assignee, stale=True)
+
+
+@changes_task(f.LeaseExpired)
+def _lease_expired(task: Task, _: Entry, facts: f.LeaseExpired) -> Task:
+    return _leave(task, facts.assignee)
+
+
+def _save(state: MutableState, before: Task | None, task: Task, at: datetime) -> None:
+    """Store the task with all that is derived from it: status, guests, timer and stakes."""
+    roster, guests = state.roster(), task.guests
+    for name in (task.requester, *task.offered, *task.assignees, *_consulted(task)):
+        if not roster[name].belongs_to(task.project) and name not in guests:
+            guests += (name,)
+    task = replace(task, status=derive_status(task), guests=guests, updated_at=at)
+    if task.holders:
+        task = replace(task, holders=tuple(_run_clock(task, each, at) for each in task.holders))
+    state.put(task)
+    if task.holders or (before and before.holders):
+        set_timer(state, SILENCE_TIMER, task.task_id, _silence_due(task))
+    old, new = _stakes(before) if before else set(), _stakes(task)
+    for stake in old - new:
+        state.drop(Stake, (stake.participant, stake.relation, stake.active, stake.task_event_id))
+    for stake in new - old:
+        state.put(stake)
+
+
+def _run_clock(task: Task, holder: Holder, at: datetime) -> Holder:
+    if task.status not in ("assigned", "in_progress") or is_waiting(task, holder.name):
+        return replace(holder, clock_started_at=None, stale=False)
+    return holder if holder.clock_started_at else replace(holder, clock_started_at=at)
+
+
+def allowed_silence(task: Task, holder: Holder) -> timedelta | None:
+    """How long `holder` may be silent before the next thing happens: a flag or a lapse."""
+    limits = [task.lease_seconds, None if holder.stale else task.stale_seconds]
+    seconds = min(filter(None, limits), default=None)
+    return None if seconds is None else timedelta(seconds=seconds)
+
+
+def _silence_due(task: Task) -> datetime | None:
+    deadlines = (
+        holder.clock_started_at + allowed
+        for holder in task.holders
+        if holder.clock_started_at and (allowed := allowed_silence(task, holder)) is not None
+    )
+    return min(deadlines, default=None)
+
+
+def _consulted(task: Task) -> list[str]:
+    names: list[str] = []
+    for question in task.questions:
+        names += question.asked
+    for approval in task.approvals:
+        names += approval.approvers
+    return names
+
+
+def _stakes(task: Task) -> set[Stake]:
+    active = not task.is_final
+    parts: list[tuple[Relation, tuple[str, ...]]] = [
+        ("requester", (task.requester,)),
+        ("assignee", task.assignees),
+        ("candidate", task.offered if task.unmet and active else task.candidates),
+        ("guest", task.guests),
+    ]
+    for question in task.questions:
+        parts += [("asker", (question.asker,)), ("asked", question.asked)]
+    for approval in task.approvals:
+        parts.append(("approver", approval.approvers))
+    return {
+        Stake(name, relation, active, task.event_id, task.task_id)
+        for relation, names in parts
+        for name in names
+    }
+
+
+def task_of(proposal: Proposal[i.Body]) -> Task:
+    """The task that an intent is about. That it has ended is said before anything else."""
+    task, kind = proposal.about(Task), proposal.body.KIND
+    if task is None:
+        raise invalid(f"{kind} needs `task_id`.")
+    if task.is_final:
+        if not sees_task(proposal.sender, task):
+            raise not_a_party(task.task_id)
+        require_move(task, kind)
+    return task
+
+
+def _to_parties(
+    world: World, proposal: Proposal[i.Body], task: Task, facts: f.Facts, **fields: Any
+) -> Entry:
+    """The sender's own entry: for the other parties, any approvers, and whoever `to` adds."""
+    sender = proposal.sender
+    copied = (
+        routing.route(world.state, sender, proposal.to, proposal.about(Thread))
+        if proposal.to
+        else ()
+    )
+    approvers = facts.opens.approvers if facts.opens else ()
+    return about(
+        task,
+        facts,
+        recipients=union(task.parties_other_than(sender.name), approvers, copied),
+        approval_id=next_id(world.state, "a") if facts.opens else None,
+        caused_by=task_cause(task, sender.name),
+        **fields,
+    )
+
+
+def _candidates_for(
+    world: World, sender: Participant, to: i.Addressees, thread: Thread | None = None
+) -> tuple[str, ...]:
+    needed_roles = world.settings.policy.accept_roles
+    found = routing.resolve(world.state, sender, to, thread, needed_roles=needed_roles)
+    if not found and not to.queue:
+        hint = "Choose from who is here, or set `queue` to let the task wait for a match to join."
+        if needed_roles:
+            hint += f" The policy lets only {' or '.join(needed_roles)} accept."
+        raise routing.no_recipients(sender, to, hint)
+    return found
+
+
+def _readable(world: World, reader: Participant, task_id: str) -> Task:
+    task = world.state.get(Task, task_id)
+    if task is None or not sees_task(reader, task):
+        raise not_found("task", task_id)
+    return task
+
+
+@rules.decide(i.RequestTask)
+def request(world: World, proposal: Proposal[i.RequestTask]) -> list[Entry]:
+    sender, to, body, policy = proposal.sender, proposal.to, proposal.body, world.settings.policy
+    if to is None:
+        raise invalid("request_task needs `to`.", "Name participants, select a role, or broadcast.")
+    if thread := proposal.about(Thread):
+        require_member(sender, thread)
+    unmet = [
+        each for each in body.depends_on if _readable(world, sender, each).status != "completed"
+    ]
+    cause = thread.event_id if thread else None
+    if body.follow_up_of:
+        earlier = _readable(world, sender, body.follow_up_of)
+        cause = earlier.end_event_id or earlier.event_id
+    candidates = _candidates_for(world, sender, to)
+    facts = f.TaskRequested(
+        assignment=body.assignment or policy.assignment,
+        to=to,
+        candidates=candidates,
+        stale_seconds=float(policy.stale_seconds),
+        depends_on=body.depends_on,
+        follow_up_of=body.follow_up_of,
+        lease_seconds=body.lease_seconds or policy.lease_seconds,
+    )
+    return [
+        Entry(
+            facts=facts,
+            recipients=() if unmet else candidates,
+            project=routing.project_for(world.state, sender, to),
+            task_id=next_id(world.state, "t"),
+            thread_id=next_id(world.state, "th"),
+            caused_by=cause,
+        )
+    ]
+
+
+def _not_offered(task: Task) -> Refusal:
+    return Refusal(
+        "not_offered",
+        f"{task.task_id} was not offered to you.",
+        "If you should have it, ask its requester to reassign it to you.",
+    )
+
+
+@task_intent(i.AcceptTask, {"open": ("assigned",)})
+def accept(world: World, proposal: Proposal[i.AcceptTask], task: Task) -> list[Entry]:
+    sender = proposal.sender
+    needed_roles = world.settings.policy.accept_roles
+    if needed_roles and not sender.has_any_role(needed_roles):
+        raise Refusal(
+            "role_not_allowed",
+            f"The policy lets only {' or '.join(needed_roles)} accept tasks.",
+            "Decline it, so that its requester can offer it to someone else.",
+        )
+    will_be_offered = task.unmet and routing.matches(
+        task.audience, world.state.roster()[task.requester], sender
+    )
+    if sender.name not in task.offered and not will_be_offered:
+        raise _not_offered(task)
+    if task.unmet:
+        raise Refusal(
+            "task_not_ready",
+            f"{task.task_id} waits on {', '.join(task.unmet)}.",
+            "Leave it; it will be offered if its dependencies are completed.",
+        )
+    if sender.name in task.assignees:
+        raise already_assigned(task, "It is yours already: get on with it.")
+    terms = _claim_terms(world, task, sender) if task.assignment == "pick" else None
+    return [_to_parties(world, proposal, task, f.TaskAccepted(opens=terms))]
+
+
+takes(i.AcceptTask, WHILE_HELD | {"blocked": ("assigned", "in_progress")}, JOINING)
+
+
+def _claim_terms(world: World, task: Task, claimant: Participant) -> f.ApprovalTerms | None:
+    for pending in task.approvals:
+        if pending.subject == "claim" and pending.asker == claimant.name:
+            raise Refusal(
+                "already_claimed",
+                f"Your claim on {task.task_id} is pending as {pending.approval_id}.",
+                "Wait for the decision before you start.",
+            )
+    return _review_terms(world, task, claimant, "claim")
+
+
+def _review_terms(
+    world: World, task: Task, asker: Participant, subject: f.Subject
+) -> f.ApprovalTerms | None:
+    """The requester reviews if the policy lets it, and needs no review of its own work."""
+    if approvals.may_decide(world, world.state.roster()[task.requester], subject):
+        return None if asker.name == task.requester else f.ApprovalTerms(subject, (task.requester,))
+    roles = (APPROVER, *world.settings.policy.approve_roles)
+    holders = approvals.holders_of(world, roles, task.project)
+    return f.ApprovalTerms(subject, without(holders, asker.name) or holders)
+
+
+@task_intent(
+    i.DeclineTask,
+    {
+        "open": (),
+        "assigned": ("open", "failed", "blocked"),
+        "in_progress": ("open", "failed", "assigned", "blocked"),
+        "blocked": ("open", "failed", "assigned", "in_progress"),
+        "submitted": ("open", "failed", "assigned", "in_progress", "blocked"),
+    },
+)
+def decline(world: World, proposal: Proposal[i.DeclineTask], task: Task) -> list[Entry]:
+    name = proposal.sender.name
+    if proposal.body.failed:
+        require_assignee(task, name)
+    elif name not in (*task.offered, *task.assignees):
+        raise _not_offered(task)
+    if name in task.declined and name not in task.assignees:
+        raise Refusal(
+            "wrong_state", f"You have already declined {task.task_id}.", "Nothing more is needed."
+        )
+    facts = f.TaskDeclined(failed=proposal.body.failed, held=name in task.assignees)
+    entries = [_to_parties(world, proposal, task, facts)]
+    if proposal.body.failed and task.assignees == (name,):
+        entries.append(about(task, f.TaskFailed()))
+    return entries
+
+
+def require_assignee(task: Task, name: str) -> None:
+    if name not in task.assignees:
+        raise Refusal(
+            "not_assignee",
+            f"You do not hold {task.task_id}.",
+            "Accept it first."
+            if name in task.candidates
+            else "Stop work on it; if you have something of use, send it in a message.",
+        )
+
+
+@task_intent(i.ReportProgress, WHILE_HELD | {"assigned": ("in_progress",)})
+def report_progress(world: World, proposal: Proposal[i.ReportProgress], task: Task) -> list[Entry]:
+    require_assignee(task, proposal.sender.name)
+    facts = f.ProgressReported(percent=proposal.body.percent)
+    return [_to_parties(world, proposal, task, facts, wakes=False)]
+
+
+@task_intent(
+    i.SubmitResult,
+    dict.fromkeys(WHILE_HELD, ("submitted", "completed")) | {"submitted": ("completed",)},
+)
+def submit(world: World, proposal: Proposal[i.SubmitResult], task: Task) -> list[Entry]:
+    sender = proposal.sender
+    require_assignee(task, sender.name)
+    terms: f.ApprovalTerms | None
+    if _needs_human(world, task, sender):
+        humans = approvals.holders_of(world, (APPROVER,), task.project, humans_only=True)
+        terms = f.ApprovalTerms("result", without(humans, sender.name) or humans)
+    else:
+        terms = _review_terms(world, task, sender, "result")
+    return [_to_parties(world, proposal, task, f.ResultSubmitted(opens=terms))]
+
+
+def _needs_human(world: World, task: Task, submitter: Participant) -> bool:
+    review = world.settings.policy.human_review
+    return (
+        review.always
+        or (task.project or "").casefold() in review.projects
+        or task.priority in review.priorities
+        or submitter.has_any_role(review.roles)
+    )
+
+
+def _require_requester(task: Task, sender: Participant, verb: str) -> None:
+    if sender.name != task.requester and not sender.is_owner:
+        raise Refusal(
+            "not_requester",
+            f"Only the requester of {task.task_id} may {verb} it.",
+            "To be rid of it, decline it; otherwise send its requester a message.",
+        )
+
+
+@task_intent(i.CancelTask, dict.fromkeys(WHILE_ACTIVE, ("cancelled",)))
+def cancel(world: World, proposal: Proposal[i.CancelTask], task: Task) -> list[Entry]:
+    sender = proposal.sender
+    _require_requester(task, sender, "cancel")
+    entry = _to_parties(world, proposal, task, f.TaskCancelled())
+    entry.recipients = union(entry.recipients, without(task.candidates, sender.name))
+    return [entry]
+
+
+@task_intent(i.ReassignTask, WHILE_ACTIVE | dict.fromkeys(WHILE_HELD, ("open",)))
+def reassign(world: World, proposal: Proposal[i.ReassignTask], task: Task) -> list[Entry]:
+    sender, to = proposal.sender, proposal.to
+    if to is None:
+        raise invalid("reassign_task needs `to`.")
+    _require_requester(task, sender, "reassign")
+    if to.selects and not to.project:
+        # The owner has no project, and must not spill a task into all the others.
+        to = replace(to, project=task.project)
+    thread = None if sender.is_owner else proposal.about(Thread)  # the owner may bring in anyone
+    # Selected as for the requester, who is not to be offered its own task.
+    candidates = _candidates_for(world, world.state.roster()[task.requester], to, thread)
+    return [
+        about(
+            task,
+            f.TaskReassigned(to=to, candidates=candidates),
+            recipients=union(
+                () if task.unmet else candidates, task.parties_other_than(sender.name)
+            ),
+            caused_by=task.event_id,
+        )
+    ]
+
+
+@task_intent(i.AskClarification, _BLOCKING)
+def ask(world: World, proposal: Proposal[i.AskClarification], task: Task) -> list[Entry]:
+    sender = proposal.sender
     if sender.name not in (task.requester, *task.assignees, *task.offered):
         raise not_a_party(task.task_id)
-    require_move(task, AskClarification.KIND)
     if proposal.to:
-        addressed = routing.route(world.state, sender, proposal.to, proposal.thread)
+        addressed = routing.route(world.state, sender, proposal.to, proposal.about(Thread))
     else:
         addressed = task.parties_other_than(sender.name) or task.candidates
     asked = without(addressed, sender.name)
@@ -33,13 +782,17 @@ def ask(world: World, proposal: Proposal[AskClarification]) -> list[Entry]:
     return [about(task, facts, recipients=asked, caused_by=task_cause(task, sender.name))]
 
 
-def answer(world: World, proposal: Proposal[AnswerClarification]) -> list[Entry]:
-    task, sender = task_of(proposal), proposal.sender
+@task_intent(i.AnswerClarification, _UNBLOCKING)
+def answer(world: World, proposal: Proposal[i.AnswerClarification], task: Task) -> list[Entry]:
+    sender = proposal.sender
     if not sees_task(sender, task):
         raise not_a_party(task.task_id)
-    require_move(task, AnswerClarification.KIND)
     question = _choose(task, sender, proposal.body.question)
-    copied = routing.route(world.state, sender, proposal.to, proposal.thread) if proposal.to else ()
+    copied = (
+        routing.route(world.state, sender, proposal.to, proposal.about(Thread))
+        if proposal.to
+        else ()
+    )
     told = union([question.asker], task.parties_other_than(), copied)
     return [
         about(
@@ -70,3 +823,69 @@ def _choose(task: Task, sender: Participant, event_id: int | None) -> Question:
         f"You were not asked question {meant[0].event_id} on {task.task_id}.",
         "To add something, send a message.",
     )
+
+
+def task_cause(task: Task, name: str) -> int:
+    """The event that brought `name` to the task."""
+    if holder := task.holder(name):
+        return holder.event_id
+    return task.offer_event_id if name in task.offered else task.event_id
+
+
+def thread_has_ended(state: State, thread: Thread) -> bool:
+    return state.require(Task, thread.task_id).is_final if thread.task_id else thread.ended
+
+
+takes(i.SendMessage, dict.fromkeys(TRANSITIONS, ()))
+
+
+@rules.extend(i.SendMessage)
+def _note_on_task(send: Decider, world: World, proposal: Proposal[i.SendMessage]) -> list[Entry]:
+    [note], task, name = send(world, proposal), proposal.about(Task), proposal.sender.name
+    if task is None or proposal.to:
+        return [note]
+    if task.holders or task.is_final or name in task.candidates:
+        note.recipients = task.parties_other_than(name) or without(task.candidates, name)
+    else:
+        note.facts = f.MessageSent(wake=proposal.body.wake, kept=True)
+        note.recipients = without(union([task.requester], task.candidates), name)
+    return [note]
+
+
+takes(i.RequestApproval, _BLOCKING)
+takes(i.CancelApproval, _UNBLOCKING)
+takes(
+    i.RespondApproval,
+    _UNBLOCKING | {"open": ("assigned",), "submitted": ("completed", "in_progress", "blocked")},
+)
+
+
+@rules.extend(i.RequestApproval)
+def _approval_on_task(
+    ask: Decider, world: World, proposal: Proposal[i.RequestApproval]
+) -> list[Entry]:
+    if (task := proposal.about(Task)) is None:
+        return ask(world, proposal)
+    if not sees_task(proposal.sender, task):
+        raise not_a_party(task.task_id)
+    require_move(task, i.RequestApproval.KIND)
+    [asked] = ask(world, proposal)
+    asked.caused_by = task_cause(task, proposal.sender.name)
+    return [asked]
+
+
+def _under_its_title(state: State, approval: Approval, texts: Texts) -> Terms:
+    task = state.require(Task, approval.task_id)
+    return texts.content(task.event_id)["title"], texts.content(approval.event_id)
+
+
+for _name in ("claim", "result"):
+    ApprovalSubject(
+        name=_name,
+        described_as=f"{{asker}}'s {_name}",
+        terms=_under_its_title,
+        is_among_colleagues=True,
+        also_tells=lambda state, it: state.require(Task, it.task_id).parties_other_than(),
+    )
+
+declare_named(Task, "task_id", lambda _, reader, it: sees_task(reader, it), is_implied=True)

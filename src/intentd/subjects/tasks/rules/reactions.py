@@ -4,11 +4,28 @@ from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
 from intentd.kernel import routing
-from intentd.kernel.all_records import Approval, OpenApproval, Participant, Task
-from intentd.kernel.world import Entry, Liveness, World, about, union, without
+from intentd.kernel.records import Participant
+from intentd.kernel.rules import Rules, Stage
+from intentd.kernel.world import Liveness, World, union, without
 from intentd.protocol import facts as f
-from intentd.subjects.approvals import rules_approvals
-from intentd.subjects.tasks.rules.rules_task_evolve import allowed_silence
+from intentd.store.entries import Entry
+from intentd.subjects.approvals import rules as approvals
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.tasks.records import OpenApproval, Task
+from intentd.subjects.tasks.rules.machine import (
+    DEPARTURES,
+    HOLDERS_LEAVE,
+    SILENCE_TIMER,
+    TASK_ENDS,
+    about,
+    allowed_silence,
+)
+
+rules = Rules()
+
+
+_REVIEWS = (f.ResultSubmitted, f.ApprovalAnswered)
+
 
 # A tiny lease whose holder is in a long-poll must not spin its timer.
 _SOONEST_NEXT_LOOK = timedelta(seconds=0.25)
@@ -22,6 +39,7 @@ def _offer(task: Task, recipients: tuple[str, ...], facts: f.TaskOffered) -> Ent
     return about(task, facts, recipients=recipients, priority=task.priority, quotes=task.event_id)
 
 
+@rules.react(*_REVIEWS, stage=Stage.SETTLE)
 def complete(world: World, entry: Entry) -> list[Entry]:
     """An approved result completes its task, and so does one that needs no review."""
     facts = entry.facts
@@ -36,14 +54,13 @@ def complete(world: World, entry: Entry) -> list[Entry]:
     return [about(_task(world, entry), f.TaskCompleted(submission=submission))]
 
 
+@rules.react(f.TaskAccepted, *_REVIEWS, *HOLDERS_LEAVE, stage=Stage.SETTLE)
 def cancel_void_approvals(world: World, entry: Entry) -> list[Entry]:
     if entry.task_id is None:
         return []
     task = _task(world, entry)
     return [
-        rules_approvals.cancel(
-            world.state.require(Approval, each.approval_id), reason, by=entry.sender
-        )
+        approvals.cancel(world.state.require(Approval, each.approval_id), reason, by=entry.sender)
         for each in task.approvals
         if each.approval_id != entry.approval_id and (reason := _void_reason(task, each, entry))
     ]
@@ -65,6 +82,7 @@ def _void_reason(task: Task, approval: OpenApproval, entry: Entry) -> str | None
     return None
 
 
+@rules.react(*DEPARTURES)
 def after_departure(world: World, entry: Entry) -> list[Entry]:
     """A task that is open again goes back to its candidates; with none, its requester hears."""
     task = _task(world, entry)
@@ -79,6 +97,7 @@ def after_departure(world: World, entry: Entry) -> list[Entry]:
     return [_offer(task, others, reopened)] if others else []
 
 
+@rules.react(*TASK_ENDS)
 def after_end(world: World, entry: Entry) -> list[Entry]:
     """Offer the dependents that are now ready, or tell their requesters that they never will be."""
     ended = _task(world, entry)
@@ -93,6 +112,7 @@ def after_end(world: World, entry: Entry) -> list[Entry]:
     return entries
 
 
+@rules.react(f.TaskRequested, stage=Stage.SETTLE)
 def check_dependencies(world: World, entry: Entry) -> list[Entry]:
     task = _task(world, entry)
     if not task.unmet:
@@ -121,6 +141,7 @@ def _offer_ready(world: World, task: Task) -> list[Entry]:
     return entries
 
 
+@rules.react(f.ParticipantRegistered, f.ParticipantChanged, f.ParticipantReturned)
 def offer_queued(world: World, entry: Entry) -> list[Entry]:
     """Someone joined, returned or changed roles: offer it the queued tasks that it now matches."""
     facts = entry.facts
@@ -158,6 +179,7 @@ def offer_stranded(
     return entries
 
 
+@rules.react(f.TaskOffered, f.TaskReassigned)
 def forward_kept_notes(world: World, entry: Entry) -> list[Entry]:
     task = _task(world, entry)
     return [
@@ -175,6 +197,7 @@ def forward_kept_notes(world: World, entry: Entry) -> list[Entry]:
     ]
 
 
+@rules.timer(SILENCE_TIMER)
 def check_silence(world: World, task_id: str, liveness: Liveness) -> list[Entry] | datetime:
     """Lapse a lease or flag the task. If its holders were heard from, say when to look again."""
     task = world.state.require(Task, task_id)

@@ -1,0 +1,58 @@
+"""What differs between approvals by what they are about. Each subject declares its own."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from intentd.kernel.world import State
+from intentd.protocol.facts import Subject
+from intentd.subjects.approvals.records import Approval
+
+# An approval's title, and all that is being decided.
+Terms = tuple[str, dict[str, Any]]
+
+
+class Texts(Protocol):
+    """Events' content, which records do not hold."""
+
+    def content(self, event_id: int) -> dict[str, Any]:
+        """What its sender wrote."""
+
+    def body(self, event_id: int) -> dict[str, Any]:
+        """The same, with its facts."""
+
+
+def as_written(state: State, approval: Approval, texts: Texts) -> Terms:
+    written = texts.content(approval.event_id)
+    first_line = (written.get("text") or "").strip().partition("\n")[0][:200]
+    return written.get("title") or first_line, written
+
+
+class ApprovalSubject(Struct, frozen=True, kw_only=True):
+    name: Subject
+    # How a sentence names one, as in "waits for owner to decide on {asker}'s claim".
+    described_as: str
+    terms: Callable[[State, Approval, Texts], Terms] = as_written
+    # Whoever the policy lets approve may decide it, even while tainted. Otherwise only approvers.
+    is_among_colleagues: bool = False
+    # It stands for a dialog in its asker's window. That agent's own person may decide it, and it
+    # is not handed over with the agent's work.
+    is_a_dialog: bool = False
+    # It belongs to the request that its event names.
+    is_of_a_request: bool = False
+    # Its asker can do nothing else meanwhile.
+    blocks_asker: bool = False
+    can_be_withdrawn: bool = False
+    is_grantable: Callable[[State, Approval], bool] = lambda state, approval: False
+    # Who hears how it ended, and whether that is worth waking a window for.
+    tells_asker: bool = True
+    also_tells: Callable[[State, Approval], tuple[str, ...]] = lambda state, approval: ()
+    approving_wakes: bool = True
+    cancelling_wakes: bool = False
+
+    def __post_init__(self) -> None:
+        SUBJECTS[self.name] = self
+
+
+SUBJECTS: dict[str, ApprovalSubject] = {}

@@ -1,0 +1,15 @@
+"""The route that lists reserved paths. Reserving and releasing are intents."""
+
+from intentd.kernel.broker import Broker
+from intentd.kernel.records import Participant
+from intentd.protocol import views
+from intentd.subjects.reservations import reads as reservation_reads
+from intentd.web.routes import Routes
+
+routes = Routes()
+
+
+@routes.on("GET", "/reservations")
+async def list_reservations(broker: Broker, caller: Participant) -> views.Page[views.Reservation]:
+    """The paths that are reserved in your project."""
+    return await reservation_reads.listing(broker, caller)

@@ -1,0 +1,24 @@
+"""Tokens used, for each agent and task."""
+
+from intentd.store.records import Record
+from intentd.store.views import view
+
+
+@view("last_tasks", key="participant TEXT", columns="task_id TEXT")
+class LastTask(Record, frozen=True):
+    participant: str
+    task_id: str
+
+
+@view(
+    "usage",
+    key="participant TEXT, task_id TEXT",
+    columns="input_tokens INTEGER, output_tokens INTEGER, cached_tokens INTEGER",
+    indexes=("(task_id)",),
+)
+class Usage(Record, frozen=True):
+    participant: str
+    task_id: str
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
