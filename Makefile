@@ -7,18 +7,32 @@ BIN := .venv/bin
 READY := .venv/.synced
 ISOLATED := $(BIN)/python scripts/isolated.py
 
-.PHONY: demo test test-all soak lint format docs bench wheel
+PYTEST := $(ISOLATED) $(BIN)/pytest --numprocesses auto
+ON_POSTGRES := tests/store tests/kernel/test_group_commit.py tests/server/api tests/subjects
+
+.PHONY: demo test test-all programs test-postgres test-long test-installs soak lint format docs bench wheel
 
 demo: $(READY)
 	$(BIN)/intentd demo
 
 test: $(READY)
-	$(ISOLATED) $(BIN)/pytest -m "not programs and not registry"
+	$(PYTEST) -m "not programs and not registry and not long"
 
-test-all: test
+# The real clients have the cores to themselves, since some of their tests have time limits.
+test-all: test programs
+	$(PYTEST) -m programs
+	$(MAKE) test-postgres test-long test-installs
+
+programs: $(READY)
 	scripts/install-test-programs
-	$(ISOLATED) $(BIN)/pytest -m programs
-	$(ISOLATED) $(BIN)/pytest --postgres tests/store tests/kernel/test_group_commit.py tests/server/api tests/subjects
+
+test-postgres: programs
+	$(PYTEST) --postgres $(ON_POSTGRES)
+
+test-long: $(READY)
+	$(PYTEST) -m "long and not programs and not registry"
+
+test-installs: $(READY)
 	$(BIN)/pytest -m registry
 
 soak: $(READY)

@@ -15,6 +15,11 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Host every broker on PostgreSQL.")
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since a test often waits for a disk or another process."""
+    return (os.cpu_count() or 1) + 1
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--postgres"):
         items[:] = [item for item in items if not item.get_closest_marker("sqlite")]

@@ -106,7 +106,7 @@ def test_an_event_that_is_missing_or_has_no_content_is_refused(broker):
 
 @pytest.mark.sqlite
 def test_a_scrub_held_up_by_a_reader_says_so_and_a_repeat_finishes_it(broker, monkeypatch):
-    monkeypatch.setattr(sqlite, "_PATIENCE_MS", 50)
+    monkeypatch.setattr(sqlite, "_LOCK_WAIT_MS", 50)
     leak = broker.owner.send_message(SECRET, to="owner")
     with closing(apsw.Connection(str(broker.home.database))) as reader:
         reader.execute("BEGIN; SELECT count(*) FROM events").fetchall()

@@ -157,7 +157,7 @@ async def running(broker: Broker) -> AsyncIterator[Broker]:
                 with suppress(asyncio.CancelledError):
                     await timekeeping
                 with suppress(StoreError):
-                    await broker.timekeeper.save_sightings()
+                    await broker.timekeeper.save_last_seen()
     finally:
         broker.readers.close()
         await broker.writer.close()

@@ -94,7 +94,7 @@ class Cluster:
         self._failure, self._is_behind = None, True
 
     def _head_behind_us(self) -> int | None:
-        """As after a restore, or a failover to a replica that lagged."""
+        """The log's head can go back after a restore, or a failover to a lagging replica."""
         heard_through = self._feed.heard_through
         head = log.head(self._db).event_id
         return head if head < heard_through else None

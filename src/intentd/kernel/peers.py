@@ -8,19 +8,19 @@ from datetime import datetime
 
 import msgspec
 
-from intentd.kernel.presence import Attendance, Sighting
+from intentd.kernel.presence import Attendance, LastSeen
 
 # A broker that has said nothing for this long has gone.
 _SILENCE_SECONDS = 3.0
 # With the longest names, this many stay under the 8,000 bytes of a NOTIFY.
-_SIGHTINGS_PER_REPORT = 10
+_NAMES_PER_REPORT = 10
 
 
 class _Report(msgspec.Struct, omit_defaults=True):
     broker: str
     awake_since: datetime
-    sightings: list[Sighting] = []
-    # The brokers from which it needs every sighting, since it has only just heard of them.
+    seen: list[LastSeen] = []
+    # The brokers from which it needs news of everyone, since it has only just heard of them.
     meets: list[str] = []
     # The number of its latest roll call, and of each other's that this report answers.
     calls: int = 0
@@ -61,8 +61,8 @@ class Peers:
         meets, self._meets, self.owes_report = self._meets, [], False
         answers = {name: peer.calls for name, peer in self._peers.items() if peer.calls}
         reports = [
-            _Report(self._name, awake_since, news[at : at + _SIGHTINGS_PER_REPORT])
-            for at in range(0, len(news), _SIGHTINGS_PER_REPORT)
+            _Report(self._name, awake_since, news[at : at + _NAMES_PER_REPORT])
+            for at in range(0, len(news), _NAMES_PER_REPORT)
         ]
         reports.append(_Report(self._name, awake_since, [], meets, self._calls, answers, leaving))
         return (msgspec.json.encode(report).decode() for report in reports)
@@ -83,7 +83,7 @@ class Peers:
         if self._name in report.meets:
             self._attendance.tell_all_again()
             self.owes_report = True
-        came_to_rest = self._attendance.hear(report.broker, report.awake_since, report.sightings)
+        came_to_rest = self._attendance.hear(report.broker, report.awake_since, report.seen)
         if report.leaves:
             self._part_from(report.broker)
         return came_to_rest

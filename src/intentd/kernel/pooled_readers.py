@@ -13,13 +13,13 @@ _SCAN_SECONDS = 30
 
 
 class _Pool:
-    def __init__(self, url: str, size: int, patience_seconds: int) -> None:
+    def __init__(self, url: str, size: int, answer_seconds: int) -> None:
         self.connections = [PostgresConnection(url) for _ in range(size)]
         # The one used last comes first, so a quiet broker opens few.
         self._free: asyncio.LifoQueue[PostgresConnection] = asyncio.LifoQueue()
         self._failure: StoreAway | None = None
         for db in self.connections:
-            db.limit_waits(patience_seconds)
+            db.limit_waits(answer_seconds)
             self._free.put_nowait(db)
 
     async def read(self, read: Callable[[StoredState], T]) -> T:

@@ -45,7 +45,7 @@ class _Signs:
         return bool(self.connections) or any(opened for _, opened in self.elsewhere.values())
 
 
-class Sighting(Struct, array_like=True):
+class LastSeen(Struct, array_like=True):
     """What one broker tells the others of a participant."""
 
     name: str
@@ -111,7 +111,7 @@ class Attendance:
         signs.last_poll = self._clock.now()
 
     def open(self, name: str) -> None:
-        """A new context: what the last one was shown, this one has not seen."""
+        """The window has a new context, which has seen nothing that the last one was shown."""
         signs = self._signal(name)
         signs.closed, signs.shown = False, 0
         signs.working_since = None
@@ -228,12 +228,12 @@ class Attendance:
     def tell_all_again(self) -> None:
         self._untold.update(self._signs)
 
-    def take_untold(self) -> list[Sighting]:
+    def take_untold(self) -> list[LastSeen]:
         untold, self._untold = self._untold, set()
-        return [self._sighting(name, self._signs[name]) for name in untold]
+        return [self._news_of(name, self._signs[name]) for name in untold]
 
-    def _sighting(self, name: str, signs: _Signs) -> Sighting:
-        return Sighting(
+    def _news_of(self, name: str, signs: _Signs) -> LastSeen:
+        return LastSeen(
             name,
             signs.requests,
             signs.connections,
@@ -248,11 +248,11 @@ class Attendance:
             signs.shown,
         )
 
-    def hear(self, broker: str, awake_since: datetime, sightings: Sequence[Sighting]) -> bool:
+    def hear(self, broker: str, awake_since: datetime, seen: Sequence[LastSeen]) -> bool:
         """Take in another broker's report, and say whether a window has come to rest."""
         self._others_awake_since[broker] = awake_since
         came_to_rest = False
-        for told in sightings:
+        for told in seen:
             signs = self._signs[told.name]
             signs.elsewhere[broker] = (told.requests, told.connections)
             if last_seen := _latest(self._last_seen.get(told.name), told.last_seen):
@@ -292,7 +292,7 @@ class Attendance:
         return signs
 
     def _of(self, name: str) -> _Signs:
-        """Adds nothing, since readers call from other threads."""
+        """It adds no entry for an unknown name, since readers call this from other threads."""
         return self._signs.get(name) or _Signs()
 
     def _see(self, name: str) -> datetime:

@@ -135,7 +135,7 @@ async def inbox_start(broker: Broker, name: str, after: int, seen_hash: str | No
 
 
 async def log_start(broker: Broker, after: int, seen_hash: str | None) -> int:
-    """The same, for a reader of the log."""
+    """Like `inbox_start`, for a reader of the log."""
 
     def look(state: StoredState) -> int:
         if _has(state, after, seen_hash) if seen_hash else after <= log.head(state.db).event_id:

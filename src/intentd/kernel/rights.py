@@ -25,7 +25,7 @@ def require_user(sender: Participant, action: str) -> None:
 
 
 def keeps(user: Participant, other: Participant | None) -> bool:
-    """The owner keeps everyone, and a person their own agents."""
+    """Whether `user` manages `other`: the owner manages all, and a person their own agents."""
     return user.is_owner or (other is not None and other.person == user.name)
 
 

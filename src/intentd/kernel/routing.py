@@ -115,7 +115,7 @@ def resolve(
 def reached(
     state: State, sender: Participant, to: Addressees, needed_roles: tuple[str, ...]
 ) -> tuple[str, ...]:
-    """The same for a `to` that has been accepted before. It never refuses."""
+    """Like `resolve`, for a `to` that was accepted earlier. It never refuses."""
     roster = state.roster()
     named = [name for name in to.participants if may_meet(sender, roster[name])]
     selected = sorted(

@@ -139,7 +139,7 @@ class StoredState:
             self.forget_records()
 
     def forget_records(self) -> None:
-        """All but the participants."""
+        """Forget every record that was read, except the participants."""
         self._stored.clear()
         self._remembered = 0
 

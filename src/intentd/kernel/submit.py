@@ -60,7 +60,7 @@ def keeper_of(*names: str) -> Right:
 
 
 def anyone(state: State, sender: Participant, action: str) -> None:
-    """The job's own rules decide."""
+    """Every sender may submit it, and the job's own rules decide."""
 
 
 async def submit(

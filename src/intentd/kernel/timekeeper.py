@@ -20,7 +20,7 @@ from intentd.store import last_seen
 from intentd.store.errors import StoreDamaged, StoreError
 
 _RETRY_FAULTY_TIMER = timedelta(minutes=1)
-_SAVE_SIGHTINGS_EVERY = timedelta(minutes=1)
+_SAVE_LAST_SEEN_EVERY = timedelta(minutes=1)
 _SHORTEST_NAP_SECONDS = 0.02
 # After so long a gap the clock may be wrong, and much of what timers do cannot be undone. So those
 # that came due in the gap, which are late anyway, wait a little for the clock to be put right.
@@ -52,7 +52,7 @@ class Timekeeper:
         self._doubt_ends = 0.0
 
     async def run(self) -> None:
-        """Naps are short because they do not count the time that a laptop sleeps."""
+        """Each wait is short, because waits do not count the time that a laptop sleeps."""
         failing = False
         while True:
             self._is_due_soon.clear()
@@ -69,7 +69,7 @@ class Timekeeper:
                     await self._is_due_soon.wait()
 
     def _note_timer(self, due_at: datetime) -> None:
-        """A later one is found by a tick in good time."""
+        """Wake up for a timer that is due before the next tick."""
         if (due_at - self._clock.now()).total_seconds() < TICK_SECONDS:
             self._is_due_soon.set()
 
@@ -85,8 +85,8 @@ class Timekeeper:
             await asyncio.gather(*map(self._fire, due))
             self._clock.awake_since()
             due, soonest = await self._readers.lookup(look)
-        if abs(self._clock.now() - self._saved_at) > _SAVE_SIGHTINGS_EVERY:
-            await self.save_sightings()
+        if abs(self._clock.now() - self._saved_at) > _SAVE_LAST_SEEN_EVERY:
+            await self.save_last_seen()
         until_due = (soonest - self._clock.now()).total_seconds() if soonest else TICK_SECONDS
         return max(0.0, min(TICK_SECONDS, until_due))
 
@@ -115,7 +115,7 @@ class Timekeeper:
         is_due = soonest is not None and soonest <= now
         return timer_table.due(state.db, now, MAX_BATCH_JOBS, after) if is_due else [], soonest
 
-    async def save_sightings(self) -> None:
+    async def save_last_seen(self) -> None:
         self._saved_at = self._clock.now()
         if seen := self._attendance.take_unsaved():
             await self._writer.write(lambda transaction: last_seen.save(transaction.db, seen))

@@ -77,7 +77,7 @@ class Waiters:
         return await read()
 
     async def notice(self, topic: str, seconds: float) -> None:
-        """Wait for the next one, if it comes in time."""
+        """Wait for the topic's next notice, for at most `seconds`."""
         if seconds and not self.closing:
             with self.listening(topic) as news:
                 giving_up = asyncio.get_running_loop().call_later(seconds, news.set)

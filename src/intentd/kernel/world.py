@@ -20,16 +20,16 @@ class State(Protocol):
     def get(self, shape: type[R], key: Any) -> R | None: ...
 
     def require(self, shape: type[R], key: Any) -> R:
-        """For a record that the log guarantees."""
+        """Get a record that the log guarantees to exist."""
 
     def find(self, shape: type[R], **columns: Any) -> Sequence[R]:
-        """Those with these values in indexed columns, in their view's order."""
+        """The records that have these values in indexed columns, in their view's order."""
 
     def roster(self) -> Mapping[str, Participant]:
         """For looking names up. Iterating reads every window that there has ever been."""
 
     def unretired(self) -> Sequence[Participant]:
-        """In the order in which they joined."""
+        """The participants who are not retired, in the order in which they joined."""
 
 
 class MutableState(State, Protocol):

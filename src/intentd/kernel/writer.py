@@ -80,7 +80,7 @@ class Writer:
         return answer
 
     async def between_batches(self, work: Callable[[Connection], T]) -> T:
-        """For slow upkeep that cannot run in a transaction. Writes queue up meanwhile."""
+        """For slow work that cannot run in a transaction. Writes queue up meanwhile."""
 
         async def in_turn() -> T:
             async with self._turn:

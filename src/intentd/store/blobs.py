@@ -7,7 +7,7 @@ from intentd.store.errors import StoreDamaged
 
 
 def pack(data: bytes) -> bytes:
-    """Apart from `put`, so that it need not run under the write lock."""
+    """Compress. This is separate from `put`, so that it need not hold the write lock."""
     return zlib.compress(data, 1)
 
 

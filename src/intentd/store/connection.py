@@ -101,11 +101,11 @@ class Connection(ABC):
 
     @abstractmethod
     def format_version(self) -> int:
-        """0 for an empty store."""
+        """The number of the store's format, which is 0 for an empty store."""
 
     @abstractmethod
     def set_format_version(self, version: int) -> None:
-        """Also makes the log append-only."""
+        """Record the format, and add the triggers that keep the log append-only."""
 
     @abstractmethod
     def tables(self) -> set[str]: ...

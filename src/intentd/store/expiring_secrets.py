@@ -10,7 +10,7 @@ from intentd.store.tokens import hash_of
 
 Purpose = Literal["invitation", "console_link", "console_browser", "console_cookie"]
 
-# A clock that is ahead for a moment must not erase passes that are still good.
+# A clock that is ahead for a moment must not erase secrets that are still good.
 _KEPT_AFTER_EXPIRY = timedelta(days=400)
 
 
@@ -29,7 +29,7 @@ def new_secret() -> str:
 def keep(
     db: Connection, purpose: Purpose, secret: str, holder: str, expires_at: datetime, now: datetime
 ) -> None:
-    """Store a pass, or renew it."""
+    """Store a secret, or renew it."""
     db.run("DELETE FROM passes WHERE expires_at_us <= ?", (to_us(now - _KEPT_AFTER_EXPIRY),))
     revoke(db, purpose, secret)
     row = (hash_of(secret), purpose, holder, to_us(expires_at))
@@ -45,7 +45,7 @@ def holder_of(db: Connection, purpose: Purpose, secret: str, now: datetime) -> s
 
 
 def take(db: Connection, purpose: Purpose, secret: str, now: datetime) -> str | None:
-    """The holder of a pass that is used once."""
+    """Use up a one-time secret, and give its holder."""
     holder = holder_of(db, purpose, secret, now)
     revoke(db, purpose, secret)
     return holder

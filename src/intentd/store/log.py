@@ -175,7 +175,7 @@ def everything(db: Connection) -> Iterator[EventRow]:
 
 
 def after(db: Connection, event_id: int, limit: int) -> list[Entry]:
-    """Without reading their content, which an entry does not have."""
+    """The entries that follow an event. Their content is not read, since entries have none."""
     columns = COLUMNS.replace("e.salt, e.content", "NULL, NULL")
     sql = f"SELECT {columns} FROM events e WHERE event_id > ? ORDER BY event_id LIMIT ?"
     return [to_entry(EventRow(*row)) for row in db.rows(sql, (event_id, limit))]

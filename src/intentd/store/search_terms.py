@@ -22,7 +22,7 @@ class Term(NamedTuple):
 
 
 def folded(text: str) -> str:
-    """Without case, accents or width."""
+    """The text without differences of case, accents or character width."""
     if text.isascii():
         return text.lower()
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))

@@ -11,7 +11,7 @@ from intentd.store.errors import StoreDamaged, StoreError, StoreLocked, WriteRef
 from intentd.store.search_terms import Term
 
 _APPLICATION_ID = 0x696E7464  # "intd"
-_PATIENCE_MS = 5000
+_LOCK_WAIT_MS = 5000
 
 _APPEND_ONLY = """
 CREATE TRIGGER IF NOT EXISTS events_are_kept BEFORE DELETE ON events
@@ -46,7 +46,7 @@ class SqliteConnection(Connection):
             self._raw = apsw.Connection(str(path or ""), flags=flags)
         except apsw.Error as error:
             raise self._translated(error) from error
-        self._raw.set_busy_timeout(_PATIENCE_MS)
+        self._raw.set_busy_timeout(_LOCK_WAIT_MS)
 
     def prepare_to_write(self) -> None:
         # A commit changes a little on each of many pages, and has to write them whole. Writes
@@ -94,11 +94,11 @@ class SqliteConnection(Connection):
         self.rows(sql)
 
     def begin_write(self, *, wait: bool) -> None:
-        self._raw.set_busy_timeout(_PATIENCE_MS if wait else 0)
+        self._raw.set_busy_timeout(_LOCK_WAIT_MS if wait else 0)
         self.rows("BEGIN IMMEDIATE")
 
     def begin_read(self) -> None:
-        self._raw.set_busy_timeout(_PATIENCE_MS)
+        self._raw.set_busy_timeout(_LOCK_WAIT_MS)
         self.rows("BEGIN")
 
     def commit(self) -> None:
@@ -122,7 +122,7 @@ class SqliteConnection(Connection):
         """The stamp changes with every commit of another connection."""
 
     def announce(self, event_id: int) -> None:
-        """A file has one broker."""
+        """There is nobody to tell, since a file has only one broker."""
 
     def format_version(self) -> int:
         if self.value("PRAGMA application_id") == _APPLICATION_ID:
@@ -177,7 +177,7 @@ class SqliteConnection(Connection):
 
     def scrub(self) -> None:
         """Leave no trace of erased content in the file or its WAL."""
-        self._raw.set_busy_timeout(_PATIENCE_MS)
+        self._raw.set_busy_timeout(_LOCK_WAIT_MS)
         # secure_delete is not enough: moving rows between pages can leave copies in the gaps.
         self.script("VACUUM")
         if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):

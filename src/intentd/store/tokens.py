@@ -35,7 +35,7 @@ def revoke(db: Connection, token: str) -> None:
 
 
 def revoke_all(db: Connection, holder: str) -> None:
-    """Its passes go too, since each would lead back in."""
+    """The holder's expiring secrets go too, since each would lead to a new token."""
     db.run("DELETE FROM tokens WHERE holder = ?", (holder,))
     db.run("DELETE FROM passes WHERE holder = ?", (holder,))
 

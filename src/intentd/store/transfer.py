@@ -33,7 +33,7 @@ def export(location: Location, file: BinaryIO, progress: Progress) -> Audit:
 
 @contextmanager
 def snapshot_of(location: Location) -> Iterator[Contents]:
-    """In whatever format the store has."""
+    """All that the store holds, in whatever format it has."""
     with closing(schema.open_for_reading(location, any_format=True)) as db, db.snapshot():
         present = db.tables()
         items = (
@@ -94,7 +94,7 @@ def _require_empty(db: Connection, wanted_format: int) -> int:
 
 
 def _reported(found: Contents, progress: Progress) -> Iterable[Item]:
-    """The first half of the work; the views are the second."""
+    """Report progress for the first half of an import. Making the views is the second half."""
     for number, item in enumerate(found.items, 1):
         if number % EVENTS_PER_REPORT == 0 and number <= found.events:
             progress(number, 2 * found.events)

@@ -1,7 +1,7 @@
 """Sharing the broker's connections, so that no token can lock another out.
 
 Anyone may use all that are free. When none is, whoever holds the most gives one up. A connection
-that has shown no token waits in a doorway of its own, and never displaces one that has.
+that has shown no token waits in a queue of its own, and never displaces one that has.
 """
 
 from typing import NamedTuple, Protocol
@@ -10,7 +10,7 @@ from intentd.kernel.identity import Outsider
 from intentd.kernel.records import Participant
 from intentd.protocol.names import OWNER
 
-_WIDEST_DOORWAY = 256
+_MOST_WITHOUT_TOKEN = 256
 
 
 class Holder(NamedTuple):
@@ -48,8 +48,8 @@ class Shares:
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self._doorway_width = min(max(most // 16, 2), _WIDEST_DOORWAY)
-        self._doorway: dict[Held, None] = {}
+        self._room_without_token = min(max(most // 16, 2), _MOST_WITHOUT_TOKEN)
+        self._without_token: dict[Held, None] = {}
         self._holders: dict[Held, Holder] = {}
         self._groups: dict[str, dict[Holder, dict[Held, None]]] = {}
         self._group_sizes: dict[str, int] = {}
@@ -59,12 +59,12 @@ class Shares:
         return len(self._holders) >= self._most
 
     def enter(self, connection: Held) -> None:
-        self._doorway[connection] = None
-        while len(self._doorway) > self._doorway_width + self._most - len(self._holders):
-            next(iter(self._doorway)).give_way()
+        self._without_token[connection] = None
+        while len(self._without_token) > self._room_without_token + self._most - len(self._holders):
+            next(iter(self._without_token)).give_way()
 
     def claim(self, connection: Held, holder: Holder) -> None:
-        is_open = connection in self._holders or connection in self._doorway
+        is_open = connection in self._holders or connection in self._without_token
         if self._holders.get(connection) == holder or not is_open:
             return
         self.leave(connection)
@@ -80,7 +80,7 @@ class Shares:
         return next((each for each in held if each.is_spare), None) or next(reversed(held))
 
     def leave(self, connection: Held) -> None:
-        self._doorway.pop(connection, None)
+        self._without_token.pop(connection, None)
         if (holder := self._holders.pop(connection, None)) is None:
             return
         group = self._groups[holder.group]

@@ -76,7 +76,7 @@ def reminder(state: StoredState, entry: Entry) -> tuple[str, str] | None:
 
 
 def failure(state: StoredState, entry: Entry) -> tuple[str, str] | None:
-    """The same for an approved action that went wrong."""
+    """The title and body for an approved action that went wrong."""
     facts = entry.facts
     assert isinstance(facts, ApprovedActionFailed)
     if not any_local(state, _humans(state, entry.recipients)):
@@ -86,7 +86,7 @@ def failure(state: StoredState, entry: Entry) -> tuple[str, str] | None:
 
 
 def decision(state: StoredState, entry: Entry) -> Decision | None:
-    """If a person has yet to make it."""
+    """The news of a decision, if a person has yet to make it."""
     subject, asker, deciders, expires_at = "question", entry.sender, entry.recipients, None
     if entry.facts.opens:
         approval = state.require(Approval, entry.approval_id)

@@ -25,7 +25,7 @@ def statement(sql: str) -> bytes:
 
 @lru_cache(256)
 def for_several_rows(sql: str, rows: int) -> str | None:
-    """None unless it is a plain INSERT."""
+    """One statement for all the rows, or None if `sql` is not a plain INSERT."""
     several, found = re.subn(
         r"(?<= VALUES )\([?, ]+\)", lambda row: ", ".join([row[0]] * rows), sql, count=1
     )

@@ -88,7 +88,7 @@ class PostgresConnection(Connection):
         """For a broker's connections. `idle_seconds` is how long it may stall in a transaction."""
         pipeline = self._pipeline
         pipeline.close()
-        pipeline.patience_seconds = seconds
+        pipeline.answer_seconds = seconds
         pipeline.settings += _BROKERS_SETTINGS.format(seconds=seconds, idle_seconds=idle_seconds)
 
     def prepare_to_write(self) -> None:
@@ -180,7 +180,7 @@ class PostgresConnection(Connection):
         self._announced = event_id
 
     def listen(self, *channels: str) -> None:
-        """Until this connection fails."""
+        """Pass on the other brokers' notices, until this connection fails."""
         suffix = self.value("SELECT md5(current_schema())")
         self._pipeline.script(";".join(f"LISTEN intentd_{each}_{suffix}" for each in channels))
 

@@ -43,7 +43,7 @@ class Pipeline:
         self._address = address
         # The script that each new connection runs, and how long the server may stay silent.
         self.settings = settings
-        self.patience_seconds: float | None = None
+        self.answer_seconds: float | None = None
         self._connection: psycopg.Connection[Any] | None = None
         self._prepared: dict[str, bytes] = {}
         self._queued: list[Statement] = []
@@ -200,8 +200,8 @@ class Pipeline:
             self._wait(wire, or_writable=True)
 
     def _wait(self, wire: PGconn, *, or_writable: bool = False) -> None:
-        if not waiting.for_socket(wire.socket, self.patience_seconds, or_writable=or_writable):
-            raise _Silent(f"no answer in {self.patience_seconds:g} s")
+        if not waiting.for_socket(wire.socket, self.answer_seconds, or_writable=or_writable):
+            raise _Silent(f"no answer in {self.answer_seconds:g} s")
         wire.consume_input()
 
     def _check(self, result: PGresult) -> None:

@@ -86,7 +86,7 @@ def _report(broker: Broker, state: StoredState, window: Participant) -> views.Wi
     name, now = window.name, broker.clock.now()
     cursor = cursor_of(state, name)
     found = signals.outlook(broker, state, name)
-    patience = timedelta(seconds=broker.settings.wake.overdue_seconds)
+    allowed = timedelta(seconds=broker.settings.wake.overdue_seconds)
     ignored = cursor.nudged > max(cursor.acked, broker.attendance.shown(name))
     left_work = broker.attendance.presence(name) == "offline" and (
         bool(ignored or found.entries or found.held_by)
@@ -97,7 +97,7 @@ def _report(broker: Broker, state: StoredState, window: Participant) -> views.Wi
         project=window.project,
         unread=inboxes.count_items(state.db, name, cursor.acked, MAX_PAGE_ITEMS),
         held_by="paused" if waking.is_paused(state, name) else found.held_by,
-        overdue=bool(ignored and cursor.nudged_at and now - cursor.nudged_at > patience),
+        overdue=bool(ignored and cursor.nudged_at and now - cursor.nudged_at > allowed),
         left_work=left_work,
     )
 
