@@ -3,6 +3,26 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.observing import eventually, is_waiting_on
+from tests.support.story import Story
+
+
+@pytest.fixture
+def start_story():
+    """Start a story with this config. Whatever the test did, its log must then replay."""
+    started = []
+
+    def start(config="", **options):
+        started.append(Story(config, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.check_replay()
+
+
+@pytest.fixture
+def story(start_story):
+    return start_story()
 
 
 @pytest.fixture
