@@ -1,24 +1,16 @@
-"""Serving the tools over stdio, on the official SDK."""
+"""Serving the bridge's tools over stdio."""
 
-import logging
-import os
-import signal
-import time
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import NoReturn
 
-import anyio
-import mcp_types as types
-from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
-
-import intentd
 from intentd.agents.wiring import INTRODUCTION
 from intentd.bridge import acting_tools, hook_tool, reading_tools
-from intentd.bridge.caller import Caller, Callers
+from intentd.bridge.caller import Callers
 from intentd.bridge.tool import Result, Tool, as_meant
 from intentd.client import ClientError, Refusal, Unreachable
+from intentd.mcp_wire.messages import Json, text_result
+from intentd.mcp_wire.server import Server, ToolCall
 from intentd.protocol.decoding import validate
 from intentd.protocol.problems import invalid
 from intentd.text.quoting import FRAME, one_line
@@ -37,53 +29,53 @@ INSTRUCTIONS = (
     "Do not send thanks or acknowledgements: each note costs its reader a turn."
 )
 
-logger = logging.getLogger(__name__)
+
+class _Bridge(Server):
+    def __init__(self, callers: Callers) -> None:
+        super().__init__({"name": "intentd"}, tools_may_change=False)
+        self._callers = callers
+
+    def instructions(self) -> str:
+        return INSTRUCTIONS
+
+    def tools(self) -> list[Json]:
+        return [_descriptor(tool) for tool in TOOLS.values()]
+
+    def call(self, call: ToolCall) -> Json:
+        if call.is_cancelled:
+            return {}
+        try:
+            return text_result(self._text_for(call))
+        except (Refusal, ClientError, OSError) as error:
+            return text_result(_error_text(error), is_error=True)
+
+    def _text_for(self, call: ToolCall) -> str:
+        if call.tool == INTRODUCTION:
+            self._callers.introduce(call.meta)
+            return "Known."
+        tool = TOOLS.get(call.tool)
+        if tool is None:
+            hint = f"The tools are: {', '.join(TOOLS)}."
+            raise invalid(f"There is no tool {call.tool[:80]!r}.", hint)
+        caller = self._callers.seat_for(call.meta, call.arguments)
+        caller.ack_what_was_seen(call.received_at)
+        given = validate(as_meant(call.arguments, tool.schema()), tool.arguments, from_text=True)
+        outcome = tool.run(caller.client, given)
+        text, shown_through = outcome if isinstance(outcome, Result) else Result(outcome)
+        if tool.name == "status" and (unmet := caller.unmet_wishes()):
+            return f"{text}\n{unmet}"
+        # The model never gets a cancelled call's batch, so that batch must never be acked.
+        if not shown_through or call.is_cancelled:
+            return text
+        with suppress(ClientError, Refusal):
+            caller.showing(shown_through, call.meta)
+        call.on_answer = partial(caller.returned, shown_through, call.meta)
+        return caller.as_given(text)
 
 
-def listing() -> list[types.Tool]:
-    read_only = types.ToolAnnotations(read_only_hint=True)
-    return [
-        types.Tool(
-            name=tool.name,
-            description=tool.description,
-            input_schema=tool.schema(),
-            **({"annotations": read_only} if tool.read_only else {}),  # type: ignore[arg-type]
-        )
-        for tool in TOOLS.values()
-    ]
-
-
-def _run(
-    seating: Callers, tool: Tool, meta: Any, arguments: Any, began: float
-) -> tuple[Caller, Result]:
-    seat = seating.seat_for(meta, arguments)
-    seat.ack_what_was_seen(began)
-    given = validate(as_meant(arguments, tool.schema()), tool.arguments, from_text=True)
-    outcome = tool.run(seat.client, given)
-    result = outcome if isinstance(outcome, Result) else Result(outcome)
-    if tool.name == "status" and (unmet := seat.unmet_wishes()):
-        result = result._replace(text=f"{result.text}\n{unmet}")
-    return seat, result
-
-
-async def _call(seating: Callers, name: str, meta: Any, arguments: dict[str, Any]) -> str:
-    began = time.monotonic()
-    if name == INTRODUCTION:
-        await anyio.to_thread.run_sync(seating.introduce, meta)
-        return "Known."
-    if name not in TOOLS:
-        raise invalid(f"There is no tool {name[:80]!r}.", f"The tools are: {', '.join(TOOLS)}.")
-    seat, result = await anyio.to_thread.run_sync(
-        _run, seating, TOOLS[name], meta, arguments, began, abandon_on_cancel=True
-    )
-    # A cancelled call does not get here, so a batch that was never returned is never acked.
-    if not result.shown_through:
-        return result.text
-    with suppress(ClientError, Refusal):
-        await anyio.to_thread.run_sync(seat.showing, result.shown_through, meta)
-    await anyio.lowlevel.checkpoint()
-    seat.returned(result.shown_through, meta)
-    return seat.as_given(result.text)
+def _descriptor(tool: Tool) -> Json:
+    described = {"name": tool.name, "description": tool.description, "inputSchema": tool.schema()}
+    return described | ({"annotations": {"readOnlyHint": True}} if tool.read_only else {})
 
 
 def _error_text(error: Exception) -> str:
@@ -94,47 +86,6 @@ def _error_text(error: Exception) -> str:
     return f"{error}\nHint: Tell the user, and carry on without intentd."
 
 
-def _server(seating: Callers) -> Server[Any]:
-    async def list_tools(_: ServerRequestContext[Any], __: Any) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=listing())
-
-    async def call_tool(
-        context: ServerRequestContext[Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        try:
-            text = await _call(
-                seating, params.name, context.meta or {}, dict(params.arguments or {})
-            )
-        except (Refusal, ClientError, OSError) as error:
-            content = [types.TextContent(text=_error_text(error))]
-            return types.CallToolResult(content=list(content), is_error=True)
-        return types.CallToolResult(content=[types.TextContent(text=text)])
-
-    return Server(
-        "intentd",
-        version=intentd.__version__,
-        instructions=INSTRUCTIONS,
-        on_list_tools=list_tools,
-        on_call_tool=call_tool,
-    )
-
-
-def serve(seating: Callers) -> None:
-    """With a seating that has started, until stdin closes or a signal comes. It does not return."""
-
-    def leave(*_: object) -> None:
-        seating.stop()
-        os._exit(0)  # threads may be in a long-poll or reading stdin, and hold nothing to save
-
-    async def until_stdin_closes() -> None:
-        server = _server(seating)
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, leave)
-    try:
-        anyio.run(until_stdin_closes)
-    except Exception:
-        logger.exception("The connection to the client failed")
-    leave()
+def serve(callers: Callers) -> NoReturn:
+    """Serve until stdin closes or a signal comes. `callers` must have been started."""
+    _Bridge(callers).serve(on_exit=callers.stop)

@@ -11,9 +11,10 @@ from intentd.gate import outcomes, unfinished
 from intentd.gate.caller import Caller
 from intentd.gate.listing import Listing
 from intentd.gate.unfinished import Unfinished
-from intentd.mcp_wire.server import Json
+from intentd.mcp_wire.messages import Json
+from intentd.mcp_wire.server import ToolCall
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
-from intentd.protocol.gateway_views import Progress, Request
+from intentd.protocol.gateway_views import Request
 from intentd.protocol.intents import new_intent_id
 
 # Below every client's default limit for a call.
@@ -26,22 +27,19 @@ _FOLLOW_SECONDS = 5.0
 
 
 class Call:
-    """`report` is None if the client wants no progress."""
+    """A client's tool call, as a request to the broker."""
 
-    def __init__(
-        self, tool: str, arguments: Json, meta: Json, report: Callable[[Progress], None] | None
-    ) -> None:
-        self.tool, self.arguments, self.meta, self.report = tool, arguments, meta, report
-        self.is_cancelled = False
+    def __init__(self, asked: ToolCall) -> None:
+        self.asked = asked
         self.request_id = new_intent_id()
         self.client: Client | None = None
-        # What an identical call has too.
+        # Identical calls have the same key.
         self.key = ""
-        # From then on it may run, whatever becomes of the gate's later requests.
+        # Once the broker has taken it up it may run, even if the gate's later requests fail.
         self.is_taken_up = False
 
     def withdraw(self) -> None:
-        """The broker may not have it yet. Whoever runs it then does this again."""
+        """If the broker does not have the request yet, `_follow` withdraws it again later."""
         if self.client:
             with suppress(ClientError, Refusal, OSError):
                 if not self.client.cancel_request(self.request_id).executed:
@@ -52,28 +50,30 @@ class Calls:
     def __init__(self, listing: Listing, caller: Caller) -> None:
         self._provider, self._listing, self._caller = listing.pinned.provider_id, listing, caller
 
-    def run(self, call: Call) -> Json:
+    def run(self, asked: ToolCall) -> Json:
         """The tool's result, or a tool error."""
+        call = Call(asked)
+        asked.on_cancel = call.withdraw
         try:
             try:
-                return self._run(call, *self._caller.identify(call.meta))
+                return self._run(call, *self._caller.identify(asked.meta))
             except Refusal as refusal:
                 if refusal.code != "unauthenticated":
                     raise
-                return self._run(call, *self._caller.identify(call.meta, afresh=True))
+                return self._run(call, *self._caller.identify(asked.meta, afresh=True))
         except (Refusal, ClientError, OSError) as error:
             return outcomes.of_failure(error, is_taken_up=call.is_taken_up)
 
     def _run(self, call: Call, client: Client, folder: str) -> Json:
-        asked = (self._provider, call.tool, call.arguments)
-        call.key, call.client = unfinished.key_of(client.token, folder, *asked), client
+        what = (self._provider, call.asked.tool, call.asked.arguments)
+        call.key, call.client = unfinished.key_of(client.token, folder, *what), client
         try:
             earlier = _earlier(call, client)
-            if earlier is None and call.is_cancelled:
+            if earlier is None and call.asked.is_cancelled:
                 return {}
             send = partial(
                 client.call_tool,
-                *asked,
+                *what,
                 folder=folder,
                 same_decision=True,
                 borrowed_env=self._listing.borrowed_env(),
@@ -96,32 +96,35 @@ class Calls:
         with suppress(OSError):  # a full disk must not cost the model its answer
             _remember(call, reply)
         if earlier and reply.executed:
-            return outcomes.of_earlier_request(reply, self._output_schema(call.tool))
+            return outcomes.of_earlier_request(reply, self._output_schema(call.asked.tool))
         return outcomes.of_request(reply)
 
     def _follow(self, call: Call, client: Client, reply: Request) -> Request:
-        reports, patience_ends, is_withdrawn = 0, None, False
+        reports, gives_up_at, is_withdrawn = 0, None, False
         while reply.status not in FINAL_REQUEST_STATUSES:
             call.is_taken_up = True
-            if call.is_cancelled and not is_withdrawn:
+            if call.asked.is_cancelled and not is_withdrawn:
                 is_withdrawn = True
                 call.withdraw()
-            if call.report and reply.progress and reply.progress.number > reports:
-                call.report(reply.progress)
-            reports = reply.progress.number if reply.progress else reports
+            if latest := reply.progress:
+                if call.asked.wants_progress and latest.number > reports:
+                    call.asked.report_progress(
+                        progress=latest.progress, total=latest.total, message=latest.message
+                    )
+                reports = latest.number
             wait = _FOLLOW_SECONDS
             if reply.status in ("awaiting_approval", "awaiting_release"):
-                if patience_ends is None:
+                if gives_up_at is None:
                     _remember(call, reply)
-                    patience_ends = time.monotonic() + self._approval_seconds()
-                if (wait := patience_ends - time.monotonic()) <= 0:
+                    gives_up_at = time.monotonic() + self._approval_seconds()
+                if (wait := gives_up_at - time.monotonic()) <= 0:
                     break
-            after = reports if call.report else None
+            after = reports if call.asked.wants_progress else None
             reply = _look(client, call.request_id, round(wait, 3), after)
         return reply
 
     def _approval_seconds(self) -> float:
-        """A client that runs out of patience cancels the call, which withdraws its approval."""
+        """A client whose own time limit passes cancels the call, which withdraws its approval."""
         clients_limit = self._listing.pinned.quiet_seconds
         return min(APPROVAL_SECONDS, 0.8 * clients_limit) if clients_limit else APPROVAL_SECONDS
 
@@ -157,7 +160,7 @@ def _earlier(call: Call, client: Client) -> Request | None:
 
 def _remember(call: Call, reply: Request) -> None:
     """A cancelled call gets no answer, so the model may not know that an approved one has run."""
-    is_unheard = call.is_cancelled and reply.executed and reply.approval_id
+    is_unheard = call.asked.is_cancelled and reply.executed and reply.approval_id
     if not reply.answers_a_repeat:
         unfinished.end(call.key, call.request_id)
     elif reply.status not in FINAL_REQUEST_STATUSES or is_unheard:

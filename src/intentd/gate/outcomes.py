@@ -1,7 +1,7 @@
 """What the model is told of a call: its result as it came, or why there is none."""
 
 from intentd.client import Refusal
-from intentd.mcp_wire.server import Json
+from intentd.mcp_wire.messages import Json, text_content, text_result
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
 from intentd.protocol.gateway_views import Request
 from intentd.text.outside import result_text
@@ -74,7 +74,7 @@ def of_earlier_request(reply: Request, output_schema: Json | None) -> Json:
 
 
 def _with_note(result: Json, note: str) -> Json:
-    return result | {"content": [*result.get("content", ()), _text(note)]}
+    return result | {"content": [*result.get("content", ()), text_content(note)]}
 
 
 def _with_note_inside(structured: Json, note: str, schema: Json) -> Json | None:
@@ -162,9 +162,5 @@ def _next(reply: Request) -> str:
     return _NEXT_BY_CODE.get(reply.code, fallback)
 
 
-def _text(words: str) -> Json:
-    return {"type": "text", "text": words}
-
-
 def _error(*lines: str) -> Json:
-    return {"content": [_text("\n".join(lines))], "isError": True}
+    return text_result("\n".join(lines), is_error=True)

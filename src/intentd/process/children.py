@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive the broker, and neither can theirs."""
+"""Child processes that cannot outlive the broker: each runs under `supervisor.py`."""
 
 import asyncio
 import socket
@@ -9,44 +9,43 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-_KEEPER = Path(__file__).with_name("child_keeper.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
 class Child:
-    """A running program, under a keeper process. `start` makes one."""
+    """A running program. Its exit code is as a shell would give it.
 
-    def __init__(self, keeper: subprocess.Popen[bytes], lifeline: socket.socket) -> None:
-        self.stdin, self.stdout, self.stderr = keeper.stdin, keeper.stdout, keeper.stderr
-        self._keeper = keeper
-        self._lifeline = lifeline
-        self._pipes: list[asyncio.BaseTransport] = []
-        self._loop = asyncio.get_running_loop()
-        self._exit_code: asyncio.Future[int] = self._loop.create_future()
-        self._loop.add_reader(lifeline.fileno(), self._reap)
+    An `interactive` program has a pipe for each of its three streams. Any other has no stdin, and
+    its stdout and stderr both go to `output`. Unless `ends_descendants`, what the program leaves
+    running when it exits stays.
+    """
 
-    @classmethod
-    def start(
-        cls,
+    def __init__(
+        self,
         command: Sequence[str],
-        folder: Path,
+        folder: Path | str,
         environment: Mapping[str, str],
         *,
         grace_seconds: float,
-        interactive: bool = True,
+        interactive: bool = False,
+        output: IO[bytes] | int = subprocess.PIPE,
+        ends_descendants: bool = True,
         pass_fds: Sequence[int] = (),
-    ) -> "Child":
-        """Unless `interactive`, it has no stdin, and its stderr joins its stdout."""
-        lifeline, far_end = socket.socketpair()
-        keeper = [sys.executable, "-I", "-S", str(_KEEPER), str(far_end.fileno())]
+    ) -> None:
+        self.control, far_end = socket.socketpair()
+        # A server is asked to stop by the end of its stdin, and gets time for that.
+        seconds_to_term = grace_seconds if interactive else 0
+        scope = "descendants" if ends_descendants else "group"
+        options = map(str, (far_end.fileno(), seconds_to_term, grace_seconds, scope))
         with far_end:
             try:
                 # Not the loop's own way: uvloop's copies the broker with fork(), and gives the
                 # child sockets, on which opening /dev/stderr fails.
-                process = subprocess.Popen(
-                    [*keeper, str(grace_seconds), *command],
+                self.supervisor = subprocess.Popen(
+                    [sys.executable, "-I", "-S", str(_SUPERVISOR), *options, *command],
                     bufsize=0,
                     stdin=subprocess.PIPE if interactive else subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
+                    stdout=output,
                     stderr=subprocess.PIPE if interactive else subprocess.STDOUT,
                     cwd=folder,
                     env=environment,
@@ -54,9 +53,35 @@ class Child:
                     start_new_session=True,
                 )
             except BaseException:
-                lifeline.close()
+                self.control.close()
                 raise
-        return cls(process, lifeline)
+
+    def end(self) -> None:
+        """Send SIGTERM, and SIGKILL a grace later. An interactive program first gets a grace."""
+        with suppress(OSError):
+            self.control.shutdown(socket.SHUT_WR)
+
+    def poll(self) -> int | None:
+        return self.wait(0)
+
+    def wait(self, seconds: float) -> int | None:
+        """Its exit code, or None if it is still running after that long."""
+        with suppress(subprocess.TimeoutExpired):
+            self.supervisor.wait(seconds)
+            self.control.close()
+        return self.supervisor.returncode
+
+
+class AsyncChild:
+    """A `Child` on the event loop: its pipes as streams, and its exit as something to await."""
+
+    def __init__(self, child: Child) -> None:
+        self._child = child
+        self.stdout, self.stderr = child.supervisor.stdout, child.supervisor.stderr
+        self._pipes: list[asyncio.BaseTransport] = []
+        self._loop = asyncio.get_running_loop()
+        self._exit_code: asyncio.Future[int] = self._loop.create_future()
+        self._loop.add_reader(child.control.fileno(), self._reap)
 
     async def reader(self, pipe: IO[bytes] | None, limit: int = 65536) -> asyncio.StreamReader:
         reader = asyncio.StreamReader(limit)
@@ -66,14 +91,13 @@ class Child:
         return reader
 
     async def writer(self) -> asyncio.WriteTransport:
-        transport, _ = await self._loop.connect_write_pipe(asyncio.Protocol, self.stdin)
+        stdin = self._child.supervisor.stdin
+        transport, _ = await self._loop.connect_write_pipe(asyncio.Protocol, stdin)
         self._pipes.append(transport)
         return transport
 
     def end(self) -> None:
-        """After its grace it gets SIGTERM, and after as long again SIGKILL."""
-        with suppress(OSError):
-            self._lifeline.shutdown(socket.SHUT_WR)
+        self._child.end()
 
     def close(self) -> None:
         """End it and hear no more from it."""
@@ -86,11 +110,11 @@ class Child:
                 pipe.close()
 
     async def exit_code(self) -> int:
-        """As a shell would give it, once the program and all that it started are gone."""
+        """Returns once the program and all that it started are gone."""
         return await asyncio.shield(self._exit_code)
 
     def _reap(self) -> None:
-        # The keeper never writes, so this is its exit, and the wait is over at once.
-        self._loop.remove_reader(self._lifeline.fileno())
-        self._lifeline.close()
-        self._exit_code.set_result(self._keeper.wait())
+        # The supervisor never writes, so this is its exit, and the wait is over at once.
+        self._loop.remove_reader(self._child.control.fileno())
+        self._child.control.close()
+        self._exit_code.set_result(self._child.supervisor.wait())

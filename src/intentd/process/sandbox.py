@@ -14,7 +14,7 @@ from pathlib import Path
 
 import msgspec
 
-from intentd.process.children import Child
+from intentd.process.children import AsyncChild, Child
 from intentd.process.syscall_filter import syscall_filter
 
 MAX_PROCESSES = 256
@@ -74,14 +74,14 @@ async def run(
     mounts = _mounts(folder, hidden, readable, overlay)
     with tempfile.TemporaryFile() as status:
         with _bubblewrap(mounts, memory_bytes) as (options, filter_fd):
-            child = Child.start(
+            started = Child(
                 [options[0], "--info-fd", str(status.fileno()), *options[1:], *command],
                 Path("/"),
                 ENVIRONMENT,
                 grace_seconds=0,
-                interactive=False,
                 pass_fds=(filter_fd, status.fileno()),
             )
+        child = AsyncChild(started)
         scratch = ["/tmp", "/dev", *([str(folder)] if overlay else [])]
         reading = asyncio.create_task(_output(child, max_output_bytes))
         metering = asyncio.create_task(_excess(status.fileno(), scratch, memory_bytes))
@@ -101,7 +101,7 @@ async def run(
             await child.exit_code()
 
 
-async def _output(child: Child, max_bytes: int) -> tuple[str, bool]:
+async def _output(child: AsyncChild, max_bytes: int) -> tuple[str, bool]:
     """Returns when the command has ended. A test run's verdict comes last, so the end is kept."""
     stream = await child.reader(child.stdout)
     gap = b"\n[...]\n"[:max_bytes]

@@ -14,7 +14,7 @@ from intentd.mcp_wire.client.errors import UpstreamError
 from intentd.mcp_wire.client.exchange import Exchange
 from intentd.mcp_wire.client.launch import Launch
 from intentd.mcp_wire.client.stdio import StdioLink
-from intentd.mcp_wire.client.wire import Json
+from intentd.mcp_wire.messages import STATELESS, WITH_HANDSHAKE, Json
 
 MAX_PAGES = 1000
 MAX_CATALOG_BYTES = 16 << 20
@@ -95,7 +95,7 @@ class Upstream:
         """Its tools and its instructions, as it gives them now."""
         async with self._in_time():
             # With a handshake, the instructions are said once and last as long as the connection.
-            if self.revision == wire.STATELESS:
+            if self.revision == STATELESS:
                 self._greeting = await self._result("server/discover", {})
             tools = await self._list_tools()
         instructions = self._greeting.get("instructions")
@@ -163,10 +163,10 @@ class Upstream:
         raise refusals[self._shake_hands]
 
     async def _shake_hands(self) -> None:
-        self.revision = wire.WITH_HANDSHAKE[0]
+        self.revision = WITH_HANDSHAKE[0]
         self._greeting = await self._result("initialize", wire.hello(self._capabilities))
         revision = self._greeting.get("protocolVersion")
-        if revision not in wire.WITH_HANDSHAKE:
+        if revision not in WITH_HANDSHAKE:
             raise _no_common_revision(revision)
         self.revision = revision
         # Over HTTP, a server's own requests come on the same stream as its announcements.
@@ -174,10 +174,10 @@ class Upstream:
         await self._exchange.link.finish_handshake(revision, watch=watch)
 
     async def _discover(self) -> None:
-        self.revision = wire.STATELESS
+        self.revision = STATELESS
         self._greeting = await self._result("server/discover", {})
         offered = self._greeting.get("supportedVersions")
-        if not isinstance(offered, list) or wire.STATELESS not in offered:
+        if not isinstance(offered, list) or STATELESS not in offered:
             raise _no_common_revision(offered)
         if self._announces_changes():
             self._exchange.spawn(self._subscribe())
@@ -234,7 +234,7 @@ class Upstream:
         return result
 
     def _stamped(self, params: Json) -> Json:
-        stateless = self.revision == wire.STATELESS
+        stateless = self.revision == STATELESS
         return params | {"_meta": wire.stateless_meta(self._capabilities)} if stateless else params
 
 

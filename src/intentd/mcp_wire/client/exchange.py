@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from intentd.mcp_wire.client import wire
 from intentd.mcp_wire.client.errors import UpstreamError
-from intentd.mcp_wire.client.wire import Json
+from intentd.mcp_wire.messages import Json, request
 
 # What a provider may send besides answers: progress, logs, stderr. Small messages cost the loop
 # more than their size, so each counts as a kilobyte more.
@@ -78,7 +78,7 @@ class Exchange:
         now = self._loop.time()
         waiting = self._waiting[number] = _Waiting(self._loop.create_future(), now, on_progress)
         try:
-            self.link.send({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
+            self.link.send(request(number, method, params))
             if quiet_seconds is not None and longest_seconds is not None:
                 self._keep_time(waiting, now, quiet_seconds, longest_seconds)
             return await waiting.answer

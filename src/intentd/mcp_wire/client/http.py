@@ -15,7 +15,7 @@ from intentd.mcp_wire.client import wire
 from intentd.mcp_wire.client.errors import SIGN_IN, UpstreamError, excerpt, garbled, too_large
 from intentd.mcp_wire.client.exchange import Exchange
 from intentd.mcp_wire.client.mirrored_headers import mirrored_headers
-from intentd.mcp_wire.client.wire import Json
+from intentd.mcp_wire.messages import Json, notification
 
 MAX_REDIRECTS = 3
 MAX_NOTICES = 64
@@ -98,7 +98,7 @@ class HttpLink:
 
     async def finish_handshake(self, revision: str, *, watch: bool) -> None:
         self._session["mcp-protocol-version"] = revision
-        initialized = wire.notification("notifications/initialized")
+        initialized = notification("initialized")
         await self._tell("POST", msgspec.json.encode(initialized))
         if watch:
             self._exchange.spawn(self._watch())

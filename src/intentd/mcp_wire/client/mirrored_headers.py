@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from intentd.mcp_wire.client.wire import STATELESS, Json
+from intentd.mcp_wire.messages import STATELESS, Json
 
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 

@@ -11,8 +11,8 @@ import msgspec
 from intentd.mcp_wire.client import wire
 from intentd.mcp_wire.client.errors import LONGEST_SAID, UpstreamError, too_large
 from intentd.mcp_wire.client.exchange import Exchange
-from intentd.mcp_wire.client.wire import Json
-from intentd.process.children import Child
+from intentd.mcp_wire.messages import Json, notification
+from intentd.process.children import AsyncChild, Child
 
 INHERITED = ("HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER")
 GRACE_SECONDS = 1.0
@@ -32,7 +32,7 @@ class StdioLink:
         self, exchange: Exchange, command: list[str], env: dict[str, str], folder: Path
     ) -> None:
         self._exchange = exchange
-        self._child = _start(command, env, folder)
+        self._child = AsyncChild(_start(command, env, folder))
         self._tail = b""
 
     async def connect(self) -> None:
@@ -64,7 +64,7 @@ class StdioLink:
         await self._child.exit_code()
 
     async def finish_handshake(self, revision: str, *, watch: bool) -> None:
-        self.send(wire.notification("notifications/initialized"))
+        self.send(notification("initialized"))
 
     def note_tools(self, tools: list[Json]) -> None:
         pass
@@ -136,7 +136,9 @@ def _start(command: list[str], env: dict[str, str], folder: Path) -> Child:
         elif not shutil.which(program, path=environment.get("PATH", os.defpath)):
             reason = "no such program" if "/" in program else "it is not on the broker's PATH"
         else:
-            return Child.start(command, folder, environment, grace_seconds=GRACE_SECONDS)
+            return Child(
+                command, folder, environment, grace_seconds=GRACE_SECONDS, interactive=True
+            )
     except (OSError, ValueError) as error:
         reason = str(error)
     raise UpstreamError("provider_unavailable", f"Cannot run {command[0]}: {reason}.", False)

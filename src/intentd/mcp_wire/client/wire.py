@@ -1,22 +1,15 @@
-"""How MCP is spelt, in the revisions with a handshake and in the stateless one."""
+"""The messages that only a client writes, and how it reads a server's."""
 
 import json
-from typing import Any
 
 import msgspec
 
 from intentd import __version__
+from intentd.mcp_wire import messages
 from intentd.mcp_wire.client.errors import garbled
+from intentd.mcp_wire.messages import Json
 
-Json = dict[str, Any]
-
-STATELESS = "2026-07-28"
-WITH_HANDSHAKE = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-
-_RESERVED = "io.modelcontextprotocol/"
 _CLIENT = {"name": "intentd", "version": __version__}
-
-_MISSING_CAPABILITY = -32021
 
 # The requests that a server may send to its client, and what each asks for.
 NEEDS = {
@@ -27,20 +20,20 @@ NEEDS = {
 
 
 def hello(capabilities: Json) -> Json:
-    revision = WITH_HANDSHAKE[0]
+    revision = messages.WITH_HANDSHAKE[0]
     return {"protocolVersion": revision, "capabilities": capabilities, "clientInfo": _CLIENT}
 
 
 def stateless_meta(capabilities: Json) -> Json:
     return {
-        f"{_RESERVED}protocolVersion": STATELESS,
-        f"{_RESERVED}clientInfo": _CLIENT,
-        f"{_RESERVED}clientCapabilities": capabilities,
+        messages.REVISION: messages.STATELESS,
+        messages.CLIENT_INFO: _CLIENT,
+        messages.CLIENT_CAPABILITIES: capabilities,
     }
 
 
 def is_stateless(request: Json) -> bool:
-    return f"{_RESERVED}protocolVersion" in request["params"].get("_meta", {})
+    return messages.REVISION in request["params"].get("_meta", {})
 
 
 def need_in(message: Json) -> str | None:
@@ -52,7 +45,7 @@ def need_in(message: Json) -> str | None:
             asked = (each.get("method") for each in requests.values() if isinstance(each, dict))
             return next((NEEDS[each] for each in map(str, asked) if each in NEEDS), None)
         case {"error": {"code": code, "data": {"requiredCapabilities": dict(required)}}} if (
-            code == _MISSING_CAPABILITY
+            code == messages.MISSING_CAPABILITY
         ):
             return next(
                 (n for method, n in NEEDS.items() if method.split("/")[0] in required), None
@@ -81,19 +74,15 @@ def _without_half_characters(data: bytes) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def notification(method: str, **params: object) -> Json:
-    return {"jsonrpc": "2.0", "method": method, "params": params}
-
-
 def cancellation(number: int) -> Json:
-    return notification("notifications/cancelled", requestId=number)
+    return messages.notification("cancelled", requestId=number)
 
 
 def reply_to(request: Json) -> Json:
     if request["method"] == "ping":
-        return {"jsonrpc": "2.0", "id": request["id"], "result": {}}
-    error = {"code": -32601, "message": "intentd offers no sampling, elicitation or roots."}
-    return {"jsonrpc": "2.0", "id": request["id"], "error": error}
+        return messages.result_reply(request["id"], {})
+    words = "intentd offers no sampling, elicitation or roots."
+    return messages.error_reply(request["id"], messages.UNKNOWN_METHOD, words)
 
 
 def error_text(answer: Json) -> str:
@@ -109,22 +98,19 @@ def error_text(answer: Json) -> str:
 def tool_result(answer: Json) -> Json:
     """The answer to `tools/call`, the same whichever revision carried it."""
     if text := error_text(answer):
-        return _failed(text)
+        return messages.text_result(text, is_error=True)
     result = answer.get("result")
     if not isinstance(result, dict):
         raise garbled(msgspec.json.encode(answer))
     if result.pop("resultType", "complete") != "complete":
         # Going on would mean sending the call a second time.
-        return _failed("The tool asked for more input, which intentd does not give.")
-    for field in ("ttlMs", "cacheScope"):
+        words = "The tool asked for more input, which intentd does not give."
+        return messages.text_result(words, is_error=True)
+    for field in messages.UNCACHED:
         result.pop(field, None)
     meta = result.get("_meta")
-    if isinstance(meta, dict) and f"{_RESERVED}serverInfo" in meta:
-        del meta[f"{_RESERVED}serverInfo"]
+    if isinstance(meta, dict) and messages.SERVER_INFO in meta:
+        del meta[messages.SERVER_INFO]
         if not meta:
             del result["_meta"]
     return result
-
-
-def _failed(text: str) -> Json:
-    return {"content": [{"type": "text", "text": text}], "isError": True}

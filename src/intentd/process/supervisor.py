@@ -1,8 +1,11 @@
-"""The parent of one outside program: child_keeper.py LIFELINE_FD GRACE_SECONDS COMMAND...
+"""The parent process of one outside program. `children.Child` starts it, as
 
-The lifeline closes when the broker wants the program gone, and also however the broker dies.
-Then, or when the program ends by itself, everything that it started is ended too. One of these
-runs for each program, so it imports next to nothing.
+    supervisor.py CONTROL_FD SECONDS_TO_TERM SECONDS_TO_KILL descendants|group COMMAND...
+
+The control socket closes when the broker wants the program gone, and also however the broker dies.
+With `descendants`, all that the program started ends with it, even if it ends by itself. With
+`group`, only its process group is signalled, and only while the program runs.
+One supervisor runs for each program, so it imports next to nothing.
 """
 
 import ctypes
@@ -25,7 +28,7 @@ def prctl(option: int, value: int) -> None:
         ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
-def become(command: list[str]) -> NoReturn:
+def execute(command: list[str]) -> NoReturn:
     os.setsid()
     prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     # Python ignores these two, and an ignored signal stays ignored across exec.
@@ -47,17 +50,19 @@ def own_children() -> list[int]:
     return found
 
 
-class Keeper:
-    def __init__(self, command: list[str]) -> None:
-        # Orphans come to us rather than to init, even those that left the process group.
-        prctl(PR_SET_CHILD_SUBREAPER, 1)
+class Supervisor:
+    def __init__(self, command: list[str], ends_descendants: bool) -> None:
+        self.ends_descendants = ends_descendants
+        if ends_descendants:
+            # Orphans come to us rather than to init, even those that left the process group.
+            prctl(PR_SET_CHILD_SUBREAPER, 1)
         self.signals, wakeup = os.pipe()
         os.set_blocking(wakeup, False)
         signal.set_wakeup_fd(wakeup)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
         self.exit_code: int | None = None
-        self.child = os.fork() or become(command)
+        self.child = os.fork() or execute(command)
         # The broker must see the program's own end of each pipe close.
         os.closerange(0, 2)
 
@@ -71,14 +76,14 @@ class Keeper:
             return True
         return False
 
-    def attend(self, lifeline: int) -> None:
-        """Until the program ends, the lifeline closes or we are told to stop."""
+    def watch(self, control: int) -> None:
+        """Wait until the program ends, the control socket closes or a signal says to stop."""
         # Not select(), because a busy broker hands us a descriptor past its limit of 1,024.
         watched = select.poll()
-        watched.register(lifeline, select.POLLIN)
+        watched.register(control, select.POLLIN)
         watched.register(self.signals, select.POLLIN)
         while self.reap() and self.exit_code is None:
-            if lifeline in dict(watched.poll()):
+            if control in dict(watched.poll()):
                 return
             if set(os.read(self.signals, 4096)) != {signal.SIGCHLD}:
                 return
@@ -93,19 +98,19 @@ class Keeper:
     def send(self, number: int) -> None:
         # Once its leader is reaped, the group's id may be given out again. Only Linux has a
         # better way to find what is left.
-        if sys.platform != "linux" or self.exit_code is None:
+        if self.exit_code is None or (self.ends_descendants and sys.platform != "linux"):
             with suppress(OSError):
                 os.killpg(self.child, number)
-        if sys.platform == "linux" and self.reap():
+        if self.ends_descendants and sys.platform == "linux" and self.reap():
             for child in own_children():
                 with suppress(OSError):
                     os.kill(child, number)
 
-    def end_all(self, grace_seconds: float) -> None:
+    def end_all(self, seconds_to_term: float, seconds_to_kill: float) -> None:
         if self.exit_code is None:
-            self.allow(grace_seconds)  # Its stdin has closed, which is how a server is asked.
+            self.allow(seconds_to_term)
         self.send(signal.SIGTERM)
-        self.allow(grace_seconds)
+        self.allow(seconds_to_kill)
         self.send(signal.SIGKILL)
         # Each round hands us the next generation. One that became another user cannot be killed.
         deadline = time.monotonic() + GIVE_UP_SECONDS
@@ -115,12 +120,12 @@ class Keeper:
 
 
 def main() -> NoReturn:
-    lifeline = int(sys.argv[1])
-    os.set_inheritable(lifeline, False)
-    keeper = Keeper(sys.argv[3:])
-    keeper.attend(lifeline)
-    keeper.end_all(float(sys.argv[2]))
-    os._exit(128 + signal.SIGKILL if keeper.exit_code is None else keeper.exit_code)
+    control = int(sys.argv[1])
+    os.set_inheritable(control, False)
+    supervisor = Supervisor(sys.argv[5:], ends_descendants=sys.argv[4] == "descendants")
+    supervisor.watch(control)
+    supervisor.end_all(float(sys.argv[2]), float(sys.argv[3]))
+    os._exit(128 + signal.SIGKILL if supervisor.exit_code is None else supervisor.exit_code)
 
 
 if __name__ == "__main__":
