@@ -21,9 +21,9 @@ PYTHONS = ["3.11", "3.12", "3.13", "3.14"]
 
 # Between them, these put every library that we require to work.
 REAL_TESTS = [
-    "tests/api/test_http.py",
-    "tests/api/test_bad_input.py",
-    "tests/api/test_webhooks.py",
+    "tests/server/api/test_http.py",
+    "tests/server/api/test_bad_input.py",
+    "tests/server/api/test_webhooks.py",
     "tests/bridge/test_protocol.py",
     "tests/cli/test_completion.py",
     "tests/cli/test_demo.py",
@@ -31,12 +31,12 @@ REAL_TESTS = [
     "tests/console/test_sign_in.py",
     "tests/server/test_lifecycle.py",
     "tests/server/test_operations.py",
-    "tests/firewall",
-    "tests/hooks/test_schedules.py",
+    "tests/scanning",
+    "tests/subjects/hooks/test_schedules.py",
     "tests/install/test_text_edits.py",
     "tests/server/team/test_silent_handshakes.py",
-    "tests/upstream/test_http.py",
-    "tests/cluster/test_one_log.py",
+    "tests/mcp_wire/test_http.py",
+    "tests/kernel/cluster/test_one_log.py",
 ]
 
 
@@ -68,7 +68,7 @@ def test_the_lowest_versions_that_we_allow_pass_real_tests(tmp_path):
     uv("venv", "--python", sys.executable, tmp_path / "venv")
     install = ("pip", "install", "--python", python, "--compile-bytecode")
     uv(*install, "--resolution", "lowest-direct", "--editable", ".[postgres]")
-    uv(*install, "pytest", "pytest-timeout", "pytest-xdist", "hypothesis")
+    uv(*install, "pytest", "pytest-timeout", "pytest-xdist", "hypothesis", "mcp<3")
 
     listed = json.loads(uv("pip", "list", "--python", python, "--format", "json"))
     installed = {canonicalize_name(each["name"]): Version(each["version"]) for each in listed}
