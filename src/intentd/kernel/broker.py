@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from intentd.kernel.clock import Clock
+from intentd.kernel.effects import Effects
 from intentd.kernel.feed import Feed
 from intentd.kernel.holders import Holders
 from intentd.kernel.presence import Attendance
@@ -59,6 +60,8 @@ class Lifecycle:
     after_restore: Callable[["Broker", Transaction], None] = _nothing
     # It is given the first event that has a time from the future.
     after_clock_error: Callable[[Transaction, int], None] = _nothing
+    # It is given an intent and what that would store, as JSON, before the intent is decided.
+    screen: Callable[["Broker", Intent, str], Awaitable[Screened]] | None = None
     after_joining: Callable[["Broker", str], Awaitable[None]] = _nothing_to_await
     after_reading_inbox: Callable[["Broker", Participant, list[Event]], Awaitable[None]] = (
         _nothing_to_await
@@ -99,12 +102,18 @@ class Broker:
             self._share(location, db, feed)
         self.holders = Holders(self.readers, is_shared=self.is_shared)
         self.after_commit = feed.after_commit
-        self.after_commit += (self.holders.after_commit, self.waiters.announce)
+        self.effects = Effects(self.writer, self.readers, self.waiters)
+        self.after_commit += (
+            self.holders.after_commit,
+            self.waiters.announce,
+            self.effects.after_commit,
+        )
         # For what must happen once, and not on every broker that hears of the commit.
         self.after_own_commit = feed.after_own_commit
         if self.is_shared:  # our commit may be answered before those that precede it are heard of
             self.after_own_commit.append(self.holders.after_commit)
         self.screen: Callable[[Intent, str], Awaitable[Screened]] | None = None
+        self.screens = [partial(each.screen, self) for each in lifecycles if each.screen]
         self.rate_limit = RateLimit(settings.limits, clock)
         call_roll = self.cluster.call_roll if self.cluster else None
         self.timekeeper = Timekeeper(

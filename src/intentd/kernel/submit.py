@@ -110,6 +110,10 @@ async def send_together(
         intent, masked = sent, _NOTHING
         if broker.screen and origin.content:
             intent, masked = await broker.screen(sent, origin.content)
+        for screen in broker.screens:
+            if origin.content:
+                intent, found = await screen(intent, origin.content)
+                masked += found
         ready.append(
             _Ready(intent, origin if intent is sent else origin_of(intent), origin, masked)
         )
