@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from intentd.agents.claude_code import install
+from intentd.agents.claude_code import settings
 from intentd.install.provider_import.dialects import dialect_of
 from intentd.install.provider_import.launch import Stays
 from intentd.install.sites import CLIENTS
@@ -21,7 +21,7 @@ CODEX, OPENCODE = ".codex/config.toml", ".config/opencode/opencode.json"
 @pytest.fixture
 def read(inside, monkeypatch):
     """Writes files, and gives the launch of the client's first server, or why that stays."""
-    monkeypatch.setattr(install, "MANAGED_SETTINGS", [inside.home / MANAGED])
+    monkeypatch.setattr(settings, "MANAGED_SETTINGS", [inside.home / MANAGED])
 
     def read(client, files, *, project=False):
         for path, content in files.items():

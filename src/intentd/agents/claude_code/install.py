@@ -6,17 +6,13 @@ from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from intentd.agents.claude_code.settings import MANAGED_SETTINGS
 from intentd.install import callback_entries, files, server_entry
 from intentd.install.document import SERVER, Document, Keys
 from intentd.install.files import Change
 from intentd.install.launcher import Launcher
 from intentd.install.record import Record
 from intentd.install.site import Obstacle, Registered, Site, folder_from, registered_in
-
-MANAGED_SETTINGS = (
-    Path("/etc/claude-code/managed-settings.json"),
-    Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
-)
 
 _LOCK_WAIT_SECONDS = 5
 _ABANDONED_LOCK_SECONDS = 10

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from intentd.agents.claude_code import install as claude_code_install
 from intentd.install import sites
 from intentd.install.document import Document
 from intentd.install.files import LeftAlone
@@ -20,6 +19,11 @@ Json = dict[str, Any]
 
 REFERENCE = r"\$\{(\w+)(?::-([^}]*))?\}"
 
+MANAGED_SETTINGS = (
+    Path("/etc/claude-code/managed-settings.json"),
+    Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
+)
+
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -29,7 +33,7 @@ def part(holder: object, key: str, kind: type[T]) -> T:
     return found if isinstance(found, kind) else kind()
 
 
-def readable(path: Path) -> Json:
+def readable(path: Path) -> dict[str, Any]:
     """For a file that the client does without if it is damaged."""
     try:
         return Document(path).value
@@ -40,12 +44,10 @@ def readable(path: Path) -> Json:
 class ClaudeSettings:
     """As they stand for a window in `project`, or for one outside any project."""
 
-    def __init__(
-        self, site: claude_code_install.ClaudeCode, state: Json, project: Path | None
-    ) -> None:
-        self._site, self._state, self.project = site, state, project
-        self._user = [(path := site.user_folder / "settings.json", Document(path).value)]
-        self._managed = [(path, readable(path)) for path in _managed_files(site)]
+    def __init__(self, user_folder: Path, state: Json, project: Path | None) -> None:
+        self._user_folder, self._state, self.project = user_folder, state, project
+        self._user = [(path := user_folder / "settings.json", Document(path).value)]
+        self._managed = [(path, readable(path)) for path in _managed_files(user_folder)]
         names = ("settings.json", "settings.local.json") if project else ()
         paths = [project / ".claude" / name for name in names if project]
         self._of_project = [(path, readable(path)) for path in paths]
@@ -118,9 +120,7 @@ class ClaudeSettings:
             for other, entry in part(layer, "managedMcpServers", dict).items():
                 if other == name or self._is_twin(entry, launch, path.parent):
                     raise Stays(f"{path} gives Claude Code a server in its place")
-        for path in (
-            each.with_name("managed-mcp.json") for each in claude_code_install.MANAGED_SETTINGS
-        ):
+        for path in (each.with_name("managed-mcp.json") for each in MANAGED_SETTINGS):
             if os.path.exists(path):  # noqa: PTH110 (never raises)
                 raise Stays(f"Claude Code uses only the servers of {path}")
 
@@ -165,7 +165,7 @@ class ClaudeSettings:
                 match install:
                     case {"installPath": str(path)} if switches.get(plugin) is not False:
                         yield plugin, Path(path)
-        for manifest in self._site.user_folder.glob("skills/*/.claude-plugin/plugin.json"):
+        for manifest in self._user_folder.glob("skills/*/.claude-plugin/plugin.json"):
             folder = manifest.parent.parent
             if switches.get(plugin := f"{folder.name}@skills-dir") is not False:
                 yield plugin, folder
@@ -173,7 +173,7 @@ class ClaudeSettings:
     @property
     def _plugin_folder(self) -> Path:
         moved = self.env.get(name := "CLAUDE_CODE_PLUGIN_CACHE_DIR") or os.environ.get(name)
-        return Path(moved) if moved else self._site.user_folder / "plugins"
+        return Path(moved) if moved else self._user_folder / "plugins"
 
     def _servers(self, plugin: str, folder: Path) -> Iterator[object]:
         """They are in its `.mcp.json`, in its manifest, or in its marketplace's listing of it."""
@@ -210,11 +210,11 @@ class ClaudeSettings:
         return False
 
 
-def _managed_files(site: claude_code_install.ClaudeCode) -> list[Path]:
+def _managed_files(user_folder: Path) -> list[Path]:
     found = []
-    for path in claude_code_install.MANAGED_SETTINGS:
+    for path in MANAGED_SETTINGS:
         found += [path, *sorted(path.with_suffix(".d").glob("*.json"))]
-    return [*found, site.user_folder / "remote-settings.json"]
+    return [*found, user_folder / "remote-settings.json"]
 
 
 def _glob(pattern: str, text: str) -> bool:

@@ -11,24 +11,28 @@ import time
 
 from intentd import checkouts
 from intentd.agents.window import request
-from intentd.agents.window.records import Agent, Lock, Name, Roll, Session, Window, key_of
+from intentd.agents.window.records import (
+    CONTEXT_CLEARED,
+    CONTEXT_RESTORED,
+    Agent,
+    Lock,
+    Name,
+    Roll,
+    Session,
+    Window,
+    key_of,
+)
 
 # Stands for the conversation that a fork was made from, when the client does not say which.
 UNKNOWN_ORIGIN = "?"
 
-_CLEARED = "context_cleared"
-_RESTORED = "context_restored"
 _TRANSCRIPT_SECONDS = 2
 _MOST_SOURCES = 50
 
 
-def owed_on_showing(session: Session | None) -> str:
-    return _RESTORED if session else ""
-
-
 def note_empty(window: Window) -> None:
-    window.owed_context = _CLEARED
-    Window.change(window.key, owed_context=_CLEARED)
+    window.owed_context = CONTEXT_CLEARED
+    Window.change(window.key, owed_context=CONTEXT_CLEARED)
     Session.change(window.session_key, is_traced=True)
 
 
@@ -46,8 +50,8 @@ def note_origin(window: Window, origin: str, *, transcript: str = "") -> None:
     with Lock("context"):
         Session.change(window.session_key, is_traced=True, origins=origins, transcript=transcript)
         if origin or transcript:
-            window.owed_context = _RESTORED
-            Window.change(window.key, owed_context=_RESTORED)
+            window.owed_context = CONTEXT_RESTORED
+            Window.change(window.key, owed_context=CONTEXT_RESTORED)
 
 
 def settle(window: Window, token: str, *, is_acting: bool) -> None:
@@ -62,7 +66,7 @@ def settle(window: Window, token: str, *, is_acting: bool) -> None:
     with Lock("context"):
         now = Window.load(window.key)
         if now and now.owed_context:
-            if now.owed_context == _CLEARED:
+            if now.owed_context == CONTEXT_CLEARED:
                 _tell_cleared(now, token)
             elif not _tell_inherited(now, token):
                 return

@@ -4,8 +4,16 @@ import os
 import socket
 from pathlib import Path
 
-from intentd.agents.window import context, processes, pruning
-from intentd.agents.window.records import Agent, Lock, Roll, Session, Window, key_of
+from intentd.agents.window import processes, pruning
+from intentd.agents.window.records import (
+    CONTEXT_RESTORED,
+    Agent,
+    Lock,
+    Roll,
+    Session,
+    Window,
+    key_of,
+)
 
 _MOST_OTHER_AGENTS = 50
 # Where a client keeps its sessions and finds its tools. Keys and other secrets are never recorded.
@@ -51,7 +59,7 @@ def arrive(window: Window) -> Window:
                 each.drop()
         agent = agent or Agent.load(before.agent if before else "") or Agent(os.urandom(8).hex())
         window.agent, window.owed_catch_up = agent.key, True
-        window.owed_context = context.owed_on_showing(session)
+        window.owed_context = CONTEXT_RESTORED if session else ""
         window.has_callbacks = bool(before and before.has_callbacks)
         _note_last_window(agent, window)
         if window.session:

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any, Self
 
+# The values of `Window.owed_context`.
+CONTEXT_CLEARED = "context_cleared"
+CONTEXT_RESTORED = "context_restored"
+
 _LONGEST_KEY = 200
 _LATEST_AGENTS = 50
 _KEY_LETTERS = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-")

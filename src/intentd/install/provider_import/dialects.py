@@ -205,19 +205,26 @@ class _ClaudeCode(Dialect):
 
     @cached_property
     def _here(self) -> ClaudeSettings:
-        return ClaudeSettings(self.site, self._state, self.site.project)
+        return ClaudeSettings(self.site.user_folder, self._state, self.site.project)
 
     @cached_property
     def _in_force(self) -> ClaudeSettings:
         """A project's settings apply only once the user has trusted it."""
         here = self._here
-        return here if here.trusts_project else ClaudeSettings(self.site, self._state, None)
+        return (
+            here
+            if here.trusts_project
+            else ClaudeSettings(self.site.user_folder, self._state, None)
+        )
 
     @cached_property
     def _everywhere(self) -> list[ClaudeSettings]:
         """A user's server is used in every project, and each may have settings of its own."""
         others = self._other_projects(part(self._state, "projects", dict))
-        return [self._here, *(ClaudeSettings(self.site, self._state, each) for each in others)]
+        return [
+            self._here,
+            *(ClaudeSettings(self.site.user_folder, self._state, each) for each in others),
+        ]
 
     def _tables(self) -> list[tuple[Path, Keys]]:
         state, project = self.site.state_file, self.site.project

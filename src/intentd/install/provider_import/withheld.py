@@ -7,11 +7,11 @@ a name too many leaves a server in its client, while a name too few would leak a
 import re
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
+def any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-CLAUDE_CODE_FROM_COMMANDS = _any_of(
+CLAUDE_CODE_FROM_COMMANDS = any_of(
     r"(INPUT_)?_?(CLAUDE_(?!CONFIG_DIR$)|CCR_|OTEL_|AGENT_PROXY_|SELF_HOSTED_RUNNER_)\w*",
     r"(INPUT_)?(MCP_(\w+_)?CLIENT_SECRET|ENVIRONMENT_SERVICE_KEY)",
 )
@@ -24,7 +24,7 @@ _REGISTRIES = (
 )
 _BUILD_SERVICES = "CI|FASTLANE|MATCH|SONAR|SONARQUBE|SSH"
 
-CLAUDE_CODE_FROM_URLS = _any_of(
+CLAUDE_CODE_FROM_URLS = any_of(
     CLAUDE_CODE_FROM_COMMANDS.pattern,
     rf"({_CLOUDS}|{_REGISTRIES}|{_BUILD_SERVICES})_{_SECRET}",
     r"(ANTHROPIC|ACTIONS|INPUT|GIT_CONFIG|BUNDLE|POETRY|ORG_GRADLE_PROJECT)_\w+",
@@ -34,6 +34,6 @@ CLAUDE_CODE_FROM_URLS = _any_of(
     r"(OVERRIDE_GITHUB|DEFAULT_WORKFLOW)_TOKEN",
 )
 
-CODEX_FROM_COMMANDS = _any_of(
+CODEX_FROM_COMMANDS = any_of(
     r"NODE_REPL_AUTH_TOKEN|CODEX_EXEC_SERVER_\w+|OPENAI_(IDENTITY|FEDERATION|WORKLOAD)_\w+"
 )
