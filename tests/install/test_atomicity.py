@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from intentd.agents.claude_code import install as claude_code_install
-from intentd.agents.claude_code.install import ClaudeCode
+from intentd.agents.claude_code import config
+from intentd.agents.claude_code.config import ClaudeCodeConfig
 from intentd.install import installer
 from tests.install.samples import CLAUDE_SETTINGS, CLAUDE_STATE, furnish
 
 
 def install(machine):
-    return installer.install(ClaudeCode(), machine.broker_home)
+    return installer.install(ClaudeCodeConfig(), machine.broker_home)
 
 
 def on_each_sync(monkeypatch, action):
@@ -81,7 +81,7 @@ def test_claude_codes_lock_is_awaited_and_held(inside, monkeypatch):
 
 
 def test_a_lock_stops_install_only_while_it_is_fresh(inside, monkeypatch):
-    monkeypatch.setattr(claude_code_install, "_LOCK_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(config, "_LOCK_WAIT_SECONDS", 0.1)
     lock = inside.home / ".claude.json.lock"
     lock.mkdir()
     assert ".claude.json was left alone" in install(inside).error

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from intentd.install.doctor import broker_checks, programs
+from intentd.agents.config import programs
+from intentd.install import doctor
 from tests.install.samples import (
     CLAUDE_SETTINGS,
     CLAUDE_STATE,
@@ -65,7 +66,7 @@ def test_a_home_that_is_a_file(machine):
 def test_a_broker_of_another_version(inside, monkeypatch):
     inside.run("status")
     monkeypatch.setattr("intentd.__version__", "99.0")
-    finding = broker_checks.check_broker(inside.broker_home)
+    finding = doctor.check_broker(inside.broker_home)
     assert finding.status == "fail"
     assert "intentd stop" in finding.fix
 
@@ -139,7 +140,7 @@ def test_commands_that_fail_or_babble(machine, fault, said):
 def test_a_callback_that_hides_its_failure(machine):
     script = machine.move_intentd("faulty")
     first, rest = script.read_text().split("\n", 1)
-    fault = "import sys; sys.modules['intentd.agents.claude_code.transcript'] = None"
+    fault = "import sys; sys.modules['intentd.agents.claude_code.session_files'] = None"
     script.write_text(f"{first}\n{fault}\n{rest}")
     machine.run("install", "claude")
     assert "ModuleNotFoundError" in failures(machine)["callback"]

@@ -5,9 +5,8 @@ import json
 import pytest
 
 from intentd.agents.claude_code import settings
-from intentd.install.provider_import.dialects import dialect_of
-from intentd.install.provider_import.launch import Stays
-from intentd.install.sites import CLIENTS
+from intentd.agents.config.launch import Stays
+from intentd.install.sites import CLIENTS, dialect_of
 
 URL = "https://MCP.example.com/v1/mcp"
 WEB = {"type": "http", "url": URL}

@@ -7,6 +7,8 @@ import tomllib
 import pytest
 
 from intentd.agents import wiring
+from intentd.agents.codex import config as codex_config
+from intentd.agents.opencode import config as opencode_config
 from tests.install.machine import INTENTD
 from tests.install.samples import (
     CLAUDE_SETTINGS,
@@ -78,7 +80,7 @@ def test_the_entries_are_those_that_the_adapters_need(machine):
     assert codex_server(machine) == {
         "command": str(INTENTD),
         "args": ["mcp", "--client", "codex"],
-        "env_vars": list(wiring.CODEX_ENV_VARS),
+        "env_vars": list(codex_config.ENV_VARS),
         "default_tools_approval_mode": "approve",
     }
     for client, path in (("claude-code", CLAUDE_SETTINGS), ("codex", CODEX_CALLBACKS)):
@@ -90,7 +92,7 @@ def test_the_entries_are_those_that_the_adapters_need(machine):
         }
         command = [str(INTENTD), "callback", client]
         assert found == dict.fromkeys(wiring.CALLBACKS[client], command)
-    assert (machine.home / PLUGIN).read_text() == wiring.opencode_plugin([str(INTENTD)], {})
+    assert (machine.home / PLUGIN).read_text() == opencode_config.plugin_source([str(INTENTD)], {})
 
 
 @pytest.mark.parametrize("level", [[], ["--project"]])

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from intentd.client.daemon import is_locked
-from intentd.install.service import lifecycle
-from intentd.install.service.launchd import Launchd
+from intentd.install import service as install_service
+from intentd.install.supervisors import Launchd
 from tests.install.machine import INTENTD
 from tests.isolation import require_program
 from tests.support.observing import eventually
@@ -166,20 +166,20 @@ def test_the_launchd_agent_runs_the_broker_and_is_removed_again(supervised, insi
     inside.env["INTENTD_HOME"] = str(inside.root / "R&D <Zoë's>")
     home = inside.broker_home
     launchd = Launchd(home)
-    lifecycle.install(launchd)
+    install_service.install(launchd)
     agent = plistlib.loads(launchd.file.read_bytes())
     assert launchd.file == inside.home / "Library/LaunchAgents" / f"{agent['Label']}.plist"
     assert agent["ProgramArguments"] == [str(INTENTD), "service", "run", "--fault-status", "0"]
     assert agent["EnvironmentVariables"]["INTENTD_HOME"] == str(home.path)
     assert (agent["RunAtLoad"], agent["KeepAlive"]) == (True, {"SuccessfulExit": False})
-    first = lifecycle.status(launchd).pid
+    first = install_service.status(launchd).pid
     assert first == home.address().pid
-    assert lifecycle.install(launchd).commands == []
+    assert install_service.install(launchd).commands == []
 
     monkeypatch.setenv("PATH", f"{inside.bin}{os.pathsep}{inside.root}")
-    lifecycle.install(Launchd(home))
-    assert lifecycle.status(launchd).pid == home.address().pid != first
+    install_service.install(Launchd(home))
+    assert install_service.status(launchd).pid == home.address().pid != first
 
-    lifecycle.uninstall(launchd)
+    install_service.uninstall(launchd)
     assert not is_locked(home)
-    assert lifecycle.status(launchd).state == "absent"
+    assert install_service.status(launchd).state == "absent"

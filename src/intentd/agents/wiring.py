@@ -1,7 +1,5 @@
 """What each client must be told so that it reaches us. Install writes it; doctor checks it."""
 
-import json
-from importlib.resources import files
 from typing import NamedTuple
 
 SERVER_NAME = "intentd"
@@ -43,22 +41,3 @@ CALLBACKS: dict[str, tuple[Callback, ...]] = {
         Callback("SessionEnd", None, 3),
     ),
 }
-
-# Codex hides its environment from a server, which must find the same broker as the callbacks do.
-CODEX_ENV_VARS = (
-    "CODEX_HOME",
-    "INTENTD_HOME",
-    "INTENTD_PROJECT",
-    "INTENTD_TOKEN",
-    "INTENTD_URL",
-    "XDG_DATA_HOME",
-)
-
-_PLUGIN_SETTINGS = 'const INSTALLED = { command: ["intentd"], env: {} }'
-
-
-def opencode_plugin(command: list[str], env: dict[str, str]) -> str:
-    """The plugin file. `command` runs intentd, with no subcommand; `env` is added for it."""
-    source = files("intentd.agents.opencode").joinpath("plugin.js").read_text(encoding="utf-8")
-    settings = json.dumps({"command": command, "env": env})
-    return source.replace(_PLUGIN_SETTINGS, f"const INSTALLED = {settings}", 1)

@@ -1,12 +1,19 @@
-"""Who a bridge speaks as, and how much of the inbox that agent's model has had."""
+"""Which agent a bridge acts as, and how much of the inbox that agent's model has been shown."""
 
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
-from intentd.agents.window.connecting import background_client, join_by_pull
+from intentd.agents.window.connecting import CONNECTION, background_client, join_by_pull
+from intentd.agents.window.joining import JoinOptions, joined
+from intentd.agents.window.link import WindowLink, WindowLinks, links_of
+from intentd.agents.window.records import Window
+from intentd.agents.window.turns import KEPT_UNREAD
+from intentd.agents.window.wake_poll import WakePoll
 from intentd.client import Client, ClientError, Refusal
 from intentd.client.broker_start import ensure_broker
 from intentd.protocol.names import fold_all
@@ -87,7 +94,7 @@ class PullCaller:
     ) -> None:
         self._client, self._name = client, name
         self._roles, self._capabilities = roles, capabilities
-        self._seat: Caller | None = None
+        self._caller: Caller | None = None
         self._joining = threading.Lock()
 
     def start(self) -> None:
@@ -99,26 +106,144 @@ class PullCaller:
     def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
         with self._joining:
             ensure_broker()
-            if self._seat is None:
+            if self._caller is None:
                 client = join_by_pull(self._client, self._name, self._roles, self._capabilities)
-                self._seat = Caller(client, self._roles, self._capabilities)
-            return self._seat
+                self._caller = Caller(client, self._roles, self._capabilities)
+            return self._caller
 
     def stop(self) -> None:
-        if self._seat:
+        if self._caller:
             with suppress(ClientError, Refusal):
-                background_client(self._seat.client.token).signal("session_ended")
+                background_client(self._caller.client.token).signal("session_ended")
 
     def _stay_present(self) -> None:
         # If joining fails, the first tool call tries again and tells the model why.
         with suppress(ClientError, Refusal, OSError):
             self.seat_for({}, {})
         while True:
-            if self._seat:
+            if self._caller:
                 with (
                     suppress(ClientError, Refusal),
-                    background_client(self._seat.client.token) as own,
+                    background_client(self._caller.client.token) as own,
                 ):
                     while True:
                         own.await_wake(_WATCH_SECONDS, "none")
             time.sleep(_RETRY_SECONDS)
+
+
+_MOST_BATCHES = 20
+
+
+class _SubagentCaller(Caller):
+    """For a subagent. What it reads of the inbox, its window has not read."""
+
+    def as_given(self, batch: str) -> str:
+        return f"{batch}\n{KEPT_UNREAD}"
+
+    def showing(self, last_event_id: int, meta: Mapping[str, Any]) -> None:
+        pass
+
+    def returned(self, last_event_id: int, meta: Mapping[str, Any]) -> None:
+        pass
+
+
+class _WindowCaller(Caller):
+    """Where a subagent's calls look like the window's, a batch counts as shown only once the
+    callback after the call has said that it went to the window.
+    """
+
+    def __init__(self, client: Client, options: JoinOptions, link: WindowLink) -> None:
+        super().__init__(client, options.roles, options.capabilities)
+        self._link = link
+        # Call -> when it returned, and its last item.
+        self._in_doubt: dict[str, tuple[float, int]] = {}
+
+    def showing(self, last_event_id: int, meta: Mapping[str, Any]) -> None:
+        call_id = self._link.call_id(meta)
+        window = self._link.window() if call_id else None
+        if not (window and window.has_callbacks):
+            super().showing(last_event_id, meta)
+            return
+        with self._lock:
+            latest = [*self._in_doubt.items(), (call_id, (time.monotonic(), last_event_id))]
+            self._in_doubt = dict(latest[-_MOST_BATCHES:])
+            batches = {call: event_id for call, (_, event_id) in self._in_doubt.items()}
+            Window.change(window.key, batches=batches)
+
+    def returned(self, last_event_id: int, meta: Mapping[str, Any]) -> None:
+        if self._link.call_id(meta) not in self._in_doubt:
+            super().returned(last_event_id, meta)
+
+    def ack_what_was_seen(self, call_began: float) -> None:
+        window = self._link.window() if self._in_doubt else None
+        with self._lock:
+            if window and window.own_batch in self._in_doubt:
+                self._returned.append(self._in_doubt.pop(window.own_batch))
+        super().ack_what_was_seen(call_began)
+
+
+@dataclass
+class _OpenWindow:
+    poll: WakePoll
+    # The latest caller, with the token and session that it is for.
+    caller: tuple[tuple[str, str], Caller] | None = None
+
+
+class WindowCallers:
+    """It looks its agent up on every call, since resuming a session can change who a window is."""
+
+    def __init__(self, links: WindowLinks, options: JoinOptions) -> None:
+        self._links, self._options = links, options
+        self._lock = threading.Lock()
+        self._windows: dict[WindowLink, _OpenWindow] = {}
+
+    def start(self) -> None:
+        if link := self._links.start():
+            self._opened(link)
+
+    def introduce(self, meta: Mapping[str, Any]) -> None:
+        link = self._links.link_for(meta)
+        link.caller(meta)
+        self._opened(link)
+
+    def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
+        link = self._links.link_for(meta)
+        window = link.caller(meta)
+        if link.is_subagent(window, meta, arguments):
+            # No poll is started: a subagent's bridge may be its own, and end before the window.
+            client = Client(joined(window, self._options, CONNECTION).token, **CONNECTION)
+            caller: Caller = _SubagentCaller(client)
+        else:
+            caller = self._own_caller(link, window)
+        caller.client.folder = Path(window.folder) if window.folder else None
+        return caller
+
+    def _own_caller(self, link: WindowLink, window: Window) -> Caller:
+        opened = self._opened(link)
+        token = joined(window, self._options, CONNECTION).token
+        # A new session gets a new caller, so that it never acks what only the last one was shown.
+        context = (token, window.session)
+        with self._lock:
+            if opened.caller is None or opened.caller[0] != context:
+                client = Client(token, **CONNECTION)
+                opened.caller = (context, _WindowCaller(client, self._options, link))
+            return opened.caller[1]
+
+    def stop(self) -> None:
+        for link, opened in self._windows.items():
+            if link.window():
+                opened.poll.leave()
+
+    def _opened(self, link: WindowLink) -> _OpenWindow:
+        with self._lock:
+            if link not in self._windows:
+                opened = _OpenWindow(WakePoll(link, self._options))
+                kept = {each: was for each, was in self._windows.items() if not each.is_gone}
+                self._windows = kept | {link: opened}
+                threading.Thread(target=opened.poll.run, daemon=True).start()
+            return self._windows[link]
+
+
+def callers_for(client: str, options: JoinOptions) -> Callers:
+    links = links_of(client)
+    return WindowCallers(links, options) if links else PullCaller(client, *options)

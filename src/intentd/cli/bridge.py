@@ -19,12 +19,12 @@ def mcp(
 
     An agent's client starts it, over stdio.
     """
-    from intentd.agents.window.callers import seating_for
     from intentd.agents.window.joining import JoinOptions
+    from intentd.bridge.caller import callers_for
 
-    seating = seating_for(client, JoinOptions(name, p.split(roles), p.split(capabilities)))
-    seating.start()  # the window joins while the SDK loads, which takes about a second
+    callers = callers_for(client, JoinOptions(name, p.split(roles), p.split(capabilities)))
+    callers.start()  # the window joins while the SDK loads, which takes about a second
 
     from intentd.bridge.server import serve
 
-    serve(seating)
+    serve(callers)

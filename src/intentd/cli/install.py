@@ -13,14 +13,15 @@ from intentd.home import Home
 from intentd.text.quoting import visible
 
 if TYPE_CHECKING:
-    from intentd.install.doctor.finding import Finding
+    from intentd.agents.config.client_config import ClientConfig, Finding
     from intentd.install.installer import Outcome
-    from intentd.install.site import Site
 
 _NAMES = (*wiring.CALLBACKS, "opencode")
 
 
-def _clients(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[type["Site"]]:
+def _clients(
+    _: click.Context, __: click.Parameter, typed: tuple[str, ...]
+) -> list[type["ClientConfig"]]:
     from intentd.install.sites import client_named
 
     try:
@@ -44,10 +45,11 @@ def _options(function: F) -> Any:
     return _named(project(dry_run(prints(function))))
 
 
-def sites_of(named: list[type["Site"]], project: bool) -> list["Site"]:
+def configs_of(named: list[type["ClientConfig"]], project: bool) -> list["ClientConfig"]:
+    from intentd.agents.config import client_config
     from intentd.install import sites
 
-    folder = sites.project_folder() if project else None
+    folder = client_config.project_folder() if project else None
     if project and folder is None:
         raise ClientError("This is your home folder. Go to a project, or leave out --project.")
     return [client(folder) for client in named or sites.CLIENTS.values()]
@@ -55,46 +57,50 @@ def sites_of(named: list[type["Site"]], project: bool) -> list["Site"]:
 
 @click.command()
 @_options
-def install(session: Invocation, named: list[type["Site"]], project: bool, dry_run: bool) -> None:
+def install(
+    session: Invocation, named: list[type["ClientConfig"]], project: bool, dry_run: bool
+) -> None:
     """Connect Claude Code, Codex and OpenCode to the broker.
 
     Without a name, every client that is found. Whatever else is in their settings stays as it is.
     """
     from intentd.install import installer
 
-    sites = [site for site in sites_of(named, project) if named or site.is_present()]
-    if not sites:
+    configs = [config for config in configs_of(named, project) if named or config.is_present()]
+    if not configs:
         raise ClientError(
             "None of claude, codex and opencode is on the PATH or has a settings folder. "
             "Name one to install for it anyway, as in `intentd install codex`."
         )
-    outcomes = [installer.install(site, Home(), dry_run=dry_run) for site in sites]
+    outcomes = [installer.install(config, Home(), dry_run=dry_run) for config in configs]
     words = {"changed": "would install" if dry_run else "installed", "unchanged": "up to date"}
-    _report(session, sites, outcomes, words, dry_run, "Then `intentd doctor` tries it all.")
+    _report(session, configs, outcomes, words, dry_run, "Then `intentd doctor` tries it all.")
 
 
 @click.command()
 @_options
-def uninstall(session: Invocation, named: list[type["Site"]], project: bool, dry_run: bool) -> None:
+def uninstall(
+    session: Invocation, named: list[type["ClientConfig"]], project: bool, dry_run: bool
+) -> None:
     """Remove what `install` added. The broker's data stays."""
     from intentd.install import installer
 
-    sites = sites_of(named, project)
-    outcomes = [installer.uninstall(site, Home(), dry_run=dry_run) for site in sites]
+    configs = configs_of(named, project)
+    outcomes = [installer.uninstall(config, Home(), dry_run=dry_run) for config in configs]
     words = {"changed": "would remove" if dry_run else "removed", "unchanged": "not installed"}
-    _report(session, sites, outcomes, words, dry_run, "")
+    _report(session, configs, outcomes, words, dry_run, "")
 
 
 @click.command()
 @_named
 @prints
-def doctor(session: Invocation, named: list[type["Site"]]) -> None:
+def doctor(session: Invocation, named: list[type["ClientConfig"]]) -> None:
     """Try the whole path, and name the fix for what fails.
 
     Trial agents join a throwaway broker, so your log stays clean.
     """
     from intentd.cli.provider_import import try_server
-    from intentd.install.doctor.examination import examine
+    from intentd.install.doctor import examine
     from intentd.install.sites import CLIENTS
 
     clients = named or [client for client in CLIENTS.values() if client().is_present()]
@@ -122,15 +128,15 @@ def _finding_lines(finding: "Finding") -> str:
 
 def _report(
     session: Invocation,
-    sites: list["Site"],
+    configs: list["ClientConfig"],
     outcomes: list["Outcome"],
     words: dict[str, str],
     dry_run: bool,
     last_step: str,
 ) -> None:
     def lines() -> Iterator[str]:
-        for site, outcome in zip(sites, outcomes, strict=True):
-            yield f"{printing.bold(site.title)}: {words.get(outcome.status, 'nothing changed')}"
+        for config, outcome in zip(configs, outcomes, strict=True):
+            yield f"{printing.bold(config.title)}: {words.get(outcome.status, 'nothing changed')}"
             yield from (f"  {visible(line)}" for line in _details(outcome))
         if dry_run:
             yield "This was a dry run: no file was changed."

@@ -16,11 +16,10 @@ from intentd.protocol.names import OWNER, fold, nearest
 from intentd.text.quoting import one_line
 
 if TYPE_CHECKING:
+    from intentd.agents.config.client_config import ClientConfig
+    from intentd.agents.config.launch import Launch, Trial
     from intentd.install.provider_import.editing import Outcome
     from intentd.install.provider_import.importing import Importer
-    from intentd.install.provider_import.launch import Launch
-    from intentd.install.provider_import.trial import Trial
-    from intentd.install.site import Site
 
 _DONE = {"moved": "moved behind the gate", "restored": "put back", "forgotten": "forgotten"}
 _OTHERWISE = {"unchanged": "already behind the gate", "left": "left as it is", "failed": "failed"}
@@ -57,7 +56,7 @@ def import_(
     from intentd.install.sites import client_named
 
     try:
-        sites = install.sites_of([client_named(client)] if client else [], project)
+        configs = install.configs_of([client_named(client)] if client else [], project)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="CLIENT") from None
     if provider is not None and (not undo or client or project):
@@ -73,10 +72,10 @@ def import_(
         if provider is not None:
             steps = _restored_provider(fold(provider), home, owner, dry_run)
         elif undo:
-            steps = _restored(sites, wanted, home, owner, dry_run)
+            steps = _restored(configs, wanted, home, owner, dry_run)
         else:
             importer = importing.Importer(home, owner, tier, pin, try_server)
-            steps = _imported(sites, wanted, importer, is_client_named=bool(client))
+            steps = _imported(configs, wanted, importer, is_client_named=bool(client))
         outcomes = []
         for outcome in steps:
             outcomes.append(outcome)
@@ -94,9 +93,9 @@ def try_server(
     """In this process, so that a dry run needs no broker and leaves nothing in the log."""
     import asyncio
 
+    from intentd.agents.config.launch import Trial
     from intentd.install.provider_import import behaviour
-    from intentd.install.provider_import.saved_launch import gateway_settings
-    from intentd.install.provider_import.trial import Trial
+    from intentd.install.provider_import.records import gateway_settings
     from intentd.mcp_wire import client as mcp_wire_client
 
     wanted = mcp_wire_client.Launch(
@@ -140,57 +139,64 @@ def _is_among(name: str, wanted: Sequence[str]) -> bool:
 
 
 def _imported(
-    sites: list["Site"], wanted: Sequence[str], importer: "Importer", *, is_client_named: bool
+    configs: list["ClientConfig"],
+    wanted: Sequence[str],
+    importer: "Importer",
+    *,
+    is_client_named: bool,
 ) -> Iterator["Outcome"]:
-    from intentd.install.files import LeftAlone
-    from intentd.install.provider_import.dialects import dialect_of
+    from intentd.agents.config.files import LeftAlone
     from intentd.install.provider_import.editing import Outcome
+    from intentd.install.sites import dialect_of
 
-    for dialect in (dialect_of(site, is_named=is_client_named) for site in sites):
+    for dialect in (dialect_of(config, is_named=is_client_named) for config in configs):
         try:
             servers = [each for each in dialect.servers() if not dialect.is_bridge(each.entry)]
         except LeftAlone as error:
             reason = f"{error.cause}. {error.fix}"
-            yield Outcome(dialect.site.name, None, str(error.path), "failed", reason=reason)
+            yield Outcome(dialect.config.name, None, str(error.path), "failed", reason=reason)
             continue
-        _require_known(wanted, [each.name for each in servers], f"{dialect.site.title} server")
+        _require_known(wanted, [each.name for each in servers], f"{dialect.config.title} server")
         for server in servers:
             if not wanted or _is_among(server.name, wanted):
                 yield importer.take(dialect, server, is_named=bool(wanted))
 
 
 def _restored(
-    sites: list["Site"], wanted: Sequence[str], home: Home, owner: Client | None, dry_run: bool
+    configs: list["ClientConfig"],
+    wanted: Sequence[str],
+    home: Home,
+    owner: Client | None,
+    dry_run: bool,
 ) -> Iterator["Outcome"]:
-    from intentd.install.provider_import import moves, restoring
-    from intentd.install.provider_import.dialects import dialect_of
+    from intentd.install.provider_import import editing, records
+    from intentd.install.sites import dialect_of
 
-    for site in sites:
-        moved = [each for each in moves.load(home) if each.is_at(site)]
+    for config in configs:
+        moved = [each for each in records.load(home) if each.is_at(config)]
         _require_known(wanted, [each.server for each in moved], "imported server")
         for move in reversed(moved):
             if not wanted or _is_among(move.server, wanted):
-                yield restoring.restore(
-                    home, owner, dialect_of(site), move, is_named=bool(wanted), dry_run=dry_run
+                yield editing.restore(
+                    home, owner, dialect_of(config), move, is_named=bool(wanted), dry_run=dry_run
                 )
 
 
 def _restored_provider(
     provider: str, home: Home, owner: Client | None, dry_run: bool
 ) -> Iterator["Outcome"]:
-    from intentd.install.provider_import import moves, restoring
-    from intentd.install.provider_import.dialects import dialect_of
-    from intentd.install.sites import CLIENTS
+    from intentd.install.provider_import import editing, records
+    from intentd.install.sites import CLIENTS, dialect_of
 
-    recorded = moves.load(home)
+    recorded = records.load(home)
     if provider not in (known := [each.provider for each in recorded]):
         advice = f" Did you mean {near}?" if (near := nearest(provider, known)) else ""
         raise ClientError(f"No server was imported as the provider {provider!r}.{advice}")
     for move in reversed(recorded):
         if move.provider == provider:
-            site = CLIENTS[move.client](Path(move.project) if move.project else None)
-            yield restoring.restore(
-                home, owner, dialect_of(site), move, is_named=False, dry_run=dry_run
+            config = CLIENTS[move.client](Path(move.project) if move.project else None)
+            yield editing.restore(
+                home, owner, dialect_of(config), move, is_named=False, dry_run=dry_run
             )
 
 

@@ -14,7 +14,7 @@ from intentd.home import Home
 from intentd.text.quoting import visible
 
 if TYPE_CHECKING:
-    from intentd.install.service.lifecycle import Status, Steps
+    from intentd.install.service import Status, Steps
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the steps, and take none.")
 
@@ -36,11 +36,11 @@ def install(session: Invocation, linger: bool, dry_run: bool) -> None:
 
     It takes over from a broker that is already running.
     """
-    from intentd.install.service import lifecycle
+    from intentd.install import service as install_service
 
-    supervisor = lifecycle.supervisor_for(Home())
-    steps = lifecycle.install(supervisor, linger=linger, dry_run=dry_run)
-    now = None if dry_run else lifecycle.status(supervisor)
+    supervisor = install_service.supervisor_for(Home())
+    steps = install_service.install(supervisor, linger=linger, dry_run=dry_run)
+    now = None if dry_run else install_service.status(supervisor)
     lines = [
         *_step_lines(steps, dry_run),
         *(_status_lines(now, supervisor.log_hint) if now else ()),
@@ -53,9 +53,9 @@ def install(session: Invocation, linger: bool, dry_run: bool) -> None:
 @prints
 def uninstall(session: Invocation, dry_run: bool) -> None:
     """Stop the service and remove it. The broker's data stays."""
-    from intentd.install.service import lifecycle
+    from intentd.install import service as install_service
 
-    steps = lifecycle.uninstall(lifecycle.supervisor_for(Home()), dry_run=dry_run)
+    steps = install_service.uninstall(install_service.supervisor_for(Home()), dry_run=dry_run)
     lines = list(_step_lines(steps, dry_run))
     if steps.action == "keep":
         lines = ["The service is not installed."]
@@ -68,10 +68,10 @@ def uninstall(session: Invocation, dry_run: bool) -> None:
 @prints
 def status(session: Invocation) -> None:
     """Say whether the service is installed and running."""
-    from intentd.install.service import lifecycle
+    from intentd.install import service as install_service
 
-    supervisor = lifecycle.supervisor_for(Home())
-    now = lifecycle.status(supervisor)
+    supervisor = install_service.supervisor_for(Home())
+    now = install_service.status(supervisor)
     session.emit(now, visible("\n".join(_status_lines(now, supervisor.log_hint))))
 
 
@@ -79,7 +79,7 @@ def status(session: Invocation) -> None:
 @click.option("--fault-status", default=os.EX_CONFIG, help="For a fault that no restart mends.")
 def run(fault_status: int) -> None:
     """What the service runs: `serve`, after taking over from any other broker of the home."""
-    from intentd.install.service.handover import vacated
+    from intentd.install.service import vacated
     from intentd.settings import SettingsError, load_settings
 
     home = Home()

@@ -23,7 +23,7 @@ _DEAF_GRACE_SECONDS = 1
 _LARGEST_LOG_BYTES = 5 * 1024 * 1024
 _LOOK_AGAIN_SECONDS = 2
 _AFTER_A_REFUSAL_SECONDS = 600
-_RENEWAL = ("-P", "-m", "intentd.client.broker_renewal")
+_RENEWAL = ("-P", "-m", "intentd.install.renewal")
 
 # For each home: until when this process takes its broker as it is.
 _accepted_until: dict[Path, float] = {}

@@ -7,11 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from intentd.agents.window.callers import doors_of
 from intentd.agents.window.connecting import CONNECTION, given_token, join_by_pull
 from intentd.agents.window.joining import JoinOptions, joined
+from intentd.agents.window.link import SingleLink, WindowLink, WindowLinks, links_of
 from intentd.agents.window.records import Agent, Window
-from intentd.agents.window.waker import Door, Doors, OneDoor
 from intentd.client import Client
 from intentd.client.broker_start import ensure_broker
 
@@ -21,7 +20,7 @@ class Caller:
 
     def __init__(self, client: str, name: str | None) -> None:
         self._client, self._name = client, name
-        self._doors = _doors(client, name)
+        self._links = _links(client, name)
         self._lock = threading.Lock()
         self._token = ""
         self._folder = str(Path.cwd())
@@ -32,7 +31,7 @@ class Caller:
         with self._lock:
             if afresh:
                 self._connected.clear()
-            window = self._doors.door_for(meta).identify(meta) if self._doors else None
+            window = self._links.link_for(meta).identify(meta) if self._links else None
             token = self._token_for(window)
             if token not in self._connected:
                 # `Calls` starts the broker, so that it is no descendant of the gate.
@@ -58,13 +57,15 @@ class Caller:
         return joined(window, JoinOptions(self._name), CONNECTION).token
 
 
-def _doors(client: str, name: str | None) -> Doors | None:
+def _links(client: str, name: str | None) -> WindowLinks | None:
     """Where no window is known, the gates of one process are still one agent, with one taint."""
-    doors = doors_of(client)
-    if doors and not (isinstance(doors, OneDoor) and doors.door.pid == os.getpid()):
-        return doors
+    links = links_of(client)
+    if links and not (isinstance(links, SingleLink) and links.link.pid == os.getpid()):
+        return links
     if name or given_token() or os.name != "posix":
         return None
     # One process of an editor can have several projects open.
     folder = Path.cwd().stat().st_ino
-    return OneDoor(Door(client.replace(".", "-"), os.getppid(), f"{os.getppid()}-{folder}"))
+    return SingleLink(
+        WindowLink(client.replace(".", "-"), os.getppid(), f"{os.getppid()}-{folder}")
+    )

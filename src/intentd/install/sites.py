@@ -1,20 +1,20 @@
 """The clients that we know, and choosing among them."""
 
 import re
-from pathlib import Path
 
-from intentd import checkouts
-from intentd.agents.claude_code.install import ClaudeCode
-from intentd.agents.codex.install import Codex
-from intentd.agents.opencode.install import OpenCode
-from intentd.client.project import worktree_of
-from intentd.install.site import Site
+from intentd.agents.claude_code.config import ClaudeCodeConfig, ClaudeCodeDialect
+from intentd.agents.codex.config import CodexConfig, CodexDialect
+from intentd.agents.config.client_config import ClientConfig
+from intentd.agents.config.dialect import Dialect
+from intentd.agents.opencode.config import OpenCodeConfig, OpenCodeDialect
 from intentd.protocol.names import fold, nearest
 
-CLIENTS: dict[str, type[Site]] = {each.name: each for each in (ClaudeCode, Codex, OpenCode)}
+CLIENTS: dict[str, type[ClientConfig]] = {
+    each.name: each for each in (ClaudeCodeConfig, CodexConfig, OpenCodeConfig)
+}
 
 
-def client_named(typed: str) -> type[Site]:
+def client_named(typed: str) -> type[ClientConfig]:
     """`Claude`, `claude code` and `open-code` will do."""
     letters = re.sub(r"[\W_]", "", fold(typed)).removesuffix("cli")
     for client in CLIENTS.values():
@@ -27,14 +27,10 @@ def client_named(typed: str) -> type[Site]:
     )
 
 
-def main_checkout(project: Path) -> Path:
-    """Clients keep their choices for all the worktrees of a repository under this folder."""
-    shared = Path(checkouts.repository(str(project)))
-    return shared.parent if shared.name == ".git" else project
-
-
-def project_folder() -> Path | None:
-    """None in the user's home, where a project's files would be the user's own."""
-    home, top = Path.home().resolve(), worktree_of(Path.cwd())
-    folder = top if top and top != home else Path.cwd()
-    return None if folder == home else folder
+def dialect_of(config: ClientConfig, *, is_named: bool = False) -> Dialect:
+    dialects: dict[str, type[Dialect]] = {
+        "claude-code": ClaudeCodeDialect,
+        "codex": CodexDialect,
+        "opencode": OpenCodeDialect,
+    }
+    return dialects[config.name](config, is_named=is_named)

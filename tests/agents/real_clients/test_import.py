@@ -3,7 +3,7 @@
 import json
 import os
 
-from intentd.install.provider_import.withheld import CLAUDE_CODE_FROM_URLS
+from intentd.agents.claude_code.config import WITHHELD_FROM_URLS
 from tests.agents.harness.client import editing_json
 from tests.agents.harness.steps import Mcp, Say
 from tests.support.tool_server import ToolServer
@@ -29,7 +29,7 @@ def test_claude_code_withholds_from_a_url_what_import_says_it_does(workspace, cl
         workspace.run("claude", "mcp", "list")
 
     sent = server.records("http")[0]["headers"]["sent"].split()
-    assert sent == [name for name in NAMES if not CLAUDE_CODE_FROM_URLS.fullmatch(name)]
+    assert sent == [name for name in NAMES if not WITHHELD_FROM_URLS.fullmatch(name)]
 
 
 def test_a_server_has_the_same_variables_and_folder_behind_the_gate(team, client):

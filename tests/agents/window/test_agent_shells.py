@@ -60,7 +60,7 @@ def is_refused(done):
 
 def codex_window(project, pid):
     about = {"session": "shown", "folder": str(project), "attended": True}
-    return identifying.arrive(identifying.describe("codex", pid, pid, **about))
+    return identifying.register(identifying.describe("codex", pid, pid, **about))
 
 
 @pytest.mark.parametrize("variables", UNKNOWN, ids=lambda each: next(iter(each)))

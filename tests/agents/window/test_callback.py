@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from intentd.agents import wiring
+from intentd.agents.opencode import config
 from intentd.agents.window import identifying
 from intentd.agents.window.callback import CLIENTS
 from intentd.agents.window.records import Agent
@@ -43,7 +44,9 @@ def joined(env, project):
     """The environment of a window of each client, all of which have joined."""
     for client, identifier in zip(CLIENTS, (os.getpid(), "w", "w"), strict=True):
         about = {"session": "s", "folder": str(project), "attended": True}
-        window = identifying.arrive(identifying.describe(client, identifier, os.getpid(), **about))
+        window = identifying.register(
+            identifying.describe(client, identifier, os.getpid(), **about)
+        )
         Agent.change(window.agent, name=client, token="a-token")
         window.change(window.key, owed_catch_up=False)
     return env | {"CLAUDE_PID": str(os.getpid())}
@@ -125,6 +128,6 @@ def test_a_tool_call_imports_nothing_slow(client, broker, joined):
 
 
 def test_the_plugin_is_told_how_to_run_intentd():
-    plugin = wiring.opencode_plugin(['/a "b"/intentd'], {"INTENTD_HOME": "/h"})
+    plugin = config.plugin_source(['/a "b"/intentd'], {"INTENTD_HOME": "/h"})
 
     assert r'{"command": ["/a \"b\"/intentd"], "env": {"INTENTD_HOME": "/h"}}' in plugin

@@ -201,7 +201,7 @@ def test_a_bridge_started_from_a_windows_shell_is_not_that_window(broker, window
 
 def record(client, identifier, pid, session):
     about = {"session": session, "folder": "/", "attended": True}
-    return identifying.arrive(identifying.describe(client, identifier, pid, **about))
+    return identifying.register(identifying.describe(client, identifier, pid, **about))
 
 
 @pytest.mark.parametrize("inner", ["claude-code", "codex"])

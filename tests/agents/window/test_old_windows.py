@@ -24,7 +24,7 @@ def loads(broker, project, monkeypatch):
     """The keys of the records that this process loads, in a home with many old ones."""
     for number in range(OLD_WINDOWS):
         about = {"session": f"old-{number}", "folder": str(project), "attended": True}
-        window = identifying.arrive(identifying.describe("claude-code", number, 0, **about))
+        window = identifying.register(identifying.describe("claude-code", number, 0, **about))
         Agent.change(window.agent, name=f"old-{number}", token="forgotten")
     keys, load = set(), Record.load.__func__
 

@@ -31,7 +31,7 @@ def window_with_work(spawned, project, name, *, closed, script=CLIENT):
     program.write_text(script)
     program.chmod(0o700)
     about = {"session": name, "folder": str(project), "attended": True}
-    window = identifying.arrive(identifying.describe("claude-code", name, os.getpid(), **about))
+    window = identifying.register(identifying.describe("claude-code", name, os.getpid(), **about))
     agent = spawned.client(name)
     Agent.change(window.agent, name=name, token=agent.token, program=str(program))
     spawned.client().send_message("Work", to=name)

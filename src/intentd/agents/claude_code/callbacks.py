@@ -27,7 +27,7 @@ def answer(event: Event) -> Event | None:
     window = Window.load(key_of(CLIENT, pid))
     is_new = window is None or window.session != session
     if not subagent and (name == "SessionStart" or (name == "UserPromptSubmit" and is_new)):
-        window = _arrive(event, int(pid))
+        window = _register(event, int(pid))
     if window is None:
         return None
     turn = Turn(window)
@@ -81,12 +81,12 @@ def _edited(event: Event) -> list[str]:
     return [path for path in paths if path]
 
 
-def _arrive(event: Event, pid: int) -> Window:
-    from intentd.agents.claude_code.transcript import counter
+def _register(event: Event, pid: int) -> Window:
+    from intentd.agents.claude_code.session_files import counter
     from intentd.agents.window import identifying, usage
 
     session = identifier(event, "session_id")
-    window = identifying.arrive(
+    window = identifying.register(
         identifying.describe(
             CLIENT,
             pid,
@@ -104,7 +104,7 @@ def _arrive(event: Event, pid: int) -> Window:
 
 def _trace(window: Window, event: Event) -> None:
     """Find the conversation that this one was forked from, if there is one."""
-    from intentd.agents.claude_code.transcript import origin_of
+    from intentd.agents.claude_code.session_files import origin_of
     from intentd.agents.window import processes
 
     transcript = text(event, "transcript_path")
@@ -120,7 +120,7 @@ def _trace(window: Window, event: Event) -> None:
 
 
 def _report_usage(turn: Turn, event: Event) -> None:
-    from intentd.agents.claude_code.transcript import await_last_reply, counter
+    from intentd.agents.claude_code.session_files import await_last_reply, counter
     from intentd.agents.window import usage
 
     if turn.token:

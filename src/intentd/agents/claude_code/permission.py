@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from intentd.agents.claude_code.open_prompts import mark_of
-from intentd.agents.claude_code.status_file import status_of
+from intentd.agents.claude_code.session_files import status_of
 from intentd.agents.window.callback import text
 from intentd.agents.window.records import create, remove
 from intentd.agents.window.relay import Answer, relay, told_to_end

@@ -6,15 +6,13 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
-from intentd.install import sites
-from intentd.install.document import Document
-from intentd.install.files import LeftAlone
-from intentd.install.provider_import.launch import Launch, Stays, checked
+from intentd.agents.config import client_config
+from intentd.agents.config.document import Document, part, readable
+from intentd.agents.config.launch import Launch, Stays, checked
 
-T = TypeVar("T", dict[str, Any], list[Any])
 Json = dict[str, Any]
 
 REFERENCE = r"\$\{(\w+)(?::-([^}]*))?\}"
@@ -25,20 +23,6 @@ MANAGED_SETTINGS = (
 )
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-
-
-def part(holder: object, key: str, kind: type[T]) -> T:
-    """Empty if it is missing or of another kind, since clients pass over such a value."""
-    found = holder.get(key) if isinstance(holder, dict) else None
-    return found if isinstance(found, kind) else kind()
-
-
-def readable(path: Path) -> dict[str, Any]:
-    """For a file that the client does without if it is damaged."""
-    try:
-        return Document(path).value
-    except LeftAlone:
-        return {}
 
 
 class ClaudeSettings:
@@ -53,7 +37,7 @@ class ClaudeSettings:
         self._of_project = [(path, readable(path)) for path in paths]
         # From the weakest to the strongest.
         self._layers = [*self._user, *self._of_project, *self._managed]
-        folders = dict.fromkeys([project, sites.main_checkout(project)] if project else [])
+        folders = dict.fromkeys([project, client_config.main_checkout(project)] if project else [])
         self._choices = [part(part(state, "projects", dict), str(each), dict) for each in folders]
 
     @property

@@ -25,7 +25,7 @@ def answer(event: Event) -> Event | None:
     window = Window.load(session.window) if session else None
     is_new = window is None or window.session != thread_id
     if not subagent and (name == "SessionStart" or (name == "UserPromptSubmit" and is_new)):
-        window = _arrive(event) or window
+        window = _register(event) or window
     if window is None:
         return None
     turn = Turn(window)
@@ -71,7 +71,7 @@ def _end(turn: Turn) -> str | None:
     return None
 
 
-def _arrive(event: Event) -> Window | None:
+def _register(event: Event) -> Window | None:
     import time
 
     from intentd.agents.codex.host import CLIENT, find_host, window_of
@@ -95,7 +95,7 @@ def _arrive(event: Event) -> Window | None:
     if not identifying.is_open(window):
         return None
     window.turn_began = time.time()  # Codex starts a session only as part of a turn
-    window = identifying.arrive(window)
+    window = identifying.register(window)
     transcript, is_fork = text(event, "transcript_path"), text(event, "source") == "fork"
     usage.skip_history(key_of(CLIENT, thread_id), counter(transcript))
     if not context.is_traced(window):

@@ -18,20 +18,20 @@ _CONNECT_TRIES = 20
 _RETRY_SECONDS = 0.5
 
 
-def _sole_greeter() -> Lock:
+def _lock() -> Lock:
     return Lock(f"codex-greeter-{zlib.crc32(bytes(codex_home())):x}", wait=False)
 
 
 def ensure_running() -> None:
     try:
-        with _sole_greeter():
+        with _lock():
             pass
     except BlockingIOError:
         return
     processes.start_detached(__spec__.name, home_folder())
 
 
-def _greet(app: AppServer, thread_id: str) -> None:
+def _introduce(app: AppServer, thread_id: str) -> None:
     with suppress(AppServerError):  # such as in a project where intentd is not installed
         thread = app.thread(thread_id)
         if thread.get("threadSource") == "user" and not thread.get("ephemeral"):
@@ -39,23 +39,23 @@ def _greet(app: AppServer, thread_id: str) -> None:
             app.call("mcpServer/tool/call", threadId=thread_id, **call)
 
 
-def _greet_all(app: AppServer) -> None:
+def _introduce_all(app: AppServer) -> None:
     for thread_id in app.loaded_threads():
-        _greet(app, thread_id)
+        _introduce(app, thread_id)
     for message in app.news():
         about = message.get("params") or {}
         if message["method"] == "thread/started":
-            _greet(app, about["thread"]["id"])
+            _introduce(app, about["thread"]["id"])
         # A thread that is resumed shows only by going idle.
         elif message["method"] == "thread/status/changed" and about["status"]["type"] == "idle":
-            _greet(app, about["threadId"])
+            _introduce(app, about["threadId"])
 
 
 def main() -> None:
     for _ in range(_CONNECT_TRIES):
         # The lock may be held for an instant by someone who only checks it.
-        with suppress(AppServerError, BlockingIOError), _sole_greeter(), AppServer() as app:
-            _greet_all(app)
+        with suppress(AppServerError, BlockingIOError), _lock(), AppServer() as app:
+            _introduce_all(app)
             return
         time.sleep(_RETRY_SECONDS)
 

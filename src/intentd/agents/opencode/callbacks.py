@@ -21,7 +21,7 @@ def answer(event: Event) -> Event | None:
     window = Window.load(key_of(CLIENT, window_id))
     is_new = window is None or window.session != identifier(event, "session")
     if window_id and is_new and name in ("opened", "turn_started"):
-        window = _arrive(event, in_turn=name == "turn_started")
+        window = _register(event, in_turn=name == "turn_started")
     if window is None:
         return None
     turn = Turn(window)
@@ -54,7 +54,7 @@ def _given(name: str, value: str | None) -> Event | None:
     return {name: value} if value else None
 
 
-def _arrive(event: Event, *, in_turn: bool) -> Window | None:
+def _register(event: Event, *, in_turn: bool) -> Window | None:
     import time
 
     from intentd.agents.window import identifying
@@ -70,7 +70,7 @@ def _arrive(event: Event, *, in_turn: bool) -> Window | None:
         attended=event.get("attended") is True,
     )
     window.inbox, window.turn_began = text(event, "inbox"), time.time() if in_turn else 0.0
-    return identifying.arrive(window)
+    return identifying.register(window)
 
 
 def _ask(turn: Turn, event: Event) -> Event | None:

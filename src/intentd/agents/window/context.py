@@ -161,7 +161,7 @@ def _traced(key: str) -> Session | None:
     """The session, with its origin filled in if its transcript has come to name one."""
     session = Session.load(key)
     if session and session.transcript:
-        from intentd.agents.claude_code.transcript import origin_of
+        from intentd.agents.claude_code.session_files import origin_of
 
         if origin := origin_of(session.transcript):
             return Session.change(key, origins=[key_of("claude-code", origin)], transcript="")

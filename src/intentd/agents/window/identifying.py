@@ -41,7 +41,7 @@ def is_listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def arrive(window: Window) -> Window:
+def register(window: Window) -> Window:
     """Record it. A session that we know brings its agent; else the window keeps or gets one."""
     with Lock():
         pruning.start_if_due()

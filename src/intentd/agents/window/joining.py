@@ -24,14 +24,14 @@ class JoinOptions(NamedTuple):
 
 
 def joined(
-    window: Window, wishes: JoinOptions, connection: Connection, *, is_acting: bool = True
+    window: Window, options: JoinOptions, connection: Connection, *, is_acting: bool = True
 ) -> Agent:
     """The window's agent, with a token that the broker has just accepted."""
     if connection.get("start_broker", True):
         ensure_broker()
-    if (agent := _if_accepted(window, wishes, connection)) is None:
+    if (agent := _if_accepted(window, options, connection)) is None:
         with Lock("join"):
-            agent = _if_accepted(window, wishes, connection) or _join(window, wishes, connection)
+            agent = _if_accepted(window, options, connection) or _join(window, options, connection)
     if window.folder:
         Home().note_folder(agent.name, Path(window.folder))
     try:
@@ -56,13 +56,13 @@ def _accepts(token: str, connection: Connection) -> bool:
         return False
 
 
-def _if_accepted(window: Window, wishes: JoinOptions, connection: Connection) -> Agent | None:
+def _if_accepted(window: Window, options: JoinOptions, connection: Connection) -> Agent | None:
     agent = Agent.load(window.agent)
     if agent is None or not agent.token:
         return None
     if given := given_token():
         return agent if agent.token == given else None
-    if wishes.name and full_name(Home().path, wishes.name) != agent.name:
+    if options.name and full_name(Home().path, options.name) != agent.name:
         return None
     if _accepts(agent.token, connection):
         return agent
@@ -80,21 +80,21 @@ def _has_its_name(agent: Agent) -> bool:
     return latest is None or latest.key == agent.key or latest.token == agent.token
 
 
-def _earlier_name(window: Window, wishes: JoinOptions) -> str | None:
+def _earlier_name(window: Window, options: JoinOptions) -> str | None:
     """A store restored from before the agent joined has this free. After a revocation it is not."""
     earlier = Agent.load(window.agent)
     if not (earlier and earlier.token and earlier.joined == _database_mark()) or given_token():
         return None
-    if wishes.name:
-        return earlier.name if full_name(Home().path, wishes.name) == earlier.name else None
+    if options.name:
+        return earlier.name if full_name(Home().path, options.name) == earlier.name else None
     return earlier.name if _has_its_name(earlier) else None
 
 
-def _join(window: Window, wishes: JoinOptions, connection: Connection) -> Agent:
-    if earlier := _earlier_name(window, wishes):
-        wishes = wishes._replace(name=earlier)
+def _join(window: Window, options: JoinOptions, connection: Connection) -> Agent:
+    if earlier := _earlier_name(window, options):
+        options = options._replace(name=earlier)
     try:
-        with join_in(Path(window.folder), window.client, *wishes, connection) as client:
+        with join_in(Path(window.folder), window.client, *options, connection) as client:
             called = client.name
     except Refusal as refusal:
         if not (earlier and refusal.code == "name_taken"):

@@ -1,17 +1,68 @@
-"""Asking the broker, for each closed window, whether it has work."""
+"""Resuming a closed window's session as a headless run, when its agent has work."""
 
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from intentd.agents.window import headless, identifying, request
-from intentd.agents.window.records import Agent, Lock, Roll, Window, create, place
+from intentd.agents.codex.app_server import AppServer, AppServerError
+from intentd.agents.window import identifying, request
+from intentd.agents.window.records import Agent, Lock, Roll, Window, create, home_folder, place
+from intentd.agents.wiring import SERVER_NAME
 from intentd.process import tether
+
+# The broker may have been started from inside a window. These would make the run a part of it.
+_OF_A_WINDOW = (
+    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"),
+    *("CLAUDE_CODE_SESSION_", "CLAUDE_CODE_MESSAGING_", "CLAUDE_CODE_CHILD_"),
+    *("CLAUDE_CODE_ENTRYPOINT", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX"),
+    "OPENCODE_PID",
+    *("INTENTD_OPENCODE_", "INTENTD_TOKEN", "INTENTD_DATABASE", "PGPASSWORD", "TMUX"),
+)
+# Codex gives a server about a second to start, and then begins the turn without its tools.
+_AWAIT_BRIDGE = ("--config", f"mcp_servers.{SERVER_NAME}.required=true")
+
+
+def _command(agent: Agent, notice: str) -> list[str]:
+    """No flag widens what the run may do: the user's own settings for headless runs decide."""
+    usual_name = agent.client.removesuffix("-code")
+    # An update may have removed the very file that the window ran.
+    program = (
+        shutil.which(agent.program)
+        or shutil.which(usual_name, path=agent.environment.get("PATH"))
+        or usual_name
+    )
+    arguments = {
+        "claude-code": ["--resume", agent.session, "--print"],
+        "codex": ["exec", "--skip-git-repo-check", *_AWAIT_BRIDGE, "resume", agent.session],
+        "opencode": ["run", "--session", agent.session],
+    }
+    return [program, *arguments[agent.client], notice]
+
+
+def _environment(agent: Agent) -> dict[str, str]:
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_OF_A_WINDOW)}
+    return inherited | agent.environment | {"INTENTD_HOME": home_folder(), "PWD": agent.folder}
+
+
+def _can_resume(agent: Agent) -> bool:
+    """Codex's daemon holds a thread for a minute after its window has closed."""
+    if not (agent.session and Path(agent.folder).is_dir()):
+        return False
+    if agent.client != "codex":
+        return True
+    try:
+        with AppServer(Path(agent.environment.get("CODEX_HOME") or Path.home() / ".codex")) as app:
+            return agent.session not in app.loaded_threads()
+    except AppServerError:
+        return True
+
 
 _LOOK_SECONDS = 2
 _MOST_AT_ONCE = 4
@@ -69,7 +120,7 @@ class Resumer:
             waits = self._back_offs.get(agent.name, _BackOff(0, 0)).until > time.monotonic()
             if waits or agent.name in open_names or agent.name in self._runs:
                 continue
-            if len(self._runs) < _MOST_AT_ONCE and headless.is_ready(agent):
+            if len(self._runs) < _MOST_AT_ONCE and _can_resume(agent):
                 with suppress(request.Down):
                     self._resume_if_due(agent)
 
@@ -86,9 +137,9 @@ class Resumer:
         try:
             with os.fdopen(create(_log_of(agent), os.O_TRUNC), "wb") as log:
                 process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", tether.__name__, *headless.command(agent, notice)],
+                    [sys.executable, "-P", "-m", tether.__name__, *_command(agent, notice)],
                     cwd=agent.folder,
-                    env=headless.environment(agent),
+                    env=_environment(agent),
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,

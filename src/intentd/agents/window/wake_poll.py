@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from intentd.agents.window import checkout, request
 from intentd.agents.window.joining import JoinOptions, joined
+from intentd.agents.window.link import WakeFailed, WindowLink
 from intentd.agents.window.records import Agent, Window
-from intentd.agents.window.waker import Door, WakeFailed
 from intentd.client import ClientError, Refusal, Unreachable
 from intentd.client.base import Connection
 
@@ -23,9 +23,9 @@ _SETTLE_SECONDS = 0.5
 logger = logging.getLogger(__name__)
 
 
-class Attending:
-    def __init__(self, door: Door, wishes: JoinOptions) -> None:
-        self._door, self._wishes = door, wishes
+class WakePoll:
+    def __init__(self, link: WindowLink, options: JoinOptions) -> None:
+        self._link, self._options = link, options
         self._may_start_broker = True
         self._token = ""
         self._announced: tuple[str, str] | None = None
@@ -33,9 +33,9 @@ class Attending:
         self._wake_again_at = 0.0
 
     def run(self) -> None:
-        while not self._door.is_gone:
+        while not self._link.is_gone:
             try:
-                self._attend()
+                self._step()
             except request.Abandoned:
                 continue
             except request.Refused as refusal:
@@ -56,11 +56,11 @@ class Attending:
             with suppress(request.Down):
                 request.signal(token, "session_ended", seconds=1)
 
-    def _attend(self) -> None:
-        window = self._door.window()
+    def _step(self) -> None:
+        window = self._link.window()
         agent = Agent.load(window.agent) if window else None
         # A headless run takes part only once it uses a tool of ours, or was told who to be.
-        if not (window and agent and (window.attended or agent.token or any(self._wishes))):
+        if not (window and agent and (window.attended or agent.token or any(self._options))):
             self._token, self._announced = "", None
             time.sleep(_LOOK_SECONDS)
             return
@@ -69,7 +69,7 @@ class Attending:
             # Opening a window may start the broker. Later, one that has gone was stopped.
             start, self._may_start_broker = self._may_start_broker, False
             connection: Connection = {"start_broker": start, "retry_seconds": 0}
-            self._token = joined(window, self._wishes, connection, is_acting=False).token
+            self._token = joined(window, self._options, connection, is_acting=False).token
             return
         self._keep_current(window)
         # Not beside a poll: a broker that hung could take this before the request that it undoes.
@@ -91,14 +91,14 @@ class Attending:
 
     def _was_interrupted(self, window: Window) -> bool:
         """No callback says so when the user stops a turn, or when it fails."""
-        since = self._door.idle_since() if window.turn_began else None
+        since = self._link.idle_since() if window.turn_began else None
         return since is not None and window.turn_began < since < time.time() - _SETTLE_SECONDS
 
     def _poll(self, window: Window) -> None:
         token = self._token
 
         def has_changed() -> bool:
-            now = self._door.window()
+            now = self._link.window()
             if now is None or now.agent != window.agent:
                 return True
             # Hanging up would tell the broker that the window has closed, so these go beside it.
@@ -107,7 +107,7 @@ class Attending:
             return False
 
         held_seconds = self._wake_again_at - time.monotonic()
-        wakes = held_seconds <= 0 and self._door.can_wake(window)
+        wakes = held_seconds <= 0 and self._link.can_wake(window)
         wait = min(held_seconds, _POLL_SECONDS) if held_seconds > 0 else _POLL_SECONDS
         target = f"/window/wake?wait={wait:.3f}&route={'wake' if wakes else 'none'}"
         seconds = wait + request.ANSWER_SECONDS
@@ -122,16 +122,16 @@ class Attending:
 
     def _pass_on(self, polled_for: Window, notice: str) -> None:
         try:
-            window = self._door.window()
+            window = self._link.window()
             if window is None or window.agent != polled_for.agent:
                 raise WakeFailed("the window has gone")
-            self._door.wake(window, notice)
+            self._link.wake(window, notice)
         except Exception as error:  # a client's reply may have any shape
             logger.warning("The window could not be woken: %r", error)
             self._wake_again_at = time.monotonic() + self._back_off_seconds
             self._back_off_seconds = min(2 * self._back_off_seconds, _LONGEST_BACK_OFF_SECONDS)
             self._hand_back_notice(polled_for)
-            if self._door.window() is None:
+            if self._link.window() is None:
                 self.leave()
         else:
             self._back_off_seconds = _FIRST_BACK_OFF_SECONDS

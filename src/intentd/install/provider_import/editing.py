@@ -1,19 +1,23 @@
-"""Changing one server's entry, while its client may be writing the same file."""
+"""Rewriting a server's entry while its client may write the same file, and putting it back."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Literal
 
 import filelock
 from msgspec import Struct
 
-from intentd.client import ClientError
+from intentd.agents.config import files
+from intentd.agents.config.dialect import Dialect, Server
+from intentd.agents.config.document import Entry, Splice
+from intentd.agents.config.files import ChangedMeanwhile, LeftAlone
+from intentd.agents.config.launch import Stays
+from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
-from intentd.install import files
-from intentd.install.files import ChangedMeanwhile
-from intentd.install.provider_import.dialects import Dialect, Server
-from intentd.install.provider_import.launch import Stays
-from intentd.install.provider_import.server_file import Entry, Splice
+from intentd.install.provider_import import records
+from intentd.install.provider_import.records import Move
+from intentd.protocol.gateway_views import Provider
 
 _ATTEMPTS = 5
 
@@ -54,7 +58,7 @@ def rewrite(
     before_writing: Callable[[Splice], None] = lambda _: None,
 ) -> None:
     # At the user's level, since that is where Claude Code keeps a project's local servers too.
-    with type(dialect.site)().excluding_client():
+    with type(dialect.config)().excluding_client():
         for attempts_left in reversed(range(_ATTEMPTS)):
             file = dialect.open(server.path)
             if file.find(server.keys, dict) != server.entry:
@@ -68,3 +72,61 @@ def rewrite(
             except ChangedMeanwhile:
                 if not attempts_left:
                     raise
+
+
+def restore(
+    home: Home, owner: Client | None, dialect: Dialect, move: Move, *, is_named: bool, dry_run: bool
+) -> Outcome:
+    """Without an `owner` the broker is away, which must not keep anyone from their tools."""
+    outcome = Outcome(move.client, move.server, move.path, "restored", move.provider)
+    try:
+        entry = dialect.open(Path(move.path)).find(move.keys, dict)
+        if entry and (gate := dialect.gate_in(entry)) and gate[1] == move.provider:
+            server = Server(Path(move.path), move.keys, entry)
+            original = dialect.with_launch(entry, move.original)
+            if dry_run:
+                rehearse(dialect, server, original)
+            else:
+                rewrite(dialect, server, original, undoing=move.splice)
+        elif entry != move.original and is_named:
+            outcome.status = "forgotten"
+        elif entry != move.original:
+            # The record may be the only copy of the entry's credentials.
+            outcome.status = "left"
+            outcome.reason = "its entry has since been replaced or removed; name it to forget it"
+            return outcome
+    except (LeftAlone, Stays) as error:
+        outcome.status, outcome.reason = "failed", str(error)
+        return outcome
+    if not dry_run:
+        records.drop(home, move)
+        if not remove_unused_provider(home, owner, move):
+            outcome.notes.append(f"The provider stays: `intentd provider remove {move.provider}`.")
+    return outcome
+
+
+def remove_unused_provider(home: Home, owner: Client | None, move: Move) -> bool:
+    """False if it should have gone, and could not."""
+    if records.is_in_use(home, move):
+        return True
+    try:
+        if owner and provider_of(owner, move):
+            owner.remove_provider(move.provider)
+    except (ClientError, Refusal):
+        return False
+    return owner is not None
+
+
+def provider_of(owner: Client, move: Move) -> Provider | None:
+    found = live_provider(owner, move.provider)
+    return found if found and found.event_id == move.registered else None
+
+
+def live_provider(owner: Client, name: str) -> Provider | None:
+    try:
+        found = owner.provider(name)
+    except Refusal as refusal:
+        if refusal.status != 404:
+            raise
+        return None
+    return None if found.state == "REMOVED" else found

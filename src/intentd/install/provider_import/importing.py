@@ -9,18 +9,17 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from intentd.agents.config import client_config
+from intentd.agents.config.dialect import Dialect, Server
+from intentd.agents.config.document import Entry, Splice
+from intentd.agents.config.files import LeftAlone
+from intentd.agents.config.launch import Launch, Stays, TryServer, Variables
+from intentd.agents.config.launcher import this_launcher
 from intentd.client import Client, Refusal
 from intentd.home import Home
-from intentd.install import sites
-from intentd.install.files import LeftAlone
-from intentd.install.launcher import this_launcher
-from intentd.install.provider_import import editing, moves, restoring, saved_launch
-from intentd.install.provider_import.dialects import Dialect, Server
+from intentd.install.provider_import import editing, records
 from intentd.install.provider_import.editing import Outcome
-from intentd.install.provider_import.launch import Launch, Stays, Variables
-from intentd.install.provider_import.moves import Move
-from intentd.install.provider_import.server_file import Entry, Splice
-from intentd.install.provider_import.trial import TryServer
+from intentd.install.provider_import.records import Move
 from intentd.protocol.gateway_views import Provider
 from intentd.protocol.names import fold
 
@@ -43,7 +42,7 @@ class Importer:
     try_server: TryServer
 
     def take(self, dialect: Dialect, server: Server, *, is_named: bool) -> Outcome:
-        outcome = Outcome(dialect.site.name, server.name, str(server.path), "moved")
+        outcome = Outcome(dialect.config.name, server.name, str(server.path), "moved")
         try:
             if gate := dialect.gate_in(server.entry):
                 self._refresh(dialect, server, gate, outcome)
@@ -68,19 +67,19 @@ class Importer:
         """intentd itself may have moved since, or the entry's timeout have been raised."""
         (command, outcome.provider), outcome.status = gate, "unchanged"
         launcher = this_launcher(self.home)
-        if not (move := moves.find(self.home, server.path, server.keys)):
+        if not (move := records.find(self.home, server.path, server.keys)):
             return
         if command != launcher.command:
             if self.owner:
                 editing.rewrite(dialect, server, dialect.with_launcher(server.entry, launcher))
             outcome.status = "moved"
             outcome.notes.append(f"Its entry now starts {launcher.command[0]}.")
-        saved = saved_launch.read(self.home, move.provider)
+        saved = records.read_saved(self.home, move.provider)
         if not saved or saved.registered != move.registered:
             return
-        if limits := saved_launch.limits_to_raise(self.home, saved, dialect, server):
+        if limits := records.limits_to_raise(self.home, saved, dialect, server):
             if self.owner:
-                saved_launch.raise_limits(self.home, move.provider, limits)
+                records.raise_limits(self.home, move.provider, limits)
             outcome.status = "moved"
             outcome.notes.append("Its provider waits as long as its entry says.")
 
@@ -94,9 +93,9 @@ class Importer:
         dialect.require_movable(server, launch, self._gate_words(dialect, stem))
         if not (dialect.is_trusted(server) or (is_named and self.owner)):
             way_on = "so a dry run does not start it" if is_named else "name it to import it"
-            raise Stays(f"{dialect.site.title} has not been told to trust it; {way_on}")
-        takes_variables = variables.used or (launch.command and dialect.passes_environment)
-        if takes_variables and "DIRENV_DIR" in os.environ and not dialect.site.project:
+            raise Stays(f"{dialect.config.title} has not been told to trust it; {way_on}")
+        takes_variables = variables.used or (launch.command and dialect.inherits_environment)
+        if takes_variables and "DIRENV_DIR" in os.environ and not dialect.config.project:
             raise Stays("direnv has set this shell up for one folder; import it from outside that")
         editing.rehearse(dialect, server, self._gate_entry(dialect, server, stem))
         self._try(dialect, launch)
@@ -112,7 +111,7 @@ class Importer:
         if trial.failure:
             raise _Failed(f"its tools could not be read: {trial.failure}")
         if not any(map(launch.allows, trial.tools)):
-            raise Stays(f"the settings of {dialect.site.title} deny all of its tools")
+            raise Stays(f"the settings of {dialect.config.title} deny all of its tools")
         if any(not name or launch.allows(name) for name in trial.suspected):
             raise Stays(_SUSPECT)
 
@@ -123,8 +122,8 @@ class Importer:
             self.owner, dialect, server, launch
         )
         move = Move(
-            client=dialect.site.name,
-            project=str(dialect.site.project) if dialect.site.project else None,
+            client=dialect.config.name,
+            project=str(dialect.config.project) if dialect.config.project else None,
             path=str(server.path),
             keys=server.keys,
             original=server.entry,
@@ -134,8 +133,8 @@ class Importer:
             keeps_environment=True,
         )
         # From an import of an entry that has since been replaced.
-        earlier = moves.find(self.home, server.path, server.keys)
-        moves.put(self.home, move)
+        earlier = records.find(self.home, server.path, server.keys)
+        records.put(self.home, move)
         try:
             provider = self._pinned(self.owner, provider, launch)
             self._redirect(dialect, server, move)
@@ -146,29 +145,29 @@ class Importer:
             raise
         outcome.provider = provider.provider_id
         outcome.notes += _notes(provider)
-        former = restoring.provider_of(self.owner, earlier) if earlier else None
-        if earlier and former and not moves.is_in_use(self.home, earlier):
+        former = editing.provider_of(self.owner, earlier) if earlier else None
+        if earlier and former and not records.is_in_use(self.home, earlier):
             removal = f"`intentd provider remove {former.provider_id}`"
             outcome.notes.append(f"The provider of its earlier import stays: {removal}.")
 
     def _take_back(self, move: Move, earlier: Move | None) -> None:
         if earlier:
-            moves.put(self.home, earlier)
+            records.put(self.home, earlier)
         else:
-            moves.drop(self.home, move)
-        restoring.remove_unused_provider(self.home, self.owner, move)
+            records.drop(self.home, move)
+        editing.remove_unused_provider(self.home, self.owner, move)
 
     def _shared(self, owner: Client, launch: Launch) -> Provider | None:
         """The same server in another client, or from an import that was cut short."""
-        alike = (each for each in moves.load(self.home) if each.launch_digest == launch.digest)
-        return next(filter(None, (restoring.provider_of(owner, each) for each in alike)), None)
+        alike = (each for each in records.load(self.home) if each.launch_digest == launch.digest)
+        return next(filter(None, (editing.provider_of(owner, each) for each in alike)), None)
 
     def _add(self, owner: Client, dialect: Dialect, server: Server, launch: Launch) -> Provider:
-        stem, site = _stem(server.name), dialect.site
-        within = f"{stem}-{_stem(site.project.name)[:16] if site.project else site.name}"
+        stem, config = _stem(server.name), dialect.config
+        within = f"{stem}-{_stem(config.project.name)[:16] if config.project else config.name}"
         names = chain([stem, within], (f"{within}-{number}" for number in count(2)))
         return owner.add_provider(
-            next(name for name in names if restoring.live_provider(owner, name) is None),
+            next(name for name in names if editing.live_provider(owner, name) is None),
             tier=self.tier,
             command=launch.command,
             url=launch.url,
@@ -199,7 +198,7 @@ class Importer:
     def _redirect(self, dialect: Dialect, server: Server, move: Move) -> None:
         def record(splice: Splice) -> None:
             move.splice = splice
-            moves.put(self.home, move)
+            records.put(self.home, move)
 
         entry = self._gate_entry(dialect, server, move.provider)
         editing.rewrite(dialect, server, entry, before_writing=record)
@@ -209,7 +208,13 @@ class Importer:
         return dialect.with_launch(server.entry, dialect.starting(words, env))
 
     def _gate_words(self, dialect: Dialect, provider: str) -> list[str]:
-        return [*this_launcher(self.home).command, "gate", provider, "--client", dialect.site.name]
+        return [
+            *this_launcher(self.home).command,
+            "gate",
+            provider,
+            "--client",
+            dialect.config.name,
+        ]
 
 
 def pin_as_proposed(owner: Client, provider: Provider) -> Provider:
@@ -220,16 +225,16 @@ def pin_as_proposed(owner: Client, provider: Provider) -> Provider:
 
 
 def _folder() -> Path:
-    return sites.project_folder() or Path.cwd()
+    return client_config.project_folder() or Path.cwd()
 
 
 def _notes_on_variables(dialect: Dialect, launch: Launch, variables: Variables) -> list[str]:
-    title, notes = dialect.site.title, []
+    title, notes = dialect.config.title, []
     if names := [name for name in variables.used if name not in variables.settings]:
         notes.append(f"It keeps this shell's values of {', '.join(names)}.")
     if names := [name for name in variables.used if name in variables.settings]:
         notes.append(f"It keeps the values of {', '.join(names)} from the settings of {title}.")
-    if launch.command and dialect.passes_environment:
+    if launch.command and dialect.inherits_environment:
         notes.append(f"It keeps a private copy of the variables that {title} would pass on to it.")
     return notes
 

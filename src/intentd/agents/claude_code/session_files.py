@@ -1,10 +1,15 @@
-"""Reading Claude Code's transcript: the tokens used, and where a fork came from."""
+"""Reading what Claude Code writes about a session.
+
+The transcript has the tokens used, and a fork's origin. `sessions/<pid>.json` has the window's
+status. That file is not documented, so we use it only to react sooner.
+"""
 
 import json
+import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from intentd.agents.window.callback import text
 from intentd.agents.window.records import Ledger
@@ -80,3 +85,19 @@ def _last_reply(path: Path) -> bytes:
     spoken = (each for each in reversed(lines) if b'"role":"' in each)
     last = next(spoken, b"")
     return last if b'"role":"assistant"' in last else b""
+
+
+class Status(NamedTuple):
+    """`word` is idle, busy or waiting."""
+
+    word: str = ""
+    since: float = 0.0
+
+
+def status_of(pid: int) -> Status:
+    folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    path = folder / "sessions" / f"{pid}.json"
+    try:
+        return Status(str(json.loads(path.read_bytes())["status"]), path.stat().st_mtime)
+    except (OSError, ValueError, KeyError, TypeError):
+        return Status()

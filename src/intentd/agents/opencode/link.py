@@ -7,14 +7,16 @@ from typing import Any
 
 from intentd.agents.opencode.callbacks import CLIENT
 from intentd.agents.window import processes
+from intentd.agents.window.link import SingleLink, WakeFailed, WindowLink, WindowLinks, standalone
 from intentd.agents.window.records import Window
-from intentd.agents.window.waker import Door, Doors, OneDoor, WakeFailed, doorless
 
 _ANSWER_SECONDS = 30
 
 
-class OpenCodeDoor(Door):
-    def is_aside(self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]) -> bool:
+class OpenCodeLink(WindowLink):
+    def is_subagent(
+        self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]
+    ) -> bool:
         """OpenCode names no session in a call, so the plugin adds this argument."""
         return bool(arguments.pop("intentd_aside", False))
 
@@ -30,10 +32,10 @@ class OpenCodeDoor(Door):
                 raise WakeFailed("OpenCode did not take the prompt")
 
 
-def find_doors() -> Doors:
+def find_links() -> WindowLinks:
     # The plugin gives this to its own servers alone, so nothing in the window's shell has it.
     identifier = os.environ.get("INTENTD_OPENCODE_BRIDGE", "")
     owner = identifier.partition("-")[0]
     if owner.isdecimal() and int(owner) in processes.ancestors():
-        return OneDoor(OpenCodeDoor(CLIENT, int(owner), identifier))
-    return doorless(CLIENT)
+        return SingleLink(OpenCodeLink(CLIENT, int(owner), identifier))
+    return standalone(CLIENT)

@@ -10,13 +10,13 @@ import sys
 
 import filelock
 
+from intentd.agents.config.launcher import this_launcher
 from intentd.agents.window import processes
 from intentd.client import ClientError, Refusal, daemon
 from intentd.home import Home
-from intentd.install.launcher import this_launcher
-from intentd.install.service import lifecycle
-from intentd.install.service.handover import vacated
-from intentd.install.service.supervisor import Supervisor
+from intentd.install import service
+from intentd.install.service import vacated
+from intentd.install.supervisors import Supervisor
 from intentd.settings import SettingsError, load_settings
 from intentd.text.quoting import visible
 
@@ -35,11 +35,11 @@ def renew(home: Home) -> None:
         started_with = " ".join(processes.arguments(address.pid))
         if server.tls_certificate or server.behind_proxy or _SERVES_OTHERS.search(started_with):
             raise ClientError("It serves a team, so restart it yourself when that suits them.")
-        supervisor = lifecycle.supervisor_for(home)
+        supervisor = service.supervisor_for(home)
         if os.path.lexists(supervisor.file) and _runs_under(supervisor, address.pid):
             if this_launcher(home).is_in_a_cache() and not supervisor.runs_this_intentd():
                 raise ClientError("Its service would break if it ran this intentd, from a cache.")
-            lifecycle.restart(supervisor)
+            service.restart(supervisor)
             return
         with vacated(home):
             options = [word for option in _KEPT_OPTION.findall(started_with) for word in option]

@@ -1,20 +1,20 @@
-"""Installing the service, removing it, and saying how it stands."""
+"""Installing the service that keeps the broker running, removing it, and giving its status."""
 
 import shlex
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal
 
+import filelock
 from msgspec import Struct
 
-from intentd.client import ClientError, daemon
-from intentd.home import Home
-from intentd.install import files
-from intentd.install.files import Change, LeftAlone
-from intentd.install.service.launchd import Launchd
-from intentd.install.service.supervisor import Command, Supervisor, run
-from intentd.install.service.systemd import Systemd
+from intentd.agents.config import files
+from intentd.agents.config.files import Change, LeftAlone
+from intentd.client import Client, ClientError, daemon
+from intentd.home import Home, read_token
+from intentd.install.supervisors import Command, Launchd, Supervisor, Systemd, run
 from intentd.settings import SettingsError, load_settings
 
 
@@ -154,3 +154,23 @@ def _start(supervisor: Supervisor, change: Change) -> None:
 def _broker_pid(home: Home) -> int | None:
     address = home.address()
     return address.pid if address and daemon.running_url(home) else None
+
+
+@contextmanager
+def vacated(home: Home) -> Iterator[Callable[[], None]]:
+    """Stop the home's broker. Commands then wait, and start none, until the caller says that its
+    own is ready.
+    """
+    home.create()
+    starting = filelock.FileLock(home.start_lock, timeout=2 * daemon.START_SECONDS)
+    try:
+        starting.acquire()
+    except filelock.Timeout:
+        raise ClientError(f"Another command is still starting a broker in {home.path}.") from None
+    try:
+        if url := daemon.running_url(home):
+            with Client(read_token(home.owner_token), url=url, home=home.path) as owner:
+                daemon.await_stop(home, owner.shut_down().pid)
+        yield starting.release
+    finally:
+        starting.release()

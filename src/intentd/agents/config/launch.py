@@ -1,11 +1,12 @@
-"""How a client starts or reaches a server, in no client's own terms."""
+"""How a client starts or reaches an MCP server, in terms that fit every client."""
 
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 from hashlib import sha256
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -179,3 +180,24 @@ class Variables:
 
 def _can_be_kept(value: str) -> bool:
     return len(value) <= _LONGEST_VALUE and not re.search("[\0\ud800-\udfff]", value)
+
+
+def any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.IGNORECASE)
+
+
+class Trial(NamedTuple):
+    """`loss` is what it would lose behind the gate, and `failure` why its tools were not read."""
+
+    loss: str | None
+    failure: str | None
+    tools: list[str]
+    # The tools whose descriptors have warnings, and "" for the server's instructions.
+    suspected: list[str]
+
+
+class TryServer(Protocol):
+    def __call__(
+        self, launch: Launch, folder: Path, capabilities: dict[str, Any], *, scans: bool = False
+    ) -> Trial:
+        """`capabilities` are those of its client. Only with `scans` is anything `suspected`."""

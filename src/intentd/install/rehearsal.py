@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import intentd
+from intentd.agents.config import programs
+from intentd.agents.config.programs import Misbehaved
 from intentd.agents.window.callback import FAULT_FILE
 from intentd.client import Client, ClientError, daemon
 from intentd.home import Home, read_token
-from intentd.install.doctor import programs
-from intentd.install.doctor.programs import Misbehaved
 from intentd.protocol.windows import NOTICE_PREFIX
 
 _WAKE_SECONDS = 5

@@ -1,4 +1,4 @@
-"""A place where intentd can be registered: one client, for the user or for one project."""
+"""What `install` and `doctor` need from a client's config, for the user or for one project."""
 
 import os
 import shutil
@@ -6,13 +6,26 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
-from intentd.install import callback_entries, server_entry
-from intentd.install.document import Document
-from intentd.install.files import Change
-from intentd.install.launcher import Launcher
-from intentd.install.record import Record
+from msgspec import Struct
+
+from intentd import checkouts
+from intentd.agents.config import entries
+from intentd.agents.config.document import Document, InstallRecord
+from intentd.agents.config.files import Change
+from intentd.agents.config.launcher import Launcher
+from intentd.client.project import worktree_of
+
+
+class Finding(Struct):
+    """A `note` is worth knowing, and fails nothing."""
+
+    status: Literal["ok", "note", "fail"]
+    check: str
+    detail: str
+    fix: str | None = None
+    client: str | None = None
 
 
 class Obstacle(NamedTuple):
@@ -23,13 +36,13 @@ class Obstacle(NamedTuple):
 
 
 class Registered(NamedTuple):
-    """Each intentd command that a site's entries start, and the options given to the bridge."""
+    """Each intentd command that a config's entries start, and the options given to the bridge."""
 
     commands: list[tuple[str, ...]]
     bridge_options: list[str]
 
 
-class Site(ABC):
+class ClientConfig(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     program: ClassVar[str]
@@ -55,10 +68,10 @@ class Site(ABC):
         return f"`intentd {verb} {self.name}{' --project' * bool(self.project)}`"
 
     @abstractmethod
-    def additions(self, launcher: Launcher, record: Record) -> list[Change | None]: ...
+    def additions(self, launcher: Launcher, record: InstallRecord) -> list[Change | None]: ...
 
     @abstractmethod
-    def removals(self, record: Record) -> list[Change | None]: ...
+    def removals(self, record: InstallRecord) -> list[Change | None]: ...
 
     @abstractmethod
     def registered(self) -> Registered | None:
@@ -81,8 +94,8 @@ class Site(ABC):
 
 
 def registered_in(servers: Document, table: str, callbacks: Document) -> Registered | None:
-    command, options = server_entry.ours(server_entry.find(servers, table)) or (None, [])
-    commands = [command, *map(callback_entries.command_of, callback_entries.find(callbacks))]
+    command, options = entries.bridge_in(entries.find_server(servers, table)) or (None, [])
+    commands = [command, *map(entries.command_of, entries.find_callbacks(callbacks))]
     found = [each for each in dict.fromkeys(commands) if each]
     return Registered(found, options) if found else None
 
@@ -90,3 +103,16 @@ def registered_in(servers: Document, table: str, callbacks: Document) -> Registe
 def folder_from(variable: str) -> Path | None:
     value = os.environ.get(variable, "").strip()
     return Path(value).expanduser().absolute() if value else None
+
+
+def main_checkout(project: Path) -> Path:
+    """Clients keep their choices for all the worktrees of a repository under this folder."""
+    shared = Path(checkouts.repository(str(project)))
+    return shared.parent if shared.name == ".git" else project
+
+
+def project_folder() -> Path | None:
+    """None in the user's home, where a project's files would be the user's own."""
+    home, top = Path.home().resolve(), worktree_of(Path.cwd())
+    folder = top if top and top != home else Path.cwd()
+    return None if folder == home else folder

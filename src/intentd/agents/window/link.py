@@ -1,4 +1,4 @@
-"""What a bridge must know of the client that started it."""
+"""How a bridge or a gate finds the window that started it, and how a bridge wakes that window."""
 
 import os
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ class WakeFailed(Exception):
     pass
 
 
-class Door:
+class WindowLink:
     """As it is, for a client that is one process and cannot be woken."""
 
     def __init__(self, client: str, pid: int, identifier: object = None) -> None:
@@ -33,13 +33,15 @@ class Door:
 
     def identify(self, meta: Mapping[str, Any]) -> Window:
         """The window that calls a tool, even if no callback has run in it."""
-        return self.window() or identifying.arrive(self._describe(meta))
+        return self.window() or identifying.register(self._describe(meta))
 
     def caller(self, meta: Mapping[str, Any]) -> Window:
         """The same for the bridge, which alone looks after the window from then on."""
         return self.identify(meta)
 
-    def is_aside(self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]) -> bool:
+    def is_subagent(
+        self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]
+    ) -> bool:
         """Whether the caller is known to be a subagent, or a conversation that the window has left.
 
         It may take its own keys out of `arguments`.
@@ -77,25 +79,39 @@ class Door:
         return False
 
 
-class Doors(Protocol):
-    """The doors of one bridge."""
+class WindowLinks(Protocol):
+    """The links of one bridge."""
 
-    def start(self) -> Door | None:
+    def start(self) -> WindowLink | None:
         """The one that is known before any call. It must not block."""
 
-    def door_for(self, meta: Mapping[str, Any]) -> Door: ...
+    def link_for(self, meta: Mapping[str, Any]) -> WindowLink: ...
 
 
-class OneDoor(NamedTuple):
-    door: Door
+class SingleLink(NamedTuple):
+    link: WindowLink
 
-    def start(self) -> Door:
-        return self.door
+    def start(self) -> WindowLink:
+        return self.link
 
-    def door_for(self, meta: Mapping[str, Any]) -> Door:
-        return self.door
+    def link_for(self, meta: Mapping[str, Any]) -> WindowLink:
+        return self.link
 
 
-def doorless(client: str) -> OneDoor:
+def standalone(client: str) -> SingleLink:
     """For a bridge that the named client did not start. It stands for itself."""
-    return OneDoor(Door(client, os.getpid()))
+    return SingleLink(WindowLink(client, os.getpid()))
+
+
+def links_of(client: str) -> WindowLinks | None:
+    if os.name != "posix":
+        return None
+    if client == "claude-code":
+        from intentd.agents.claude_code.link import find_links
+    elif client == "codex":
+        from intentd.agents.codex.link import find_links
+    elif client == "opencode":
+        from intentd.agents.opencode.link import find_links
+    else:
+        return None
+    return find_links()

@@ -5,17 +5,16 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from intentd.agents.config import client_config
+from intentd.agents.config.client_config import ClientConfig, Finding
+from intentd.agents.config.dialect import Dialect, Server
+from intentd.agents.config.files import LeftAlone
+from intentd.agents.config.launch import Launch, Stays, TryServer, Withheld
 from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
-from intentd.install import sites
-from intentd.install.doctor.finding import Finding
-from intentd.install.files import LeftAlone
-from intentd.install.provider_import import moves, saved_launch
-from intentd.install.provider_import.dialects import Dialect, Server, dialect_of
-from intentd.install.provider_import.launch import Launch, Stays, Withheld
-from intentd.install.provider_import.moves import Move
-from intentd.install.provider_import.trial import TryServer
-from intentd.install.site import Site
+from intentd.install.provider_import import records
+from intentd.install.provider_import.records import Move
+from intentd.install.sites import dialect_of
 from intentd.protocol.names import fold
 from intentd.text.quoting import one_line
 
@@ -27,7 +26,7 @@ class _Broken(Exception):
         self.detail, self.fix = detail, fix
 
 
-def check(levels: Sequence[Site], home: Home, try_server: TryServer) -> Iterator[Finding]:
+def check(levels: Sequence[ClientConfig], home: Home, try_server: TryServer) -> Iterator[Finding]:
     for dialect in map(dialect_of, levels):
         for server in dialect.servers():
             if (gate := dialect.gate_in(server.entry)) and not dialect.why_unused(server):
@@ -47,10 +46,10 @@ class _Gate:
     ) -> None:
         self._home, self._dialect, self._server = home, dialect, server
         self._command, self._provider = command, fold(provider)
-        move = moves.find(home, server.path, server.keys)
+        move = records.find(home, server.path, server.keys)
         # None for an entry that was written by hand.
         self._move = move if move and move.provider == self._provider else None
-        self._import = dialect.site.command_line("provider import")
+        self._import = dialect.config.command_line("provider import")
         undo = f"`intentd provider import --undo --provider {shlex.quote(self._provider)}`"
         self._way_back = f"{undo} puts the server back." if self._move else "Take out its entry."
 
@@ -59,13 +58,13 @@ class _Gate:
             raise _Broken(
                 f"{self._command[0]} is missing or not executable", f"Run {self._import}."
             )
-        saved = saved_launch.read(self._home, self._provider)
+        saved = records.read_saved(self._home, self._provider)
         # This comes before the trial, which must not send what the client would withhold.
         changed = self._compare_setup(self._move, saved) if saved and self._move else []
         finding = self._standing()
         if saved is None:
             return finding
-        folder = sites.project_folder() or Path.cwd()
+        folder = client_config.project_folder() or Path.cwd()
         trial = try_server(saved.launch, folder, self._dialect.capabilities)
         if trial.failure:
             raise _Broken(f"its tools cannot be read: {trial.failure}", self._way_back)
@@ -76,7 +75,7 @@ class _Gate:
             detail = f"it keeps a value of {', '.join(changed)} that differs from this shell's"
             fix = f"If this shell's is right, edit {self._home.launch_file(self._provider)}."
             return Finding("note", "gate", detail, fix)
-        is_command = saved.launch.command and self._dialect.passes_environment
+        is_command = saved.launch.command and self._dialect.inherits_environment
         if is_command and self._move and not self._move.keeps_environment:
             detail = f"{finding.detail}, but has only the variables that its entry names"
             return Finding("note", "gate", detail, f"{self._way_back} Then import it again.")
@@ -99,7 +98,7 @@ class _Gate:
         detail = f"{provider} is {pinned.state}, with {len(pinned.tools)} pinned tools"
         return Finding("ok" if pinned.state == "READY" else "note", "gate", detail)
 
-    def _compare_setup(self, move: Move, saved: saved_launch.Saved) -> list[str]:
+    def _compare_setup(self, move: Move, saved: records.Saved) -> list[str]:
         """Raises if the client's settings call for another launch than the saved one.
 
         Returns the variables that this shell has changed, which may be what the user wants.
@@ -109,7 +108,7 @@ class _Gate:
             entry=dialect.with_launch(self._server.entry, move.original)
         )
         variables = dialect.variables(is_strict=False)
-        gate = [*self._command, "gate", self._provider, "--client", dialect.site.name]
+        gate = [*self._command, "gate", self._provider, "--client", dialect.config.name]
         try:
             wanted = dialect.launch(original, variables)
             dialect.require_movable(original, saved.launch, gate)
@@ -125,11 +124,11 @@ class _Gate:
             is_given = name in variables.used or is_inherited
             if is_given and not _holds(saved.launch, value):
                 raise _Broken(
-                    f"it lacks the {name} that {dialect.site.title}'s settings give", again
+                    f"it lacks the {name} that {dialect.config.title}'s settings give", again
                 )
         if saved.launch.cwd and "cwd" in move.original and not wanted.cwd:
-            raise _Broken(f"it runs in its `cwd`, which {dialect.site.title} passes over", again)
-        if saved_launch.limits_to_raise(self._home, saved, dialect, self._server):
+            raise _Broken(f"it runs in its `cwd`, which {dialect.config.title} passes over", again)
+        if records.limits_to_raise(self._home, saved, dialect, self._server):
             raise _Broken("the gateway gives up on it before its timeout", f"Run {self._import}.")
         return [name for name in variables.used if not _holds(saved.launch, variables.all[name])]
 

@@ -17,8 +17,8 @@ from intentd.agents.codex.approvals import Approvals
 from intentd.agents.codex.host import CLIENT, Host, find_host, window_of
 from intentd.agents.window import context, identifying, processes
 from intentd.agents.window.callback import identifier
+from intentd.agents.window.link import SingleLink, WakeFailed, WindowLink, WindowLinks
 from intentd.agents.window.records import Session, Window, key_of
-from intentd.agents.window.waker import Door, Doors, OneDoor, WakeFailed
 from intentd.client import ClientError
 
 _QUEUE_SECONDS = 30
@@ -36,14 +36,16 @@ def _is_subagent(meta: Mapping[str, Any]) -> bool:
     return identifier(dict(meta), "threadId") not in ("", _thread_of(meta))
 
 
-class _CodexDoor(Door):
-    def is_aside(self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]) -> bool:
+class _CodexLink(WindowLink):
+    def is_subagent(
+        self, window: Window, meta: Mapping[str, Any], arguments: dict[str, Any]
+    ) -> bool:
         # Only callbacks keep the window's session current.
         was_left = window.has_callbacks and _thread_of(meta) not in ("", window.session)
         return was_left or _is_subagent(meta)
 
 
-class ProcessDoor(_CodexDoor):
+class ProcessLink(_CodexLink):
     """`codex exec`, or a window that runs without the daemon."""
 
     def __init__(self, host: Host) -> None:
@@ -71,7 +73,7 @@ class ProcessDoor(_CodexDoor):
         return window_of(self._host, _thread_of(meta), str(Path.cwd()), None)
 
 
-class ThreadDoor(_CodexDoor):
+class ThreadLink(_CodexLink):
     """One of the daemon's threads. It leads to a window while that window shows the thread."""
 
     def __init__(self, host: Host, thread_id: str) -> None:
@@ -92,7 +94,7 @@ class ThreadDoor(_CodexDoor):
         with self._lock:
             window = self._recorded()
             if window is None or (window.port and not identifying.is_listening(window.port)):
-                window = self._arrive() or window
+                window = self._register() or window
             if window is None:
                 raise ClientError("This thread's window has closed.")
             return window
@@ -125,7 +127,7 @@ class ThreadDoor(_CodexDoor):
         is_here = window and (window.pid, window.started) == (self.pid, self._started)
         return window if is_here else None
 
-    def _arrive(self) -> Window | None:
+    def _register(self) -> Window | None:
         folder = str(Path.cwd())
         thread: dict[str, Any] = {}
         try:
@@ -137,7 +139,7 @@ class ThreadDoor(_CodexDoor):
             window = window_of(self._host, self._thread_id, folder, None)
         if not identifying.is_open(window):
             return None
-        window = identifying.arrive(window)
+        window = identifying.register(window)
         if (origin := identifier(thread, "forkedFromId")) and not context.is_traced(window):
             context.note_origin(window, origin)
         return window
@@ -167,29 +169,29 @@ class ThreadDoor(_CodexDoor):
             approvals.notice(message)
 
 
-class DaemonDoors:
+class DaemonLinks:
     """The daemon may share one bridge among many threads."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
         self._lock = threading.Lock()
-        self._doors: dict[str, Door] = {}
+        self._links: dict[str, WindowLink] = {}
 
     def start(self) -> None:
         with suppress(OSError):
             new_windows.ensure_running()
 
-    def door_for(self, meta: Mapping[str, Any]) -> Door:
+    def link_for(self, meta: Mapping[str, Any]) -> WindowLink:
         thread_id = _thread_of(meta)
         if not thread_id:
             raise ClientError("Codex did not say which thread is calling.")
         with self._lock:
-            self._doors = {key: door for key, door in self._doors.items() if not door.is_gone}
-            if thread_id not in self._doors:
-                self._doors[thread_id] = ThreadDoor(self._host, thread_id)
-            return self._doors[thread_id]
+            self._links = {key: link for key, link in self._links.items() if not link.is_gone}
+            if thread_id not in self._links:
+                self._links[thread_id] = ThreadLink(self._host, thread_id)
+            return self._links[thread_id]
 
 
-def find_doors() -> Doors:
+def find_links() -> WindowLinks:
     host = find_host() or Host(os.getpid(), is_daemon=False, is_headless=True)
-    return DaemonDoors(host) if host.is_daemon else OneDoor(ProcessDoor(host))
+    return DaemonLinks(host) if host.is_daemon else SingleLink(ProcessLink(host))

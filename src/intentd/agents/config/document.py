@@ -1,15 +1,28 @@
-"""One of a client's settings files, edited as plain values and written back in its own layout."""
+"""One of a client's config files, edited as plain values and written back in its own layout."""
 
 import codecs
 import copy
 import json
+import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
 
 from intentd.agents import wiring
-from intentd.install import files, json_text, toml_text
-from intentd.install.files import Change, LeftAlone
-from intentd.install.record import Record
+from intentd.agents.config import files
+from intentd.agents.config.files import Change, LeftAlone
+from intentd.install import json_text, toml_text
+
+
+class InstallRecord(msgspec.Struct):
+    # Each client that is connected, for the user or for one project.
+    sites: set[str] = set()
+    # Files and folders that were not there before.
+    created: set[str] = set()
+    # File -> the keys whose array or object was there, empty, before.
+    found_empty: dict[str, set[tuple[str, ...]]] = {}
+
 
 SERVER = wiring.SERVER_NAME
 TOML_SERVERS = "mcp_servers"
@@ -18,10 +31,10 @@ Keys = tuple[str, ...]
 
 
 class Document:
-    def __init__(self, path: Path, record: Record | None = None) -> None:
+    def __init__(self, path: Path, record: InstallRecord | None = None) -> None:
         self.path = path
         self.notes: list[str] = []
-        self._record = record or Record()
+        self._record = record or InstallRecord()
         self._found_empty = self._record.found_empty.setdefault(str(files.real(path)), set())
         self._is_toml = path.suffix == ".toml"
         self._before = files.read(path)
@@ -99,3 +112,76 @@ class Document:
             text.strip() in ("", "{}") and str(files.real(self.path)) in self._record.created
         )
         return Change(self.path, self._before, None if only_ours else after, self.notes)
+
+
+Entry = dict[str, Any]
+
+
+class Splice(NamedTuple):
+    """The one stretch of text in which two versions of a file differ."""
+
+    old: str
+    new: str
+
+
+class ServerFile(Document):
+    def __init__(self, path: Path, *, has_comments: bool = False) -> None:
+        self._has_comments = has_comments
+        super().__init__(path)
+
+    def _parse(self, text: str) -> dict[str, Any]:
+        return super()._parse(json_text.without_comments(text) if self._has_comments else text)
+
+    def replace(
+        self, keys: Keys, entry: Entry, undoing: Splice | None = None
+    ) -> tuple[Change, Splice]:
+        """Where `undoing` still fits, the entry gets back its own layout and comments."""
+        self.find(keys[:-1], dict)[keys[-1]] = entry
+        text = self._undone(undoing) if undoing else None
+        try:
+            if text is None and self._is_toml:
+                text = toml_text.rewrite_table(self._text, keys[0], keys[1], entry)
+            elif text is None:
+                text = json_text.rewrite_at(self._text, keys, entry)
+            after = text.encode("utf-8-sig" if self.has_bom else "utf-8")
+        except ValueError as error:
+            raise self.faulty(str(error)) from None
+        return Change(self.path, self._before, after), _splice(self._text, text)
+
+    def _undone(self, splice: Splice) -> str | None:
+        for found in re.finditer(re.escape(splice.new), self._text) if splice.new else ():
+            text = self._text[: found.start()] + splice.old + self._text[found.end() :]
+            try:
+                if self._parse(text) == self.value:
+                    return text
+            except LeftAlone:
+                continue
+        return None
+
+
+def _shared_length(one: str, other: str) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
+
+
+def _splice(before: str, after: str) -> Splice:
+    start = _shared_length(before, after)
+    end = _shared_length(before[start:][::-1], after[start:][::-1])
+    return Splice(before[start : len(before) - end], after[start : len(after) - end])
+
+
+T = TypeVar("T", dict[str, Any], list[Any])
+
+
+def part(holder: object, key: str, kind: type[T]) -> T:
+    """Empty if it is missing or of another kind, since clients pass over such a value."""
+    found = holder.get(key) if isinstance(holder, dict) else None
+    return found if isinstance(found, kind) else kind()
+
+
+def readable(path: Path) -> dict[str, Any]:
+    """For a file that the client does without if it is damaged."""
+    try:
+        return Document(path).value
+    except LeftAlone:
+        return {}

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from intentd.agents.claude_code.callbacks import CLIENT
-from intentd.agents.claude_code.status_file import status_of
+from intentd.agents.claude_code.session_files import status_of
 from intentd.agents.window import processes
 from intentd.agents.window.callback import identifier
+from intentd.agents.window.link import SingleLink, WindowLink, WindowLinks, standalone
 from intentd.agents.window.records import Window
-from intentd.agents.window.waker import Door, Doors, OneDoor, doorless
 
 _SEND_SECONDS = 5
 
 
-class ClaudeCodeDoor(Door):
+class ClaudeCodeLink(WindowLink):
     def __init__(self, pid: int, inbox: str | None) -> None:
         super().__init__(CLIENT, pid)
         self._inbox = inbox
@@ -50,14 +50,14 @@ class ClaudeCodeDoor(Door):
         return self._inbox is not None and not headless
 
 
-def find_doors() -> Doors:
+def find_links() -> WindowLinks:
     inbox = os.environ.get("CLAUDE_CODE_MESSAGING_SOCKET", "")
     owner = Path(inbox).stem
     # A window gives CLAUDE_PID to its shell and not to its servers. With it, the socket was
     # inherited through that shell, and is not this bridge's to write to.
     inherited = owner == os.environ.get("CLAUDE_PID")
     if owner.isdecimal() and not inherited and int(owner) in processes.ancestors():
-        return OneDoor(ClaudeCodeDoor(int(owner), inbox))
+        return SingleLink(ClaudeCodeLink(int(owner), inbox))
     if "CLAUDE_CODE_SESSION_ID" in os.environ and str(os.getppid()) != os.environ.get("CLAUDE_PID"):
-        return OneDoor(ClaudeCodeDoor(os.getppid(), None))
-    return doorless(CLIENT)
+        return SingleLink(ClaudeCodeLink(os.getppid(), None))
+    return standalone(CLIENT)

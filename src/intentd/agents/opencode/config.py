@@ -1,0 +1,208 @@
+"""OpenCode's config files: our plugin, which registers the bridge, and the user's MCP servers."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from importlib import resources
+from pathlib import Path
+from typing import Any, ClassVar
+
+from intentd import checkouts
+from intentd.agents import wiring
+from intentd.agents.config import client_config, files, launcher, programs
+from intentd.agents.config.client_config import ClientConfig, Obstacle, Registered, folder_from
+from intentd.agents.config.dialect import OAUTH, UNHURRIED_SECONDS, Dialect, Server, refuse_keys
+from intentd.agents.config.document import (
+    SERVER,
+    Entry,
+    InstallRecord,
+    Keys,
+    ServerFile,
+    part,
+    readable,
+)
+from intentd.agents.config.files import Change, LeftAlone
+from intentd.agents.config.launch import Launch, Stays, Variables, checked, seconds
+from intentd.agents.config.launcher import Launcher
+from intentd.agents.config.programs import Misbehaved
+
+_PLUGIN_SETTINGS = 'const INSTALLED = { command: ["intentd"], env: {} }'
+
+
+def plugin_source(command: list[str], env: dict[str, str]) -> str:
+    """The plugin file. `command` runs intentd, with no subcommand; `env` is added for it."""
+    source = resources.files(__package__).joinpath("plugin.js").read_text(encoding="utf-8")
+    settings = json.dumps({"command": command, "env": env})
+    return source.replace(_PLUGIN_SETTINGS, f"const INSTALLED = {settings}", 1)
+
+
+_SETTINGS_LINE = re.compile(rb"^const INSTALLED = (\{.*\})", re.MULTILINE)
+
+
+class OpenCodeConfig(ClientConfig):
+    name, title, program, tested_version = "opencode", "OpenCode", "opencode", "1.19.5"
+
+    @property
+    def user_folder(self) -> Path:
+        return (folder_from("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+
+    @property
+    def plugin_file(self) -> Path:
+        folder = self.project / ".opencode" if self.project else self.user_folder
+        return folder / "plugins" / f"{wiring.SERVER_NAME}.js"
+
+    def additions(self, launcher: Launcher, record: InstallRecord) -> list[Change | None]:
+        record.sites.add(self.key)
+        before = files.read(self.plugin_file)
+        if before is not None and not _command_in(before):
+            cause = "it is a plugin that is not ours"
+            raise LeftAlone(self.plugin_file, cause, "Rename or remove it, and try again.")
+        after = plugin_source(list(launcher.command), launcher.env).encode()
+        note = f"{'update' if before else 'add'} the plugin: {launcher.described()}"
+        return [Change(self.plugin_file, before, after, [note])] if before != after else []
+
+    def removals(self, record: InstallRecord) -> list[Change | None]:
+        record.sites.discard(self.key)
+        before = files.read(self.plugin_file)
+        ours = _command_in(before)
+        return [Change(self.plugin_file, before, None, ["remove the plugin"])] if ours else []
+
+    def registered(self) -> Registered | None:
+        command = _command_in(files.read(self.plugin_file))
+        return Registered([command], ["--client", self.name]) if command else None
+
+    def obstacles(self, folder: Path) -> Iterator[Obstacle]:
+        if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
+            yield Obstacle("OPENCODE_PURE is set, so no plugin loads", "Unset it.")
+
+
+def _command_in(plugin: bytes | None) -> tuple[str, ...] | None:
+    """The intentd that the plugin starts, if the plugin is ours."""
+    line = _SETTINGS_LINE.search(plugin or b"")
+    try:
+        found = launcher.split(json.loads(line[1])["command"]) if line else None
+    except (ValueError, KeyError, TypeError):
+        return None
+    return found[0] if found else None
+
+
+_A_TOOL = f"{SERVER}_inbox"
+
+
+def reported_obstacles(folder: Path) -> Iterator[Obstacle]:
+    try:
+        # --pure, so that no plugin runs.
+        with programs.started(["opencode", "debug", "config", "--pure"], folder) as opencode:
+            config = programs.as_object(opencode.output())
+    except Misbehaved:
+        # Its own words are left out, since they can quote a line of the user's settings.
+        yield Obstacle("OpenCode cannot read its settings", "Run `opencode debug config` for why.")
+        return
+    own = config.get("mcp", {}).get(SERVER, {})
+    if own.get("enabled") is False:
+        yield Obstacle(f"mcp.{SERVER}.enabled is false in opencode.json", "Remove that setting.")
+    elif "url" in own or "mcp" not in own.get("command", ["mcp"]):
+        yield Obstacle(f"another server called {SERVER} in opencode.json hides ours", "Rename it.")
+    if (action := _action(config.get("permission", {}))) in ("ask", "deny"):
+        yield Obstacle(
+            f'the permission for our tools is "{action}" in opencode.json',
+            f'Add "{SERVER}_*": "allow" at the end of `permission`.',
+        )
+
+
+def _action(rules: Any) -> Any:
+    """The last rule that matches decides."""
+    if not isinstance(rules, dict):
+        return rules
+    matching = [action for pattern, action in rules.items() if fnmatchcase(_A_TOOL, pattern)]
+    return _action(matching[-1]) if matching else None
+
+
+class OpenCodeDialect(Dialect):
+    launch_keys = ("type", "command", "environment", "cwd", "url", "headers", "oauth")
+    copied_keys = ("timeout",)
+    client_keys = ("enabled",)
+    capabilities: ClassVar = {"roots": {}}
+    env_key = "environment"
+
+    def open(self, path: Path) -> ServerFile:
+        return ServerFile(path, has_comments=True)
+
+    def _tables(self) -> list[tuple[Path, Keys]]:
+        project, user = self.config.project, self.config.user_folder
+        paths = _config_files(*((project, project / ".opencode") if project else (user,)))
+        return [(path, ("mcp",)) for path in paths + ([] if project else [user / "config.json"])]
+
+    def _merged_tables(self) -> list[tuple[Path, Keys]]:
+        user, project = (
+            self.config.user_folder,
+            self.config.project or client_config.project_folder(),
+        )
+        folders = [user, Path.home() / ".opencode", folder_from("OPENCODE_CONFIG_DIR")]
+        folders += [project, project and project / ".opencode", Path("/etc/opencode")]
+        paths = [user / "config.json", folder_from("OPENCODE_CONFIG")]
+        paths += _config_files(*filter(None, folders))
+        return [(path, ("mcp",)) for path in paths if path]
+
+    def is_trusted(self, server: Server) -> bool:
+        """OpenCode asks nothing, so opening it in a repository is what approves the servers."""
+        if (project := self.config.project) is None:
+            return True
+        if os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG", "").lower() in ("1", "true"):
+            return False
+        # It leaves this file behind, and a clone does not bring it.
+        return self.is_named or Path(checkouts.repository(str(project)), "opencode").exists()
+
+    def _words(self, entry: Entry) -> list[Any]:
+        return command if isinstance(command := entry.get("command"), list) else []
+
+    def _launch(self, server: Server, variables: Variables) -> Launch:
+        def value(found: re.Match[str]) -> str:
+            if found[1] == "env":
+                return variables.required(found[2])
+            with suppress(OSError, ValueError, RuntimeError):
+                path = server.path.parent / Path(found[2]).expanduser()
+                if path.is_file():  # A pipe or a device would never end.
+                    return path.read_text(encoding="utf-8").strip()
+            if variables.is_strict:
+                raise Stays(f"it needs the file {found[2]}, which cannot be read")
+            return ""
+
+        entry = server.entry
+        refuse_keys(entry, oauth=OAUTH)
+        if entry.get("type") == "remote":
+            launch = checked(url=entry.get("url"), headers=entry.get("headers"))
+        elif entry.get("type") == "local":
+            command, env = entry.get("command"), entry.get("environment")
+            launch = checked(command=command, env=env, folder=entry.get("cwd"))
+            launch.inherited = variables.inherited(lambda _: True)
+        else:
+            raise Stays("its type is neither local nor remote, so OpenCode does not start it")
+        launch.expand(r"\{(env|file):([^}]+)\}", value)
+        return launch
+
+    def set_limits(self, launch: Launch, entry: Entry, variables: Variables) -> None:
+        """Its timeout starts again at each report of progress."""
+        shared = (
+            part(file, "experimental", dict).get("mcp_timeout") for _, file, _ in self._merged
+        )
+        longest_shared = max((seconds(each, per_second=1000) or 0 for each in shared), default=0)
+        quiet = seconds(entry.get("timeout"), per_second=1000) or longest_shared or None
+        launch.set_limits(start=quiet, quiet=quiet, call=quiet and max(quiet, UNHURRIED_SECONDS))
+
+    def require_movable(self, server: Server, launch: Launch, gate: list[str]) -> None:
+        super().require_movable(server, launch, gate)
+        data = folder_from("XDG_DATA_HOME") or Path.home() / ".local" / "share"
+        sign_in = part(readable(data / "opencode" / "mcp-auth.json"), server.name, dict)
+        if launch.url and sign_in.get("tokens") and server.entry.get("oauth") is not False:
+            raise Stays(OAUTH)
+
+    def starting(self, words: list[str], env: dict[str, str]) -> Entry:
+        return {"type": "local", "command": words} | ({"environment": env} if env else {})
+
+
+def _config_files(*folders: Path) -> list[Path]:
+    return [folder / f"opencode.{kind}" for folder in folders for kind in ("json", "jsonc")]

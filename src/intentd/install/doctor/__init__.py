@@ -1,1 +1,0 @@
-"""Trying the whole path from a client to the broker and back."""

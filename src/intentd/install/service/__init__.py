@@ -1,1 +1,0 @@
-"""Having systemd or launchd keep the broker running."""
