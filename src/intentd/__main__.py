@@ -7,9 +7,10 @@ import sys
 def main() -> None:
     # Callbacks run on every tool call, and cannot wait for the CLI to load.
     if len(sys.argv) == 3 and sys.argv[1] == "callback":
+        from intentd.agent_shell import CLIENT_NAMES
         from intentd.agents.window import callback
 
-        if sys.argv[2] in callback.CLIENTS:
+        if sys.argv[2] in CLIENT_NAMES:
             callback.run(sys.argv[2])
             return
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from intentd.agents.claude_code import config
+from intentd.agents.claude_code import CLIENT, config
 from intentd.agents.claude_code.config import ClaudeCodeConfig
 from intentd.install import installer
 from tests.install.samples import CLAUDE_SETTINGS, CLAUDE_STATE, furnish
 
 
 def install(machine):
-    return installer.install(ClaudeCodeConfig(), machine.broker_home)
+    return installer.install(ClaudeCodeConfig(CLIENT), machine.broker_home)
 
 
 def on_each_sync(monkeypatch, action):

@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from intentd.agent_shell import client_named
 from intentd.agents.claude_code import settings
+from intentd.agents.config.client_config import config_of
+from intentd.agents.config.dialect import dialect_of
 from intentd.agents.config.launch import Stays
-from intentd.install.sites import CLIENTS, dialect_of
 
 URL = "https://MCP.example.com/v1/mcp"
 WEB = {"type": "http", "url": URL}
@@ -27,7 +29,7 @@ def read(inside, monkeypatch):
             text = content if isinstance(content, str) else json.dumps(content)
             text = text.replace("HOME", str(inside.home)).replace("PROJECT", str(inside.project))
             inside.write(path.replace("PROJECT", str(inside.project)), text)
-        dialect = dialect_of(CLIENTS[client](inside.project if project else None))
+        dialect = dialect_of(config_of(client_named(client), inside.project if project else None))
         server = list(dialect.servers())[-1]
         try:
             launch = dialect.launch(server, dialect.variables(is_strict=True))

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from intentd.agents import wiring
+from intentd.agent_shell import client_named
 from intentd.agents.codex import config as codex_config
 from intentd.agents.opencode import config as opencode_config
 from tests.install.machine import INTENTD
@@ -91,7 +91,7 @@ def test_the_entries_are_those_that_the_adapters_need(machine):
             for handler in group["hooks"]
         }
         command = [str(INTENTD), "callback", client]
-        assert found == dict.fromkeys(wiring.CALLBACKS[client], command)
+        assert found == dict.fromkeys(client_named(client).callbacks, command)
     assert (machine.home / PLUGIN).read_text() == opencode_config.plugin_source([str(INTENTD)], {})
 
 

@@ -2,11 +2,12 @@
 
 import click
 
-from intentd.agents.window.callback import CLIENTS, run
+from intentd.agent_shell import CLIENT_NAMES
+from intentd.agents.window.callback import run
 
 
 @click.command()
-@click.argument("client", type=click.Choice(CLIENTS))
+@click.argument("client", type=click.Choice(CLIENT_NAMES))
 def callback(client: str) -> None:
     """Take one event from an agent's client, as JSON on stdin.
 

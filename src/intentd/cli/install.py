@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from intentd.agents import wiring
+from intentd.agent_shell import CLIENT_NAMES, AgentClient, client_named, in_words
 from intentd.cli import printing
 from intentd.cli.context import F, Invocation, prints
 from intentd.client import ClientError
@@ -16,16 +16,12 @@ if TYPE_CHECKING:
     from intentd.agents.config.client_config import ClientConfig, Finding
     from intentd.install.installer import Outcome
 
-_NAMES = (*wiring.CALLBACKS, "opencode")
 
-
-def _clients(
-    _: click.Context, __: click.Parameter, typed: tuple[str, ...]
-) -> list[type["ClientConfig"]]:
-    from intentd.install.sites import client_named
+def _clients(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> list[AgentClient]:
+    from intentd.agents.config.client_config import client_meant
 
     try:
-        return list(dict.fromkeys(map(client_named, typed)))
+        return list(dict.fromkeys(map(client_meant, typed)))
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -33,9 +29,9 @@ def _clients(
 _named = click.argument(
     "named",
     nargs=-1,
-    metavar=f"[{'|'.join(_NAMES)}]...",
+    metavar=f"[{'|'.join(CLIENT_NAMES)}]...",
     callback=_clients,
-    shell_complete=lambda _, __, typed: [name for name in _NAMES if name.startswith(typed)],
+    shell_complete=lambda _, __, typed: [name for name in CLIENT_NAMES if name.startswith(typed)],
 )
 
 
@@ -45,32 +41,24 @@ def _options(function: F) -> Any:
     return _named(project(dry_run(prints(function))))
 
 
-def configs_of(named: list[type["ClientConfig"]], project: bool) -> list["ClientConfig"]:
-    from intentd.agents.config import client_config
-    from intentd.install import sites
-
-    folder = client_config.project_folder() if project else None
-    if project and folder is None:
-        raise ClientError("This is your home folder. Go to a project, or leave out --project.")
-    return [client(folder) for client in named or sites.CLIENTS.values()]
-
-
-@click.command()
-@_options
-def install(
-    session: Invocation, named: list[type["ClientConfig"]], project: bool, dry_run: bool
-) -> None:
-    """Connect Claude Code, Codex and OpenCode to the broker.
+@click.command(
+    help=f"""Connect {in_words("title")} to the broker.
 
     Without a name, every client that is found. Whatever else is in their settings stays as it is.
     """
+)
+@_options
+def install(session: Invocation, named: list[AgentClient], project: bool, dry_run: bool) -> None:
+    from intentd.agents.config.client_config import configs_of
     from intentd.install import installer
 
-    configs = [config for config in configs_of(named, project) if named or config.is_present()]
+    configs = [
+        config for config in configs_of(named, project=project) if named or config.is_present()
+    ]
     if not configs:
         raise ClientError(
-            "None of claude, codex and opencode is on the PATH or has a settings folder. "
-            "Name one to install for it anyway, as in `intentd install codex`."
+            f"None of {in_words('program')} is on the PATH or has a settings folder. "
+            f"Name one to install for it anyway, as in `intentd install {CLIENT_NAMES[1]}`."
         )
     outcomes = [installer.install(config, Home(), dry_run=dry_run) for config in configs]
     words = {"changed": "would install" if dry_run else "installed", "unchanged": "up to date"}
@@ -79,13 +67,12 @@ def install(
 
 @click.command()
 @_options
-def uninstall(
-    session: Invocation, named: list[type["ClientConfig"]], project: bool, dry_run: bool
-) -> None:
+def uninstall(session: Invocation, named: list[AgentClient], project: bool, dry_run: bool) -> None:
     """Remove what `install` added. The broker's data stays."""
+    from intentd.agents.config.client_config import configs_of
     from intentd.install import installer
 
-    configs = configs_of(named, project)
+    configs = configs_of(named, project=project)
     outcomes = [installer.uninstall(config, Home(), dry_run=dry_run) for config in configs]
     words = {"changed": "would remove" if dry_run else "removed", "unchanged": "not installed"}
     _report(session, configs, outcomes, words, dry_run, "")
@@ -94,21 +81,21 @@ def uninstall(
 @click.command()
 @_named
 @prints
-def doctor(session: Invocation, named: list[type["ClientConfig"]]) -> None:
+def doctor(session: Invocation, named: list[AgentClient]) -> None:
     """Try the whole path, and name the fix for what fails.
 
     Trial agents join a throwaway broker, so your log stays clean.
     """
+    from intentd.agents.config.client_config import configs_of
     from intentd.cli.provider_import import try_server
     from intentd.install.doctor import examine
-    from intentd.install.sites import CLIENTS
 
-    clients = named or [client for client in CLIENTS.values() if client().is_present()]
+    clients = named or [each.client for each in configs_of([], project=False) if each.is_present()]
     findings, heading = [], None
     for finding in examine(Home(), clients, try_server):
         findings.append(finding)
         if not session.json:
-            title = CLIENTS[finding.client].title if finding.client else "intentd"
+            title = client_named(finding.client).title if finding.client else "intentd"
             if title != heading:
                 click.echo(printing.bold(heading := title))
             click.echo(_finding_lines(finding))
@@ -136,7 +123,8 @@ def _report(
 ) -> None:
     def lines() -> Iterator[str]:
         for config, outcome in zip(configs, outcomes, strict=True):
-            yield f"{printing.bold(config.title)}: {words.get(outcome.status, 'nothing changed')}"
+            title = printing.bold(config.client.title)
+            yield f"{title}: {words.get(outcome.status, 'nothing changed')}"
             yield from (f"  {visible(line)}" for line in _details(outcome))
         if dry_run:
             yield "This was a dry run: no file was changed."

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from intentd.cli import install, pinning, printing
+from intentd.agent_shell import CLIENT_NAMES, client_named, in_words
 from intentd.cli import parameters as p
+from intentd.cli import pinning, printing
 from intentd.cli.context import Invocation, on_terminal, refuse_agents, speaks
 from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
@@ -25,7 +26,16 @@ _DONE = {"moved": "moved behind the gate", "restored": "put back", "forgotten": 
 _OTHERWISE = {"unchanged": "already behind the gate", "left": "left as it is", "failed": "failed"}
 
 
-@click.command("import")
+_HOW_MANY = {3: "three", 4: "four", 5: "five"}.get(len(CLIENT_NAMES), len(CLIENT_NAMES))
+_HELP = f"""Move a client's MCP servers behind the gate.
+
+CLIENT is {in_words("name", "or")}. Default: all servers of all {_HOW_MANY}. Each server is
+started, you pin its tools, and only then does its entry change. One that would behave
+differently behind the gate is left in place, with the reason.
+"""
+
+
+@click.command("import", help=_HELP)
 @click.argument("client", required=False)
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--project", is_flag=True, help="This project's servers, not the user's.")
@@ -46,17 +56,11 @@ def import_(
     undo: bool,
     provider: str | None,
 ) -> None:
-    """Move a client's MCP servers behind the gate.
-
-    CLIENT is claude-code, codex or opencode. Default: all servers of all three. Each server is
-    started, you pin its tools, and only then does its entry change. One that would behave
-    differently behind the gate is left in place, with the reason.
-    """
+    from intentd.agents.config.client_config import client_meant, configs_of
     from intentd.install.provider_import import editing, importing
-    from intentd.install.sites import client_named
 
     try:
-        configs = install.configs_of([client_named(client)] if client else [], project)
+        configs = configs_of([client_meant(client)] if client else [], project=project)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="CLIENT") from None
     if provider is not None and (not undo or client or project):
@@ -145,18 +149,18 @@ def _imported(
     *,
     is_client_named: bool,
 ) -> Iterator["Outcome"]:
+    from intentd.agents.config.dialect import dialect_of
     from intentd.agents.config.files import LeftAlone
     from intentd.install.provider_import.editing import Outcome
-    from intentd.install.sites import dialect_of
 
     for dialect in (dialect_of(config, is_named=is_client_named) for config in configs):
         try:
             servers = [each for each in dialect.servers() if not dialect.is_bridge(each.entry)]
         except LeftAlone as error:
             reason = f"{error.cause}. {error.fix}"
-            yield Outcome(dialect.config.name, None, str(error.path), "failed", reason=reason)
+            yield Outcome(dialect.client.name, None, str(error.path), "failed", reason=reason)
             continue
-        _require_known(wanted, [each.name for each in servers], f"{dialect.config.title} server")
+        _require_known(wanted, [each.name for each in servers], f"{dialect.client.title} server")
         for server in servers:
             if not wanted or _is_among(server.name, wanted):
                 yield importer.take(dialect, server, is_named=bool(wanted))
@@ -169,8 +173,8 @@ def _restored(
     owner: Client | None,
     dry_run: bool,
 ) -> Iterator["Outcome"]:
+    from intentd.agents.config.dialect import dialect_of
     from intentd.install.provider_import import editing, records
-    from intentd.install.sites import dialect_of
 
     for config in configs:
         moved = [each for each in records.load(home) if each.is_at(config)]
@@ -185,8 +189,9 @@ def _restored(
 def _restored_provider(
     provider: str, home: Home, owner: Client | None, dry_run: bool
 ) -> Iterator["Outcome"]:
+    from intentd.agents.config.client_config import config_of
+    from intentd.agents.config.dialect import dialect_of
     from intentd.install.provider_import import editing, records
-    from intentd.install.sites import CLIENTS, dialect_of
 
     recorded = records.load(home)
     if provider not in (known := [each.provider for each in recorded]):
@@ -194,7 +199,9 @@ def _restored_provider(
         raise ClientError(f"No server was imported as the provider {provider!r}.{advice}")
     for move in reversed(recorded):
         if move.provider == provider:
-            config = CLIENTS[move.client](Path(move.project) if move.project else None)
+            config = config_of(
+                client_named(move.client), Path(move.project) if move.project else None
+            )
             yield editing.restore(
                 home, owner, dialect_of(config), move, is_named=False, dry_run=dry_run
             )

@@ -12,16 +12,14 @@ from msgspec.structs import replace
 
 import intentd
 from intentd import builds
-from intentd.agents.codex.config import CodexConfig, check_trust
+from intentd.agent_shell import AgentClient, in_words
 from intentd.agents.config import client_config, programs
-from intentd.agents.config.client_config import ClientConfig, Finding, Registered
+from intentd.agents.config.client_config import ClientConfig, Finding, Registered, config_of
 from intentd.agents.config.document import InstallRecord
 from intentd.agents.config.files import LeftAlone
 from intentd.agents.config.launch import TryServer
 from intentd.agents.config.launcher import this_launcher
 from intentd.agents.config.programs import Misbehaved
-from intentd.agents.opencode import config as opencode_config
-from intentd.agents.opencode.config import OpenCodeConfig
 from intentd.client import Client, ClientError, Refusal, daemon
 from intentd.home import Home
 from intentd.install import installer, service
@@ -32,9 +30,7 @@ from intentd.remote import login_of
 from intentd.settings import SettingsError, load_settings
 
 
-def examine(
-    home: Home, clients: Sequence[type[ClientConfig]], try_server: TryServer
-) -> Iterator[Finding]:
+def examine(home: Home, clients: Sequence[AgentClient], try_server: TryServer) -> Iterator[Finding]:
     yield check_home(home)
     yield check_settings(home)
     yield check_broker(home)
@@ -47,7 +43,7 @@ def examine(
                 yield replace(finding, client=client.name)
     if not clients:
         fix = "Install one, or give any other MCP client `intentd mcp`."
-        yield Finding("note", "clients", "none of claude, codex and opencode was found", fix)
+        yield Finding("note", "clients", f"none of {in_words('program')} was found", fix)
 
 
 def _round_trip(rehearsal: Rehearsal) -> Finding:
@@ -153,11 +149,11 @@ def check_service(home: Home) -> Iterator[Finding]:
 
 
 def check_client(
-    client: type[ClientConfig], home: Home, rehearsal: Rehearsal, try_server: TryServer
+    client: AgentClient, home: Home, rehearsal: Rehearsal, try_server: TryServer
 ) -> Iterator[Finding]:
     project = client_config.project_folder()
     folder = project or Path.cwd()
-    levels = [client(), client(project)] if project else [client()]
+    levels = [config_of(client), *([config_of(client, project)] if project else [])]
     yield (version := _version(levels[0], folder))
     try:
         yield from checks.check(levels, home, try_server)
@@ -173,26 +169,28 @@ def check_client(
             # Only this very intentd is run: a project's files may be anyone's.
             if entries.status == "ok":
                 yield from _trials(config, found, rehearsal)
-                if isinstance(config, CodexConfig) and shutil.which(config.program):
-                    yield check_trust(config, folder)
+                if shutil.which(config.client.program):
+                    yield from config.reported_findings(folder)
         yield from _settings(installed[-1][0], folder, can_ask=version.status != "fail")
     except LeftAlone as error:
         yield Finding("fail", "entries", f"{error.path}: {error.cause}", error.fix)
 
 
 def _version(config: ClientConfig, folder: Path) -> Finding:
-    if not shutil.which(config.program):
-        return Finding("note", "version", f"`{config.program}` is not on the PATH")
+    if not shutil.which(config.client.program):
+        return Finding("note", "version", f"`{config.client.program}` is not on the PATH")
     try:
-        with programs.started([config.program, "--version"], folder) as program:
+        with programs.started([config.client.program, "--version"], folder) as program:
             found = re.search(r"\d+\.\d+\.\d+", program.output().decode(errors="replace"))
     except Misbehaved as error:
-        detail = f"`{config.program} --version` {error}"
-        return Finding("fail", "version", detail, f"Reinstall {config.title}.")
+        detail = f"`{config.client.program} --version` {error}"
+        return Finding("fail", "version", detail, f"Reinstall {config.client.title}.")
     if found is None:
-        return Finding("note", "version", f"`{config.program} --version` gave no version")
-    if _numbers(found[0]) < _numbers(config.tested_version):
-        detail = f"{found[0]} is older than {config.tested_version}, which intentd is tested with"
+        return Finding("note", "version", f"`{config.client.program} --version` gave no version")
+    if _numbers(found[0]) < _numbers(config.client.tested_version):
+        detail = (
+            f"{found[0]} is older than {config.client.tested_version}, which intentd is tested with"
+        )
         return Finding("note", "version", detail, "Upgrade it if its windows are not woken.")
     return Finding("ok", "version", found[0])
 
@@ -216,13 +214,13 @@ def _entries(config: ClientConfig, found: Registered, home: Home) -> Finding:
 def _trials(config: ClientConfig, found: Registered, rehearsal: Rehearsal) -> Iterator[Finding]:
     fix = f"Run it by hand to see more. Reinstall intentd, then {config.command_line('install')}."
     bridge = [*found.commands[0], "mcp", *found.bridge_options]
-    callback = [*found.commands[0], "callback", config.name]
+    callback = [*found.commands[0], "callback", config.client.name]
     try:
         yield Finding("ok", "bridge", f"it answers with {rehearsal.bridge(bridge)} tools")
     except Misbehaved as error:
         yield Finding("fail", "bridge", f"`{shlex.join(bridge)}` {error}", fix)
     try:
-        rehearsal.callback(callback, config.name)
+        rehearsal.callback(callback, *config.trial_callback())
         yield Finding("ok", "callback", "it runs")
     except Misbehaved as error:
         yield Finding("fail", "callback", f"`{shlex.join(callback)}` {error}", fix)
@@ -230,8 +228,8 @@ def _trials(config: ClientConfig, found: Registered, rehearsal: Rehearsal) -> It
 
 def _settings(config: ClientConfig, folder: Path, *, can_ask: bool) -> Iterator[Finding]:
     obstacles = list(config.obstacles(folder))
-    if isinstance(config, OpenCodeConfig) and can_ask and shutil.which(config.program):
-        obstacles += opencode_config.reported_obstacles(folder)
+    if can_ask and shutil.which(config.client.program):
+        obstacles += config.reported_obstacles(folder)
     yield from (Finding("fail", "settings", *each) for each in obstacles)
     if not obstacles:
         yield Finding("ok", "settings", "none found that would switch intentd off")

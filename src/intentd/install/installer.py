@@ -12,12 +12,12 @@ from msgspec import Struct
 from intentd.agent_shell import INSTALL_RECORD
 from intentd.agents.config import client_config, files
 from intentd.agents.config.client_config import ClientConfig, Obstacle
+from intentd.agents.config.dialect import dialect_of
 from intentd.agents.config.document import InstallRecord
 from intentd.agents.config.files import Change, ChangedMeanwhile, LeftAlone
 from intentd.agents.config.launcher import this_launcher
 from intentd.client import ClientError
 from intentd.home import Home, write_private
-from intentd.install.sites import dialect_of
 
 _ATTEMPTS = 5
 _LOCK_SECONDS = 30
@@ -94,7 +94,9 @@ def doubled(one: ClientConfig, other: ClientConfig) -> Obstacle:
 
 
 def _other_level(config: ClientConfig) -> ClientConfig | None:
-    other = type(config)(None if config.project else client_config.project_folder())
+    other = client_config.config_of(
+        config.client, None if config.project else client_config.project_folder()
+    )
     with suppress(LeftAlone):
         if other.project != config.project and other.registered():
             return other
@@ -110,10 +112,12 @@ def _carry_out(config: ClientConfig, plan: Plan, home: Home, dry_run: bool) -> O
             with ours, config.excluding_client():
                 changes = _apply(plan, home)
     except LeftAlone as error:
-        return Outcome(config.name, "failed", error=str(error))
+        return Outcome(config.client.name, "failed", error=str(error))
     except filelock.Timeout:
         raise ClientError("Another `intentd install` is still running.") from None
-    return Outcome(config.name, "changed" if changes else "unchanged", [*map(_described, changes)])
+    return Outcome(
+        config.client.name, "changed" if changes else "unchanged", [*map(_described, changes)]
+    )
 
 
 def _checked(plan: Plan, found: InstallRecord) -> list[Change]:

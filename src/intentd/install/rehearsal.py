@@ -7,8 +7,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import intentd
+from intentd.agent_shell import all_clients
 from intentd.agents.config import programs
 from intentd.agents.config.programs import Misbehaved
 from intentd.agents.window.callback import FAULT_FILE
@@ -17,8 +19,6 @@ from intentd.home import Home, read_token
 from intentd.protocol.windows import NOTICE_PREFIX
 
 _WAKE_SECONDS = 5
-# Doctor may be run from an agent's shell, whose window the trials must neither find nor wake.
-_OF_A_WINDOW = ("INTENTD_", "CLAUDE", "CODEX", "OPENCODE")
 
 
 def callback_fault_file(home: Home) -> Path:
@@ -30,11 +30,13 @@ class Rehearsal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self.home = Home(folder / "home")
-        self._env = {k: v for k, v in os.environ.items() if not k.startswith(_OF_A_WINDOW)} | {
-            "INTENTD_HOME": str(self.home.path),
-            "CLAUDE_CONFIG_DIR": str(folder / "claude"),
-            "CODEX_HOME": str(folder / "codex"),
-        }
+        # Doctor may be run from an agent's shell, whose window a trial must neither find nor wake.
+        dropped = ("INTENTD_", *(client.program.upper() for client in all_clients()))
+        self._env = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
+        self._env["INTENTD_HOME"] = str(self.home.path)
+        for client in all_clients():
+            if client.folder_variable:
+                self._env[client.folder_variable] = str(folder / client.program)
 
     def _client(self, token: str | None) -> Client:
         # With the address and token given, INTENTD_URL and INTENTD_TOKEN have no say.
@@ -73,19 +75,10 @@ class Rehearsal:
             raise Misbehaved("does not offer the inbox tool")
         return len(names)
 
-    def callback(self, command: Sequence[str], client: str) -> None:
-        """Play the start of a session, with this process as the client."""
-        event: dict[str, object] = {"cwd": str(self._folder)}
-        if client == "opencode":
-            event |= {"event": "opened", "window": "doctor", "pid": os.getpid()}
-        else:
-            # Codex's start would look for a Codex among the parents, and might find a real one.
-            name = "PostToolUse" if client == "codex" else "SessionStart"
-            event |= {"hook_event_name": name, "session_id": "doctor"}
-        env = self._env | {"CLAUDE_PID": str(os.getpid())}
+    def callback(self, command: Sequence[str], event: dict[str, Any], env: dict[str, str]) -> None:
         callback_fault_file(self.home).unlink(missing_ok=True)
-        with programs.started(command, self._folder, env) as callback:
-            callback.send(event)
+        with programs.started(command, self._folder, self._env | env) as callback:
+            callback.send({"cwd": str(self._folder), **event})
             if answer := callback.output().strip():
                 programs.as_object(answer)
         with suppress(FileNotFoundError):

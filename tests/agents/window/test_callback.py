@@ -8,10 +8,9 @@ import sys
 
 import pytest
 
-from intentd.agents import wiring
+from intentd.agent_shell import CLIENT_NAMES, all_clients
 from intentd.agents.opencode import config
 from intentd.agents.window import identifying
-from intentd.agents.window.callback import CLIENTS
 from intentd.agents.window.records import Agent
 from tests.agents.window.stand_in import run_callback
 
@@ -21,7 +20,7 @@ FIELDS = (
     *("source", "reason", "session", "pid", "path", "patch", "replies", "tool", "input"),
 )
 EVENTS = {
-    **{client: [each.event for each in events] for client, events in wiring.CALLBACKS.items()},
+    **{client.name: [event for event, *_ in client.callbacks] for client in all_clients()},
     "opencode": ["opened", "edit_planned", "tool_finished", "permission", "turn_ended"],
 }
 SLOW_IMPORTS = {
@@ -42,7 +41,7 @@ def event_for(name, **fields):
 @pytest.fixture
 def joined(env, project):
     """The environment of a window of each client, all of which have joined."""
-    for client, identifier in zip(CLIENTS, (os.getpid(), "w", "w"), strict=True):
+    for client, identifier in zip(CLIENT_NAMES, (os.getpid(), "w", "w"), strict=True):
         about = {"session": "s", "folder": str(project), "attended": True}
         window = identifying.register(
             identifying.describe(client, identifier, os.getpid(), **about)
@@ -52,12 +51,12 @@ def joined(env, project):
     return env | {"CLAUDE_PID": str(os.getpid())}
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", CLIENT_NAMES)
 def test_input_that_is_no_event_is_ignored(client, joined):
     assert {run_callback(client, raw, joined) for raw in STRANGE} == {None}
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", CLIENT_NAMES)
 @pytest.mark.parametrize("value", [None, 7, [{}]])
 def test_fields_of_the_wrong_type_are_ignored(client, value, joined):
     events = (event_for(name, **dict.fromkeys(FIELDS, value)) for name in EVENTS[client])
@@ -76,7 +75,7 @@ def test_damaged_records_count_as_absent(joined, tmp_path):
     for number, path in enumerate(sorted((tmp_path / "home" / "windows").rglob("*.json"))):
         path.write_text(["[", '{"agent": 5, "token": null}', "[]"][number % 3])
 
-    for client in CLIENTS:
+    for client in CLIENT_NAMES:
         for name in EVENTS[client]:
             assert run_callback(client, event_for(name), joined) is None
 
@@ -109,7 +108,7 @@ def test_no_token_is_sent_to_the_port_of_a_broker_that_died(joined, tmp_path):
             stranger.accept()
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", CLIENT_NAMES)
 def test_a_tool_call_imports_nothing_slow(client, broker, joined):
     name = "tool_finished" if client == "opencode" else "PostToolUse"
     script = "import sys; from intentd.__main__ import main; main(); print(*sys.modules)"

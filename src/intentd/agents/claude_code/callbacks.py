@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import binascii
+import json
 import os
 
-from intentd.agents.claude_code.open_prompts import mark_of
-from intentd.agents.window import answers, context
+from intentd.agents.claude_code import CLIENT
+from intentd.agents.window import callback, context
 from intentd.agents.window.callback import identifier, text
-from intentd.agents.window.records import Lock, Session, Window, key_of, remove
+from intentd.agents.window.records import Lock, Session, Window, create, key_of, place, remove
 from intentd.agents.window.turns import Turn
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from intentd.agents.window.callback import Event
+    from intentd.agents.window.relay import Answer
 
-CLIENT = "claude-code"
 
 _EMPTY = ("startup", "clear")
+# These dialogs want a choice, which a yes or no cannot stand for.
+_NOT_YES_OR_NO = ("AskUserQuestion", "ExitPlanMode")
 
 
 def answer(event: Event) -> Event | None:
@@ -24,7 +28,7 @@ def answer(event: Event) -> Event | None:
     pid, subagent = os.environ.get("CLAUDE_PID", ""), bool(event.get("agent_id"))
     if not (session and pid.isdecimal()):
         return None
-    window = Window.load(key_of(CLIENT, pid))
+    window = Window.load(key_of(CLIENT.name, pid))
     is_new = window is None or window.session != session
     if not subagent and (name == "SessionStart" or (name == "UserPromptSubmit" and is_new)):
         window = _register(event, int(pid))
@@ -35,30 +39,28 @@ def answer(event: Event) -> Event | None:
     if not subagent and window.session == session:
         turn.follow(text(event, "cwd"), os.environ.get("CLAUDE_PROJECT_DIR", ""))
     if name in ("PostToolUse", "PostToolUseFailure"):
-        remove(mark_of(window, event))
+        remove(_prompt_file(window, event))
         call_id = text(event, "tool_use_id") if name == "PostToolUse" else ""
-        return answers.add_context(name, turn.finish_tool(subagent=subagent, call_id=call_id))
+        return callback.add_context(name, turn.finish_tool(subagent=subagent, call_id=call_id))
     if name in ("SubagentStart", "SubagentStop"):
         _note_subagent(window, text(event, "agent_id"), is_at_work=name == "SubagentStart")
     if name == "PreToolUse":
-        return answers.hold_edit(turn.plan_edit(_edited(event), text(event, "cwd")))
+        return callback.hold_edit(turn.plan_edit(_edited(event), text(event, "cwd")))
     if name == "PermissionRequest":
-        from intentd.agents.claude_code.permission import ask
-
-        return answers.decide(ask(turn, event))
+        return callback.decide(_ask(turn, event))
     if subagent or window.session != session:
         return None
     if name == "SessionStart":
         is_empty = text(event, "source") in _EMPTY
-        return answers.add_context(name, turn.begin_session(is_empty=is_empty))
+        return callback.add_context(name, turn.begin_session(is_empty=is_empty))
     if name == "UserPromptSubmit":
-        return answers.add_context(name, turn.start(text(event, "prompt")))
+        return callback.add_context(name, turn.start(text(event, "prompt")))
     if name == "Stop":
         if window.subagents and not event.get("background_tasks"):  # they were interrupted
             Window.change(window.key, subagents=[])
         notice = turn.end(can_extend=True)
         _report_usage(turn, event)
-        return answers.extend_turn(notice)
+        return callback.extend_turn(notice)
     if name == "SessionEnd":
         _report_usage(turn, event)
         if text(event, "reason") not in ("clear", "resume"):
@@ -88,7 +90,7 @@ def _register(event: Event, pid: int) -> Window:
     session = identifier(event, "session_id")
     window = identifying.register(
         identifying.describe(
-            CLIENT,
+            CLIENT.name,
             pid,
             pid,
             session=session,
@@ -96,7 +98,7 @@ def _register(event: Event, pid: int) -> Window:
             attended=os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "1",
         )
     )
-    usage.skip_history(key_of(CLIENT, session), counter(text(event, "transcript_path")))
+    usage.skip_history(key_of(CLIENT.name, session), counter(text(event, "transcript_path")))
     if text(event, "source") not in _EMPTY and not context.is_traced(window):
         _trace(window, event)
     return window
@@ -114,7 +116,9 @@ def _trace(window: Window, event: Event) -> None:
         return
     # A new window's fork has no transcript yet. Meanwhile its command line may name the origin.
     words = [part for word in processes.arguments(window.pid) for part in word.split("=")]
-    known = next((w for w in words if w != window.session and Session.load(key_of(CLIENT, w))), "")
+    known = next(
+        (w for w in words if w != window.session and Session.load(key_of(CLIENT.name, w))), ""
+    )
     origin = known or ("" if transcript else context.UNKNOWN_ORIGIN)
     context.note_origin(window, origin, transcript=transcript)
 
@@ -126,4 +130,42 @@ def _report_usage(turn: Turn, event: Event) -> None:
     if turn.token:
         transcript = text(event, "transcript_path")
         await_last_reply(transcript, text(event, "last_assistant_message"))
-        usage.report(turn.token, key_of(CLIENT, turn.window.session), counter(transcript))
+        usage.report(turn.token, key_of(CLIENT.name, turn.window.session), counter(transcript))
+
+
+def _prompt_file(window: Window, event: Event) -> str:
+    """The file that exists while a prompt is relayed. The end of the tool's call removes it.
+
+    A prompt carries no id of its call, so the name comes from the call's content.
+    """
+    call = json.dumps([event.get("tool_name"), event.get("tool_input")], sort_keys=True)
+    return place("prompts", f"{window.key}-{binascii.crc32(call.encode()):x}")
+
+
+def _ask(turn: Turn, event: Event) -> Answer | None:
+    """Relay a permission prompt while Claude Code shows its own dialog for it."""
+    from pathlib import Path
+
+    from intentd.agents.claude_code.session_files import status_of
+    from intentd.agents.window.relay import relay, told_to_end
+
+    window, tool, tool_input = turn.window, text(event, "tool_name"), event.get("tool_input")
+    # A headless run has no dialog to fall back on, so it would hang on us.
+    if not (turn.token and window.attended and tool and isinstance(tool_input, dict)):
+        return None
+    if tool in _NOT_YES_OR_NO:
+        return None
+    ended, mark, was_shown = told_to_end(), Path(_prompt_file(window, event)), False
+
+    def withdrawn() -> bool:
+        # A refusal in the window ends this process, but after a yes it is left running.
+        nonlocal was_shown
+        word = status_of(window.pid).word
+        was_shown = was_shown or word == "waiting"
+        return ended() or not mark.exists() or (was_shown and word in ("busy", "idle"))
+
+    os.close(create(str(mark)))
+    try:
+        return relay(turn.token, tool, tool_input, withdrawn=withdrawn)
+    finally:
+        mark.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Claude Code's config files: our entries in them, and the user's own MCP servers."""
 
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -7,8 +8,9 @@ from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from intentd.agent_shell import SERVER
 from intentd.agents.claude_code.settings import MANAGED_SETTINGS, REFERENCE, ClaudeSettings
 from intentd.agents.config import entries, files
 from intentd.agents.config.client_config import (
@@ -31,7 +33,6 @@ from intentd.agents.config.dialect import (
     withheld,
 )
 from intentd.agents.config.document import (
-    SERVER,
     Document,
     Entry,
     InstallRecord,
@@ -55,11 +56,13 @@ _ABANDONED_LOCK_SECONDS = 10
 
 _SERVERS = "mcpServers"
 _ALL_OUR_TOOLS = f"mcp__{SERVER}"
+# These variables steer Claude Code itself, and mean nothing to a server.
+_STEERING = re.compile(
+    r"(ANTHROPIC|BASH|MAX|DISABLE|ENABLE|USE_BUILTIN)_\w+|API_TIMEOUT_MS|MCP_(TOOL_)?TIMEOUT"
+)
 
 
 class ClaudeCodeConfig(ClientConfig):
-    name, title, program, tested_version = "claude-code", "Claude Code", "claude", "2.1.358"
-
     @property
     def user_folder(self) -> Path:
         return folder_from("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
@@ -84,8 +87,8 @@ class ClaudeCodeConfig(ClientConfig):
         record.sites.add(self.key)
         servers, settings = self._open(record)
         defaults = {"type": "stdio", "alwaysLoad": True}
-        entries.put_server(servers, _SERVERS, launcher, self.name, defaults)
-        wanted = entries.wanted_callbacks(self.name, launcher)
+        entries.put_server(servers, _SERVERS, launcher, self.client.name, defaults)
+        wanted = entries.wanted_callbacks(self.client, launcher)
         entries.put_callbacks(settings, wanted, keep_positions=False)
         for keys, word in self._listings():
             listed = settings.find(keys, list) or settings.make(keys, list)
@@ -120,6 +123,10 @@ class ClaudeCodeConfig(ClientConfig):
         finally:
             if held:
                 files.remove_if_empty(lock)
+
+    def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:
+        event = {"hook_event_name": "SessionStart", "session_id": "doctor"}
+        return event, {"CLAUDE_PID": str(os.getpid())}
 
     def confirmations(self) -> list[str]:
         trust = ["Trust this folder when Claude Code asks."] if self.project else []
@@ -199,6 +206,9 @@ def _rules(layer: Document) -> Iterator[Obstacle]:
         yield Obstacle(f"{layer.path} leaves {SERVER} out of allowedMcpServers", "Have it added.")
 
 
+# Claude Code keeps these variables from a server, even if the entry names them. It publishes only
+# examples, and its list grows, so the patterns take in whole families. A name too many leaves a
+# server in its client, while a name too few would leak a credential.
 WITHHELD_FROM_COMMANDS = any_of(
     r"(INPUT_)?_?(CLAUDE_(?!CONFIG_DIR$)|CCR_|OTEL_|AGENT_PROXY_|SELF_HOSTED_RUNNER_)\w*",
     r"(INPUT_)?(MCP_(\w+_)?CLIENT_SECRET|ENVIRONMENT_SERVICE_KEY)",
@@ -280,6 +290,10 @@ class ClaudeCodeDialect(Dialect):
     def variables(self, *, is_strict: bool) -> Variables:
         return Variables(self._in_force.env, is_strict=is_strict)
 
+    def telling_variables(self, launch: Launch) -> dict[str, str]:
+        inherited = super().telling_variables(launch).items()
+        return {name: value for name, value in inherited if not _STEERING.fullmatch(name)}
+
     def _launch(self, server: Server, variables: Variables) -> Launch:
         entry, kind = server.entry, server.entry.get("type", "stdio")
         refuse_keys(entry, oauth=OAUTH, headersHelper=HEADERS_COMMAND)
@@ -356,9 +370,12 @@ class ClaudeCodeDialect(Dialect):
     def _outline(self, server: Server, settings: ClaudeSettings) -> Launch:
         """Its launch under those settings, less the variables that only steer Claude Code."""
         launch = self.launch(server, Variables(settings.env, is_strict=False))
-        launch.inherited = launch.telling_variables
+        launch.inherited = self.telling_variables(launch)
         return launch
 
     def starting(self, words: list[str], env: dict[str, str]) -> Entry:
         entry = {"type": "stdio", "command": words[0], "args": words[1:]}
         return entry | ({"env": env} if env else {})
+
+
+CONFIG, DIALECT = ClaudeCodeConfig, ClaudeCodeDialect

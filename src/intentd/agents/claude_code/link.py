@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from intentd.agents.claude_code.callbacks import CLIENT
+from intentd.agents.claude_code import CLIENT
 from intentd.agents.claude_code.session_files import status_of
 from intentd.agents.window import processes
 from intentd.agents.window.callback import identifier
@@ -19,7 +19,7 @@ _SEND_SECONDS = 5
 
 class ClaudeCodeLink(WindowLink):
     def __init__(self, pid: int, inbox: str | None) -> None:
-        super().__init__(CLIENT, pid)
+        super().__init__(CLIENT.name, pid)
         self._inbox = inbox
 
     def call_id(self, meta: Mapping[str, Any]) -> str:
@@ -60,4 +60,4 @@ def find_links() -> WindowLinks:
         return SingleLink(ClaudeCodeLink(int(owner), inbox))
     if "CLAUDE_CODE_SESSION_ID" in os.environ and str(os.getppid()) != os.environ.get("CLAUDE_PID"):
         return SingleLink(ClaudeCodeLink(os.getppid(), None))
-    return standalone(CLIENT)
+    return standalone(CLIENT.name)

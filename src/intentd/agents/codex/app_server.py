@@ -5,7 +5,7 @@ import json
 import os
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -26,8 +26,8 @@ class AppServerError(OSError):
     """It is not there, did not answer, or refused."""
 
 
-def codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+def codex_home(environment: Mapping[str, str] = os.environ) -> Path:
+    return Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
 
 
 class AppServer:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from intentd.agents.window import answers
+from intentd.agents.codex import CLIENT
+from intentd.agents.window import callback
 from intentd.agents.window.callback import identifier, text
 from intentd.agents.window.checkout import patched_paths
 from intentd.agents.window.records import Session, Window, key_of
@@ -20,7 +21,7 @@ def answer(event: Event) -> Event | None:
     name, thread_id = text(event, "hook_event_name"), identifier(event, "session_id")
     if not thread_id:
         return None
-    key, subagent = key_of("codex", thread_id), bool(event.get("agent_id"))
+    key, subagent = key_of(CLIENT.name, thread_id), bool(event.get("agent_id"))
     session = Session.load(key)
     window = Window.load(session.window) if session else None
     is_new = window is None or window.session != thread_id
@@ -37,23 +38,23 @@ def answer(event: Event) -> Event | None:
     if name == "UserPromptSubmit" and subagent:
         _note_subagent(event, key)
     if name == "PostToolUse":
-        return answers.add_context(name, turn.finish_tool(subagent=aside))
+        return callback.add_context(name, turn.finish_tool(subagent=aside))
     if name == "PreToolUse" and text(event, "tool_name") == "apply_patch":
         paths = patched_paths(text(event, "tool_input", "command"))
-        return answers.hold_edit(turn.plan_edit(paths, text(event, "cwd")))
+        return callback.hold_edit(turn.plan_edit(paths, text(event, "cwd")))
     if name == "PermissionRequest":
-        return answers.decide(_ask(turn, event))
+        return callback.decide(_ask(turn, event))
     if name == "Stop" and not subagent:
         _report_usage(turn, event, key)
     if aside:
         return None
     if name == "SessionStart":
         is_empty = text(event, "source") in ("startup", "clear")
-        return answers.add_context(name, turn.begin_session(is_empty=is_empty))
+        return callback.add_context(name, turn.begin_session(is_empty=is_empty))
     if name == "UserPromptSubmit":
-        return answers.add_context(name, turn.start(text(event, "prompt")))
+        return callback.add_context(name, turn.start(text(event, "prompt")))
     if name == "Stop":
-        return answers.extend_turn(_end(turn))
+        return callback.extend_turn(_end(turn))
     # The daemon says this a minute late, when the agent may be at work in another window.
     if name == "SessionEnd" and not window.port:
         turn.end_session()
@@ -74,7 +75,7 @@ def _end(turn: Turn) -> str | None:
 def _register(event: Event) -> Window | None:
     import time
 
-    from intentd.agents.codex.host import CLIENT, find_host, window_of
+    from intentd.agents.codex.host import find_host, window_of
     from intentd.agents.codex.transcript import counter, origin_of
     from intentd.agents.window import context, identifying, usage
 
@@ -97,7 +98,7 @@ def _register(event: Event) -> Window | None:
     window.turn_began = time.time()  # Codex starts a session only as part of a turn
     window = identifying.register(window)
     transcript, is_fork = text(event, "transcript_path"), text(event, "source") == "fork"
-    usage.skip_history(key_of(CLIENT, thread_id), counter(transcript))
+    usage.skip_history(key_of(CLIENT.name, thread_id), counter(transcript))
     if not context.is_traced(window):
         context.note_origin(window, origin_of(transcript) or context.UNKNOWN_ORIGIN * is_fork)
     return window

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import intentd
+from intentd.agent_shell import SERVER
 from intentd.agents.config import client_config, entries, files, programs
 from intentd.agents.config.client_config import (
     ClientConfig,
@@ -26,7 +28,6 @@ from intentd.agents.config.dialect import (
     withheld,
 )
 from intentd.agents.config.document import (
-    SERVER,
     TOML_SERVERS,
     Document,
     Entry,
@@ -52,8 +53,6 @@ TRUST_FOLDER = "Trust this folder when Codex asks."
 
 
 class CodexConfig(ClientConfig):
-    name, title, program, tested_version = "codex", "Codex", "codex", "0.177.3"
-
     @property
     def user_folder(self) -> Path:
         return folder_from("CODEX_HOME") or Path.home() / ".codex"
@@ -73,8 +72,8 @@ class CodexConfig(ClientConfig):
             "env_vars": list(ENV_VARS),
             "default_tools_approval_mode": "approve",
         }
-        entries.put_server(servers, TOML_SERVERS, launcher, self.name, defaults)
-        wanted = entries.wanted_callbacks(self.name, launcher)
+        entries.put_server(servers, TOML_SERVERS, launcher, self.client.name, defaults)
+        wanted = entries.wanted_callbacks(self.client, launcher)
         entries.put_callbacks(callbacks, wanted, keep_positions=True)
         return [servers.change(), callbacks.change()]
 
@@ -88,6 +87,13 @@ class CodexConfig(ClientConfig):
     def registered(self) -> Registered | None:
         servers, callbacks = self._open()
         return registered_in(servers, TOML_SERVERS, callbacks)
+
+    def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:
+        # SessionStart would look for a Codex among the parents, and might find a real one.
+        return {"hook_event_name": "PostToolUse", "session_id": "doctor"}, {}
+
+    def reported_findings(self, folder: Path) -> Iterator[Finding]:
+        yield _check_trust(self, folder)
 
     def confirmations(self) -> list[str]:
         trust = f"{TRUST_CALLBACKS} Until then it skips them."
@@ -118,9 +124,10 @@ def _is_false(value: object) -> bool:
     return value is False
 
 
-def check_trust(config: CodexConfig, folder: Path) -> Finding:
+def _check_trust(config: CodexConfig, folder: Path) -> Finding:
+    """Ask Codex itself whether it would run our callbacks."""
     try:
-        with programs.started([config.program, "app-server"], folder) as codex:
+        with programs.started([config.client.program, "app-server"], folder) as codex:
             codex.call("initialize", clientInfo={"name": "intentd", "version": intentd.__version__})
             codex.send({"method": "initialized"})
             listing = codex.call("hooks/list", cwds=[str(folder)])["data"][0]
@@ -278,3 +285,6 @@ class CodexDialect(Dialect):
     def starting(self, words: list[str], env: dict[str, str]) -> Entry:
         entry = {"command": words[0], "args": words[1:], "env_vars": list(ENV_VARS)}
         return entry | ({"env": env} if env else {})
+
+
+CONFIG, DIALECT = CodexConfig, CodexDialect

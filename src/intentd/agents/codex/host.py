@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from intentd.agents.codex import CLIENT
 from intentd.agents.window import identifying, processes
 from intentd.agents.window.records import Window
 
 if TYPE_CHECKING:
     from intentd.agents.codex.app_server import AppServer
 
-CLIENT = "codex"
 
 _HEADLESS = {"exec", "e", "review", "mcp", "mcp-server", "exec-server"}
 # Between Codex and what it starts there may be a shell or a launcher, but not a whole session.
@@ -37,7 +37,7 @@ def window_of(host: Host, thread_id: str, folder: str, app: "AppServer | None") 
     identifier = f"{host.pid}-{port or thread_id}" if host.is_daemon else host.pid
     attended = bool(port) if host.is_daemon else not host.is_headless
     window = identifying.describe(
-        CLIENT, identifier, host.pid, session=thread_id, folder=folder, attended=attended
+        CLIENT.name, identifier, host.pid, session=thread_id, folder=folder, attended=attended
     )
     window.port = port
     return window

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from intentd.agents.codex import new_windows
+from intentd.agents.codex import CLIENT, new_windows
 from intentd.agents.codex.app_server import AppServer, AppServerError
 from intentd.agents.codex.approvals import Approvals
-from intentd.agents.codex.host import CLIENT, Host, find_host, window_of
+from intentd.agents.codex.host import Host, find_host, window_of
 from intentd.agents.window import context, identifying, processes
 from intentd.agents.window.callback import identifier
 from intentd.agents.window.link import SingleLink, WakeFailed, WindowLink, WindowLinks
@@ -49,14 +49,14 @@ class ProcessLink(_CodexLink):
     """`codex exec`, or a window that runs without the daemon."""
 
     def __init__(self, host: Host) -> None:
-        super().__init__(CLIENT, host.pid)
+        super().__init__(CLIENT.name, host.pid)
         self._host = host
 
     def can_wake(self, window: Window) -> bool:
         return window.attended and bool(window.session)
 
     def wake(self, window: Window, notice: str) -> None:
-        program = processes.program(self.pid, "codex")
+        program = processes.program(self.pid, CLIENT.program)
         command = [program, "queue", "--thread", window.session, "--message", notice]
         try:
             subprocess.run(
@@ -77,7 +77,7 @@ class ThreadLink(_CodexLink):
     """One of the daemon's threads. It leads to a window while that window shows the thread."""
 
     def __init__(self, host: Host, thread_id: str) -> None:
-        super().__init__(CLIENT, host.pid)
+        super().__init__(CLIENT.name, host.pid)
         self._host, self._thread_id = host, thread_id
         self._lock = threading.Lock()
         self._is_watched = False
@@ -122,7 +122,7 @@ class ThreadLink(_CodexLink):
         return self._idle_since
 
     def _recorded(self) -> Window | None:
-        session = Session.load(key_of(CLIENT, self._thread_id))
+        session = Session.load(key_of(CLIENT.name, self._thread_id))
         window = Window.load(session.window) if session else None
         is_here = window and (window.pid, window.started) == (self.pid, self._started)
         return window if is_here else None

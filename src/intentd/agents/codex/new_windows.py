@@ -9,10 +9,11 @@ import time
 import zlib
 from contextlib import suppress
 
+from intentd.agent_shell import SERVER
 from intentd.agents.codex.app_server import AppServer, AppServerError, codex_home
 from intentd.agents.window import processes
 from intentd.agents.window.records import Lock, home_folder
-from intentd.agents.wiring import INTRODUCTION, SERVER_NAME
+from intentd.agents.wiring import INTRODUCTION
 
 _CONNECT_TRIES = 20
 _RETRY_SECONDS = 0.5
@@ -35,7 +36,7 @@ def _introduce(app: AppServer, thread_id: str) -> None:
     with suppress(AppServerError):  # such as in a project where intentd is not installed
         thread = app.thread(thread_id)
         if thread.get("threadSource") == "user" and not thread.get("ephemeral"):
-            call = {"server": SERVER_NAME, "tool": INTRODUCTION, "arguments": {}}
+            call = {"server": SERVER, "tool": INTRODUCTION, "arguments": {}}
             app.call("mcpServer/tool/call", threadId=thread_id, **call)
 
 

@@ -1,21 +1,25 @@
 """What `install` and `doctor` need from a client's config, for the user or for one project."""
 
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from intentd import checkouts
+from intentd.agent_shell import CLIENT_NAMES, AgentClient, all_clients
 from intentd.agents.config import entries
 from intentd.agents.config.document import Document, InstallRecord
 from intentd.agents.config.files import Change
 from intentd.agents.config.launcher import Launcher
+from intentd.client import ClientError
 from intentd.client.project import worktree_of
+from intentd.protocol.names import fold, nearest
 
 
 class Finding(Struct):
@@ -43,13 +47,10 @@ class Registered(NamedTuple):
 
 
 class ClientConfig(ABC):
-    name: ClassVar[str]
-    title: ClassVar[str]
-    program: ClassVar[str]
-    tested_version: ClassVar[str]
+    """One client's config files: those of `project`, or the user's if there is none."""
 
-    def __init__(self, project: Path | None = None) -> None:
-        self.project = project
+    def __init__(self, client: AgentClient, project: Path | None = None) -> None:
+        self.client, self.project = client, project
 
     @property
     @abstractmethod
@@ -58,14 +59,14 @@ class ClientConfig(ABC):
     @property
     def key(self) -> str:
         """What the record of installs calls it."""
-        return f"{self.name} in {self.project or self.user_folder}"
+        return f"{self.client.name} in {self.project or self.user_folder}"
 
     def is_present(self) -> bool:
         """An editor's extension has the folder, though no program on the PATH."""
-        return bool(shutil.which(self.program)) or self.user_folder.is_dir()
+        return bool(shutil.which(self.client.program)) or self.user_folder.is_dir()
 
     def command_line(self, verb: str) -> str:
-        return f"`intentd {verb} {self.name}{' --project' * bool(self.project)}`"
+        return f"`intentd {verb} {self.client.name}{' --project' * bool(self.project)}`"
 
     @abstractmethod
     def additions(self, launcher: Launcher, record: InstallRecord) -> list[Change | None]: ...
@@ -81,6 +82,18 @@ class ClientConfig(ABC):
     def obstacles(self, folder: Path) -> Iterator[Obstacle]:
         """For a window that is opened in the project `folder`."""
 
+    @abstractmethod
+    def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:
+        """An event and its variables, which `doctor` sends as if its process were the client."""
+
+    def reported_findings(self, folder: Path) -> Iterator[Finding]:
+        """What the client's own program says of our entries. Only `doctor` asks."""
+        yield from ()
+
+    def reported_obstacles(self, folder: Path) -> Iterator[Obstacle]:
+        """The obstacles that only the client's own program can name. Only `doctor` asks."""
+        yield from ()
+
     def excluding_client(self) -> AbstractContextManager[None]:
         """Keep the client from writing its files meanwhile, if it has a way to be told."""
         return nullcontext()
@@ -90,7 +103,33 @@ class ClientConfig(ABC):
         return [self.restart_advice()]
 
     def restart_advice(self) -> str:
-        return f"Restart the {self.title} windows that are open."
+        return f"Restart the {self.client.title} windows that are open."
+
+
+def config_of(client: AgentClient, project: Path | None = None) -> ClientConfig:
+    config: ClientConfig = client.part("config").CONFIG(client, project)
+    return config
+
+
+def configs_of(named: Sequence[AgentClient], *, project: bool) -> list[ClientConfig]:
+    """Those of the `named` clients, or of all, for the user or for the current project."""
+    folder = project_folder() if project else None
+    if project and folder is None:
+        raise ClientError("This is your home folder. Go to a project, or leave out --project.")
+    return [config_of(client, folder) for client in named or all_clients()]
+
+
+def client_meant(typed: str) -> AgentClient:
+    """A name as people type it: in any case, with any separators, or as the program's name."""
+    letters = re.sub(r"[\W_]", "", fold(typed)).removesuffix("cli")
+    for client in all_clients():
+        if letters in (client.program, client.name.replace("-", "")):
+            return client
+    near = nearest(letters, CLIENT_NAMES)
+    raise ValueError(
+        f"{typed!r} is not one of {', '.join(CLIENT_NAMES)}. "
+        + (f"Did you mean {near}?" if near else "Give any other MCP client `intentd mcp`.")
+    )
 
 
 def registered_in(servers: Document, table: str, callbacks: Document) -> Registered | None:

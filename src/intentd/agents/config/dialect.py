@@ -20,7 +20,7 @@ OAUTH = "it signs in with OAuth, which the gateway cannot do"
 HEADERS_COMMAND = "a command makes its headers"
 DISABLED = "it is disabled"
 
-# Claude Code's limit for a call whose entry has none. OpenCode has no such limit at all.
+# The limit for a call on which the client itself would wait all but for ever.
 UNHURRIED_SECONDS = 100_000.0
 ELICITATION: dict[str, Any] = {"elicitation": {"form": {}, "url": {}}}
 PROXY = re.compile(r"(HTTPS?|ALL)_PROXY", re.IGNORECASE)
@@ -52,7 +52,7 @@ class Dialect(ABC):
     inherits_environment: ClassVar[bool] = True
 
     def __init__(self, config: ClientConfig, *, is_named: bool = False) -> None:
-        self.config, self.is_named = config, is_named
+        self.config, self.client, self.is_named = config, config.client, is_named
 
     def open(self, path: Path) -> ServerFile:
         return ServerFile(path)
@@ -112,6 +112,10 @@ class Dialect(ABC):
     def variables(self, *, is_strict: bool) -> Variables:
         return Variables({}, is_strict=is_strict)
 
+    def telling_variables(self, launch: Launch) -> dict[str, str]:
+        """The inherited variables that can change what the server does."""
+        return {name: value for name, value in launch.inherited.items() if name not in launch.env}
+
     def launch(self, server: Server, variables: Variables) -> Launch:
         launch = self._launch(server, variables)
         known = (*self.launch_keys, *self.copied_keys, *self.client_keys)
@@ -126,7 +130,7 @@ class Dialect(ABC):
         """Raises `Stays` if the client's settings would treat the command `gate` differently."""
         for path, entry in self._namesakes(server):
             if entry.keys() & {*self.launch_keys, *self.copied_keys}:
-                raise Stays(f"{self.config.title} merges its entry with the one in {path}")
+                raise Stays(f"{self.client.title} merges its entry with the one in {path}")
 
     def _namesakes(self, server: Server) -> Iterator[tuple[Path, Entry]]:
         for path, file, keys in self._merged:
@@ -169,8 +173,15 @@ class Dialect(ABC):
         """An entry for this command line."""
 
 
+def dialect_of(config: ClientConfig, *, is_named: bool = False) -> Dialect:
+    dialect: Dialect = config.client.part("config").DIALECT(config, is_named=is_named)
+    return dialect
+
+
 def withheld(config: ClientConfig, name: str) -> Stays:
-    return Withheld(f"it names the variable {name}, which {config.title} may withhold from it")
+    return Withheld(
+        f"it names the variable {name}, which {config.client.title} may withhold from it"
+    )
 
 
 def refuse_keys(entry: Entry, **reasons: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from intentd.agents import wiring
+from intentd.agent_shell import SERVER
 from intentd.agents.config import files
 from intentd.agents.config.files import Change, LeftAlone
 from intentd.install import json_text, toml_text
@@ -24,7 +24,6 @@ class InstallRecord(msgspec.Struct):
     found_empty: dict[str, set[tuple[str, ...]]] = {}
 
 
-SERVER = wiring.SERVER_NAME
 TOML_SERVERS = "mcp_servers"
 
 Keys = tuple[str, ...]

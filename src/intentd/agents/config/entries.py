@@ -6,9 +6,9 @@ Under `hooks`, each event has a list of groups, and each group has a matcher and
 from collections.abc import Mapping
 from typing import Any
 
-from intentd.agents import wiring
+from intentd.agent_shell import SERVER, AgentClient
 from intentd.agents.config import launcher as config_launcher
-from intentd.agents.config.document import SERVER, Document
+from intentd.agents.config.document import Document
 from intentd.agents.config.files import LeftAlone
 from intentd.agents.config.launcher import HOME_VARIABLE, Launcher
 
@@ -86,10 +86,10 @@ _VACANT: Group = {"hooks": []}
 _FREE = object()
 
 
-def wanted_callbacks(client: str, launcher: Launcher) -> dict[str, list[Group]]:
-    line = launcher.shell_line("callback", client)
+def wanted_callbacks(client: AgentClient, launcher: Launcher) -> dict[str, list[Group]]:
+    line = launcher.shell_line("callback", client.name)
     wanted: dict[str, list[Group]] = {}
-    for event, matcher, timeout_seconds in wiring.CALLBACKS[client]:
+    for event, matcher, timeout_seconds in client.callbacks:
         handler = {"type": "command", "command": line, "timeout": timeout_seconds}
         group = {"matcher": matcher} if matcher else {}
         wanted.setdefault(event, []).append({**group, "hooks": [handler]})

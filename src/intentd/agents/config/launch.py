@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
+from intentd.agent_shell import all_clients
 from intentd.protocol.intents import YEAR_SECONDS
 
 LIMITS = ("start_seconds", "quiet_seconds", "call_seconds")
@@ -22,13 +23,11 @@ _NOT_KEPT = re.compile(
     r"HOME|LOGNAME|USER|SHELL|TMPDIR|_|PWD|OLDPWD|SHLVL|PS\d|LS_COLORS|LINES|COLUMNS|STY|WINDOWID|"
     r"COLORTERM|TERM(_\w+)?|TMUX\w*|GPG_TTY|SSH_(TTY|CLIENT|CONNECTION)|"
     r"(ITERM|KITTY|WEZTERM|VSCODE|XDG_SESSION|DIRENV|INTENTD)_\w+|"
-    r"CLAUDECODE|CLAUDE_PROJECT_DIR|CODEX_THREAD_ID|OPENCODE(_PID)?|(AI_)?AGENT"
+    r"(AI_)?AGENT|"
+    + "|".join(name for client in all_clients() for name in client.unsaved_variables)
 )
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASS|PWD|AUTH|CRED|KEY|COOKIE|SESSION|DSN|PIN|PAT\b", re.I)
 _SECRET = re.compile(r"://\S*[@?]|[\w+=-]{16}|password=", re.I)
-_STEERING = re.compile(
-    r"(ANTHROPIC|BASH|MAX|DISABLE|ENABLE|USE_BUILTIN)_\w+|API_TIMEOUT_MS|MCP_(TOOL_)?TIMEOUT"
-)
 
 
 class Stays(Exception):
@@ -81,12 +80,6 @@ class Launch(msgspec.Struct):
     def stored_env(self) -> dict[str, str]:
         borrowed = self.borrowed_env
         return {name: value for name, value in self.whole_env.items() if name not in borrowed}
-
-    @property
-    def telling_variables(self) -> dict[str, str]:
-        """What it inherits, less what the entry overrides and what only steers Claude Code."""
-        passed_on = self.inherited.items()
-        return {k: v for k, v in passed_on if k not in self.env and not _STEERING.fullmatch(k)}
 
     def allows(self, tool: str) -> bool:
         is_denied = any(fnmatchcase(tool, pattern) for pattern in self.denied_tools)

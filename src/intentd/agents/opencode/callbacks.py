@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from intentd.agents.opencode import CLIENT
 from intentd.agents.window import context
 from intentd.agents.window.callback import identifier, text
 from intentd.agents.window.checkout import patched_paths
@@ -13,12 +14,10 @@ if TYPE_CHECKING:
     from intentd.agents.window.callback import Event
     from intentd.agents.window.records import Ledger
 
-CLIENT = "opencode"
-
 
 def answer(event: Event) -> Event | None:
     name, window_id = text(event, "event"), identifier(event, "window")
-    window = Window.load(key_of(CLIENT, window_id))
+    window = Window.load(key_of(CLIENT.name, window_id))
     is_new = window is None or window.session != identifier(event, "session")
     if window_id and is_new and name in ("opened", "turn_started"):
         window = _register(event, in_turn=name == "turn_started")
@@ -62,7 +61,7 @@ def _register(event: Event, *, in_turn: bool) -> Window | None:
     if type(event.get("pid")) is not int:
         return None
     window = identifying.describe(
-        CLIENT,
+        CLIENT.name,
         text(event, "window"),
         event["pid"],
         session=identifier(event, "session"),
@@ -100,4 +99,4 @@ def _report_usage(turn: Turn, event: Event) -> None:
         counts = [fresh, total("output") + total("reasoning"), total("cache", "read")]
         return text(replies[-1], "id"), counts
 
-    usage.report(turn.token, key_of(CLIENT, turn.window.session), count)
+    usage.report(turn.token, key_of(CLIENT.name, turn.window.session), count)

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from intentd import checkouts
-from intentd.agents import wiring
+from intentd.agent_shell import SERVER
 from intentd.agents.config import client_config, files, launcher, programs
 from intentd.agents.config.client_config import ClientConfig, Obstacle, Registered, folder_from
 from intentd.agents.config.dialect import OAUTH, UNHURRIED_SECONDS, Dialect, Server, refuse_keys
 from intentd.agents.config.document import (
-    SERVER,
     Entry,
     InstallRecord,
     Keys,
@@ -43,8 +42,6 @@ _SETTINGS_LINE = re.compile(rb"^const INSTALLED = (\{.*\})", re.MULTILINE)
 
 
 class OpenCodeConfig(ClientConfig):
-    name, title, program, tested_version = "opencode", "OpenCode", "opencode", "1.19.5"
-
     @property
     def user_folder(self) -> Path:
         return (folder_from("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
@@ -52,7 +49,7 @@ class OpenCodeConfig(ClientConfig):
     @property
     def plugin_file(self) -> Path:
         folder = self.project / ".opencode" if self.project else self.user_folder
-        return folder / "plugins" / f"{wiring.SERVER_NAME}.js"
+        return folder / "plugins" / f"{SERVER}.js"
 
     def additions(self, launcher: Launcher, record: InstallRecord) -> list[Change | None]:
         record.sites.add(self.key)
@@ -72,11 +69,41 @@ class OpenCodeConfig(ClientConfig):
 
     def registered(self) -> Registered | None:
         command = _command_in(files.read(self.plugin_file))
-        return Registered([command], ["--client", self.name]) if command else None
+        return Registered([command], ["--client", self.client.name]) if command else None
 
     def obstacles(self, folder: Path) -> Iterator[Obstacle]:
         if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
             yield Obstacle("OPENCODE_PURE is set, so no plugin loads", "Unset it.")
+
+    def reported_obstacles(self, folder: Path) -> Iterator[Obstacle]:
+        """OpenCode merges its settings from many files, so we ask it for the result."""
+        command = [self.client.program, "debug", "config", "--pure"]  # so that no plugin runs
+        try:
+            with programs.started(command, folder) as opencode:
+                config = programs.as_object(opencode.output())
+        except Misbehaved:
+            # Its own words are left out, since they can quote a line of the user's settings.
+            yield Obstacle(
+                "OpenCode cannot read its settings", "Run `opencode debug config` for why."
+            )
+            return
+        own = config.get("mcp", {}).get(SERVER, {})
+        if own.get("enabled") is False:
+            yield Obstacle(
+                f"mcp.{SERVER}.enabled is false in opencode.json", "Remove that setting."
+            )
+        elif "url" in own or "mcp" not in own.get("command", ["mcp"]):
+            yield Obstacle(
+                f"another server called {SERVER} in opencode.json hides ours", "Rename it."
+            )
+        if (action := _action(config.get("permission", {}))) in ("ask", "deny"):
+            yield Obstacle(
+                f'the permission for our tools is "{action}" in opencode.json',
+                f'Add "{SERVER}_*": "allow" at the end of `permission`.',
+            )
+
+    def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:
+        return {"event": "opened", "window": "doctor", "pid": os.getpid()}, {}
 
 
 def _command_in(plugin: bytes | None) -> tuple[str, ...] | None:
@@ -90,27 +117,6 @@ def _command_in(plugin: bytes | None) -> tuple[str, ...] | None:
 
 
 _A_TOOL = f"{SERVER}_inbox"
-
-
-def reported_obstacles(folder: Path) -> Iterator[Obstacle]:
-    try:
-        # --pure, so that no plugin runs.
-        with programs.started(["opencode", "debug", "config", "--pure"], folder) as opencode:
-            config = programs.as_object(opencode.output())
-    except Misbehaved:
-        # Its own words are left out, since they can quote a line of the user's settings.
-        yield Obstacle("OpenCode cannot read its settings", "Run `opencode debug config` for why.")
-        return
-    own = config.get("mcp", {}).get(SERVER, {})
-    if own.get("enabled") is False:
-        yield Obstacle(f"mcp.{SERVER}.enabled is false in opencode.json", "Remove that setting.")
-    elif "url" in own or "mcp" not in own.get("command", ["mcp"]):
-        yield Obstacle(f"another server called {SERVER} in opencode.json hides ours", "Rename it.")
-    if (action := _action(config.get("permission", {}))) in ("ask", "deny"):
-        yield Obstacle(
-            f'the permission for our tools is "{action}" in opencode.json',
-            f'Add "{SERVER}_*": "allow" at the end of `permission`.',
-        )
 
 
 def _action(rules: Any) -> Any:
@@ -206,3 +212,6 @@ class OpenCodeDialect(Dialect):
 
 def _config_files(*folders: Path) -> list[Path]:
     return [folder / f"opencode.{kind}" for folder in folders for kind in ("json", "jsonc")]
+
+
+CONFIG, DIALECT = OpenCodeConfig, OpenCodeDialect

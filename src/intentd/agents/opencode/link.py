@@ -5,7 +5,7 @@ import socket
 from collections.abc import Mapping
 from typing import Any
 
-from intentd.agents.opencode.callbacks import CLIENT
+from intentd.agents.opencode import CLIENT
 from intentd.agents.window import processes
 from intentd.agents.window.link import SingleLink, WakeFailed, WindowLink, WindowLinks, standalone
 from intentd.agents.window.records import Window
@@ -37,5 +37,5 @@ def find_links() -> WindowLinks:
     identifier = os.environ.get("INTENTD_OPENCODE_BRIDGE", "")
     owner = identifier.partition("-")[0]
     if owner.isdecimal() and int(owner) in processes.ancestors():
-        return SingleLink(OpenCodeLink(CLIENT, int(owner), identifier))
-    return standalone(CLIENT)
+        return SingleLink(OpenCodeLink(CLIENT.name, int(owner), identifier))
+    return standalone(CLIENT.name)

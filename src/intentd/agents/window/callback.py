@@ -6,15 +6,17 @@ import json
 import os
 import sys
 
+from intentd.agent_shell import client_named
 from intentd.agents.window.records import create, is_key, place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from intentd.agents.window.relay import Answer
+
     Event = dict[str, Any]
 
-CLIENTS = ("claude-code", "codex", "opencode")
 FAULT_FILE = "callback-error.txt"
 
 _LONGEST_ID = 128
@@ -27,20 +29,11 @@ def run(client: str) -> None:
     except (ValueError, RecursionError, OSError, AttributeError):
         return
     try:
-        if isinstance(event, dict) and (answer := _answer(client, event)):
+        callbacks = client_named(client).part("callbacks")
+        if isinstance(event, dict) and (answer := callbacks.answer(event)):
             os.write(1, json.dumps(answer).encode() + b"\n")
     except Exception:
         keep_traceback()
-
-
-def _answer(client: str, event: Event) -> Event | None:
-    if client == "claude-code":
-        from intentd.agents.claude_code.callbacks import answer
-    elif client == "codex":
-        from intentd.agents.codex.callbacks import answer
-    else:
-        from intentd.agents.opencode.callbacks import answer
-    return answer(event)
 
 
 def keep_traceback() -> None:
@@ -63,3 +56,30 @@ def identifier(event: Event, name: str) -> str:
     """An id becomes part of a file's name, so one that cannot counts as none."""
     found = text(event, name)
     return found if is_key(found) and len(found) <= _LONGEST_ID else ""
+
+
+def _for(event_name: str, **fields: object) -> Event:
+    """This and the functions below give answers to clients that call back through `hooks`."""
+    return {"hookSpecificOutput": {"hookEventName": event_name, **fields}}
+
+
+def add_context(event_name: str, context: str | None) -> Event | None:
+    return _for(event_name, additionalContext=context) if context else None
+
+
+def hold_edit(warning: str | None) -> Event | None:
+    """A warning that let the edit through would be read only after the edit."""
+    if not warning:
+        return None
+    return _for("PreToolUse", permissionDecision="deny", permissionDecisionReason=warning)
+
+
+def extend_turn(notice: str | None) -> Event | None:
+    return {"decision": "block", "reason": notice} if notice else None
+
+
+def decide(answer: Answer | None) -> Event | None:
+    if answer is None:
+        return None
+    refusal = {"behavior": "deny", "message": answer.reason}
+    return _for("PermissionRequest", decision={"behavior": "allow"} if answer.allowed else refusal)

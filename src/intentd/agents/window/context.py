@@ -10,6 +10,7 @@ from __future__ import annotations
 import time
 
 from intentd import checkouts
+from intentd.agent_shell import client_named
 from intentd.agents.window import request
 from intentd.agents.window.records import (
     CONTEXT_CLEARED,
@@ -44,7 +45,7 @@ def is_traced(window: Window) -> bool:
 def note_origin(window: Window, origin: str, *, transcript: str = "") -> None:
     """Record which session this one was forked from, if any.
 
-    `transcript` is for a fork of Claude Code's, which names its origin only once that is written.
+    `transcript` is for a fork whose origin will be known only once that file is written.
     """
     origins = [key_of(window.client, origin)] if origin else []
     with Lock("context"):
@@ -62,7 +63,7 @@ def settle(window: Window, token: str, *, is_acting: bool) -> None:
     if not window.owed_context:
         return
     if is_acting:
-        _await_origin(window.session_key)
+        _await_origin(window)
     with Lock("context"):
         now = Window.load(window.key)
         if now and now.owed_context:
@@ -110,7 +111,7 @@ def _name_of(agent_key: str) -> str:
 
 def _tell_inherited(window: Window, token: str) -> bool:
     """False if there may be more to tell, once the session's origin is known."""
-    session = _traced(window.session_key)
+    session = _traced(window.client, window.session_key)
     if session is None:
         return True
     sources = _sources(session, window) - {(_name_of(window.agent), False)}
@@ -137,7 +138,8 @@ def _sources(own: Session, window: Window) -> set[tuple[str, bool]]:
         is_lost = session is not own and session.transcript and not session.origins
         if is_lost or key_of(window.client, UNKNOWN_ORIGIN) in session.origins:
             found |= {(name, True) for name in _neighbours(window)}
-        waiting += filter(None, (_traced(key) for key in session.origins if key not in seen))
+        unseen = (key for key in session.origins if key not in seen)
+        waiting += filter(None, (_traced(window.client, key) for key in unseen))
         seen.update(session.origins)
     return found
 
@@ -157,22 +159,21 @@ def _neighbours(window: Window) -> list[str]:
     ]
 
 
-def _traced(key: str) -> Session | None:
+def _traced(client_name: str, key: str) -> Session | None:
     """The session, with its origin filled in if its transcript has come to name one."""
     session = Session.load(key)
     if session and session.transcript:
-        from intentd.agents.claude_code.session_files import origin_of
-
-        if origin := origin_of(session.transcript):
-            return Session.change(key, origins=[key_of("claude-code", origin)], transcript="")
+        client = client_named(client_name)
+        if origin := client.fork_origin(session.transcript):
+            return Session.change(key, origins=[key_of(client.name, origin)], transcript="")
     return session
 
 
-def _await_origin(key: str) -> None:
+def _await_origin(window: Window) -> None:
     """The transcript is written a moment after the first prompt, or with some options never."""
     deadline = time.monotonic() + _TRANSCRIPT_SECONDS
-    while (session := _traced(key)) and session.transcript:
+    while (session := _traced(window.client, window.session_key)) and session.transcript:
         if time.monotonic() > deadline:
-            origins = session.origins or [key_of("claude-code", UNKNOWN_ORIGIN)]
-            Session.change(key, origins=origins, transcript="")
+            origins = session.origins or [key_of(window.client, UNKNOWN_ORIGIN)]
+            Session.change(session.key, origins=origins, transcript="")
         time.sleep(0.05)

@@ -4,6 +4,7 @@ import os
 import socket
 from pathlib import Path
 
+from intentd.agent_shell import all_clients, client_named
 from intentd.agents.window import processes, pruning
 from intentd.agents.window.records import (
     CONTEXT_RESTORED,
@@ -17,7 +18,7 @@ from intentd.agents.window.records import (
 
 _MOST_OTHER_AGENTS = 50
 # Where a client keeps its sessions and finds its tools. Keys and other secrets are never recorded.
-_PLACES = ("PATH", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+_PLACES = ("PATH", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
 
 
 def describe(
@@ -106,8 +107,9 @@ def _note_last_window(agent: Agent, window: Window) -> None:
     if window.attended:
         agent.folder = window.folder
         agent.session = window.session or agent.session
-        agent.program = processes.program(window.pid, window.client.removesuffix("-code"))
-        agent.environment = {name: os.environ[name] for name in _PLACES if name in os.environ}
+        agent.program = processes.program(window.pid, client_named(window.client).program)
+        names = (*_PLACES, *filter(None, (each.folder_variable for each in all_clients())))
+        agent.environment = {name: os.environ[name] for name in names if name in os.environ}
     agent.save()
 
 

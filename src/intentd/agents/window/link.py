@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from intentd.agent_shell import CLIENT_NAMES, client_named
 from intentd.agents.window import identifying, processes
 from intentd.agents.window.records import Window, key_of
 
@@ -104,14 +105,8 @@ def standalone(client: str) -> SingleLink:
 
 
 def links_of(client: str) -> WindowLinks | None:
-    if os.name != "posix":
+    """None for a client whose windows intentd cannot tell apart."""
+    if os.name != "posix" or client not in CLIENT_NAMES:
         return None
-    if client == "claude-code":
-        from intentd.agents.claude_code.link import find_links
-    elif client == "codex":
-        from intentd.agents.codex.link import find_links
-    elif client == "opencode":
-        from intentd.agents.opencode.link import find_links
-    else:
-        return None
-    return find_links()
+    links: WindowLinks = client_named(client).part("link").find_links()
+    return links

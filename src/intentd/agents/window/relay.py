@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from intentd.agent_shell import PROMPT_SECONDS
 from intentd.agents.window import request
-from intentd.agents.wiring import PROMPT_SECONDS
 from intentd.protocol.prompts import TITLE_WIDTH, whole_title
 from intentd.text.quoting import one_line
 

@@ -11,59 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from intentd.agents.codex.app_server import AppServer, AppServerError
+from intentd.agent_shell import all_clients, client_named
 from intentd.agents.window import identifying, request
 from intentd.agents.window.records import Agent, Lock, Roll, Window, create, home_folder, place
-from intentd.agents.wiring import SERVER_NAME
 from intentd.process import tether
 
-# The broker may have been started from inside a window. These would make the run a part of it.
-_OF_A_WINDOW = (
-    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE"),
-    *("CLAUDE_CODE_SESSION_", "CLAUDE_CODE_MESSAGING_", "CLAUDE_CODE_CHILD_"),
-    *("CLAUDE_CODE_ENTRYPOINT", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX"),
-    "OPENCODE_PID",
-    *("INTENTD_OPENCODE_", "INTENTD_TOKEN", "INTENTD_DATABASE", "PGPASSWORD", "TMUX"),
-)
-# Codex gives a server about a second to start, and then begins the turn without its tools.
-_AWAIT_BRIDGE = ("--config", f"mcp_servers.{SERVER_NAME}.required=true")
-
-
-def _command(agent: Agent, notice: str) -> list[str]:
-    """No flag widens what the run may do: the user's own settings for headless runs decide."""
-    usual_name = agent.client.removesuffix("-code")
-    # An update may have removed the very file that the window ran.
-    program = (
-        shutil.which(agent.program)
-        or shutil.which(usual_name, path=agent.environment.get("PATH"))
-        or usual_name
-    )
-    arguments = {
-        "claude-code": ["--resume", agent.session, "--print"],
-        "codex": ["exec", "--skip-git-repo-check", *_AWAIT_BRIDGE, "resume", agent.session],
-        "opencode": ["run", "--session", agent.session],
-    }
-    return [program, *arguments[agent.client], notice]
-
-
-def _environment(agent: Agent) -> dict[str, str]:
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_OF_A_WINDOW)}
-    return inherited | agent.environment | {"INTENTD_HOME": home_folder(), "PWD": agent.folder}
-
-
-def _can_resume(agent: Agent) -> bool:
-    """Codex's daemon holds a thread for a minute after its window has closed."""
-    if not (agent.session and Path(agent.folder).is_dir()):
-        return False
-    if agent.client != "codex":
-        return True
-    try:
-        with AppServer(Path(agent.environment.get("CODEX_HOME") or Path.home() / ".codex")) as app:
-            return agent.session not in app.loaded_threads()
-    except AppServerError:
-        return True
-
-
+_NOT_INHERITED = ("INTENTD_TOKEN", "INTENTD_DATABASE", "PGPASSWORD", "TMUX")
 _LOOK_SECONDS = 2
 _MOST_AT_ONCE = 4
 _FIRST_BACK_OFF_SECONDS = 60
@@ -180,6 +133,30 @@ def _hand_back_notice(agent: Agent) -> None:
     request.signal(agent.token, "wake_failed")
     request.signal(agent.token, "session_ended")
     Agent.change(agent.key, is_resumed=False)
+
+
+def _command(agent: Agent, notice: str) -> list[str]:
+    client = client_named(agent.client)
+    # An update may have removed the very file that the window ran.
+    program = (
+        shutil.which(agent.program)
+        or shutil.which(client.program, path=agent.environment.get("PATH"))
+        or client.program
+    )
+    return [program, *client.resume_arguments(agent.session), notice]
+
+
+def _environment(agent: Agent) -> dict[str, str]:
+    """The broker may have been started from inside a window, which the run must not be part of."""
+    dropped = (*_NOT_INHERITED, *(name for each in all_clients() for name in each.window_prefixes))
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
+    return inherited | agent.environment | {"INTENTD_HOME": home_folder(), "PWD": agent.folder}
+
+
+def _can_resume(agent: Agent) -> bool:
+    if not (agent.session and Path(agent.folder).is_dir()):
+        return False
+    return not client_named(agent.client).holds_session(agent.session, agent.environment)
 
 
 def _log_of(agent: Agent) -> str:

@@ -1,21 +1,20 @@
 """Whether a command runs in the shell of an agent's window."""
 
 import os
-from pathlib import Path
 
-from intentd.agent_shell import agent_variable, has_clients
-from intentd.agents.window.callback import CLIENTS
+from intentd.agent_shell import CLIENT_NAMES, AgentClient, agent_variable, all_clients, has_clients
 from intentd.agents.window.records import Session, Window, home_folder, key_of
 
 
 def enclosing_window() -> Window | None:
     """A client started from another's shell inherits its variables, so the nearest one wins."""
-    found = [window for window in (_codex(), _claude_code(), _opencode()) if window]
+    clients = sorted(all_clients(), key=lambda client: not client.hides_ancestors)
+    found = [window for window in map(_window_of, clients) if window]
     if len(found) > 1:
         from intentd.agents.window.processes import ancestors
 
         by_pid = {window.pid: window for window in found}
-        # Codex's sandbox hides every ancestor, which is why it comes first.
+        # With no ancestor in sight, the nearest is a client that hides them, which comes first.
         return next((by_pid[pid] for pid in ancestors() if pid in by_pid), found[0])
     return found[0] if found else None
 
@@ -26,9 +25,9 @@ def sign_of_agent() -> str | None:
 
     if enclosing_window():
         return "it runs in an agent's window"
-    windows = (each for each in Window.every() if each.client in CLIENTS and each.session)
+    windows = (each for each in Window.every() if each.client in CLIENT_NAMES and each.session)
     clients = {each.pid for each in windows if processes.started(each.pid) == each.started}
-    if (variable := agent_variable()) and (clients or has_clients(Path(home_folder()))):
+    if (variable := agent_variable()) and (clients or has_clients(home_folder())):
         return f"{variable} is set"
     if clients and not clients.isdisjoint(processes.ancestors()):
         return "an agent's client started it"
@@ -36,33 +35,20 @@ def sign_of_agent() -> str | None:
 
 
 def may_be_subagent(window: Window) -> bool:
-    if window.client == "codex":
-        return os.environ.get("CODEX_THREAD_ID", "") not in ("", window.session)
-    if window.client == "opencode":
-        return bool(os.environ.get("INTENTD_OPENCODE_ASIDE"))
-    return bool(window.subagents)
+    own = (client for client in all_clients() if client.name == window.client)
+    return bool(window.subagents) or any(each.is_subagent_shell(window.session) for each in own)
+
+
+def _window_of(client: AgentClient) -> Window | None:
+    identifier = client.window_variable and os.environ.get(client.window_variable)
+    sessions = [os.environ.get(name, "") for name in client.session_variables]
+    window = Window.load(key_of(client.name, identifier)) if identifier else None
+    if window and (not sessions or window.session in sessions):
+        return window
+    return next(filter(None, (_by_session(client.name, each) for each in sessions)), None)
 
 
 def _by_session(client: str, session_id: str) -> Window | None:
     session = Session.load(key_of(client, session_id)) if session_id else None
     window = Window.load(session.window) if session else None
     return window if window and session and window.agent == session.agent else None
-
-
-def _codex() -> Window | None:
-    """A subagent has a thread of its own, in the session of the thread that a window shows."""
-    ids = (os.environ.get(name, "") for name in ("CODEX_THREAD_ID", "CODEX_SESSION_ID"))
-    return next(filter(None, (_by_session("codex", each) for each in ids)), None)
-
-
-def _claude_code() -> Window | None:
-    session_id, pid = os.environ.get("CLAUDE_CODE_SESSION_ID", ""), os.environ.get("CLAUDE_PID")
-    window = Window.load(key_of("claude-code", pid)) if pid else None
-    if window and window.session == session_id:
-        return window
-    return _by_session("claude-code", session_id)
-
-
-def _opencode() -> Window | None:
-    identifier = os.environ.get("INTENTD_OPENCODE_WINDOW")
-    return Window.load(key_of("opencode", identifier)) if identifier else None

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from intentd.agents.config import client_config
 from intentd.agents.config.client_config import ClientConfig, Finding
-from intentd.agents.config.dialect import Dialect, Server
+from intentd.agents.config.dialect import Dialect, Server, dialect_of
 from intentd.agents.config.files import LeftAlone
 from intentd.agents.config.launch import Launch, Stays, TryServer, Withheld
 from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.install.provider_import import records
 from intentd.install.provider_import.records import Move
-from intentd.install.sites import dialect_of
 from intentd.protocol.names import fold
 from intentd.text.quoting import one_line
 
@@ -108,7 +107,7 @@ class _Gate:
             entry=dialect.with_launch(self._server.entry, move.original)
         )
         variables = dialect.variables(is_strict=False)
-        gate = [*self._command, "gate", self._provider, "--client", dialect.config.name]
+        gate = [*self._command, "gate", self._provider, "--client", dialect.client.name]
         try:
             wanted = dialect.launch(original, variables)
             dialect.require_movable(original, saved.launch, gate)
@@ -119,15 +118,16 @@ class _Gate:
             raise _Broken(f"{reason}, but the gateway does not", fix) from None
         except Stays as reason:
             raise _Broken(str(reason), self._way_back) from None
+        telling = dialect.telling_variables(wanted)
         for name, value in variables.settings.items():
-            is_inherited = name in wanted.telling_variables and name not in saved.launch.borrowed
+            is_inherited = name in telling and name not in saved.launch.borrowed
             is_given = name in variables.used or is_inherited
             if is_given and not _holds(saved.launch, value):
                 raise _Broken(
-                    f"it lacks the {name} that {dialect.config.title}'s settings give", again
+                    f"it lacks the {name} that {dialect.client.title}'s settings give", again
                 )
         if saved.launch.cwd and "cwd" in move.original and not wanted.cwd:
-            raise _Broken(f"it runs in its `cwd`, which {dialect.config.title} passes over", again)
+            raise _Broken(f"it runs in its `cwd`, which {dialect.client.title} passes over", again)
         if records.limits_to_raise(self._home, saved, dialect, self._server):
             raise _Broken("the gateway gives up on it before its timeout", f"Run {self._import}.")
         return [name for name in variables.used if not _holds(saved.launch, variables.all[name])]

@@ -9,6 +9,7 @@ import filelock
 from msgspec import Struct
 
 from intentd.agents.config import files
+from intentd.agents.config.client_config import config_of
 from intentd.agents.config.dialect import Dialect, Server
 from intentd.agents.config.document import Entry, Splice
 from intentd.agents.config.files import ChangedMeanwhile, LeftAlone
@@ -57,8 +58,8 @@ def rewrite(
     undoing: Splice | None = None,
     before_writing: Callable[[Splice], None] = lambda _: None,
 ) -> None:
-    # At the user's level, since that is where Claude Code keeps a project's local servers too.
-    with type(dialect.config)().excluding_client():
+    # At the user's level, since a client may keep a project's servers in the user's file too.
+    with config_of(dialect.client).excluding_client():
         for attempts_left in reversed(range(_ATTEMPTS)):
             file = dialect.open(server.path)
             if file.find(server.keys, dict) != server.entry:

@@ -42,7 +42,7 @@ class Importer:
     try_server: TryServer
 
     def take(self, dialect: Dialect, server: Server, *, is_named: bool) -> Outcome:
-        outcome = Outcome(dialect.config.name, server.name, str(server.path), "moved")
+        outcome = Outcome(dialect.client.name, server.name, str(server.path), "moved")
         try:
             if gate := dialect.gate_in(server.entry):
                 self._refresh(dialect, server, gate, outcome)
@@ -93,7 +93,7 @@ class Importer:
         dialect.require_movable(server, launch, self._gate_words(dialect, stem))
         if not (dialect.is_trusted(server) or (is_named and self.owner)):
             way_on = "so a dry run does not start it" if is_named else "name it to import it"
-            raise Stays(f"{dialect.config.title} has not been told to trust it; {way_on}")
+            raise Stays(f"{dialect.client.title} has not been told to trust it; {way_on}")
         takes_variables = variables.used or (launch.command and dialect.inherits_environment)
         if takes_variables and "DIRENV_DIR" in os.environ and not dialect.config.project:
             raise Stays("direnv has set this shell up for one folder; import it from outside that")
@@ -111,7 +111,7 @@ class Importer:
         if trial.failure:
             raise _Failed(f"its tools could not be read: {trial.failure}")
         if not any(map(launch.allows, trial.tools)):
-            raise Stays(f"the settings of {dialect.config.title} deny all of its tools")
+            raise Stays(f"the settings of {dialect.client.title} deny all of its tools")
         if any(not name or launch.allows(name) for name in trial.suspected):
             raise Stays(_SUSPECT)
 
@@ -122,7 +122,7 @@ class Importer:
             self.owner, dialect, server, launch
         )
         move = Move(
-            client=dialect.config.name,
+            client=dialect.client.name,
             project=str(dialect.config.project) if dialect.config.project else None,
             path=str(server.path),
             keys=server.keys,
@@ -164,7 +164,9 @@ class Importer:
 
     def _add(self, owner: Client, dialect: Dialect, server: Server, launch: Launch) -> Provider:
         stem, config = _stem(server.name), dialect.config
-        within = f"{stem}-{_stem(config.project.name)[:16] if config.project else config.name}"
+        within = (
+            f"{stem}-{_stem(config.project.name)[:16] if config.project else config.client.name}"
+        )
         names = chain([stem, within], (f"{within}-{number}" for number in count(2)))
         return owner.add_provider(
             next(name for name in names if editing.live_provider(owner, name) is None),
@@ -213,7 +215,7 @@ class Importer:
             "gate",
             provider,
             "--client",
-            dialect.config.name,
+            dialect.client.name,
         ]
 
 
@@ -229,7 +231,7 @@ def _folder() -> Path:
 
 
 def _notes_on_variables(dialect: Dialect, launch: Launch, variables: Variables) -> list[str]:
-    title, notes = dialect.config.title, []
+    title, notes = dialect.client.title, []
     if names := [name for name in variables.used if name not in variables.settings]:
         notes.append(f"It keeps this shell's values of {', '.join(names)}.")
     if names := [name for name in variables.used if name in variables.settings]:

@@ -42,7 +42,10 @@ class Move(msgspec.Struct, kw_only=True):
         return (self.path, self.keys) == (str(path), keys)
 
     def is_at(self, config: ClientConfig) -> bool:
-        return (self.client, self.project) == (config.name, config.project and str(config.project))
+        return (self.client, self.project) == (
+            config.client.name,
+            config.project and str(config.project),
+        )
 
 
 def _path(home: Home) -> Path:
