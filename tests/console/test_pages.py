@@ -1,14 +1,16 @@
 """What the pages show, to whom, and their forms without any script."""
 
+import html
 import re
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from intentd.cli.main import cli
-from intentd.console import wording
 from intentd.console.markdown import markdown
-from intentd.protocol.facts import FACTS
+from intentd.subjects.approvals import reads as approval_reads
+from intentd.text.approvals import approval_card
 from tests.console import scene
 from tests.console.visitor import Visitor
 from tests.support.gateway import Bench
@@ -186,5 +188,27 @@ def test_markdown_has_no_html_images_or_local_links(written):
     assert not re.search('<b>|<img|href="[^h]|\u202e', markdown(written))
 
 
-def test_wording_names_only_kinds_that_exist():
-    assert set(wording._DEEDS) <= set(FACTS)
+def test_every_page_with_events_shows_their_headlines(broker, visitor):
+    alice = broker.join("alice")
+    alice.accept_task(broker.owner.request_task("Tidy", to="alice").task_id)
+    alice.report_progress("t-1", "Halfway", percent=50)
+    broker.owner.pause("alice")
+    for path in ("/tasks/t-1", "/history", "/lineage?id=t-1"):
+        assert "alice reports 50% on t-1" in visitor.get(path).words
+    assert "owner pauses wakes for alice" in visitor.get("/history").words
+
+
+def test_an_approval_of_a_new_subject_is_shown_whole_and_decided(broker, visitor, monkeypatch):
+    broker.join("alice").request_approval("Merge the fix")
+    present, terms = approval_reads.present, {"into": "release", "schedule": {"week": 9}}
+    monkeypatch.setattr(
+        approval_reads, "present", lambda *of: replace(present(*of), subject="merge", shown=terms)
+    )
+    page, card = visitor.get(), approval_card(broker.owner.approval("a-1"))
+    assert "a-1 merge from alice" in card and "Merge Merge the fix" in page.words
+    for needed in ("Merge the fix", "into", "release", '"week": 9'):
+        assert needed in card and needed in html.unescape(page.words)
+    visitor.post(
+        "/approvals/a-1/decide", intent_id="one", decision="approved", digest=page.field("digest")
+    )
+    assert broker.owner.approval("a-1").status == "approved"

@@ -14,9 +14,10 @@ from intentd.client import ClientError
 from intentd.demo import busy_day, gateway_stories, stories
 from intentd.demo.stage import Sight, Stage, throwaway_stage
 from intentd.protocol import views
+from intentd.text.events import is_bookkeeping
 
 _SCRIPTED = "The participants are scripted: no model runs. The broker and its API are real."
-_LEFT_OUT = (*text.BOOKKEEPING, "provider_discovered", "provider_state_changed")
+_LEFT_OUT = ("provider_discovered", "provider_state_changed")
 
 
 @click.command()
@@ -75,7 +76,8 @@ def _in_words(sight: Sight) -> str:
         return f"\n{printing.bold(sight)}"
     if isinstance(sight, views.Approval):
         return textwrap.indent(text.approval_card(sight), "  ")
-    return "" if sight.kind in _LEFT_OUT else f"  {printing.event_line(sight)}"
+    is_left_out = sight.kind in _LEFT_OUT or is_bookkeeping(sight)
+    return "" if is_left_out else f"  {printing.event_line(sight)}"
 
 
 def _leave_open(session: Invocation, print_only: bool) -> None:

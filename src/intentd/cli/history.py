@@ -13,6 +13,7 @@ from intentd.client.lookup import diagnosis_of, id_kind
 from intentd.protocol import views
 from intentd.protocol.names import nearest
 from intentd.text import hooks
+from intentd.text.events import every_kind, is_bookkeeping
 from intentd.text.quoting import one_line
 from intentd.text.tasks import task_label
 
@@ -30,12 +31,15 @@ _FOLLOW_SECONDS = 60
 def log(session: Invocation, follow: bool, limit: int, everything: bool, **filters: Any) -> None:
     """Show the newest events."""
     client = session.client()
-    hidden = () if everything or filters["kind"] else text.BOOKKEEPING
+
+    def is_wanted(event: views.Event) -> bool:
+        return everything or bool(filters["kind"]) or not is_bookkeeping(event)
+
     shown: list[views.Event] = []
     newest, more = 0, False
     for event in every(client.replay, order="newest", **filters):
         newest = newest or event.event_id
-        if event.kind not in hidden:
+        if is_wanted(event):
             if more := len(shown) == limit:
                 break
             shown.append(event)
@@ -48,14 +52,14 @@ def log(session: Invocation, follow: bool, limit: int, everything: bool, **filte
     client = Client(client.token, **CONNECTION | {"start_broker": False, "retry_seconds": 10})
     while True:
         for event in shown:
-            if event.kind not in hidden:
+            if is_wanted(event):
                 session.emit(event, printing.event_line(event))
         shown = client.replay(after=newest, wait=_FOLLOW_SECONDS, **filters).items
         newest = shown[-1].event_id if shown else newest
 
 
 def _no_match(kind: str | None) -> str:
-    near = kind and kind not in text.HEADLINES and nearest(kind, text.HEADLINES)
+    near = kind and kind not in every_kind() and nearest(kind, every_kind())
     return "No events match." + (f" Did you mean --kind {near}?" if near else "")
 
 

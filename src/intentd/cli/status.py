@@ -18,7 +18,8 @@ from intentd.text.quoting import one_line, quoted
 Row = tuple[str, ...]
 
 _ROWS_PER_SECTION = 10
-_READ_FIRST = ("tool_call", "evidence", "provider")
+# An approval of any other subject is to be read in full first.
+_CLEAR_BY_TITLE = ("request", "claim", "result", "hook", "permission")
 _FAILING = ("QUARANTINED", "DEGRADED")
 
 
@@ -96,7 +97,7 @@ def _for_me(now: views.Status) -> list[Row]:
             intentd_text.approval_heading(each),
             quoted(each.title, 40),
             # A title does not hold the arguments or the diff that are being decided.
-            _next(f"{'show' if each.subject in _READ_FIRST else 'approve'} {each.approval_id}"),
+            _next(f"{'approve' if each.subject in _CLEAR_BY_TITLE else 'show'} {each.approval_id}"),
         )
         for each in now.approvals
         if me in each.approvers

@@ -79,7 +79,8 @@ async def mark_read(visit: Visit) -> Done:
     """Only the notices that the form names, since an inbox holds more than the page shows."""
     named = _required(visit, "shown", "What to mark as read").split()
     shown = validate(named, list[EventId], at=".shown", from_text=True)
-    await visit.broker.writer.write(partial(inboxes.ack_items_in, visit.reader.name, shown))
+    job = partial(inboxes.ack_items_in, visit.reader.name, shown)
+    await submit.submit(visit.broker, visit.reader, "ack", job, may=submit.anyone, cost=0)
     return Done("Marked as read.")
 
 

@@ -16,6 +16,7 @@ from intentd.console import text, times, wording
 from intentd.console.markdown import markdown
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.problems import not_found
+from intentd.text.events import headline
 from intentd.zones import zone_named
 
 _PACKAGE = "intentd.console"
@@ -80,9 +81,9 @@ _templates.globals |= {
 }
 _templates.filters |= {
     "amount": times.amount,
-    "deed": wording.deed,
     "exact": text.exact,
     "excerpt": text.excerpt,
+    "headline": headline,
     "in_zone": lambda moment, zone, form: moment.astimezone(zone_named(zone)).strftime(form),
     "local": _local,
     "markdown": markdown,

@@ -8,36 +8,17 @@ from intentd.kernel.broker import Broker
 from intentd.kernel.delivery import cursor_of
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
-from intentd.protocol import facts as f
-from intentd.protocol import gateway_facts as g
 from intentd.protocol import hook_facts as h
 from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalQuery
 from intentd.store.log import EventRow
 from intentd.subjects.approvals import reads as approval_reads
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.tasks import reads as task_reads
+from intentd.text.events import every_kind
 
 REMINDERS = (h.HookFired.KIND,)
 # The rest of a person's inbox either opens an approval or only says that work goes on.
-NEWS = tuple(
-    each.KIND
-    for each in (
-        f.MessageSent,
-        f.TaskRequested,
-        f.TaskOffered,
-        f.TaskUnclaimed,
-        f.TaskStalled,
-        f.TaskFailed,
-        f.LeaseExpired,
-        f.DependencyFailed,
-        f.WakesHeld,
-        f.ItemForwarded,
-        g.ApprovedActionFailed,
-        g.ProviderMoved,  # which has recipients only when a provider needs its owner
-        h.HookFailed,
-        h.HookRearmed,  # which has recipients only after a failed run
-    )
-)
+NEWS = tuple(kind for kind, facts in every_kind().items() if facts.IS_NEWS)
 
 
 def pending_approvals(state: StoredState, reader: Participant) -> Iterator[Approval]:

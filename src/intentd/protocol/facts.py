@@ -2,6 +2,15 @@
 
 These are stored. A kind's name and the meaning of its fields never change, and a new field
 needs a default.
+
+Each kind has one headline, which the terminal, the model and the console all show. It is a
+template, such as "{who} reserves {paths}[ on {about}]", and `intentd.text.events` fills it in:
+
+- `{name}` is one of the kind's facts, or `who`, `to`, `task`, `thread`, `approval`, `hook`,
+  `request`, `project`, `about` (the task or request) or `where` (the task, thread or approval).
+  It cannot be content. A list is joined with commas, and `FREE_TEXT` is quoted.
+- `{name:style}` takes a style of `intentd.text.events`, or a format such as `g`.
+- A part in square brackets is left out if a value in it is empty or has its default.
 """
 
 from datetime import date, datetime
@@ -18,6 +27,9 @@ Subject = Literal[
 ]
 
 Route = Literal["wake", "turn_end", "tool_result", "resume"]
+
+# What a headline may name. A fact that has its default is left out.
+Told = dict[str, Any]
 
 FACTS: dict[str, type["Facts"]] = {}
 
@@ -48,6 +60,11 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """
 
     KIND: ClassVar[str]
+    HEADLINE: ClassVar[str]
+    # Whether `intentd log` leaves it out, unless it is asked for all.
+    IS_BOOKKEEPING: ClassVar[bool] = False
+    # Whether the console lists it among a recipient's unread messages.
+    IS_NEWS: ClassVar[bool] = False
     FREE_TEXT: ClassVar[tuple[str, ...]] = ()
     # Whether it changes who holds a token, or the record of a token's holder.
     CHANGES_IDENTITY: ClassVar[bool] = False
@@ -57,7 +74,14 @@ class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     taint: Taint | None = None
 
     def __init_subclass__(cls) -> None:
+        if ("HEADLINE" in vars(cls)) == ("headline" in vars(cls)):
+            raise TypeError(f"{cls.__name__} needs either a HEADLINE or a headline() of its own.")
         FACTS[cls.KIND] = cls
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        """In place of `HEADLINE`, to choose a template by the facts. It fills in none of them."""
+        raise NotImplementedError
 
     @classmethod
     def quoted_body(cls, body: dict[str, Any]) -> dict[str, Any]:
@@ -74,6 +98,7 @@ class ParticipantRegistered(Facts, frozen=True, kw_only=True):
     """Someone joined. An agent with a `person` is confined as that person is."""
 
     KIND = "participant_registered"
+    HEADLINE = "{participant_id} joins[ as {roles:traits}][ in {project}]"
     participant_id: str
     participant_kind: ParticipantKind
     roles: tuple[str, ...]
@@ -88,6 +113,7 @@ class ParticipantChanged(Facts, frozen=True, kw_only=True):
     """The owner changed someone's roles or capabilities."""
 
     KIND = "participant_changed"
+    HEADLINE = "{participant_id} now has roles {roles:list}"
     CHANGES_IDENTITY = True
     participant_id: str
     roles: tuple[str, ...]
@@ -98,6 +124,7 @@ class ParticipantRetired(Facts, frozen=True, kw_only=True):
     """A window has been gone so long that selections leave it out."""
 
     KIND = "participant_retired"
+    HEADLINE = "{participant_id} is retired"
     CHANGES_IDENTITY = True
     participant_id: str
 
@@ -106,6 +133,7 @@ class ParticipantReturned(Facts, frozen=True, kw_only=True):
     """A retired window came back."""
 
     KIND = "participant_returned"
+    HEADLINE = "{participant_id} is back"
     CHANGES_IDENTITY = True
     participant_id: str
 
@@ -114,6 +142,7 @@ class ParticipantAdopted(Facts, frozen=True, kw_only=True):
     """One participant's work and unread items went to another."""
 
     KIND = "participant_adopted"
+    HEADLINE = "{into} adopts the work of {participant_id}"
     participant_id: str
     into: str
 
@@ -122,6 +151,7 @@ class TokenIssued(Facts, frozen=True, kw_only=True):
     """A participant was given another token."""
 
     KIND = "token_issued"
+    HEADLINE = "{who} issues a token for {participant_id}"
     participant_id: str
 
 
@@ -129,6 +159,7 @@ class TokensRevoked(Facts, frozen=True, kw_only=True):
     """All of a participant's tokens were revoked."""
 
     KIND = "tokens_revoked"
+    HEADLINE = "{who} revokes the tokens of {participant_id}"
     CHANGES_IDENTITY = True
     participant_id: str
 
@@ -137,6 +168,7 @@ class ParticipantInvited(Facts, frozen=True, kw_only=True):
     """The owner made a code with which a participant logs in, once."""
 
     KIND = "participant_invited"
+    HEADLINE = "{who} invites {participant_id}"
     participant_id: str
     expires_at: datetime
 
@@ -145,6 +177,7 @@ class LoggedIn(Facts, frozen=True, kw_only=True):
     """An invitation's code was used."""
 
     KIND = "logged_in"
+    HEADLINE = "{participant_id} logs in from another machine"
     participant_id: str
 
 
@@ -152,12 +185,14 @@ class LoggedOut(TokensRevoked, frozen=True, kw_only=True):
     """The tokens that a person or an agent had on one machine were given up."""
 
     KIND = "logged_out"
+    HEADLINE = "{participant_id} logs a machine out"
 
 
 class TaskRequested(Facts, frozen=True, kw_only=True):
     """A task was opened. `candidates` may accept it once its dependencies are completed."""
 
     KIND = "request_task"
+    IS_NEWS = True
     assignment: Assignment
     to: Addressees
     candidates: tuple[str, ...]
@@ -171,11 +206,19 @@ class TaskRequested(Facts, frozen=True, kw_only=True):
         """A hook opened the task, and that hook's params are the request."""
         return {k: v for k, v in body["params"].items() if k not in ("to", *RequestTask.RULED)}
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        line = "{who} offers {task} to {to}" if it["to"] else "{who} queues {task}"
+        mode = "" if it["assignment"] == "first" else " ({assignment})"
+        return line + mode + "[, after {depends_on}]"
+
 
 class TaskOffered(Facts, frozen=True, kw_only=True):
     """A task became available to the recipients. The body repeats the request's content."""
 
     KIND = "task_offered"
+    HEADLINE = "{task} from {requester} is now offered to {to} ({reason})"
+    IS_NEWS = True
     reason: Literal["ready", "queued", "reopened"]
     requester: str
 
@@ -185,6 +228,10 @@ class TaskAccepted(Facts, frozen=True, kw_only=True):
 
     KIND = "accept_task"
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        return "{who} claims {task}" if "opens" in it else "{who} accepts {task}"
+
 
 class TaskDeclined(Facts, frozen=True, kw_only=True):
     """Someone turned the task down, or left it if they `held` it."""
@@ -193,17 +240,26 @@ class TaskDeclined(Facts, frozen=True, kw_only=True):
     failed: bool
     held: bool
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        if it["failed"]:
+            return "{who} gives up on {task}"
+        return "{who} hands back {task}" if it["held"] else "{who} declines {task}"
+
 
 class TaskUnclaimed(Facts, frozen=True, kw_only=True):
     """Everyone who was offered the task has declined it."""
 
     KIND = "task_unclaimed"
+    HEADLINE = "nobody is left to take {task}; reassign or cancel it"
+    IS_NEWS = True
 
 
 class QuestionAsked(Facts, frozen=True, kw_only=True):
     """A question to the recipients."""
 
     KIND = "ask_clarification"
+    HEADLINE = "{who} asks {to} about {task}"
     blocking: bool
 
 
@@ -211,6 +267,7 @@ class QuestionAnswered(Facts, frozen=True, kw_only=True):
     """The answer to the question with that event id."""
 
     KIND = "answer_clarification"
+    HEADLINE = "{who} answers question {question} on {task}"
     question: int
 
 
@@ -220,17 +277,23 @@ class ProgressReported(Facts, frozen=True, kw_only=True):
     KIND = "report_progress"
     percent: int | float | None = None
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        return "{who} reports " + ("{percent:g}%" if "percent" in it else "progress") + " on {task}"
+
 
 class ResultSubmitted(Facts, frozen=True, kw_only=True):
     """An assignee's result."""
 
     KIND = "submit_result"
+    HEADLINE = "{who} submits {task}"
 
 
 class TaskCompleted(Facts, frozen=True, kw_only=True):
     """The submission with that event id was accepted."""
 
     KIND = "task_completed"
+    HEADLINE = "{task} is completed"
     submission: int
 
 
@@ -238,18 +301,22 @@ class TaskFailed(Facts, frozen=True, kw_only=True):
     """The last assignee gave up."""
 
     KIND = "task_failed"
+    HEADLINE = "{task} has failed"
+    IS_NEWS = True
 
 
 class TaskCancelled(Facts, frozen=True, kw_only=True):
     """The requester or the owner ended the task."""
 
     KIND = "cancel_task"
+    HEADLINE = "{who} cancels {task}"
 
 
 class TaskReassigned(Facts, frozen=True, kw_only=True):
     """The task was taken from its assignees and offered to `candidates`."""
 
     KIND = "reassign_task"
+    HEADLINE = "{who} reassigns {task} to {candidates}"
     to: Addressees
     candidates: tuple[str, ...]
 
@@ -258,6 +325,7 @@ class TaskHandedOver(Facts, frozen=True, kw_only=True):
     """An adoption moved one participant's part in the task to another."""
 
     KIND = "task_handed_over"
+    HEADLINE = "{into} takes the place of {participant_id} on {task}"
     participant_id: str
     into: str
 
@@ -266,6 +334,8 @@ class TaskStalled(Facts, frozen=True, kw_only=True):
     """An assignee has been silent for long, so the task is flagged `stale`."""
 
     KIND = "task_stalled"
+    HEADLINE = "{task} is stale: {assignee} has gone silent"
+    IS_NEWS = True
     assignee: str
 
 
@@ -273,6 +343,8 @@ class LeaseExpired(Facts, frozen=True, kw_only=True):
     """An assignee made no request for a whole lease, and lost the task."""
 
     KIND = "lease_expired"
+    HEADLINE = "the lease of {assignee} on {task} has lapsed"
+    IS_NEWS = True
     assignee: str
 
 
@@ -280,6 +352,8 @@ class DependencyFailed(Facts, frozen=True, kw_only=True):
     """A task that this one depends on failed or was cancelled."""
 
     KIND = "dependency_failed"
+    HEADLINE = "{task} cannot start: it depends on {dependency}, which is {status}"
+    IS_NEWS = True
     dependency: str
     status: str
 
@@ -288,6 +362,7 @@ class ApprovalRequested(Facts, frozen=True, kw_only=True):
     """A request for a decision."""
 
     KIND = "request_approval"
+    HEADLINE = "{who} asks for approval[ on {about}]"
 
 
 class ApprovalAnswered(Facts, frozen=True, kw_only=True):
@@ -299,17 +374,25 @@ class ApprovalAnswered(Facts, frozen=True, kw_only=True):
     digest: str
     grant: GrantScope | None = None
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        line = "{who} approves" if it["decision"] == "approved" else "{who} rejects"
+        line += " {approval}" if it["subject"] == "request" else " {approval}, the {subject}"
+        return line + "[ on {about}][, and grants it for the {grant}]"
+
 
 class ApprovalExpired(Facts, frozen=True, kw_only=True):
     """Nobody decided an approval in its lifetime."""
 
     KIND = "approval_expired"
+    HEADLINE = "{approval} expired with no decision"
 
 
 class ApprovalCancelled(Facts, frozen=True, kw_only=True):
     """An approval no longer has anything to decide."""
 
     KIND = "approval_cancelled"
+    HEADLINE = "{approval} is cancelled: {reason}"
     reason: str
 
 
@@ -317,28 +400,44 @@ class ApprovalWithdrawn(ApprovalCancelled, frozen=True, kw_only=True):
     """Whoever asked for an approval no longer needs it."""
 
     KIND = "cancel_approval"
+    HEADLINE = "{who} withdraws {approval}"
 
 
 class MessageSent(Facts, frozen=True, kw_only=True):
     """A note in a thread. One that is `kept` also goes to whoever is offered its task later."""
 
     KIND = "send_message"
+    IS_NEWS = True
     wake: bool
     kept: bool = False
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        if it.get("kept"):
+            return "{who} writes to [{to}, ]whoever is offered the task in {where}"
+        return "{who} writes to {to} in {where}"
 
 
 class ThreadEnded(Facts, frozen=True, kw_only=True):
     """Its starter or the owner ended a thread."""
 
     KIND = "end_thread"
+    HEADLINE = "{who} ends {where}"
 
 
 class InboxAcked(Facts, frozen=True, kw_only=True):
     """The sender has read its inbox up to `cursor`, and these later `items`."""
 
     KIND = "inbox_acked"
+    IS_BOOKKEEPING = True
     cursor: int
     items: tuple[int, ...] = ()
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        if it["cursor"]:
+            return "{who} has read up to #{cursor}[, {items:events}]"
+        return "{who} has read {items:events}"
 
 
 class ItemForwarded(Facts, frozen=True, kw_only=True):
@@ -347,10 +446,17 @@ class ItemForwarded(Facts, frozen=True, kw_only=True):
     """
 
     KIND = "item_forwarded"
+    IS_NEWS = True
     item: int
     item_kind: str
     author: str
     kept: bool = False
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        if it.get("kept"):
+            return "{author} wrote #{item} in {where} for whoever is offered it"
+        return "forwarded from an adopted inbox: #{item} {item_kind} by {author} in {where}"
 
 
 class WorkWaiting(Facts, frozen=True, kw_only=True):
@@ -360,11 +466,17 @@ class WorkWaiting(Facts, frozen=True, kw_only=True):
     held: tuple[str, ...] = ()
     offered: tuple[str, ...] = ()
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        both = ", and " if "held" in it and "offered" in it else ""
+        return "{to} still has [{held} to finish]" + both + "[{offered} to accept or decline]"
+
 
 class EventRedacted(Facts, frozen=True, kw_only=True):
     """The owner erased the content of the event with that id."""
 
     KIND = "event_redacted"
+    HEADLINE = "{who} redacts #{event}"
     event: int
 
 
@@ -372,6 +484,8 @@ class BranchChanged(Facts, frozen=True, kw_only=True):
     """A window is now on another git branch."""
 
     KIND = "branch_changed"
+    HEADLINE = "{participant_id} is now on the branch {branch}"
+    IS_BOOKKEEPING = True
     CHANGES_IDENTITY = True
     participant_id: str
     branch: str
@@ -384,6 +498,7 @@ class WindowNudged(Facts, frozen=True, kw_only=True):
     """
 
     KIND = "window_nudged"
+    HEADLINE = "{participant_id} is nudged about its items up to #{through} ({route})"
     participant_id: str
     through: int
     route: Route
@@ -396,6 +511,8 @@ class NudgesWithdrawn(Facts, frozen=True, kw_only=True):
     """A notice did not arrive, or its context is gone, so the unread items are queued again."""
 
     KIND = "nudges_withdrawn"
+    HEADLINE = "{participant_id} is owed its notice again"
+    IS_BOOKKEEPING = True
     participant_id: str
 
 
@@ -403,6 +520,8 @@ class ChainBroken(Facts, frozen=True, kw_only=True):
     """A human typed in a window, which ends its chain of wakes."""
 
     KIND = "chain_broken"
+    HEADLINE = "a human typed in the window of {participant_id}"
+    IS_BOOKKEEPING = True
     participant_id: str
 
 
@@ -410,6 +529,8 @@ class WakesHeld(Facts, frozen=True, kw_only=True):
     """A brake, `chain` or `hourly`, has begun to hold a window's wakes."""
 
     KIND = "wakes_held"
+    HEADLINE = "the {brake} brake holds the wakes of {participant_id}; its items are kept"
+    IS_NEWS = True
     participant_id: str
     brake: str
     chain: int | None = None
@@ -420,6 +541,10 @@ class WakesPaused(Facts, frozen=True, kw_only=True):
 
     KIND = "wakes_paused"
     participant_id: str | None = None
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        return "{who} pauses wakes for " + ("{participant_id}" if "participant_id" in it else "all")
 
 
 class WakesResumed(Facts, frozen=True, kw_only=True):
@@ -432,12 +557,21 @@ class WakesResumed(Facts, frozen=True, kw_only=True):
     participant_id: str | None = None
     keeps_pauses: bool = False
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        whom = "{participant_id}" if "participant_id" in it else "all"
+        return "{who} resumes wakes for " + whom
+
 
 class AwayChanged(Facts, frozen=True, kw_only=True):
     """The sender left their windows, or came back."""
 
     KIND = "away_changed"
     away: bool
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        return "{who} is away" if it["away"] else "{who} is back"
 
 
 class PermissionRequested(Facts, frozen=True, kw_only=True):
@@ -446,6 +580,7 @@ class PermissionRequested(Facts, frozen=True, kw_only=True):
     """
 
     KIND = "request_permission"
+    HEADLINE = "{who} needs a permission"
     hides_dialog: bool = False
     lasts_while_open: bool = False
 
@@ -454,6 +589,7 @@ class PathsReserved(Facts, frozen=True, kw_only=True):
     """The sender reserved these globs."""
 
     KIND = "reserve_paths"
+    HEADLINE = "{who} reserves {paths}[ on {about}]"
     FREE_TEXT = ("paths",)
     paths: tuple[str, ...]
     project: str | None = None
@@ -464,6 +600,7 @@ class PathsReleased(Facts, frozen=True, kw_only=True):
     """These globs are free again."""
 
     KIND = "release_paths"
+    HEADLINE = "{who} releases {paths}"
     FREE_TEXT = ("paths",)
     holder: str
     paths: tuple[str, ...]
@@ -473,6 +610,7 @@ class ReservationEnded(PathsReleased, frozen=True, kw_only=True):
     """A reservation ran out, or went with its task."""
 
     KIND = "reservation_ended"
+    HEADLINE = "{holder} lets go of {paths}: {reason}"
     reason: str
 
 
@@ -480,6 +618,8 @@ class UsageReported(Facts, frozen=True, kw_only=True):
     """Tokens that the sender's model used."""
 
     KIND = "report_usage"
+    HEADLINE = "{who} used {input_tokens} input and {output_tokens} output tokens"
+    IS_BOOKKEEPING = True
     input_tokens: int
     output_tokens: int
     cached_tokens: int

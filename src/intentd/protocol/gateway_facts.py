@@ -5,8 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from intentd.protocol.facts import Facts
+from intentd.protocol.facts import Facts, Told
 from intentd.protocol.gateway import (
+    ACTION_WORDS,
+    TOOL_CALL,
     Action,
     Effect,
     Outcome,
@@ -16,6 +18,7 @@ from intentd.protocol.gateway import (
     ProviderState,
     Tier,
     Verdict,
+    action_at_verdict,
 )
 
 PrincipalKind = Literal["human", "agent", "host"]
@@ -46,6 +49,7 @@ class ProviderRegistered(Facts, frozen=True, kw_only=True):
     """The owner added a provider. How it is started is kept outside the log."""
 
     KIND = "provider_registered"
+    HEADLINE = "{who} adds the {provider_kind} provider {provider_id} at {tier}"
     CHANGES_IDENTITY = True
 
     provider_id: str
@@ -62,6 +66,8 @@ class ProviderMoved(Facts, frozen=True, kw_only=True):
     """
 
     KIND = "provider_state_changed"
+    HEADLINE = "{provider_id} is {state}[: {reason}]"
+    IS_NEWS = True  # it has recipients only when a provider needs its owner
     CHANGES_IDENTITY = True
 
     provider_id: str
@@ -74,6 +80,7 @@ class ProviderDiscovered(Facts, frozen=True, kw_only=True):
     """All that a provider offers was read, and is kept with this event."""
 
     KIND = "provider_discovered"
+    HEADLINE = "the descriptors of {provider_id} are read"
 
     provider_id: str
     found_hash: str
@@ -83,6 +90,7 @@ class ProviderPinned(Facts, frozen=True, kw_only=True):
     """The owner allowed these tools or kinds, with the descriptors kept in the event `catalog`."""
 
     KIND = "provider_pinned"
+    HEADLINE = "{who} pins {provider_id}: {pins}"
 
     provider_id: str
     descriptor_hash: str
@@ -94,6 +102,7 @@ class TierChanged(Facts, frozen=True, kw_only=True):
     """The owner moved a provider to another tier."""
 
     KIND = "provider_tier_changed"
+    HEADLINE = "{who} moves {provider_id} to {tier}"
 
     provider_id: str
     tier: Tier
@@ -103,6 +112,7 @@ class ProviderQuarantined(Facts, frozen=True, kw_only=True):
     """A provider drifted, or broke the rules too often. Approving pins what `proposal` has."""
 
     KIND = "provider_quarantined"
+    HEADLINE = "{provider_id} is QUARANTINED[ ({verdict})]: {reason}"
 
     provider_id: str
     cause: QuarantineCause
@@ -115,6 +125,7 @@ class HostTokenIssued(Facts, frozen=True, kw_only=True):
     """The owner replaced a host's token."""
 
     KIND = "host_token_issued"
+    HEADLINE = "{who} replaces the token of {provider_id}"
     CHANGES_IDENTITY = True
 
     provider_id: str
@@ -128,11 +139,17 @@ class GrantsRevoked(Facts, frozen=True, kw_only=True):
     provider_id: str
     tool: str | None = None
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        which = "{tool}" if "tool" in it else "every tool"
+        return "{who} revokes the grants for " + which + " of {provider_id}"
+
 
 class SessionOpened(Facts, frozen=True, kw_only=True):
     """An agent or a person began to use a provider, or a host connected."""
 
     KIND = "session_opened"
+    HEADLINE = "{who} opens {session_id} with {provider_id}"
 
     session_id: str
     provider_id: str
@@ -147,6 +164,7 @@ class SessionEnded(Facts, frozen=True, kw_only=True):
     """A session takes no more requests. It is `CLOSING` until those in hand are over."""
 
     KIND = "session_ended"
+    HEADLINE = "{session_id} is {ending}: {reason}"
     CHANGES_IDENTITY = True
 
     session_id: str
@@ -178,6 +196,15 @@ class DelegationRequested(Facts, frozen=True, kw_only=True):
     repository: str | None = None
     same_decision: bool = False
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        call = "{callee}.{tool}" if it.get("tool") else "an unpinned tool of {callee}"
+        if it["request_kind"] == TOOL_CALL:
+            return "{who} calls " + call + "[ by {for_hook}] ({request})[ in {folder}]"
+        if "callee" in it:
+            return "{who} suggests a call of " + call + " ({request})[ in {folder}]"
+        return "{who} sends {request_kind}[ {tool}] ({request})"
+
 
 class VerdictIssued(Facts, frozen=True, kw_only=True):
     """The firewall's word on a request or on its result. An admitted result is the body's `result`.
@@ -199,11 +226,23 @@ class VerdictIssued(Facts, frozen=True, kw_only=True):
     action: Action | None = None
     same_as: str | None = None
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        line = f"the call {ACTION_WORDS[action]}; " if (action := action_at_verdict(it)) else ""
+        line += (
+            "verdict on the result of {request}"
+            if it["phase"] == "result"
+            else "verdict on {request}"
+        )
+        line += ": {verdict}" if it["code"] == "accepted" else ": {verdict}, {reasons:clauses}"
+        return line + "[; held as {evidence_id}]"
+
 
 class ActionStarted(Facts, frozen=True, kw_only=True):
     """The broker named `broker` began to act on a request."""
 
     KIND = "action_started"
+    HEADLINE = "the broker starts {action_id} for {request}"
 
     action_id: str
     broker: str
@@ -218,11 +257,22 @@ class ActionFinished(Facts, frozen=True, kw_only=True):
     action_id: str
     outcome: Outcome
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        return "{action_id} " + {
+            "succeeded": "has succeeded",
+            "failed": "has ended in an error",
+            "not_sent": "was never sent",
+            "unknown": "may or may not have happened, and is not repeated",
+        }.get(it["outcome"], "{outcome}")
+
 
 class ApprovedActionFailed(Facts, frozen=True, kw_only=True):
     """What someone approved has failed, could not run, or may or may not have run."""
 
     KIND = "approved_action_failed"
+    HEADLINE = "{request} ({what}), which {to} approved, {action:action}[: {reason}]"
+    IS_NEWS = True
 
     what: str
     action: Action
@@ -233,6 +283,8 @@ class OutcomeHeard(Facts, frozen=True, kw_only=True):
     """An agent read how these calls of its own ended, after they had waited for someone."""
 
     KIND = "outcome_heard"
+    HEADLINE = "{who} has read the outcome of {requests}"
+    IS_BOOKKEEPING = True
 
     requests: tuple[str, ...]
 
@@ -241,6 +293,7 @@ class DelegationCancelled(Facts, frozen=True, kw_only=True):
     """A request is no longer wanted. If its action is running, the provider is told."""
 
     KIND = "delegation_cancelled"
+    HEADLINE = "{request} is cancelled: {reason}"
 
     reason: str
 
@@ -253,11 +306,17 @@ class EvidenceReleased(Facts, frozen=True, kw_only=True):
     evidence_id: str
     redacted: bool = False
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        without = ", without its credentials" if it.get("redacted") else ""
+        return "{who} releases {evidence_id} of {request}" + without
+
 
 class EvidencePurged(Facts, frozen=True, kw_only=True):
     """Held content was erased."""
 
     KIND = "evidence_purged"
+    HEADLINE = "{who} purges {evidence_id} of {request}"
 
     evidence_id: str
 
@@ -266,6 +325,7 @@ class ObservationAdded(Facts, frozen=True, kw_only=True):
     """Context from a host, in a thread."""
 
     KIND = "observation_added"
+    HEADLINE = "{who} adds an observation to {where}"
 
     starts_thread: bool = False
 
@@ -274,12 +334,14 @@ class CardShown(Facts, frozen=True, kw_only=True):
     """A host's card, in a task's view."""
 
     KIND = "card_shown"
+    HEADLINE = "{who} shows a card on {task}"
 
 
 class ArtifactCreated(Facts, frozen=True, kw_only=True):
     """A host's file, on a task. The bytes are kept outside the log, under their hash."""
 
     KIND = "artifact_created"
+    HEADLINE = "{who} stores a file of {size_bytes:,} bytes on {task}"
 
     sha256: str
     size_bytes: int
@@ -289,6 +351,7 @@ class TaintHandedOver(Facts, frozen=True, kw_only=True):
     """An agent was handed untrusted output, or the words of an agent that had been."""
 
     KIND = "taint_handed_over"
+    HEADLINE = "{participant_id} is tainted by {taint:source}"
     CHANGES_IDENTITY = True
 
     participant_id: str
@@ -298,6 +361,7 @@ class TaintCleared(Facts, frozen=True, kw_only=True):
     """An agent's context was cleared, or the owner cleared its taint."""
 
     KIND = "taint_cleared"
+    HEADLINE = "the taint of {participant_id} is cleared: {reason}"
     CHANGES_IDENTITY = True
 
     participant_id: str

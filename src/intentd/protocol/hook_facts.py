@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from msgspec import Struct, field
 
-from intentd.protocol.facts import Facts
+from intentd.protocol.facts import Facts, Told
 from intentd.protocol.hooks import Missed
 from intentd.protocol.intents import Addressees, Assignment
 
@@ -72,6 +72,14 @@ class HookScheduled(Facts, frozen=True, kw_only=True):
     tokens_per_run: int = 0
     reserved_runs: dict[date, int] = field(default_factory=dict)
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        if "rejection" in it:
+            return "{hook} from {who} is rejected, {rejection:refusal}"
+        target = "[ {target}]" if it.get("target") != it["who"] else ""
+        cost = ", {tokens_per_run} tokens a run" if it.get("reserved_runs") else ""
+        return "{who} schedules {hook} ({kind}" + target + cost + "): {schedule:timing}"
+
 
 class HookRescheduled(Facts, frozen=True, kw_only=True):
     """A hook was moved. With a `rejection` it stays as it was."""
@@ -84,11 +92,18 @@ class HookRescheduled(Facts, frozen=True, kw_only=True):
     tokens_per_run: int = 0
     reserved_runs: dict[date, int] = field(default_factory=dict)
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        if "rejection" in it:
+            return "{who} is refused a move of {hook}, {rejection:refusal}"
+        return "{who} reschedules {hook}[ from {previous_run_at:moment}] to {schedule:timing}"
+
 
 class HookTriggered(Facts, frozen=True, kw_only=True):
     """A hook's condition came true."""
 
     KIND = "hook_triggered"
+    HEADLINE = "{hook} is due: {reason}"
     reason: str
     next_run_at: datetime
 
@@ -107,11 +122,18 @@ class HookFired(Facts, frozen=True, kw_only=True):
     charged_day: date | None = None
     released_runs: dict[date, int] = field(default_factory=dict)
 
+    @staticmethod
+    def headline(it: Told) -> str:
+        line = "{hook} fires: {kind} by {author}[ for {to}]" + " in {where}" * bool(it["thread"])
+        late = ", late (due {due_at:moment})" if it["late"] else ""
+        return line + late + "[, and for {missed_runs} missed]"
+
 
 class HookSkipped(Facts, frozen=True, kw_only=True):
     """Due times passed while the broker was down, and the hook says to skip them."""
 
     KIND = "hook_skipped"
+    HEADLINE = "{hook} skips {missed_runs} missed run(s)"
     due_at: datetime
     missed_runs: int
     next_run_at: datetime | None = None
@@ -122,6 +144,8 @@ class HookRearmed(Facts, frozen=True, kw_only=True):
     """A recurring hook's run is over, and it is pending again."""
 
     KIND = "hook_rearmed"
+    HEADLINE = "{hook} is pending again: {reason}"
+    IS_NEWS = True  # it has recipients only after a failed run
     reason: str
     failed: bool = False
 
@@ -132,6 +156,7 @@ class HookRewound(Facts, frozen=True, kw_only=True):
     """
 
     KIND = "hook_rewound"
+    HEADLINE = "{hook} is pending again: {reason}"
     reason: str
     schedule: Timing
     next_run_at: datetime | None = None
@@ -143,6 +168,7 @@ class HookCompleted(Facts, frozen=True, kw_only=True):
     """A hook's last run is over."""
 
     KIND = "hook_completed"
+    HEADLINE = "{hook} is completed: {reason}"
     reason: str
 
 
@@ -150,6 +176,8 @@ class HookFailed(Facts, frozen=True, kw_only=True):
     """A hook's run could not be made, or nobody acked it."""
 
     KIND = "hook_failed"
+    HEADLINE = "{hook} has failed: {reason}"
+    IS_NEWS = True
     reason: str
 
 
@@ -157,6 +185,7 @@ class HookCancelled(Facts, frozen=True, kw_only=True):
     """The broker cancelled a hook that can no longer run."""
 
     KIND = "hook_cancelled"
+    HEADLINE = "{hook} is cancelled: {reason}"
     reason: str
 
 
@@ -164,3 +193,4 @@ class HookWithdrawn(HookCancelled, frozen=True, kw_only=True):
     """Its author or the owner cancelled a hook."""
 
     KIND = "cancel_hook"
+    HEADLINE = "{who} cancels {hook}"

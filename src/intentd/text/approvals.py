@@ -37,7 +37,7 @@ def approval_card(approval: views.Approval) -> str:
     elif approval.subject == "provider":
         lines = [heading, *_quarantine_terms(shown)]
     else:
-        if "schedule" in shown:
+        if approval.subject == "hook" and "schedule" in shown:
             shown["schedule"] = hooks.timing(shown["schedule"], shown.pop("next_run_at", None))
         lines = [with_text(heading, written(shown, shown))]
     if taint:

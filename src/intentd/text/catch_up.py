@@ -9,6 +9,8 @@ from intentd.text.quoting import one_line, quoted
 # Under 500 tokens even for text that takes a token for every three bytes.
 CATCH_UP_BYTES = 1400
 
+# Approvals that show on their task or hook, or that their asker cannot act on.
+_LISTED_ELSEWHERE = ("claim", "result", "hook", "provider", "permission")
 _MOST_LINES = (50, 20, 12, 8, 5, 3, 2, 1, 0)
 
 
@@ -51,7 +53,7 @@ def _sections(now: views.Status, width: int) -> dict[str, list[str]]:
         "You asked approval for": [
             f"{each.approval_id} {quoted(each.title, width)}"
             for each in now.approvals
-            if each.requester == me and each.subject in ("request", "tool_call", "evidence")
+            if each.requester == me and each.subject not in _LISTED_ELSEWHERE
         ],
         "Your hooks": [hooks.hook_line(each, width) for each in now.hooks],
         "You reserved": [

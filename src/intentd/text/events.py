@@ -1,176 +1,170 @@
-"""Events in words."""
+"""Events in words: the headline that each kind declares, and the text that comes with it."""
 
+import re
 from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import msgspec
 
 from intentd.protocol import views
-from intentd.text import gateway, hooks
-from intentd.text.phrases import Body, awaits, globs, names, traits, with_text, written
+from intentd.protocol.facts import FACTS, Facts, Told
+from intentd.protocol.gateway import ACTION_WORDS
+from intentd.protocol.names import HOST_PREFIX
+from intentd.text.outside import card_text, exact, result_text, source_of
+from intentd.text.phrases import Body, globs, names, traits, with_text, written
 from intentd.text.quoting import one_line
 
-BOOKKEEPING = (
-    "inbox_acked",
-    "report_usage",
-    "nudges_withdrawn",
-    "chain_broken",
-    "branch_changed",
-    "outcome_heard",
-)
+_SLOT = re.compile(r"\{(\w+)(?::([^}]+))?\}")
+_OPTIONAL = re.compile(r"\[([^]]*)\]")
 
 
-def _requested(event: views.Event, body: Body) -> str:
-    after = f", after {names(body['depends_on'])}" if body.get("depends_on") else ""
-    mode = "" if body["assignment"] == "first" else f" ({body['assignment']})"
-    if event.recipients:
-        return f"{event.sender} offers {event.task_id} to {names(event.recipients)}{mode}{after}"
-    return f"{event.sender} queues {event.task_id}{mode}{after}"
+@cache
+def every_kind() -> dict[str, type[Facts]]:
+    from intentd.protocol import gateway_facts, hook_facts  # noqa: F401  (they add to FACTS)
+
+    return FACTS
 
 
-def _accepted(event: views.Event, body: Body) -> str:
-    verb = "claims" if "opens" in body else "accepts"
-    return f"{event.sender} {verb} {event.task_id}{awaits(event)}"
+def facts_of(event: views.Event) -> type[Facts] | None:
+    """None for a kind that only a newer broker has. Most inboxes need only the first module."""
+    return FACTS.get(event.kind) or every_kind().get(event.kind)
 
 
-def _declined(event: views.Event, body: Body) -> str:
-    verb = "gives up on" if body["failed"] else "hands back" if body["held"] else "declines"
-    return f"{event.sender} {verb} {event.task_id}"
-
-
-def _responded(event: views.Event, body: Body) -> str:
-    verb = "approves" if body["decision"] == "approved" else "rejects"
-    what = "" if body["subject"] == "request" else f", the {body['subject']}"
-    granted = f", and grants it for the {body['grant']}" if "grant" in body else ""
-    return f"{event.sender} {verb} {event.approval_id}{what}{_on(event)}{granted}"
-
-
-def _on(event: views.Event) -> str:
-    subject = event.task_id or event.delegation_id
-    return f" on {subject}" if subject else ""
-
-
-def _joined(event: views.Event, body: Body) -> str:
-    roles = f" as {traits(body['roles'], ', ')}" if body["roles"] else ""
-    return f"{body['participant_id']} joins{roles}" + (f" in {event.project}" * bool(event.project))
-
-
-def _acked(event: views.Event, body: Body) -> str:
-    read = [f"up to #{body['cursor']}"] if body["cursor"] else []
-    read += (f"#{each}" for each in body.get("items", ()))
-    return f"{event.sender} has read {names(read)}"
-
-
-def _forwarded(event: views.Event, body: Body) -> str:
-    where = event.task_id or event.thread_id or event.approval_id or "the log"
-    if body.get("kept"):
-        return f"{body['author']} wrote #{body['item']} in {where} for whoever is offered it"
-    item = f"#{body['item']} {body['item_kind']} by {body['author']}"
-    return f"forwarded from an adopted inbox: {item} in {where}"
-
-
-def _work_waiting(event: views.Event, body: Body) -> str:
-    parts = [f"{names(body['held'])} to finish"] if "held" in body else []
-    parts += [f"{names(body['offered'])} to accept or decline"] if "offered" in body else []
-    return f"{names(event.recipients)} still has {', and '.join(parts)}"
-
-
-def _written(event: views.Event, body: Body) -> str:
-    readers = [*event.recipients, *["whoever is offered the task"] * body.get("kept", False)]
-    return f"{event.sender} writes to {names(readers)} in {event.task_id or event.thread_id}"
-
-
-def _progress(event: views.Event, body: Body) -> str:
-    percent = f" {body['percent']:g}%" if "percent" in body else " progress"
-    return f"{event.sender} reports{percent} on {event.task_id}"
-
-
-# A template sees the body's fields, and `who`, `to`, `task`, `approval`, `hook`, `request`
-# and `where`.
-HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
-    "request_task": _requested,
-    "task_offered": "{task} from {requester} is now offered to {to} ({reason})",
-    "accept_task": _accepted,
-    "decline_task": _declined,
-    "task_unclaimed": "nobody is left to take {task}; reassign or cancel it",
-    "ask_clarification": "{who} asks {to} about {task}",
-    "answer_clarification": "{who} answers question {question} on {task}",
-    "report_progress": _progress,
-    "submit_result": lambda e, _: f"{e.sender} submits {e.task_id}{awaits(e)}",
-    "task_completed": "{task} is completed",
-    "task_failed": "{task} has failed",
-    "cancel_task": "{who} cancels {task}",
-    "reassign_task": lambda e, b: f"{e.sender} reassigns {e.task_id} to {names(b['candidates'])}",
-    "task_handed_over": "{into} takes the place of {participant_id} on {task}",
-    "task_stalled": "{task} is stale: {assignee} has gone silent",
-    "lease_expired": "the lease of {assignee} on {task} has lapsed",
-    "dependency_failed": "{task} cannot start: it depends on {dependency}, which is {status}",
-    "request_approval": lambda e, _: f"{e.sender} asks for approval{_on(e)}{awaits(e)}",
-    "respond_approval": _responded,
-    "approval_expired": "{approval} expired with no decision",
-    "approval_cancelled": "{approval} is cancelled: {reason}",
-    "send_message": _written,
-    "inbox_acked": _acked,
-    "item_forwarded": _forwarded,
-    "work_waiting": _work_waiting,
-    "event_redacted": "{who} redacts #{event}",
-    "participant_registered": _joined,
-    "participant_changed": lambda _, b: f"{b['participant_id']} now has roles {list(b['roles'])}",
-    "participant_retired": "{participant_id} is retired",
-    "participant_returned": "{participant_id} is back",
-    "participant_adopted": "{into} adopts the work of {participant_id}",
-    "cancel_approval": "{who} withdraws {approval}",
-    "request_permission": lambda e, _: f"{e.sender} needs a permission{awaits(e)}",
-    "branch_changed": "{participant_id} is now on the branch {branch}",
-    "window_nudged": "{participant_id} is nudged about its items up to #{through} ({route})",
-    "nudges_withdrawn": "{participant_id} is owed its notice again",
-    "chain_broken": "a human typed in the window of {participant_id}",
-    "wakes_held": "the {brake} brake holds the wakes of {participant_id}; its items are kept",
-    "wakes_paused": lambda e, b: f"{e.sender} pauses wakes for {b.get('participant_id', 'all')}",
-    "wakes_resumed": lambda e, b: f"{e.sender} resumes wakes for {b.get('participant_id', 'all')}",
-    "away_changed": lambda e, b: f"{e.sender} is {'away' if b['away'] else 'back'}",
-    "reserve_paths": lambda e, b: f"{e.sender} reserves {globs(b['paths'])}{_on(e)}",
-    "release_paths": lambda e, b: f"{e.sender} releases {globs(b['paths'])}",
-    "reservation_ended": lambda _, b: (
-        f"{b['holder']} lets go of {globs(b['paths'])}: {b['reason']}"
-    ),
-    "report_usage": "{who} used {input_tokens} input and {output_tokens} output tokens",
-    "participant_invited": "{who} invites {participant_id}",
-    "logged_in": "{participant_id} logs in from another machine",
-    "logged_out": "{participant_id} logs a machine out",
-    "token_issued": "{who} issues a token for {participant_id}",
-    "tokens_revoked": "{who} revokes the tokens of {participant_id}",
-    "end_thread": "{who} ends {where}",
-    **hooks.HEADLINES,
-    **gateway.HEADLINES,
-}
+def is_bookkeeping(event: views.Event) -> bool:
+    return bool((facts := facts_of(event)) and facts.IS_BOOKKEEPING)
 
 
 def headline(event: views.Event) -> str:
-    """What happened, in the broker's words alone: none of the sender's text is in it."""
-    known = HEADLINES.get(event.kind, "{who}: {kind} in {where}")
-    if callable(known):
-        line = known(event, event.body)
-    else:
-        envelope = {
-            "who": event.sender,
-            "to": names(event.recipients),
-            "kind": event.kind,
-            "task": event.task_id,
-            "approval": event.approval_id,
-            "hook": event.hook_id,
-            "request": event.delegation_id,
-            "where": event.task_id or event.thread_id or event.approval_id or "the log",
-        }
-        line = known.format_map(event.body | envelope)
-    if (origin := gateway.origin(event)) and event_text(event):
+    """What happened, in the broker's words. `protocol.facts` describes the templates."""
+    where = event.task_id or event.thread_id or event.approval_id or "the log"
+    try:
+        line = _declared(event, where)
+    except (LookupError, TypeError, ValueError):  # another release's kind, or its other fields
+        line = f"{event.sender}: {event.kind} in {where}"
+    if (origin := _origin(event)) and event_text(event):
         line += f" [{origin}]"
     return one_line(line) + (" [high priority]" if event.priority == "high" else "")
+
+
+def _declared(event: views.Event, where: str) -> str:
+    if (facts := facts_of(event)) is None:
+        raise LookupError(event.kind)
+    it = {name: event.body[name] for name in facts.__struct_fields__ if name in event.body}
+    it |= {
+        "who": event.sender,
+        "to": event.recipients,
+        "task": event.task_id,
+        "thread": event.thread_id,
+        "approval": event.approval_id,
+        "hook": event.hook_id,
+        "request": event.delegation_id,
+        "project": event.project,
+        "about": event.task_id or event.delegation_id,
+        "where": where,
+    }
+
+    def kept(part: re.Match[str]) -> str:
+        values = (it.get(name) for name, _ in _SLOT.findall(part[1]))
+        return "" if any(each in (None, "", [], ()) for each in values) else part[1]
+
+    template = _OPTIONAL.sub(kept, vars(facts).get("HEADLINE") or facts.headline(it))
+    line = _SLOT.sub(lambda slot: _value(facts, it, slot[1], slot[2] or ""), template)
+    if opens := it.get("opens"):
+        line += f"; {event.approval_id} awaits {names(opens['approvers'])}"
+    return line
+
+
+def _value(facts: type[Facts], it: Told, name: str, style: str) -> str:
+    value = it[name] if name in it else _defaults(facts)[name]
+    if value is None:
+        raise LookupError(name)
+    if name in facts.FREE_TEXT:
+        return globs([value] if isinstance(value, str) else value)
+    if style in _STYLES:
+        return _STYLES[style](value, it)
+    if isinstance(value, list | tuple | dict):
+        return names(map(str, value))
+    return format(value, style)
+
+
+def _defaults(facts: type[Facts]) -> Told:
+    """A body leaves out the facts that have their default."""
+    fields = msgspec.structs.fields(facts)
+    return {each.name: each.default for each in fields if each.default is not msgspec.NODEFAULT}
+
+
+def _timing(schedule: Body, it: Told) -> str:
+    from intentd.text import hooks  # most inboxes hold no schedule
+
+    return hooks.timing(schedule, it.get("next_run_at"))
+
+
+def _moment(moment: str, it: Told) -> str:
+    from intentd.text import hooks
+
+    return hooks.both_ways(moment, it.get("schedule", {}).get("timezone"))
+
+
+_STYLES: dict[str, Callable[[Any, Told], str]] = {
+    "action": lambda action, _: ACTION_WORDS[action],
+    "clauses": lambda clauses, _: "; ".join(clauses),
+    "events": lambda ids, _: names(f"#{each}" for each in ids),
+    "list": lambda items, _: str(list(items)),
+    "moment": _moment,
+    "refusal": lambda rejection, _: f"{rejection['code']}: {rejection['detail']}",
+    "source": lambda taint, _: source_of(taint),
+    "timing": _timing,
+    "traits": lambda labels, _: traits(labels, ", "),
+}
 
 
 def event_text(event: views.Event) -> str:
     if event.redacted:
         return "[redacted]"
-    kind = event.body["item_kind"] if event.kind == "item_forwarded" else event.kind
-    return gateway.TEXTS.get(kind, written)(event.body).strip("\n")
+    kind = event.body.get("item_kind", "") if event.kind == "item_forwarded" else event.kind
+    return _OUTSIDE_TEXT.get(kind, written)(event.body).strip("\n")
 
 
 def event_block(event: views.Event, note: str = "") -> str:
     return with_text(f"#{event.event_id} {headline(event)}{note}", event_text(event))
+
+
+def _asked(body: Body) -> str:
+    sent = body.get("payload", body.get("arguments"))
+    return exact(sent, compact=True) if sent else ""
+
+
+def _answered(body: Body) -> str:
+    return result_text(body["result"]) if "result" in body else _asked(body)
+
+
+def _observed(body: Body) -> str:
+    data = f"\ndata: {exact(body['data'], compact=True)}" if "data" in body else ""
+    return f"{body.get('text', '')}{data}"
+
+
+# The outside text of each kind that has some.
+_OUTSIDE_TEXT: dict[str, Callable[[Body], str]] = {
+    "provider_state_changed": lambda b: str(b.get("said") or ""),
+    "provider_quarantined": lambda b: "\n".join([b.get("diff", ""), *b.get("warnings", ())]),
+    "delegation_requested": _asked,
+    "verdict_issued": _answered,
+    "observation_added": _observed,
+    "card_shown": lambda b: card_text(b.get("card", {})),
+    "artifact_created": lambda b: str(b.get("name", "")),
+}
+
+
+def _origin(event: views.Event) -> str:
+    """Where an event's text came from, if that is outside."""
+    taint = event.body.get("taint")
+    if "result" in event.body and event.kind == "verdict_issued":
+        return f"untrusted outside data from {source_of(taint)}" if taint else "outside data"
+    if event.kind in ("provider_quarantined", "provider_state_changed"):
+        return f"outside data from {event.body.get('provider_id', 'a provider')}"
+    if taint is None:
+        return ""
+    if event.sender.startswith(HOST_PREFIX):
+        return f"outside data from {source_of(taint)}"
+    return f"may carry untrusted output from {source_of(taint)}"
