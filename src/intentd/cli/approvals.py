@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.context import Invocation, speaks
@@ -17,6 +16,8 @@ from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.intents import Decision, GrantScope, Reply
 from intentd.protocol.names import fold
 from intentd.protocol.requests import ApprovalStatus
+from intentd.text.approvals import approval_card
+from intentd.text.phrases import closed_windows, names
 
 _approval = click.argument("approval_id", metavar="APPROVAL", type=p.APPROVAL)
 _note = click.argument("text", nargs=-1, type=p.TEXT)
@@ -38,7 +39,7 @@ def approvals(session: Invocation, status: str | None, everything: bool, **filte
     )
     if not is_queue:
         page.items.reverse()
-    lines = [intentd_text.approval_card(each) for each in page.items]
+    lines = [approval_card(each) for each in page.items]
     if page.more:
         lines.append(f"There are {'more' if is_queue else 'older ones'}; raise --limit.")
     if pending := next((each.approval_id for each in page.items if each.status == "pending"), None):
@@ -58,7 +59,7 @@ def _not_an_approval(client: Client, typed: str, decision: Decision) -> Refusal:
     hint = "No decision on it is pending. `intentd approvals` shows those that are."
     if meant:
         verb = "approve" if decision == "approved" else "reject"
-        hint = f"It waits on {intentd_text.names(meant)}: `intentd {verb} {meant[0]}`."
+        hint = f"It waits on {names(meant)}: `intentd {verb} {meant[0]}`."
     return Refusal("not_found", f"{fold(typed)} is a {id_kind(typed)}, not an approval.", hint)
 
 
@@ -81,9 +82,9 @@ def _decide(
 
 
 def _decided(reply: Reply, approval: views.Approval, grant: GrantScope | None) -> str:
-    told = f"; {intentd_text.names(reply.recipients)} will hear" if reply.recipients else ""
+    told = f"; {names(reply.recipients)} will hear" if reply.recipients else ""
     if reply.closed_windows:
-        told += f", but {intentd_text.closed_windows(reply.closed_windows)}"
+        told += f", but {closed_windows(reply.closed_windows)}"
     return f"{reply.approval_id} is {approval.status}{told}.{_consequence(approval, grant)}"
 
 
@@ -150,7 +151,7 @@ def approval() -> None:
 def request(session: Invocation, title: tuple[str, ...], **fields: Any) -> None:
     """Ask for a decision."""
     reply = session.client().request_approval(" ".join(title), **fields)
-    session.emit(reply, f"{reply.approval_id} awaits {intentd_text.names(reply.recipients)}.")
+    session.emit(reply, f"{reply.approval_id} awaits {names(reply.recipients)}.")
 
 
 @approval.command()
@@ -175,6 +176,6 @@ def cancel(session: Invocation, approval_id: str, text: tuple[str, ...]) -> None
 def wait(session: Invocation, approval_id: str, timeout: float) -> None:
     """Wait for a decision. Exits with 0 only if it is approved."""
     outcome = session.client().approval(approval_id, wait=timeout)
-    session.emit(outcome, intentd_text.approval_card(outcome))
+    session.emit(outcome, approval_card(outcome))
     if outcome.status != "approved":
         raise SystemExit(1)

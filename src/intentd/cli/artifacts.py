@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli.context import Invocation, speaks
 from intentd.client import ClientError
 from intentd.protocol import views
 from intentd.text.quoting import visible
+from intentd.text.tasks import artifact_line
 
 _SHORTEST_HASH = 6
 
@@ -36,7 +36,7 @@ def save(session: Invocation, task_id: str, name: str | None, output: Path | Non
         # The host chose the name, and a dotfile can be run unasked.
         if name is None or artifact.name.startswith(".") or visible(artifact.name) != artifact.name:
             raise click.UsageError(
-                f"That is {text.artifact_line(artifact)}. "
+                f"That is {artifact_line(artifact)}. "
                 + ("Give its name, or" if name is None else "For a name like that,")
                 + " choose the file with --output."
             )
@@ -46,7 +46,7 @@ def save(session: Invocation, task_id: str, name: str | None, output: Path | Non
         file.write(data)
     session.emit(
         {"path": str(output.absolute()), "artifact": artifact},
-        f"Saved {text.artifact_line(artifact)} as {visible(str(output))}.",
+        f"Saved {artifact_line(artifact)} as {visible(str(output))}.",
     )
 
 
@@ -58,7 +58,7 @@ def _chosen(task: views.Task, name: str | None) -> views.Artifact:
         by_hash = len(wanted) >= _SHORTEST_HASH and each.sha256.startswith(wanted.lower())
         if by_hash or each.name == wanted:
             return each
-    there = "".join(f"\n  {text.artifact_line(each)}" for each in task.artifacts)
+    there = "".join(f"\n  {artifact_line(each)}" for each in task.artifacts)
     raise ClientError(
         f"Name one of the artifacts of {task.task_id}:{there}"
         if there

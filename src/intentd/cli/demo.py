@@ -6,7 +6,6 @@ from contextlib import suppress
 
 import click
 
-from intentd import text
 from intentd.cli import printing
 from intentd.cli.console import open_console
 from intentd.cli.context import Invocation, prints
@@ -14,6 +13,7 @@ from intentd.client import ClientError
 from intentd.demo import busy_day, gateway_stories, stories
 from intentd.demo.stage import Sight, Stage, throwaway_stage
 from intentd.protocol import views
+from intentd.text.approvals import approval_card
 from intentd.text.events import is_bookkeeping
 
 _SCRIPTED = "The participants are scripted: no model runs. The broker and its API are real."
@@ -75,7 +75,7 @@ def _in_words(sight: Sight) -> str:
     if isinstance(sight, str):
         return f"\n{printing.bold(sight)}"
     if isinstance(sight, views.Approval):
-        return textwrap.indent(text.approval_card(sight), "  ")
+        return textwrap.indent(approval_card(sight), "  ")
     is_left_out = sight.kind in _LEFT_OUT or is_bookkeeping(sight)
     return "" if is_left_out else f"  {printing.event_line(sight)}"
 

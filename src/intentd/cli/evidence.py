@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Invocation, speaks
@@ -12,8 +11,8 @@ from intentd.cli.groups import group
 from intentd.client import every
 from intentd.protocol import views
 from intentd.protocol.gateway import EvidenceStatus
+from intentd.text.gateway import evidence_card, evidence_source
 from intentd.text.quoting import one_line
-from intentd.text.requests import evidence_source
 
 _evidence = click.argument("evidence_id", metavar="EVIDENCE", type=p.EVIDENCE)
 
@@ -60,7 +59,7 @@ def show_evidence(session: Invocation, evidence_id: str) -> None:
     steps = [f"`intentd evidence release {found.evidence_id}` lets it through."] * found.releasable
     if found.status != "purged":
         steps.append(f"`intentd evidence purge {found.evidence_id}` erases it.")
-    session.emit(found, lambda: printing.with_next(text.evidence_card(found), " ".join(steps)))
+    session.emit(found, lambda: printing.with_next(evidence_card(found), " ".join(steps)))
 
 
 @evidence.command()

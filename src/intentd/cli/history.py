@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import CONNECTION, Invocation, speaks
@@ -13,7 +12,9 @@ from intentd.client.lookup import diagnosis_of, id_kind
 from intentd.protocol import views
 from intentd.protocol.names import nearest
 from intentd.text import hooks
+from intentd.text.approvals import approval_state
 from intentd.text.events import every_kind, is_bookkeeping
+from intentd.text.gateway import request_standing
 from intentd.text.quoting import one_line
 from intentd.text.tasks import task_label
 
@@ -92,10 +93,10 @@ def _standing(client: Client, identifier: str) -> str | None:
         case "hook":
             return hooks.hook_line(client.hook(identifier))
         case "request":
-            return text.request_standing(client.request(identifier))
+            return request_standing(client.request(identifier))
         case "approval":
             approval = client.approval(identifier)
-            return f"{approval.approval_id} is {text.approval_state(approval)}"
+            return f"{approval.approval_id} is {approval_state(approval)}"
     return None
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.context import Invocation, speaks
 from intentd.client import daemon
 from intentd.protocol.intents import Reply
 from intentd.protocol.names import fold
+from intentd.text.phrases import delivered
 
 # A word that can only be more of TO, as in `send @bob @cat hello`.
 _TARGETS = re.compile(r"(?i)(?:(?:@|role:|cap:)\w[\w.-]*+(?:,|$))+")
@@ -77,9 +77,7 @@ def send(
             targets.append(words.pop(0))
         fields["to"] = p.audience(client, targets, project)
     reply = client.send_message(" ".join(words), **fields)
-    session.emit(
-        reply, f"#{reply.event_id} in {reply.thread_id} is {intentd_text.delivered(reply)}."
-    )
+    session.emit(reply, f"#{reply.event_id} in {reply.thread_id} is {delivered(reply)}.")
 
 
 @click.command("end-thread")

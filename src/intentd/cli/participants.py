@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import CONNECTION, Invocation, speaks
@@ -16,7 +15,9 @@ from intentd.client.project import project_of
 from intentd.home import Home
 from intentd.protocol import views
 from intentd.protocol.names import APPROVER, fold
+from intentd.text.phrases import ago
 from intentd.text.quoting import one_line
+from intentd.text.tasks import task_line
 
 _name = click.argument("name", type=p.NAME)
 _roles = click.option("--role", "roles", multiple=True, metavar="ROLE")
@@ -30,7 +31,7 @@ def presence(each: views.Participant) -> str:
     if each.blocked and state in ("online", "idle"):
         return f"{printing.coloured('blocked')} on a prompt"
     away = state in ("offline", "retired") and each.last_seen_at
-    return printing.coloured(state + (f" (seen {text.ago(away)})" if away else ""))
+    return printing.coloured(state + (f" (seen {ago(away)})" if away else ""))
 
 
 def place(each: views.Participant) -> str:
@@ -52,7 +53,7 @@ def print_participant(session: Invocation, client: Client, who: views.Participan
     def words() -> str:
         name = who.participant_id
         held = every(client.tasks, status="active", assignee=name)
-        lines = [printing.table([_row(who)]), *(f"  {text.task_line(each)}" for each in held)]
+        lines = [printing.table([_row(who)]), *(f"  {task_line(each)}" for each in held)]
         if who.taint:
             lines.append(f"{name} is tainted by {one_line(str(who.taint))}.")
         return "\n".join([*lines, one_line(client.diagnose(name).sentence)])

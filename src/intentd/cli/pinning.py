@@ -12,7 +12,7 @@ from intentd.client import Client
 from intentd.protocol.gateway import Effect, PrivateClass, ToolLabel
 from intentd.protocol.gateway_views import Provider, Tool
 from intentd.protocol.names import nearest
-from intentd.text import providers
+from intentd.text import gateway
 from intentd.text.quoting import one_line
 
 Pin = dict[str, Any]
@@ -79,9 +79,9 @@ def walk_through(client: Client, provider: Provider) -> Provider:
             "Without a terminal, name each tool to allow with --tool, as in `intentd provider pin "
             f"{provider.provider_id} --tool {example}=EFFECT`.\n{_HOW}"
         )
-    _say(providers.provider_heading(provider))
+    _say(gateway.provider_heading(provider))
     if provider.kind == "host":
-        _say("\n".join(map(providers.tool_card, provider.tools)))
+        _say("\n".join(map(gateway.tool_card, provider.tools)))
         pins = None
         if not click.confirm("Let it send these kinds of request?", err=True):
             return provider
@@ -107,9 +107,9 @@ def _choose(tools: Sequence[Tool]) -> dict[str, Pin]:
     )
     pins, takes_all = {}, False
     for number, tool in enumerate(tools, 1):
-        answer = providers.pin_of(tool) or ("skip" if tool.warnings else tool.proposed_effect)
+        answer = gateway.pin_of(tool) or ("skip" if tool.warnings else tool.proposed_effect)
         if not takes_all:
-            _say(f"\n{number}/{len(tools)} {providers.tool_card(tool)}")
+            _say(f"\n{number}/{len(tools)} {gateway.tool_card(tool)}")
             typed = click.prompt("Pin as", default=answer, value_proc=_answer, err=True)
             takes_all = typed == "all"
             answer = answer if takes_all else typed

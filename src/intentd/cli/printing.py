@@ -6,8 +6,9 @@ from datetime import datetime
 
 import click
 
-from intentd import text as intentd_text
 from intentd.protocol import views
+from intentd.text.events import event_text, headline
+from intentd.text.phrases import with_text
 from intentd.text.quoting import FRAME, cells, one_line
 
 _COLOURS = {
@@ -89,8 +90,8 @@ def local_time(moment: datetime) -> str:
 def event_line(event: views.Event) -> str:
     """One line, with as much of the sender's text as fits."""
     line = f"{dim(f'#{event.event_id:<3} {local_time(event.created_at)}')} "
-    line += intentd_text.headline(event)
-    if text := intentd_text.event_text(event):
+    line += headline(event)
+    if text := event_text(event):
         columns = screen_width()
         room = max(24, columns - _cells(line) - 3) if columns else 200
         line += f" {dim(FRAME)}{one_line(text.replace(chr(10), ' · '), room)}"
@@ -99,12 +100,12 @@ def event_line(event: views.Event) -> str:
 
 def event_heading(event: views.Event, note: str = "") -> str:
     stamp = dim(f"#{event.event_id} {local_time(event.created_at)}")
-    return f"{stamp} {intentd_text.headline(event)}{dim(note) if note else ''}"
+    return f"{stamp} {headline(event)}{dim(note) if note else ''}"
 
 
 def event_block(event: views.Event, note: str = "") -> str:
     """The event with all of its text."""
-    return intentd_text.with_text(event_heading(event, note), intentd_text.event_text(event))
+    return with_text(event_heading(event, note), event_text(event))
 
 
 def receipts(event: views.ThreadEvent) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from intentd import text
 from intentd.cli import launch_options, pinning, printing, slow_notice
 from intentd.cli import parameters as p
 from intentd.cli.context import Invocation, on_terminal, speaks
@@ -19,7 +18,9 @@ from intentd.home import Home
 from intentd.protocol import gateway_views
 from intentd.protocol.gateway import DEFAULT_TIER, ProviderState, RequestKind, SessionState, Tier
 from intentd.protocol.gateway_views import Provider, ProviderWithToken
-from intentd.text import providers
+from intentd.text import gateway
+from intentd.text.gateway import provider_card, provider_standing
+from intentd.text.phrases import names, with_text
 from intentd.text.quoting import one_line
 
 _provider = click.argument("name", type=p.PROVIDER)
@@ -60,14 +61,14 @@ def _next_step(found: Provider) -> str:
 
 
 def _done(session: Invocation, found: Provider, *notes: str) -> None:
-    lines = [text.provider_standing(found), *notes]
+    lines = [provider_standing(found), *notes]
     if isinstance(found, ProviderWithToken) and found.token:
         lines.append(f"Its token, which is shown only now: {found.token}")
     session.emit(found, printing.with_next("\n".join(lines), _next_step(found)))
 
 
 def print_provider(session: Invocation, found: Provider) -> None:
-    session.emit(found, lambda: printing.with_next(text.provider_card(found), _next_step(found)))
+    session.emit(found, lambda: printing.with_next(provider_card(found), _next_step(found)))
 
 
 def session_row(each: gateway_views.Session) -> Words:
@@ -158,12 +159,12 @@ def add(
         failure = (
             f"intentd: {added.provider_id} was not discovered: {one_line(added.reason or '')}."
         )
-        click.echo(f"{text.with_text(failure, added.said)}\n{_next_step(added)}", err=True)
+        click.echo(f"{with_text(failure, added.said)}\n{_next_step(added)}", err=True)
         raise SystemExit(1)
-    offered = text.names(one_line(each.name) for each in added.tools)
+    offered = names(one_line(each.name) for each in added.tools)
     warnings = [f"{tool.name}: {each}" for tool in added.tools for each in tool.warnings]
     offers = [f"It offers {offered}."] if added.tools else []
-    _done(session, added, *offers, *providers.warning_lines([*added.warnings, *warnings]))
+    _done(session, added, *offers, *gateway.warning_lines([*added.warnings, *warnings]))
 
 
 @provider.command("list")
@@ -241,7 +242,7 @@ def pin(
         pinned = _pin(client, found, pinning.allowlist(found, tools), kinds, accept_warnings)
     elif (pinned := pinning.walk_through(client, found)) is found:
         return _done(session, found, "Nothing is changed.")
-    rows = [(one_line(each.name), providers.pin_of(each) or "hidden") for each in pinned.tools]
+    rows = [(one_line(each.name), gateway.pin_of(each) or "hidden") for each in pinned.tools]
     return _done(session, pinned, printing.table(rows, "  "))
 
 
@@ -315,7 +316,7 @@ def revoke_grants(session: Invocation, name: str, tool: str | None) -> None:
     before = client.provider(name)
     after = client.revoke_grants(name, tool and pinning.tool_named(before, tool))
     gone = sorted({one_line(each.tool) for each in before.grants if each not in after.grants})
-    asks = f"{text.names(gone)} will ask for approval again."
+    asks = f"{names(gone)} will ask for approval again."
     session.emit(after, f"Revoked: {asks}" if gone else "There was no such grant.")
 
 

@@ -4,14 +4,13 @@ from typing import Any
 
 import click
 
-from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing, tool_calls
 from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.protocol.gateway import ACTION_WORDS, FINAL_REQUEST_STATUSES, Verdict
 from intentd.protocol.gateway_views import Request
-from intentd.text.requests import wanted
+from intentd.text.gateway import request_card, request_standing, wanted
 
 _request = click.argument("request_id", metavar="REQUEST", type=p.REQUEST)
 _wait = click.option(
@@ -33,7 +32,7 @@ def print_request(session: Invocation, found: Request) -> None:
         step = f"`intentd why {found.delegation_id}` has its whole story."
     else:
         step = ""
-    session.emit(found, lambda: printing.with_next(text.request_card(found), step))
+    session.emit(found, lambda: printing.with_next(request_card(found), step))
 
 
 @request.command("list")
@@ -78,7 +77,7 @@ def show(session: Invocation, request_id: str, wait: float) -> None:
 def cancel(session: Invocation, request_id: str) -> None:
     """Call a request off. If it is running, its provider is told."""
     found = session.client().cancel_request(request_id)
-    session.emit(found, text.request_standing(found))
+    session.emit(found, request_standing(found))
 
 
 @request.command()

@@ -4,11 +4,12 @@ from typing import Any
 
 import click
 
-from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Invocation, speaks
 from intentd.protocol import views
+from intentd.text.events import event_text
+from intentd.text.phrases import with_text
 from intentd.text.quoting import one_line
 
 _LEAD_CHARACTERS = 40
@@ -32,10 +33,7 @@ def search(session: Invocation, text: tuple[str, ...], **filters: Any) -> None:
     wanted = " ".join(text)
     page = session.client().search(wanted, **filters)
     words = wanted.replace('"', " ").lower().split()
-    found = [
-        intentd_text.with_text(printing.event_heading(each), _excerpt(each, words))
-        for each in page.items
-    ]
+    found = [with_text(printing.event_heading(each), _excerpt(each, words)) for each in page.items]
     if not found:
         return session.emit(page, "Nothing matches. Try fewer words, or the start of one.")
     older = " There are older ones; raise --limit." if page.more else ""
@@ -45,7 +43,7 @@ def search(session: Invocation, text: tuple[str, ...], **filters: Any) -> None:
 
 def _excerpt(event: views.Event, words: list[str]) -> str:
     """From just before the first match, which may be deep in a long text."""
-    text = one_line(intentd_text.event_text(event))
+    text = one_line(event_text(event))
     first = min((at for word in words if (at := text.lower().find(word)) >= 0), default=0)
     start = max(0, first - _LEAD_CHARACTERS)
     return "…" * bool(start) + one_line(text[start:], _EXCERPT_CELLS)

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 import click
 
-from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Invocation, speaks
@@ -17,6 +16,8 @@ from intentd.client import Client, Refusal, every
 from intentd.client.lookup import event_by_id, id_kind, timeline
 from intentd.protocol import views
 from intentd.protocol.names import fold, nearest
+from intentd.text.approvals import approval_card
+from intentd.text.hooks import hook_card
 
 T = TypeVar("T")
 
@@ -40,10 +41,10 @@ def show(session: Invocation, identifier: str) -> None:
             session.emit(views.Page(events, more=False), words)
         case "hook":
             hook = client.hook(identifier)
-            session.emit(hook, text.hook_card(hook))
+            session.emit(hook, hook_card(hook))
         case "approval":
             approval = client.approval(identifier)
-            session.emit(approval, text.approval_card(approval))
+            session.emit(approval, approval_card(approval))
         case "request":
             print_request(session, client.request(identifier))
         case "evidence":

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import click
 import msgspec
 
-from intentd import text as intentd_text
 from intentd.cli import printing
 from intentd.cli.context import Invocation, speaks
 from intentd.cli.participants import place, presence
@@ -13,7 +12,9 @@ from intentd.protocol import views
 from intentd.protocol.gateway_views import Evidence, Provider
 from intentd.protocol.names import APPROVER, OWNER
 from intentd.text import hooks
+from intentd.text.approvals import approval_heading
 from intentd.text.quoting import one_line, quoted
+from intentd.text.tasks import state_of, waits_on
 
 Row = tuple[str, ...]
 
@@ -94,7 +95,7 @@ def _for_me(now: views.Status) -> list[Row]:
         rows.append((f"{now.unread} unread", "", _next("inbox")))
     rows += (
         (
-            intentd_text.approval_heading(each),
+            approval_heading(each),
             quoted(each.title, 40),
             # A title does not hold the arguments or the diff that are being decided.
             _next(f"{'approve' if each.subject in _CLEAR_BY_TITLE else 'show'} {each.approval_id}"),
@@ -214,10 +215,10 @@ def _hooks(now: views.Status) -> list[Row]:
 
 
 def _task(task: views.Task) -> Row:
-    why = intentd_text.waits_on(task)
+    why = waits_on(task)
     return (
         f"{task.task_id} {quoted(task.title, 40)}",
-        printing.coloured(intentd_text.state_of(task)) + (f", {why}" if why else ""),
+        printing.coloured(state_of(task)) + (f", {why}" if why else ""),
     )
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.artifacts import save
@@ -17,7 +16,9 @@ from intentd.client import Audience, Client
 from intentd.client.lookup import diagnosis_of, timeline
 from intentd.protocol.intents import Assignment, Reply
 from intentd.protocol.requests import TaskStatus
+from intentd.text.phrases import delivered
 from intentd.text.quoting import one_line
+from intentd.text.tasks import artifact_line, standing, state_of, task_card
 
 _task = click.argument("task_id", metavar="TASK", type=p.TASK)
 _text = click.argument("text", nargs=-1, type=p.TEXT)
@@ -42,7 +43,7 @@ task.add_command(save)
 
 def _done(session: Invocation, client: Client, reply: Reply) -> None:
     """Say where the task now stands, which is also what happens next."""
-    session.emit(reply, lambda: intentd_text.standing(client.task(str(reply.task_id))))
+    session.emit(reply, lambda: standing(client.task(str(reply.task_id))))
 
 
 def _for_each(
@@ -54,7 +55,7 @@ def _for_each(
     client = session.client()
 
     def act(task_id: str, note: str | None) -> tuple[Reply, Callable[[], str]]:
-        return send(client, task_id, note), lambda: intentd_text.standing(client.task(task_id))
+        return send(client, task_id, note), lambda: standing(client.task(task_id))
 
     several.for_each(session, p.TASK, first_id, text, act)
 
@@ -111,7 +112,7 @@ def list_tasks(session: Invocation, status: str | None, everything: bool, **filt
     rows = [
         (
             printing.bold(each.task_id),
-            printing.coloured(intentd_text.state_of(each)),
+            printing.coloured(state_of(each)),
             ", ".join(each.assignees),
             one_line(each.project or ""),
             one_line(each.title, 70),
@@ -132,13 +133,13 @@ def print_task(session: Invocation, client: Client, task_id: str) -> None:
     def words() -> str:
         request, *rest = timeline(client, task.thread_id)
         opening = printing.event_heading(request, printing.receipts(request))
-        card = intentd_text.task_card(task, diagnosis_of(client, task.task_id))
+        card = task_card(task, diagnosis_of(client, task.task_id))
         lines = [card, "", opening, *map(printing.event_with_receipts, rest)]
         if task.artifacts:
             lines += (
                 "",
                 "Artifacts:",
-                *(f"  {intentd_text.artifact_line(a)}" for a in task.artifacts),
+                *(f"  {artifact_line(a)}" for a in task.artifacts),
             )
             lines.append(printing.dim(f"Save one with `intentd task save {task.task_id} NAME`."))
         return "\n".join(lines)
@@ -182,7 +183,7 @@ def decline(session: Invocation, task_id: str, text: Words, failed: bool) -> Non
 def ask(session: Invocation, task_id: str, text: Words, to: Words, blocking: bool) -> None:
     """Ask a question about a task."""
     reply = session.client().ask_clarification(task_id, " ".join(text), blocking=blocking, to=to)
-    session.emit(reply, f"Question {reply.event_id} is {intentd_text.delivered(reply)}.")
+    session.emit(reply, f"Question {reply.event_id} is {delivered(reply)}.")
 
 
 @task.command()
@@ -193,7 +194,7 @@ def ask(session: Invocation, task_id: str, text: Words, to: Words, blocking: boo
 def answer(session: Invocation, task_id: str, text: Words, question: int | None) -> None:
     """Answer a question about a task."""
     reply = session.client().answer_clarification(task_id, " ".join(text), question=question)
-    session.emit(reply, f"The answer is {intentd_text.delivered(reply)}.")
+    session.emit(reply, f"The answer is {delivered(reply)}.")
 
 
 @task.command()

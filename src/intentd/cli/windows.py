@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from intentd import text
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Invocation, speaks
@@ -13,6 +12,8 @@ from intentd.cli.groups import group
 from intentd.client.project import project_globs, project_of
 from intentd.home import Home
 from intentd.protocol.names import fold
+from intentd.text import phrases
+from intentd.text.phrases import names
 from intentd.text.quoting import one_line
 
 _whom = click.argument("name", required=False, type=p.NAME)
@@ -47,7 +48,7 @@ def resume(session: Invocation, name: str | None) -> None:
     words = f"Wakes for {whom or 'all'} go on."
     if whom is None and switches.paused:
         words = (
-            f"Wakes go on, except for {text.names(switches.paused)}, which you paused by "
+            f"Wakes go on, except for {names(switches.paused)}, which you paused by "
             f"name. `intentd resume {switches.paused[0]}` lifts that."
         )
     session.emit(switches, words)
@@ -105,7 +106,7 @@ def reserve(
     me = client.me()
     project = project_of(Path.cwd(), Home()) if me.kind == "human" and not me.project else None
     reply = client.reserve_paths(wanted, task_id=task_id, ttl_seconds=seconds, project=project)
-    session.emit(reply, f"Reserved {text.globs(wanted)}.")
+    session.emit(reply, f"Reserved {phrases.globs(wanted)}.")
 
 
 @paths.command()

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from intentd.protocol import views
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.text import hooks
+from intentd.text.gateway import warning_lines
 from intentd.text.outside import exact, exact_path, source_of
 from intentd.text.phrases import Body, names, span, with_text, written
-from intentd.text.providers import warning_lines
 from intentd.text.quoting import one_line
 
 

@@ -1,10 +1,11 @@
 """Where an agent stands, for a model that has just started or lost its context."""
 
-from intentd import text as intentd_text
 from intentd.protocol import views
 from intentd.text import hooks
+from intentd.text.approvals import approval_heading
 from intentd.text.phrases import traits
 from intentd.text.quoting import one_line, quoted
+from intentd.text.tasks import task_line
 
 # Under 500 tokens even for text that takes a token for every three bytes.
 CATCH_UP_BYTES = 1400
@@ -36,20 +37,18 @@ def _sections(now: views.Status, width: int) -> dict[str, list[str]]:
     me = now.me.participant_id
     held = [task for task in now.held if me in task.assignees]
     return {
-        "You hold": [intentd_text.task_line(task, width) for task in held],
+        "You hold": [task_line(task, width) for task in held],
         "Questions for you": [
             f"{each.task_id} #{each.event_id} from {each.sender} {quoted(each.text or '', width)}"
             for each in now.questions
         ],
         "For you to decide": [
-            f"{intentd_text.approval_heading(each)} {quoted(each.title, width)}"
+            f"{approval_heading(each)} {quoted(each.title, width)}"
             for each in now.approvals
             if me in each.approvers
         ],
         "Offered to you": [f"{task.task_id} {quoted(task.title, width)}" for task in now.offers],
-        "You delegated": [
-            intentd_text.task_line(task, width) for task in now.requested if task not in held
-        ],
+        "You delegated": [task_line(task, width) for task in now.requested if task not in held],
         "You asked approval for": [
             f"{each.approval_id} {quoted(each.title, width)}"
             for each in now.approvals
