@@ -14,26 +14,15 @@ from intentd.text import hooks
 
 tools = Tools()
 
-# The rest of a task's body is accepted too, and the request_task tool already shows it.
-_SHOWN_PARAMS = (
-    "target",
-    "subject",
-    "message",
-    "prompt",
-    "to",
-    "title",
-    "text",
-    "provider",
-    "tool",
-    "arguments",
-)
-
 
 def _params_schema() -> Schema:
     kinds = []
     properties: Schema = {}
     for kind, shape in HOOK_KINDS.items():
-        shown = {k: v for k, v in schema_of(shape)["properties"].items() if k in _SHOWN_PARAMS}
+        every = schema_of(shape)["properties"]
+        shown = {
+            name: each for name, each in every.items() if name in (shape.SHOWN_PARAMS or every)
+        }
         kinds.append(f"{kind}: {', '.join(shown)}")
         properties |= shown
     properties["to"] = {"type": "array", "items": {"type": "string"}}
@@ -48,7 +37,7 @@ _SCHEDULE = schema_of(Schedule) | {
 
 
 class HookArguments(Strict, kw_only=True):
-    """`kind`, `params` and `schedule` pass through loose, for the broker to judge on record."""
+    """The broker checks `kind`, `params` and `schedule`, so that a rejection is on record."""
 
     action: Literal["schedule", "reschedule", "cancel"] = "schedule"
     kind: Annotated[str, Meta(extra_json_schema={"enum": list(HOOK_KINDS)})] | None = None
@@ -62,12 +51,7 @@ class HookArguments(Strict, kw_only=True):
     text: Annotated[str | None, Meta(description="the reason")] = None
 
 
-@tools.add()
 def hook(client: Client, given: HookArguments) -> str:
-    """Schedule a future action instead of promising one: follow_up wakes you with a prompt, remind
-    notifies someone (the user is `owner`), request_task opens a task, call_tool calls a gated
-    tool. Each run is paid in advance from your daily budget. Or reschedule or cancel `hook_id`.
-    """
     try:
         reply = _send(client, given)
     except Refusal as refusal:
@@ -80,8 +64,17 @@ def hook(client: Client, given: HookArguments) -> str:
     return f"{found.hook_id} is {state}.\n{standing}{hooks.masked(reply)}"
 
 
+_IN_ORDER = sorted(HOOK_KINDS.values(), key=lambda shape: not shape.IS_DESCRIBED_FIRST)
+hook.__doc__ = (
+    "Schedule a future action instead of promising one: "
+    + ", ".join(f"{shape.NAME} {shape.DOES}" for shape in _IN_ORDER)
+    + ". Each run is paid in advance from your daily budget. Or reschedule or cancel `hook_id`."
+)
+tools.add()(hook)
+
+
 def _filled(given: dict[str, Any] | None) -> dict[str, Any]:
-    """Some models send every field, the unused ones empty. A tool's own arguments are exact."""
+    """Drop the empty fields that some models send. Those inside a tool's `arguments` stay."""
     kept = {
         name: _filled(value) if name == "when" and isinstance(value, dict) else value
         for name, value in (given or {}).items()

@@ -13,7 +13,7 @@ from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.cli.schedule_options import schedule_options, take_changes, take_schedule
 from intentd.client import Client
-from intentd.protocol.hooks import HOOK_KINDS, MAX_PREVIEW_TIMES, HookStatus
+from intentd.protocol.hooks import HOOK_KINDS, MAX_PREVIEW_TIMES, CommandLine, HookStatus, Remind
 from intentd.protocol.intents import Reply
 from intentd.text import hooks
 
@@ -39,28 +39,25 @@ def _done(session: Invocation, client: Client, reply: Reply) -> None:
     session.emit(reply, words)
 
 
-def _params(client: Client, kind: str, text: str, details: str | None, to: Words) -> dict[str, Any]:
-    if kind == "request_task":
-        if not to:
-            raise click.UsageError("request_task needs --to.")
-        return {"title": text, "text": details, "to": p.audience(client, to, None)}
-    if len(p.split(to)) > (1 if kind == "remind" else 0):
-        raise click.UsageError("A remind has one --to, and a follow_up is for yourself.")
-    if kind == "remind":
-        return {"target": to[0] if to else client.name, "subject": text, "message": details}
-    return {"prompt": "\n".join(filter(None, (text, details)))}
-
-
-def _add(session: Invocation, kind: str, text: Words, to: Words, options: dict[str, Any]) -> None:
-    schedule = take_schedule(options)
-    client, details = session.client(decides=kind == "call_tool"), options.pop("text")
-    if kind != "call_tool":
-        params = _params(client, kind, " ".join(text), details, to)
-    elif to or len(text) < 2:
-        raise click.UsageError("call_tool takes PROVIDER TOOL [ARGUMENTS], and no --to.")
+def _add(session: Invocation, kind: str, words: Words, to: Words, options: dict[str, Any]) -> None:
+    shape, schedule = HOOK_KINDS[kind], take_schedule(options)
+    client = session.client(decides=shape.IS_A_TOOL_CALL)
+    if shape.IS_A_TOOL_CALL:
+        if to or len(words) < 2:
+            raise click.UsageError(f"{kind} takes PROVIDER TOOL [ARGUMENTS], and no --to.")
+        params = tool_calls.parse_call(client, words[0], words[1], words[2:])
     else:
-        params = tool_calls.parse_call(client, text[0], text[1], text[2:])
-        options["text"] = details
+        typed = CommandLine(
+            text=" ".join(words),
+            details=options.pop("text"),
+            to=tuple(p.split(to)),
+            own_name=lambda: client.name,
+            audience=lambda: p.audience(client, to, None),
+        )
+        try:
+            params = shape.from_command(typed)
+        except ValueError as error:
+            raise click.UsageError(str(error)) from None
     with slow_notice.if_slow(slow_notice.FIRST_SCAN):
         reply = client.schedule_hook(kind, params, schedule, **options)
     _done(session, client, reply)
@@ -77,7 +74,7 @@ def _add(session: Invocation, kind: str, text: Words, to: Words, options: dict[s
 @speaks
 def remind(session: Invocation, words: Words, to: str | None, **options: Any) -> None:
     """Set a reminder. A human's also raises a desktop notification."""
-    _add(session, "remind", words, (to,) if to else (), options)
+    _add(session, Remind.NAME, words, (to,) if to else (), options)
 
 
 @group
@@ -85,7 +82,16 @@ def hook() -> None:
     """Schedule, move and cancel future actions."""
 
 
-@hook.command()
+*_TEXTS, _LAST_TEXT = (shape.TEXT_IS for shape in HOOK_KINDS.values() if shape.TEXT_IS)
+_CALLS = " and ".join(kind for kind, shape in HOOK_KINDS.items() if shape.IS_A_TOOL_CALL)
+_ADD_HELP = f"""Schedule a hook. TEXT is {", ".join(_TEXTS)} or {_LAST_TEXT}.
+
+For {_CALLS} it is PROVIDER TOOL [ARGUMENTS], as `intentd request call` takes them, and the
+result comes to your inbox. Without a terminal, say who calls: --as NAME.
+"""
+
+
+@hook.command(help=_ADD_HELP)
 @click.argument("kind", type=p.Choice(HOOK_KINDS))
 @_what
 @schedule_options
@@ -98,11 +104,6 @@ def hook() -> None:
 @p.intent_id_option
 @speaks
 def add(session: Invocation, kind: str, words: Words, to: Words, **options: Any) -> None:
-    """Schedule a hook. TEXT is a reminder's subject, a follow-up's prompt or a task's title.
-
-    For call_tool it is PROVIDER TOOL [ARGUMENTS], as `intentd request call` takes them, and the
-    result comes to your inbox. Without a terminal, say who calls: --as NAME.
-    """
     _add(session, kind, words, to, options)
 
 

@@ -10,6 +10,7 @@ from intentd.client.reading import Paging
 from intentd.client.transport import segment
 from intentd.protocol import intents as i
 from intentd.protocol import views
+from intentd.protocol.hooks import HOOK_KINDS
 from intentd.protocol.intents import Reply, new_intent_id
 from intentd.protocol.names import fold
 from intentd.protocol.views import Page
@@ -33,7 +34,8 @@ class HookClient(GatewayClient):
         token_estimate: int | None = None,
         **options: Unpack[Options],
     ) -> Reply:
-        if fold(kind) == "call_tool" and not params.get("folder"):
+        shape = HOOK_KINDS.get(fold(kind))
+        if shape and shape.IS_A_TOOL_CALL and not params.get("folder"):
             folder = self._folder_for_calls()
             params = {**params, "folder": folder} if folder else params
         body = i.ScheduleHook(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn
 from xml.parsers import expat
 
+from intentd.protocol.hooks import HOOK_KINDS
 from intentd.protocol.names import OWNER
 from intentd.protocol.problems import invalid
 
@@ -15,8 +16,7 @@ _MAX_ELEMENTS = 2000
 _ROOT = "answer"
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _EFFECTS = {
-    "follow-up-turn": ("follow_up", {"prompt-text": "prompt"}),
-    "remind": ("remind", {"target": "target", "subject": "subject", "message": "message"}),
+    shape.APML[0]: (kind, shape.APML[1]) for kind, shape in HOOK_KINDS.items() if shape.APML
 }
 _TRIGGERS = {"time-hook": ("delay-ms",), "event-hook": ("event-user-idle", "event-chat-ended")}
 
@@ -37,7 +37,7 @@ def _refuse(line: int, cause: str) -> NoReturn:
 
 
 def hooks_in(apml: str, thread_id: str | None) -> list[dict[str, Any]]:
-    """The body of a `schedule_hook` for each hook, but for the `until` of a condition."""
+    """The body of a `schedule_hook` for each hook. The caller adds the end of a condition."""
     answer = _parse(apml.removeprefix("\ufeff"))
     _expect(answer, children=("message", "action", *_TRIGGERS))
     hooks = []
@@ -125,7 +125,7 @@ def _hook(element: _Element, thread_id: str | None) -> dict[str, Any]:
 def _effect(effect: _Element) -> tuple[str, dict[str, str]]:
     named = effect.attributes.get("kind")
     if named not in _EFFECTS:
-        _refuse(effect.line, f"the `kind` of <effect> must be {' or '.join(_EFFECTS)}")
+        _refuse(effect.line, f"the `kind` of <effect> must be {' or '.join(sorted(_EFFECTS))}")
     kind, param_of = _EFFECTS[named]
     _expect(effect, attributes=("kind",), children=tuple(param_of))
     given = {child.tag for child in effect.children}

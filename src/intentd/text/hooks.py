@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from intentd.protocol import masks, views
+from intentd.protocol.hooks import hook_summary
 from intentd.protocol.intents import Reply
 from intentd.text.phrases import Body, awaits, with_text, written
 from intentd.text.quoting import one_line, quoted
@@ -93,13 +94,9 @@ HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
 
 
 def gist(hook: views.Hook, width: int) -> str:
-    if hook.kind == "call_tool" and {"provider", "tool"} <= hook.params.keys():
-        call = f"{hook.params['provider']}.{hook.params['tool']}"
-        return f"call_tool {quoted(call, width)}"
-    said = (hook.params.get(name) for name in ("subject", "prompt", "title"))
     target = hook.params.get("target")
     whom = f" {one_line(str(target), 40)}" if target else ""
-    text = next((each for each in said if isinstance(each, str)), None)
+    text = hook_summary(hook.kind, hook.params)
     return f"{one_line(hook.kind)}{whom}" + (f" {quoted(text, width)}" if text else "")
 
 

@@ -4,13 +4,13 @@ import heapq
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from intentd.console.drawings import timeline
 from intentd.console.visit import Page, Visit
 from intentd.kernel import presenting
 from intentd.kernel.state import StoredState
-from intentd.protocol.hooks import HookQuery
+from intentd.protocol.hooks import HookQuery, hook_summary
 from intentd.protocol.masks import REDACTED
 from intentd.subjects.hooks import reads as hook_reads
 from intentd.subjects.hooks.records import Hook
@@ -23,10 +23,10 @@ _DAYS = {"day": 1, "week": 7, "month": 30}
 
 
 class Coming(NamedTuple):
-    """`runs` are those within the timeline. After the last of them it may have `more_runs`."""
+    """One row of the page. `runs` are drawn on the timeline; `more_runs` says some did not fit."""
 
     hook: Hook
-    params: dict[str, Any]
+    summary: str
     runs: list[datetime]
     more_runs: bool
     runs_left: int | None
@@ -55,9 +55,9 @@ def _coming(visit: Visit, end: datetime, state: StoredState) -> tuple[list[Comin
     found = []
     for hook in soonest:
         params, runs = presenting.content(state, hook.event_id).get("params"), _runs(hook, end)
-        params = params if isinstance(params, dict) else {"subject": REDACTED}
+        summary = hook_summary(hook.kind, params) if isinstance(params, dict) else REDACTED
         drawn = runs[:_MOST_RUNS_DRAWN]
-        found.append(Coming(hook, params, drawn, len(runs) > len(drawn), runs_left(hook)))
+        found.append(Coming(hook, summary or "", drawn, len(runs) > len(drawn), runs_left(hook)))
     return found, len(live)
 
 

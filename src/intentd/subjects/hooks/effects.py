@@ -7,6 +7,7 @@ from intentd.kernel.broker import Broker, Lifecycle
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.protocol.facts import TokensRevoked
+from intentd.protocol.hooks import CallTool
 from intentd.store import log
 from intentd.store.entries import Entry
 from intentd.subjects.gateway.records import Delegation, Provider
@@ -27,9 +28,9 @@ def _call_off_side_effects(broker: Broker, transaction: Transaction) -> None:
         for hook in filter(partial(_has_side_effect, state), calls.due(state)):
             if hook.next_run_at:
                 told = (hook.author,)
-                transaction.append([firing.failed_run(hook, _MAY_HAVE_RUN, recipients=told)])
+                transaction.append([table.failed_run(hook, _MAY_HAVE_RUN, recipients=told)])
             else:
-                transaction.append([firing.failure(hook, _MAY_HAVE_RUN, tell_owner=True)])
+                transaction.append([table.failure(hook, _MAY_HAVE_RUN, tell_owner=True)])
         transaction.flush()
 
     for asked in state.find(Delegation, live=True):
@@ -40,12 +41,12 @@ def _call_off_side_effects(broker: Broker, transaction: Transaction) -> None:
                 transaction.append(entries)
     transaction.flush()
     end_runs()
-    for hook in state.find(Hook, status="pending", kind="call_tool"):
+    for hook in state.find(Hook, status="pending", kind=CallTool.NAME):
         is_due = hook.next_run_at is None or hook.next_run_at <= world.now
         if not (is_due and _has_side_effect(state, hook)):
             continue
         if hook.awaits_approval or hook.next_run_at is None:  # without a time, it has a condition
-            failed = firing.failure(hook, _MAY_HAVE_RUN, tell_owner=True)
+            failed = table.failure(hook, _MAY_HAVE_RUN, tell_owner=True)
             transaction.append([failed, *table.void_approval(state, hook, _MAY_HAVE_RUN)])
         elif isinstance(fired := firing.on_timer(world, hook.hook_id, broker.attendance), list):
             transaction.append(fired)  # which uses up the times that have passed

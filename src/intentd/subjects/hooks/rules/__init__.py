@@ -1,8 +1,27 @@
 """The rules of hooks."""
 
 from intentd.kernel.rules import Rules
-from intentd.subjects.hooks.rules import admission, calls, conditions, evolve, firing, reactions
+from intentd.protocol.hooks import HOOK_KINDS
+from intentd.subjects.hooks.rules import (
+    admission,
+    calls,
+    conditions,
+    evolve,
+    firing,
+    kinds,
+    reactions,
+    table,
+)
 
 rules = Rules(
-    admission.rules, evolve.rules, firing.rules, conditions.rules, reactions.rules, calls.rules
+    admission.rules,
+    evolve.rules,
+    firing.rules,
+    conditions.rules,
+    reactions.rules,
+    kinds.rules,
+    calls.rules,
 )
+
+if _lacking := HOOK_KINDS.keys() - table.KINDS.keys():
+    raise TypeError(f"The hook kind {min(_lacking)} has params, and needs a HookKind in kinds.py.")

@@ -14,17 +14,16 @@ from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
 from intentd.protocol import intents as i
 from intentd.protocol.decoding import validate
-from intentd.protocol.hooks import FLOOR_TOKENS, HOOK_KINDS, CallTool, OpenTask, Remind
+from intentd.protocol.hooks import FLOOR_TOKENS, HOOK_KINDS
 from intentd.protocol.intents import Body, CancelHook, RescheduleHook, ScheduleHook
 from intentd.protocol.masks import REDACTED
-from intentd.protocol.names import APPROVER, fold, nearest
+from intentd.protocol.names import fold, nearest
 from intentd.protocol.problems import Refusal, invalid
 from intentd.store.entries import Entry
-from intentd.subjects.approvals import rules as approvals
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
-from intentd.subjects.hooks.records import FollowUpChain, Hook, LiveHooks
-from intentd.subjects.hooks.rules import budget, calls, conditions, schedules, table
+from intentd.subjects.hooks.records import Hook, LiveHooks
+from intentd.subjects.hooks.rules import budget, conditions, schedules, table
 from intentd.subjects.messages.records import Thread
 from intentd.subjects.messages.rules import sees_thread
 from intentd.subjects.tasks.records import Task
@@ -69,10 +68,9 @@ def schedule(world: World, proposal: Proposal[ScheduleHook]) -> list[Entry]:
         hook = _with_params(world, author, hook, body)
         timing, first = _timing(world, author, body.schedule, body.missed)
         if thread and not scope:
-            raise _not_permitted(f"You have no part in {thread.task_id or thread.thread_id}.")
+            raise table.out_of_reach(f"You have no part in {thread.task_id or thread.thread_id}.")
         admitted = _admit(world, author, hook, timing, first, proposal.sensitive)
-        if hook.call:
-            calls.require_no_mask(body.params)
+        table.KINDS[kind].require_runnable(body.params)
     except Refusal as refusal:
         rejected = h.HookScheduled(kind=kind, rejection=_rejection(refusal))
         return [table.about(hook, rejected, caused_by=cause)]
@@ -101,7 +99,7 @@ def reschedule(world: World, proposal: Proposal[RescheduleHook]) -> list[Entry]:
         return [table.about(hook, refused, caused_by=hook.last_event_id)]
     facts = h.HookRescheduled(
         previous_run_at=hook.next_run_at,
-        call=hook.call and calls.renewed(world.state, hook.call),
+        call=table.KINDS[hook.kind].moved(world.state, hook).call,
         tokens_per_run=hook.tokens_per_run,
         **admitted._asdict(),
     )
@@ -152,10 +150,6 @@ def _rejection(refusal: Refusal) -> f.Rejection:
     return f.Rejection(refusal.code, refusal.detail, refusal.hint)
 
 
-def _not_permitted(detail: str) -> Refusal:
-    return Refusal("not_permitted", detail, "Keep to your own project's tasks, threads and people.")
-
-
 def _with_params(world: World, author: Participant, hook: Hook, body: ScheduleHook) -> Hook:
     if hook.kind not in HOOK_KINDS:
         near = nearest(hook.kind, HOOK_KINDS)
@@ -164,33 +158,21 @@ def _with_params(world: World, author: Participant, hook: Hook, body: ScheduleHo
             f"{hook.kind!r} is not a kind of hook.",
             f"Did you mean `{near}`? " * bool(near) + f"The kinds are: {', '.join(HOOK_KINDS)}.",
         )
-    shape, roster = HOOK_KINDS[hook.kind], world.state.roster()
+    kind, shape, roster = table.KINDS[hook.kind], HOOK_KINDS[hook.kind], world.state.roster()
     try:
         params = validate(body.params, shape, at=".params")
     except Refusal as refusal:
         hint = f"The params of {hook.kind} are: {', '.join(shape.__struct_encode_fields__)}."
         raise Refusal("invalid_params", refusal.detail, hint) from None
-    if isinstance(params, OpenTask):
-        order = h.TaskOrder(
-            **{name: getattr(params, name) for name in h.TaskOrder.__struct_fields__}
-        )
-        hook = replace(hook, order=order)
-    elif isinstance(params, CallTool):
-        hook = replace(hook, call=calls.order(world.state, params))
-    else:
-        hook = replace(hook, target=params.target if isinstance(params, Remind) else author.name)
-    for name in _named(hook):
+    hook = kind.prepare(world.state, hook, params)
+    for name in kind.participants(hook):
         if name not in roster:
             unknown = routing.unknown_recipient(roster, author, name)
             raise Refusal("invalid_params", unknown.detail, unknown.hint)
-    reader = author.name if hook.call else hook.target
+    reader = kind.reader(hook)
     runs_no_model = reader is not None and roster[reader].kind == "human"
     tokens = 0 if runs_no_model else max(body.token_estimate or 0, FLOOR_TOKENS)
     return replace(hook, tokens_per_run=tokens)
-
-
-def _named(hook: Hook) -> tuple[str, ...]:
-    return hook.order.to.participants if hook.order else (hook.target or hook.author,)
 
 
 def _timing(
@@ -212,19 +194,15 @@ def _admit(
 ) -> _Admitted:
     """Rights, content, cadence and budget, for a new hook or (with an `event_id`) a moved one."""
     _require_rights(world, author, hook, timing)
-    acts = hook.call is not None and calls.needs_approval(world, author, hook.call)
     _require_harmless(sensitive)
     timing = _paced(world, author, hook, timing, first)
     runs: dict[date, int] = {}
     if author.kind == "agent" and hook.tokens_per_run:
         runs = budget.runs_by_day(world, timing, first)
         budget.require_room(world, author.name, runs, hook.tokens_per_run, hook)
-    terms = None
-    if hook.needs_approval or acts:
-        if hook.call:
-            holders = approvals.unconfined_approvers(world, hook.project)
-        else:
-            holders = approvals.holders_of(world, (APPROVER,), hook.project)
+    kind, terms = table.KINDS[hook.kind], None
+    if hook.needs_approval or kind.needs_approval(world, hook):
+        holders = kind.approvers(world, hook)
         due = first or timing.until or world.now
         approvers = without(holders, author.name) or holders
         terms = f.ApprovalTerms("hook", approvers, due + _APPROVAL_GRACE, asker=author.name)
@@ -241,25 +219,21 @@ def _require_harmless(sensitive: tuple[str, ...]) -> None:
 
 
 def _require_rights(world: World, author: Participant, hook: Hook, timing: h.Timing) -> None:
-    state = world.state
+    state, kind = world.state, table.KINDS[hook.kind]
     if hook.task_id:
         task = state.require(Task, hook.task_id)
         if not sees_task(author, task):
-            raise _not_permitted(f"You have no part in {task.task_id}.")
+            raise table.out_of_reach(f"You have no part in {task.task_id}.")
         if task.is_final and not conditions.awaits_end_of(timing, task):
             raise Refusal(
                 "not_permitted",
                 f"{task.task_id} is {task.status}, and a task's hooks end with it.",
                 "Leave out the task and its thread.",
             )
-    for name in _named(hook):
+    for name in kind.participants(hook):
         if not sees_participant(author, state.roster()[name]):
-            raise _not_permitted(f"{name} is in another project.")
-    if order := hook.order:
-        for task_id in filter(None, (*order.depends_on, order.follow_up_of)):
-            needed = state.get(Task, task_id)
-            if needed is None or not sees_task(author, needed):
-                raise _not_permitted(f"There is no task {task_id} that you can see.")
+            raise table.out_of_reach(f"{name} is in another project.")
+    kind.require_rights(world, author, hook)
 
 
 def _paced(
@@ -279,18 +253,7 @@ def _paced(
         )
     if author.kind != "agent":
         return timing
-    chain = world.state.get(FollowUpChain, (author.name, hook.thread_id or ""))
-    # A run that lies in the future was made while the clock was wrong.
-    if hook.kind == "follow_up" and chain and chain.last_run_at <= world.now:
-        earliest = chain.last_run_at + timedelta(seconds=spacing)
-        if first and first < earliest:
-            raise Refusal(
-                "too_frequent",
-                f"Follow-ups in one chain must be at least {spacing:g} s apart.",
-                f"Schedule it over {int((earliest - world.now).total_seconds()) + 1} s from now.",
-            )
-        if first is None and world.now < earliest:
-            timing = replace(timing, not_before=earliest)
+    timing = table.KINDS[hook.kind].pace(world, hook, timing, first)
     live = world.state.get(LiveHooks, author.name)
     if not hook.event_id and (live.count if live else 0) >= settings.max_pending:
         raise Refusal(

@@ -1,5 +1,9 @@
 """`call_tool` hooks: what may be scheduled, and how a run follows its request."""
 
+from datetime import datetime
+
+from msgspec.structs import replace
+
 from intentd.kernel.records import Participant
 from intentd.kernel.rules import Rules, Stage
 from intentd.kernel.world import State, World
@@ -12,62 +16,84 @@ from intentd.protocol.problems import Refusal
 from intentd.protocol.taint import Taint
 from intentd.store.entries import Entry
 from intentd.subjects.approvals.records import Approval
-from intentd.subjects.approvals.rules import APPROVAL_ENDS
+from intentd.subjects.approvals.rules import APPROVAL_ENDS, unconfined_approvers
 from intentd.subjects.gateway.records import Delegation, Provider
 from intentd.subjects.gateway.rules import delegations, firewall, provider_table
 from intentd.subjects.hooks.records import Hook
-from intentd.subjects.hooks.rules import firing
+from intentd.subjects.hooks.rules import table
+from intentd.subjects.hooks.rules.table import HookKind
 
 rules = Rules()
 
 
-def order(state: State, params: CallTool) -> h.CallOrder:
-    try:
-        provider = provider_table.named(state, params.provider)
-    except Refusal as refusal:
-        raise Refusal("invalid_params", refusal.detail, refusal.hint) from None
-    if provider.kind != "mcp" or params.tool not in provider.pins or not provider.descriptor_hash:
-        near = nearest(params.tool, provider.pins) if provider.kind == "mcp" else None
-        raise Refusal(
-            "invalid_params",
-            f"{provider.provider_id} has no pinned tool {params.tool!r}.",
-            f"Did you mean `{near}`?" if near else "Choose one of the tools that it lists.",
+class CallToolKind(HookKind[CallTool]):
+    params = CallTool
+
+    def prepare(self, state: State, hook: Hook, params: CallTool) -> Hook:
+        try:
+            provider = provider_table.named(state, params.provider)
+        except Refusal as refusal:
+            raise Refusal("invalid_params", refusal.detail, refusal.hint) from None
+        if (
+            provider.kind != "mcp"
+            or params.tool not in provider.pins
+            or not provider.descriptor_hash
+        ):
+            near = nearest(params.tool, provider.pins) if provider.kind == "mcp" else None
+            raise Refusal(
+                "invalid_params",
+                f"{provider.provider_id} has no pinned tool {params.tool!r}.",
+                f"Did you mean `{near}`?" if near else "Choose one of the tools that it lists.",
+            )
+        call = h.CallOrder(
+            provider_id=provider.provider_id,
+            tool=params.tool,
+            descriptor_hash=provider.descriptor_hash,
         )
-    return h.CallOrder(
-        provider_id=provider.provider_id,
-        tool=params.tool,
-        descriptor_hash=provider.descriptor_hash,
-    )
+        return replace(hook, call=call)
 
+    def reader(self, hook: Hook) -> str:
+        return hook.author
 
-def require_no_mask(arguments: object) -> None:
-    """Each run would be refused, so its author is told at once."""
-    if masked := firewall.check_masks(arguments):
-        hint = "Leave out the part that has the mask."
-        raise Refusal("invalid_params", f"The call is refused: {masked.reasons[0]}.", hint)
+    def require_rights(self, world: World, author: Participant, hook: Hook) -> None:
+        assert hook.call
+        provider = world.state.require(Provider, hook.call.provider_id)
+        if author.is_host:
+            detail = "A host cannot schedule tool calls."
+        elif not provider.takes_calls or hook.call.tool not in provider.pins:
+            detail = f"{provider.provider_id} takes no call of {hook.call.tool} at present."
+        else:
+            return
+        raise Refusal("not_permitted", detail, "Tell the user what you wanted to schedule.")
 
-
-def renewed(state: State, call: h.CallOrder) -> h.CallOrder:
-    """A moved hook is approved anew, so for the descriptor that is pinned by then."""
-    return order(state, CallTool(provider=call.provider_id, tool=call.tool))
-
-
-def needs_approval(world: World, author: Participant, call: h.CallOrder) -> bool:
-    """Raises unless the author may call the tool at all."""
-    provider = world.state.require(Provider, call.provider_id)
-    if author.is_host:
-        detail = "A host cannot schedule tool calls."
-    elif not provider.takes_calls or call.tool not in provider.pins:
-        detail = f"{call.provider_id} takes no call of {call.tool} at present."
-    else:
-        pin, policy = provider.pins[call.tool], world.settings.gateway.tiers.of(provider.tier)
+    def needs_approval(self, world: World, hook: Hook) -> bool:
+        assert hook.call
+        provider = world.state.require(Provider, hook.call.provider_id)
+        pin, policy = provider.pins[hook.call.tool], world.settings.gateway.tiers.of(provider.tier)
         return pin.effect != "READ_ONLY" or pin.sensitivity in policy.approve_classes
-    raise Refusal("not_permitted", detail, "Tell the user what you wanted to schedule.")
+
+    def approvers(self, world: World, hook: Hook) -> tuple[str, ...]:
+        return unconfined_approvers(world, hook.project)
+
+    def require_runnable(self, params: object) -> None:
+        """The gateway would refuse every run with a mask in it, so the author is told at once."""
+        if masked := firewall.check_masks(params):
+            hint = "Leave out the part that has the mask."
+            raise Refusal("invalid_params", f"The call is refused: {masked.reasons[0]}.", hint)
+
+    def moved(self, state: State, hook: Hook) -> Hook:
+        """A moved hook needs a new approval, which covers the descriptor that is pinned now."""
+        assert hook.call
+        params = CallTool(provider=hook.call.provider_id, tool=hook.call.tool)
+        return self.prepare(state, hook, params)
+
+    def fire(self, world: World, hook: Hook, next_run_at: datetime | None) -> list[Entry]:
+        return []  # `effects.py` makes the call after the commit, and `end_run` ends the run
 
 
 def due(state: State) -> list[Hook]:
     """The hooks that have fired, and whose call has not been asked for yet."""
-    running = state.find(Hook, status="running", kind="call_tool")
+    running = state.find(Hook, status="running", kind=CallTool.NAME)
     return [
         hook
         for hook in running
@@ -76,7 +102,7 @@ def due(state: State) -> list[Hook]:
 
 
 def request_id(hook: Hook) -> str:
-    """No caller can choose this one."""
+    """The id of the current run's call. The `#` keeps it apart from any that a caller chose."""
     return f"{hook.hook_id}#{hook.last_event_id}"
 
 
@@ -85,7 +111,7 @@ def taint_of(state: State, hook: Hook) -> Taint | None:
 
 
 def standing_approval(state: State, hook: Hook, provider: Provider) -> str | None:
-    """The hook's own approval, unless the descriptor or the taint is newer than that."""
+    """The hook's approval covers its calls, until the tool changes or the author is tainted."""
     if not (hook.approved and hook.call and hook.call.descriptor_hash == provider.descriptor_hash):
         return None
     approval = state.require(Approval, hook.approval_id)
@@ -104,16 +130,14 @@ def end_run(world: World, entry: Entry) -> list[Entry]:
     if hook.status != "running" or hook.last_event_id != asked.run_event_id:
         return []
     if asked.status == "done" and asked.action == "ran":
-        return [
-            firing.end_of_run(hook, hook.next_run_at, f"it made the call {asked.delegation_id}")
-        ]
+        return [table.end_of_run(hook, hook.next_run_at, f"it made the call {asked.delegation_id}")]
     reason = f"its call {asked.delegation_id} {ACTION_WORDS[asked.action]}"
     if asked.status != "done":
         withheld = ", and its result is withheld" * (asked.action in ("ran", "failed"))
         reason += f"{withheld}: {asked.reasons[0]}"
     if hook.next_run_at:
-        return [firing.failed_run(hook, reason)]
-    failed = firing.failure(hook, reason, tell_owner=False)
+        return [table.failed_run(hook, reason)]
+    failed = table.failure(hook, reason, tell_owner=False)
     failed.wakes = False  # the verdict has woken its author
     return [failed]
 

@@ -15,7 +15,6 @@ from intentd.store.entries import Entry
 from intentd.subjects.gateway.records import Delegation
 from intentd.subjects.hooks.records import (
     BudgetDay,
-    FollowUpChain,
     Hook,
     LiveHooks,
     Run,
@@ -124,6 +123,7 @@ def _changed(state: MutableState, hook: Hook, entry: Entry) -> Hook:
         used = hook.due_times_used + facts.missed_runs + isinstance(facts, h.HookFired)
         hook = replace(hook, next_run_at=facts.next_run_at, reserved_runs=left, due_times_used=used)
     if isinstance(facts, h.HookFired):
+        table.KINDS[hook.kind].record_run(state, hook, entry)
         _charge(state, hook, entry, facts)
         return _delivered(state, replace(hook, runs=hook.runs + 1, ack_by=facts.ack_by), entry)
     return hook if hook.live else replace(hook, next_run_at=None, reserved_runs={})
@@ -170,8 +170,6 @@ def _delivered(state: MutableState, hook: Hook, entry: Entry) -> Hook:
 
 
 def _charge(state: MutableState, hook: Hook, entry: Entry, facts: h.HookFired) -> None:
-    if hook.kind == "follow_up":
-        state.put(FollowUpChain(hook.author, hook.thread_id or "", entry.at))
     if hook.payer is None or facts.charged_day is None:
         return
     budget.adjust(state, hook.payer, facts.charged_day, spent=hook.tokens_per_run)
@@ -244,9 +242,8 @@ def _due(hook: Hook) -> datetime | None:
     if not hook.live or hook.timing is None or hook.armed_at is None:
         return None
     if hook.status == "running":
-        if hook.call:  # its run ends with its call
-            return None
-        return min(filter(None, (hook.ack_by, hook.next_run_at)), default=None)
+        # Unless the run awaits an ack, an event ends it and not the clock.
+        return hook.ack_by and min(hook.ack_by, hook.next_run_at or hook.ack_by)
     when, until = hook.timing.when, hook.timing.until
     if when and until and not hook.triggered:
         return (

@@ -2,18 +2,15 @@
 
 from collections import Counter
 from datetime import date, datetime, timedelta
-from typing import Any
 
 from intentd.kernel.delivery import is_acked
 from intentd.kernel.rules import Rules
-from intentd.kernel.world import Liveness, State, World, union
+from intentd.kernel.world import Liveness, State, World
 from intentd.protocol import hook_facts as h
-from intentd.protocol.names import OWNER
-from intentd.store.entries import EPOCH, Entry
+from intentd.store.entries import Entry
 from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import conditions, schedules, table
 from intentd.subjects.hooks.rules.evolve import HOOK_TIMER, MAX_UNACKED_RUNS
-from intentd.subjects.tasks.records import Task
 from intentd.subjects.waking.rules import pause_of
 
 rules = Rules()
@@ -38,7 +35,7 @@ def on_timer(world: World, hook_id: str, liveness: Liveness) -> list[Entry] | da
 def _is_ignored(state: State, hook: Hook, liveness: Liveness) -> bool:
     if len(hook.recent_runs) < MAX_UNACKED_RUNS:
         return False
-    if hook.order and hook.order.to.selects and not _was_passed_over(state, hook, liveness):
+    if not table.KINDS[hook.kind].could_be_acked(state, hook, liveness):
         return False
     return not any(
         is_acked(state, reader, run.event_id) or _was_held(state, reader, run.event_id)
@@ -47,60 +44,32 @@ def _is_ignored(state: State, hook: Hook, liveness: Liveness) -> bool:
     )
 
 
-def _was_passed_over(state: State, hook: Hook, liveness: Liveness) -> bool:
-    """A task for a role waits for a window to open. Closed ones have not ignored it."""
-    for run in hook.recent_runs:
-        [task] = state.find(Task, event_id=run.event_id)
-        had_the_chance = (
-            not state.roster()[name].client
-            or (liveness.last_present_at(name) or EPOCH) > task.created_at
-            for name in run.readers
-        )
-        if task.status != "open" or not any(had_the_chance):
-            return False
-    return True
-
-
 def _was_held(state: State, reader: str, event_id: int) -> bool:
     pause = pause_of(state, reader)
     return pause.on or event_id < pause.event_id
 
 
 def _ignored(hook: Hook) -> Entry:
-    return failure(hook, f"nobody acked its last {MAX_UNACKED_RUNS} runs", tell_owner=True)
-
-
-def failure(hook: Hook, reason: str, *, tell_owner: bool) -> Entry:
-    told = union([hook.author], [OWNER] if tell_owner else [])
-    return table.about(
-        hook, h.HookFailed(reason=reason), recipients=told, caused_by=hook.last_event_id
-    )
-
-
-def end_of_run(hook: Hook, next_run_at: datetime | None, reason: str) -> Entry:
-    return table.about(hook, (h.HookRearmed if next_run_at else h.HookCompleted)(reason=reason))
-
-
-def failed_run(hook: Hook, reason: str, **fields: Any) -> Entry:
-    """A recurring hook goes on to its next run."""
-    return table.about(hook, h.HookRearmed(reason=reason, failed=True), **fields)
+    return table.failure(hook, f"nobody acked its last {MAX_UNACKED_RUNS} runs", tell_owner=True)
 
 
 def _give_up_on_ack(world: World, hook: Hook, liveness: Liveness) -> list[Entry] | datetime:
     assert hook.ack_by and hook.target
     # Nobody can ack while the broker is down or asleep, or while its wakes are paused.
-    patience = timedelta(seconds=world.settings.hooks.ack_seconds)
+    ack_time = timedelta(seconds=world.settings.hooks.ack_seconds)
     pause = pause_of(world.state, hook.target)
     since = world.now if pause.on else max(pause.at, liveness.awake_since())
-    deadline = max(hook.ack_by, since + patience)
+    deadline = max(hook.ack_by, since + ack_time)
     deadline = min(deadline, hook.next_run_at or deadline)
     if world.now < deadline:
         return deadline
     if _is_ignored(world.state, hook, liveness):
         return [_ignored(hook)]
     if hook.next_run_at is None:
-        return [failure(hook, f"{hook.target} never acked it", tell_owner=True)]
-    return [failed_run(hook, f"{hook.target} did not ack the run", caused_by=hook.last_event_id)]
+        return [table.failure(hook, f"{hook.target} never acked it", tell_owner=True)]
+    return [
+        table.failed_run(hook, f"{hook.target} did not ack the run", caused_by=hook.last_event_id)
+    ]
 
 
 def _await_condition(
@@ -146,7 +115,7 @@ def _fire(world: World, hook: Hook, timing: h.Timing, liveness: Liveness) -> lis
             entries += table.cancellation(world.state, hook, reason)
         return entries
     charged_day = max(days, default=None)
-    awaits_ack = hook.kind == "follow_up"
+    kind, ack_time = table.KINDS[hook.kind], timedelta(seconds=world.settings.hooks.ack_seconds)
     fired = h.HookFired(
         kind=hook.kind,
         author=hook.author,
@@ -154,7 +123,7 @@ def _fire(world: World, hook: Hook, timing: h.Timing, liveness: Liveness) -> lis
         late=missed or approved_late or count > 1,
         missed_runs=count - 1,
         next_run_at=next_run_at,
-        ack_by=now + timedelta(seconds=world.settings.hooks.ack_seconds) if awaits_ack else None,
+        ack_by=now + ack_time if kind.awaits_ack else None,
         charged_day=charged_day,
         released_runs=days,
     )
@@ -166,9 +135,7 @@ def _fire(world: World, hook: Hook, timing: h.Timing, liveness: Liveness) -> lis
         quotes=hook.event_id,
         caused_by=hook.last_event_id,
     )
-    if hook.kind == "remind":
-        return [entry, end_of_run(hook, next_run_at, f"{hook.target} was reminded")]
-    return [entry]
+    return [entry, *kind.fire(world, hook, next_run_at)]
 
 
 def _reserved_days(hook: Hook, runs: int, *, is_last: bool) -> dict[date, int]:

@@ -13,8 +13,6 @@ from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import budget, conditions, firing, schedules, table
 from intentd.subjects.tasks.records import Task
 
-# One of these at the wrong time is no use, and doing it again does no harm.
-_REPEATABLE = ("remind", "follow_up")
 _DELIBERATE = (h.HookScheduled, h.HookRescheduled, h.HookWithdrawn, h.HookRewound)
 
 
@@ -61,7 +59,7 @@ def _still_to_come(
 ) -> tuple[h.Timing, datetime | None]:
     """A task that was opened, or a call that was made, still counts as one of its runs."""
     fired = sum(isinstance(each, h.HookFired) for each in spent)
-    made = 0 if hook.kind in _REPEATABLE else fired
+    made = 0 if table.KINDS[hook.kind].is_repeatable else fired
     cron, until = schedules.cron_of(timing), timing.until
     if cron is None or until is None:
         return timing, timing.at if timing.at and timing.at > now and not made else None

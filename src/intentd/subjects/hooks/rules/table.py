@@ -1,13 +1,17 @@
 """The hook state machine, and who sees a hook."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, ClassVar, Generic, TypeVar
+
+from msgspec.structs import replace
 
 from intentd.kernel.records import Participant
 from intentd.kernel.rights import declare_named
-from intentd.kernel.world import State
+from intentd.kernel.world import Liveness, MutableState, State, World, union
 from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
-from intentd.protocol.hooks import HookStatus
+from intentd.protocol.hooks import HookParams, HookStatus
+from intentd.protocol.names import APPROVER, OWNER
 from intentd.protocol.problems import Refusal
 from intentd.store.entries import Entry
 from intentd.subjects.approvals import rules as approvals
@@ -15,6 +19,75 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.hooks.records import Hook
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import sees_task
+
+P = TypeVar("P", bound=HookParams)
+
+KINDS: dict[str, "HookKind[Any]"] = {}
+
+
+class HookKind(Generic[P]):
+    """What differs between kinds of hook. Each is a subclass in `kinds.py`.
+
+    By default, a run puts the hook's params in its author's inbox, and is then over.
+    """
+
+    params: type[P]
+    # A run lasts until its target has acked it, and fails if the target never does.
+    awaits_ack: ClassVar[bool] = False
+    # A second run does no harm, so a run that a wrong clock caused is made again.
+    is_repeatable: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        kind = cls()
+        KINDS[kind.params.NAME] = kind
+
+    # Admission calls these in this order. Any of them may raise a Refusal.
+
+    def prepare(self, state: State, hook: Hook, params: P) -> Hook:
+        """Copy to the hook what rules need of its params, since redaction can erase those."""
+        return replace(hook, target=hook.author)
+
+    def participants(self, hook: Hook) -> tuple[str, ...]:
+        """Each of these must exist, and the author must be allowed to see it."""
+        return (hook.target or hook.author,)
+
+    def reader(self, hook: Hook) -> str | None:
+        """Who reads a run, if that is known. A run that a human reads costs no tokens."""
+        return hook.target
+
+    def require_rights(self, world: World, author: Participant, hook: Hook) -> None:
+        """Refuse what the author could not do by hand."""
+
+    def pace(self, world: World, hook: Hook, timing: h.Timing, first: datetime | None) -> h.Timing:
+        """Refuse or delay an agent's hook whose `first` run would come too soon."""
+        return timing
+
+    def needs_approval(self, world: World, hook: Hook) -> bool:
+        """Whether it needs an approval that neither its author nor the settings asked for."""
+        return False
+
+    def approvers(self, world: World, hook: Hook) -> tuple[str, ...]:
+        return approvals.holders_of(world, (APPROVER,), hook.project)
+
+    def require_runnable(self, params: object) -> None:
+        """The last check of a new hook. It is given the params as they were sent."""
+
+    def moved(self, state: State, hook: Hook) -> Hook:
+        """The hook with a fresh `call`, once a move of it is admitted."""
+        return hook
+
+    # Firing.
+
+    def could_be_acked(self, state: State, hook: Hook, liveness: Liveness) -> bool:
+        """Whether the hook should fail if nobody has acked its recent runs."""
+        return True
+
+    def fire(self, world: World, hook: Hook, next_run_at: datetime | None) -> list[Entry]:
+        """The events that follow `hook_fired`. If none ends the run, a reaction must end it."""
+        return [] if self.awaits_ack else [end_of_run(hook, next_run_at, "it was delivered")]
+
+    def record_run(self, state: MutableState, hook: Hook, entry: Entry) -> None:
+        """Fold `hook_fired` into records of the kind's own."""
 
 
 def sees_hook(state: State, reader: Participant, hook: Hook) -> bool:
@@ -57,6 +130,10 @@ def steps(facts: f.Facts) -> tuple[HookStatus, ...]:
     return () if facts.rejection else _STEPS.get(facts.KIND, ())
 
 
+def out_of_reach(detail: str) -> Refusal:
+    return Refusal("not_permitted", detail, "Keep to your own project's tasks, threads and people.")
+
+
 def require_move(hook: Hook, kind: str) -> None:
     if kind not in TRANSITIONS[hook.status]:
         raise Refusal(
@@ -77,6 +154,20 @@ def about(hook: Hook, facts: f.Facts, **fields: Any) -> Entry:
         hook_id=hook.hook_id,
         **fields,
     )
+
+
+def failure(hook: Hook, reason: str, *, tell_owner: bool) -> Entry:
+    told = union([hook.author], [OWNER] if tell_owner else [])
+    return about(hook, h.HookFailed(reason=reason), recipients=told, caused_by=hook.last_event_id)
+
+
+def end_of_run(hook: Hook, next_run_at: datetime | None, reason: str) -> Entry:
+    return about(hook, (h.HookRearmed if next_run_at else h.HookCompleted)(reason=reason))
+
+
+def failed_run(hook: Hook, reason: str, **fields: Any) -> Entry:
+    """A recurring hook goes on to its next run."""
+    return about(hook, h.HookRearmed(reason=reason, failed=True), **fields)
 
 
 def void_approval(state: State, hook: Hook, reason: str) -> list[Entry]:
