@@ -130,7 +130,7 @@ def history(hook: views.Hook) -> list[str]:
 
 
 def clock_and_budget(budgets: views.Budgets, run_at: datetime | None = None) -> str:
-    """A model knows neither the time nor what it may still spend."""
+    """Each reply of the hook tool ends with this, since a model knows neither of them."""
     from intentd.zones import zone_named
 
     words = f"It is now {both_ways(budgets.now.replace(microsecond=0), budgets.timezone)}."

@@ -13,7 +13,7 @@ from intentd.store.entries import Entry
 from intentd.subjects.gateway.records import Delegation, Provider
 from intentd.subjects.gateway.rules import delegations
 from intentd.subjects.hooks.records import Hook
-from intentd.subjects.hooks.rules import calls, firing, rewinding, table
+from intentd.subjects.hooks.rules import calls, firing, table
 
 _MAY_HAVE_RUN = (
     "the store was restored from a backup, and this call may have run after that was made; "
@@ -76,7 +76,7 @@ def _rewind_hooks(transaction: Transaction, first_event_id: int) -> None:
     for hook_id, since in of_hook.items():
         hook = transaction.state.require(Hook, hook_id)
         if hook.author not in revoked and (
-            rewound := rewinding.rewind(transaction.world, hook, since)
+            rewound := firing.rewind(transaction.world, hook, since)
         ):
             transaction.append(rewound)
 

@@ -111,7 +111,7 @@ def of(state: StoredState, name: str) -> Iterator[Hook]:
 
 
 def failed_runs(state: StoredState, reader: Participant, now: datetime) -> Iterator[FailedRun]:
-    """Newest first. A hook that has ended is news for a day, and while its notice is unread."""
+    """Newest first. A hook that has ended is listed for a day, or until its notice is read."""
     sql = "SELECT record FROM hooks WHERE failed_event_id IS NOT NULL ORDER BY failed_event_id DESC"
     for hook in map(VIEWS[Hook].from_row, state.db.rows(f"{sql} LIMIT ?", (_MOST_FAILURES_READ,))):
         if not hook.failed_event_id or not (reader.is_owner or reader.name == hook.author):
@@ -192,7 +192,7 @@ def _budget(world: World, agent: str) -> views.Budget:
 
 
 def stored(db: Connection, query: HookQuery) -> Iterator[Hook]:
-    """Whoever may see them: the caller applies the reader's rights."""
+    """Every hook that matches. The caller must drop those that its reader may not see."""
     select = Select("SELECT record FROM hooks")
     if query.status == "active":
         select.where("live = 1")

@@ -12,7 +12,6 @@ from intentd.kernel.rules import Rules
 from intentd.kernel.world import Proposal, State, World, next_id, without
 from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
-from intentd.protocol import intents as i
 from intentd.protocol.decoding import validate
 from intentd.protocol.hooks import FLOOR_TOKENS, HOOK_KINDS
 from intentd.protocol.intents import Body, CancelHook, RescheduleHook, ScheduleHook
@@ -23,7 +22,7 @@ from intentd.store.entries import Entry
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
 from intentd.subjects.hooks.records import Hook, LiveHooks
-from intentd.subjects.hooks.rules import budget, conditions, schedules, table
+from intentd.subjects.hooks.rules import budget, schedules, table
 from intentd.subjects.messages.records import Thread
 from intentd.subjects.messages.rules import sees_thread
 from intentd.subjects.tasks.records import Task
@@ -42,12 +41,12 @@ class _Admitted(NamedTuple):
     opens: f.ApprovalTerms | None
 
 
-@rules.decide(i.ScheduleHook)
+@rules.decide(ScheduleHook)
 def schedule(world: World, proposal: Proposal[ScheduleHook]) -> list[Entry]:
-    """The checks run in the contract's order, and the first that fails is the answer."""
+    """The checks run in the order that docs/hooks.md gives. The first that fails is the answer."""
     author, body, thread = proposal.sender, proposal.body, proposal.about(Thread)
     kind = fold(body.kind[:40])
-    # A scope that the author may not see must not show its rejection either.
+    # If the author may not see the thread, the rejection is not recorded in that thread.
     scope = thread if thread and sees_thread(author, thread) else None
     hook = Hook(
         hook_id=next_id(world.state, "h"),
@@ -63,7 +62,7 @@ def schedule(world: World, proposal: Proposal[ScheduleHook]) -> list[Entry]:
     )
     cause = scope.event_id if scope else None
     try:
-        if body.params is None:  # so it is if they could not be checked
+        if body.params is None:  # screening removes params that it could not check
             _require_harmless(proposal.sensitive)
         hook = _with_params(world, author, hook, body)
         timing, first = _timing(world, author, body.schedule, body.missed)
@@ -85,7 +84,7 @@ def schedule(world: World, proposal: Proposal[ScheduleHook]) -> list[Entry]:
     return [_entry(world, hook, facts, cause)]
 
 
-@rules.decide(i.RescheduleHook)
+@rules.decide(RescheduleHook)
 def reschedule(world: World, proposal: Proposal[RescheduleHook]) -> list[Entry]:
     hook = _own_hook(proposal)
     author = world.state.roster()[hook.author]
@@ -109,7 +108,7 @@ def reschedule(world: World, proposal: Proposal[RescheduleHook]) -> list[Entry]:
     return [entry, *table.void_approval(world.state, hook, "its hook was rescheduled")]
 
 
-@rules.decide(i.CancelHook)
+@rules.decide(CancelHook)
 def cancel(world: World, proposal: Proposal[CancelHook]) -> list[Entry]:
     hook, name = _own_hook(proposal), proposal.sender.name
     entry = table.about(
@@ -180,7 +179,7 @@ def _timing(
 ) -> tuple[h.Timing, datetime | None]:
     timing, first = schedules.resolve(given, world.now, world.settings.hooks, missed)
     if timing.when:
-        timing = replace(timing, when=conditions.checked(world.state, author, timing.when))
+        timing = replace(timing, when=schedules.checked_condition(world.state, author, timing.when))
     return timing, first
 
 
@@ -224,7 +223,7 @@ def _require_rights(world: World, author: Participant, hook: Hook, timing: h.Tim
         task = state.require(Task, hook.task_id)
         if not sees_task(author, task):
             raise table.out_of_reach(f"You have no part in {task.task_id}.")
-        if task.is_final and not conditions.awaits_end_of(timing, task):
+        if task.is_final and not schedules.awaits_end_of(timing, task):
             raise Refusal(
                 "not_permitted",
                 f"{task.task_id} is {task.status}, and a task's hooks end with it.",

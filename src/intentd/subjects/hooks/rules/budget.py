@@ -1,4 +1,8 @@
-"""Each agent's daily tokens for hooks: reserved at admission, spent at firing."""
+"""Each agent's daily tokens for hooks.
+
+Admission reserves a run's estimate, firing spends it, and a usage report replaces it with the
+real count.
+"""
 
 from collections.abc import Mapping
 from datetime import date, datetime
@@ -6,11 +10,22 @@ from datetime import date, datetime
 from msgspec.structs import replace
 
 from intentd.kernel.delivery import cursor_of, is_acked
+from intentd.kernel.rules import Rules
 from intentd.kernel.world import MutableState, State, World
-from intentd.protocol.hook_facts import Timing
+from intentd.protocol import facts as f
+from intentd.protocol import hook_facts as h
 from intentd.protocol.problems import Refusal
-from intentd.subjects.hooks.records import BudgetDay, Hook, UnbilledRun
+from intentd.store.entries import Entry
+from intentd.subjects.hooks.records import (
+    BudgetDay,
+    Hook,
+    UnbilledRun,
+)
 from intentd.subjects.hooks.rules.schedules import cron_of
+
+rules = Rules()
+
+_MOST_UNBILLED_RUNS = 50
 
 
 def today(world: World) -> date:
@@ -22,7 +37,7 @@ def day_of(state: State, agent: str, day: date) -> BudgetDay:
     return state.get(BudgetDay, key) or BudgetDay(*key, 0, 0)
 
 
-def runs_by_day(world: World, timing: Timing, first: datetime | None) -> dict[date, int]:
+def runs_by_day(world: World, timing: h.Timing, first: datetime | None) -> dict[date, int]:
     zone, cron = world.settings.hooks.zone, cron_of(timing)
     if cron and timing.until:
         return cron.runs_by_day(world.now, timing.until, zone)
@@ -59,7 +74,7 @@ def adjust(
 
 
 def runs_of(state: State, name: str) -> list[UnbilledRun]:
-    """Oldest first."""
+    """The runs that were delivered to `name` and may yet be billed, oldest first."""
     latest = state.get(UnbilledRun, name)
     return [*latest.earlier, replace(latest, earlier=())] if latest else []
 
@@ -76,3 +91,63 @@ def runs_to_bill(state: State, name: str, named: Hook | None) -> list[UnbilledRu
     read = [run for run in runs if not run.reported and is_acked(state, name, run.event_id)]
     in_passing = all(cursor.woken < run.event_id <= cursor.nudged for run in read)
     return [] if in_passing else read
+
+
+@rules.evolve(f.UsageReported)
+def _on_usage(state: MutableState, entry: Entry, facts: f.UsageReported) -> None:
+    if runs := runs_of(state, entry.sender):
+        _bill(state, runs, facts)
+
+
+def charge_to_today(state: MutableState, payer: str, today: date) -> None:
+    """Tokens that were spent on later days, while the clock was ahead, count for today."""
+    for each in state.find(BudgetDay, agent=payer):
+        if each.spent and (day := date.fromisoformat(each.day)) > today:
+            adjust(state, payer, day, spent=-each.spent)
+            adjust(state, payer, today, spent=each.spent)
+    for latest in state.find(UnbilledRun):
+        runs = runs_of(state, latest.participant)
+        moved = [replace(r, day=min(r.day, today)) if r.payer == payer else r for r in runs]
+        if moved != runs:
+            _keep_unbilled(state, moved)
+
+
+def _keep_unbilled(state: MutableState, runs: list[UnbilledRun]) -> None:
+    """The latest run is kept even when it is billed, since a report may name it again."""
+    *earlier, latest = runs[-_MOST_UNBILLED_RUNS:]
+    state.put(replace(latest, earlier=tuple(run for run in earlier if run.estimate)))
+
+
+def charge_run(state: MutableState, hook: Hook, entry: Entry, facts: h.HookFired) -> None:
+    if hook.payer is None or facts.charged_day is None:
+        return
+    adjust(state, hook.payer, facts.charged_day, spent=hook.tokens_per_run)
+    if hook.target:
+        run = UnbilledRun(
+            participant=hook.target,
+            event_id=entry.event_id,
+            hook_id=hook.hook_id,
+            payer=hook.payer,
+            day=facts.charged_day,
+            estimate=hook.tokens_per_run,
+        )
+        waiting = (each for each in runs_of(state, hook.target) if not each.reported)
+        _keep_unbilled(state, [*waiting, run])
+
+
+def _bill(state: MutableState, runs: list[UnbilledRun], facts: f.UsageReported) -> None:
+    """A turn may have read several runs. Whoever pays for the last of them pays for the turn."""
+    after = runs
+    if facts.for_day:
+        billed = [run for run in runs if run.event_id in facts.for_runs] or runs[-1:]
+        for run in billed:
+            adjust(state, run.payer, run.day, spent=-run.estimate)
+        tokens = facts.input_tokens + facts.output_tokens
+        adjust(state, billed[-1].payer, facts.for_day, spent=tokens)
+        after = [replace(run, estimate=0, reported=True) if run in billed else run for run in runs]
+    after = [
+        replace(run, reported=True) if is_acked(state, run.participant, run.event_id) else run
+        for run in after
+    ]
+    if after != runs:
+        _keep_unbilled(state, after)

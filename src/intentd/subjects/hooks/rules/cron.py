@@ -1,6 +1,7 @@
 """The runs of a cron line in a zone.
 
-They are counted a day at a time and never listed, so half a million cost no more than 366.
+Runs are counted a day at a time and never listed, so a run in every minute of a year is as cheap
+to count as a run on every day.
 """
 
 import re

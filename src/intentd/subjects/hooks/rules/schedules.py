@@ -1,22 +1,32 @@
-"""From a schedule as it was sent to exact moments."""
+"""When a hook runs: its schedule turned into exact moments, or the condition that it waits for."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple, get_args
 from zoneinfo import ZoneInfo
 
 from msgspec import to_builtins
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import sees_participant
+from intentd.kernel.world import State
+from intentd.protocol import hook_facts as h
 from intentd.protocol.decoding import validate
-from intentd.protocol.hook_facts import Condition, Timing
 from intentd.protocol.hooks import Missed, Schedule
 from intentd.protocol.problems import Refusal
+from intentd.protocol.requests import TaskStatus
 from intentd.settings import HookSettings
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import sees_approval
 from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules.cron import Cron
+from intentd.subjects.messages.records import Thread
+from intentd.subjects.messages.rules import sees_thread
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task, thread_has_ended
 from intentd.zones import moment_of, zone_named
 
 _TRIGGERS = ("at", "after_seconds", "cron", "when")
@@ -101,7 +111,7 @@ def _end(schedule: Schedule, zone: ZoneInfo, now: datetime) -> datetime | None:
 
 def resolve(
     given: Any, now: datetime, settings: HookSettings, missed: Missed | None
-) -> tuple[Timing, datetime | None]:
+) -> tuple[h.Timing, datetime | None]:
     """The schedule in exact terms, and its first run unless a condition decides that."""
     horizon = now + timedelta(days=settings.horizon_days)
     too_far = invalid_schedule(
@@ -119,7 +129,7 @@ def resolve(
         if at := _single_run(schedule, zone, now):
             if at > horizon:
                 raise too_far
-            return Timing(at=at, **common), at
+            return h.Timing(at=at, **common), at
         cron = Cron(schedule.cron, zone) if schedule.cron else None
         until = _end(schedule, zone, now)
         if not (until or schedule.max_runs):
@@ -130,18 +140,20 @@ def resolve(
         assert schedule.when
         if not ends_in_time:
             raise too_far
-        return Timing(when=Condition(**asdict(schedule.when)), until=until, **common), None
+        return h.Timing(when=h.Condition(**asdict(schedule.when)), until=until, **common), None
     count, last = cron.last(now, min(until or horizon, horizon), schedule.max_runs)
     if not ends_in_time and count != schedule.max_runs:
         raise too_far
     if last is None:
         raise invalid_schedule("`cron` has no run before `until`", "Choose a later `until`.")
-    timing = Timing(cron=cron.line, until=last, max_runs=schedule.max_runs, ends_at=until, **common)
+    timing = h.Timing(
+        cron=cron.line, until=last, max_runs=schedule.max_runs, ends_at=until, **common
+    )
     return timing, next(cron.runs(now, last))
 
 
 def runs_left(hook: Hook) -> int | None:
-    """None if only a date ends it. A schedule stored without its limits keeps its count."""
+    """None if only a date ends the hook. If no limit was stored, its due times are counted."""
     timing, first = hook.timing, hook.next_run_at
     if timing is None or timing.until is None or (cron := cron_of(timing)) is None:
         return None
@@ -153,7 +165,7 @@ def runs_left(hook: Hook) -> int | None:
 
 
 def amended(hook: Hook, given: Any) -> Any:
-    """The schedule of a move: what it leaves out stays as it is. A new end replaces the old."""
+    """Fill in what a move leaves out from the hook's schedule. A new end replaces every old one."""
     timing = hook.timing
     assert timing
     if not isinstance(given, dict):
@@ -177,7 +189,7 @@ def amended(hook: Hook, given: Any) -> Any:
 def preview(
     given: Any, start: datetime, count: int, settings: HookSettings
 ) -> tuple[list[datetime], ZoneInfo]:
-    """A condition has no times to show."""
+    """The first `count` runs after `start`. A schedule with a condition gives none."""
     with _refusing():
         schedule, zone = _read(given, settings.zone)
         if not schedule.cron:
@@ -188,5 +200,85 @@ def preview(
         return list(islice(runs, min(count, schedule.max_runs or count))), zone
 
 
-def cron_of(timing: Timing) -> Cron | None:
+def cron_of(timing: h.Timing) -> Cron | None:
     return Cron(timing.cron, zone_named(timing.timezone)) if timing.cron else None
+
+
+# Conditions: whether what a hook waits for has happened, or never can.
+
+_DECIDED = ("approved", "rejected")
+_APPROVAL_ENDS = (*_DECIDED, "expired", "cancelled")
+_WHEN_FORMS = (
+    '`when` is one of {"task_id", "status"}, {"approval_id"}, {"idle": NAME, "seconds"} '
+    'or {"thread_ended": ID}.'
+)
+
+
+class Outcome(NamedTuple):
+    met: bool
+    reason: str
+
+
+def checked_condition(state: State, author: Participant, when: h.Condition) -> h.Condition:
+    """The condition with its defaults, if it is well formed, the author's to see, and possible."""
+    subjects = [
+        each for each in (when.task_id, when.approval_id, when.idle, when.thread_ended) if each
+    ]
+    if len(subjects) != 1 or bool(when.idle) != bool(when.seconds):
+        raise invalid_schedule("`when` does not hold exactly one whole condition", _WHEN_FORMS)
+    statuses = get_args(TaskStatus) if when.task_id else _APPROVAL_ENDS if when.approval_id else ()
+    if when.status and when.status not in statuses:
+        hint = f"It is one of: {', '.join(statuses)}." if statuses else _WHEN_FORMS
+        raise invalid_schedule(f"`when.status` cannot be {when.status!r} here", hint)
+    visible = _visible(state, author, when)
+    if visible is None:
+        raise invalid_schedule(f"`when` names {subjects[0]}, which does not exist", "Check the id.")
+    if not visible:
+        raise Refusal(
+            "not_permitted",
+            f"{subjects[0]} is not yours to see.",
+            "Wait on something in your own project.",
+        )
+    if when.task_id and not when.status:
+        when = replace(when, status="completed")
+    outcome = outcome_of(state, when)
+    if outcome and not outcome.met:
+        raise invalid_schedule(f"`when` cannot come true: {outcome.reason}", "Do without the hook.")
+    return when
+
+
+def _visible(state: State, author: Participant, when: h.Condition) -> bool | None:
+    if when.task_id and (task := state.get(Task, when.task_id)):
+        return sees_task(author, task)
+    if when.approval_id and (approval := state.get(Approval, when.approval_id)):
+        return sees_approval(state, author, approval)
+    if when.thread_ended and (thread := state.get(Thread, when.thread_ended)):
+        return sees_thread(author, thread)
+    if when.idle and (other := state.roster().get(when.idle)):
+        return sees_participant(author, other)
+    return None
+
+
+def outcome_of(state: State, when: h.Condition) -> Outcome | None:
+    """None while the condition is undecided. Idleness is not in the log, so a timer judges it."""
+    if when.task_id:
+        task = state.require(Task, when.task_id)
+        if task.status == when.status or task.is_final:
+            return Outcome(task.status == when.status, f"{task.task_id} is {task.status}")
+    elif when.approval_id:
+        approval = state.require(Approval, when.approval_id)
+        if approval.status != "pending":
+            wanted = (when.status,) if when.status else _DECIDED
+            return Outcome(approval.status in wanted, f"{when.approval_id} is {approval.status}")
+    elif when.thread_ended and thread_has_ended(state, state.require(Thread, when.thread_ended)):
+        return Outcome(True, f"{when.thread_ended} has ended")
+    return None
+
+
+def awaits_end_of(timing: h.Timing | None, task: Task) -> bool:
+    """Such a hook must outlive its task, since the task's end is what makes it fire."""
+    when = timing.when if timing else None
+    return when is not None and (
+        when.thread_ended == task.thread_id
+        or (when.task_id == task.task_id and when.status == task.status)
+    )

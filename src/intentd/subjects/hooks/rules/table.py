@@ -100,7 +100,7 @@ def sees_hook(state: State, reader: Participant, hook: Hook) -> bool:
     return hook.thread_id is not None and reader.belongs_to(hook.project)
 
 
-# Only a clock that was wrong brings back a hook that has ended.
+# A hook that has ended comes back only when a wrong clock is put right.
 _REWOUND: dict[str, tuple[HookStatus, ...]] = {"hook_rewound": ("pending",)}
 _WHILE_LIVE: dict[str, tuple[HookStatus, ...]] = {
     **_REWOUND,
@@ -144,7 +144,7 @@ def require_move(hook: Hook, kind: str) -> None:
 
 
 def about(hook: Hook, facts: f.Facts, **fields: Any) -> Entry:
-    """An entry in a hook's scope. Without one, only those it concerns may read it."""
+    """An event in the hook's thread. If the hook has no thread, the event is private."""
     return Entry(
         facts=facts,
         private=hook.thread_id is None,
