@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from intentd import text as intentd_text
 from intentd.cli import parameters as p
 from intentd.cli import printing, several, slow_notice, tool_calls
 from intentd.cli.context import Invocation, speaks
@@ -16,6 +15,7 @@ from intentd.client import Client
 from intentd.protocol.hooks import HOOK_KINDS, MAX_PREVIEW_TIMES, CommandLine, HookStatus, Remind
 from intentd.protocol.intents import Reply
 from intentd.text import hooks
+from intentd.text.phrases import span
 
 _hook = click.argument("hook_id", metavar="HOOK", type=p.HOOK)
 _reason = click.argument("reason", nargs=-1, type=p.TEXT)
@@ -30,9 +30,7 @@ def _done(session: Invocation, client: Client, reply: Reply) -> None:
     def words() -> str:
         found = client.hook(str(reply.hook_id))
         left = (found.next_run_at - datetime.now(UTC)).total_seconds() if found.next_run_at else 0
-        soon = (
-            f", in {intentd_text.span(left)}" if left > 0 and "cron" not in found.schedule else ""
-        )
+        soon = f", in {span(left)}" if left > 0 and "cron" not in found.schedule else ""
         state = hooks.state_of(found)
         return f"{found.hook_id} is {state}{soon}.{hooks.masked(reply)}"
 
@@ -133,7 +131,7 @@ def list_hooks(session: Invocation, status: str | None, everything: bool, **filt
 def show(session: Invocation, hook_id: str) -> None:
     """Show a hook with its history."""
     found = session.client().hook(hook_id)
-    session.emit(found, lambda: intentd_text.hook_card(found))
+    session.emit(found, lambda: hooks.hook_card(found))
 
 
 @hook.command()

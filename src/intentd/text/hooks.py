@@ -1,12 +1,11 @@
 """Hooks, schedules and budgets in words."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 
 from intentd.protocol import masks, views
 from intentd.protocol.hooks import hook_summary
 from intentd.protocol.intents import Reply
-from intentd.text.phrases import Body, awaits, with_text, written
+from intentd.text.phrases import Body, with_text, written
 from intentd.text.quoting import one_line, quoted
 
 
@@ -42,55 +41,6 @@ def timing(schedule: Body, next_run_at: datetime | str | None) -> str:
         return both_ways(moment, zone) if moment else ""
     upcoming = f", next {both_ways(moment, zone)}" if moment else ""
     return f"cron {quoted(schedule['cron'])}{upcoming}, last {both_ways(schedule['until'], zone)}"
-
-
-def _rejected(body: Body) -> str:
-    return f"{body['rejection']['code']}: {body['rejection']['detail']}"
-
-
-def _scheduled(event: views.Event, body: Body) -> str:
-    if "rejection" in body:
-        return f"{event.hook_id} from {event.sender} is rejected, {_rejected(body)}"
-    target = f" {body['target']}" if body.get("target", event.sender) != event.sender else ""
-    cost = f", {body['tokens_per_run']} tokens a run" if body.get("reserved_runs") else ""
-    return (
-        f"{event.sender} schedules {event.hook_id} ({body['kind']}{target}{cost}): "
-        f"{timing(body['schedule'], body.get('next_run_at'))}{awaits(event)}"
-    )
-
-
-def _rescheduled(event: views.Event, body: Body) -> str:
-    if "rejection" in body:
-        return f"{event.sender} is refused a move of {event.hook_id}, {_rejected(body)}"
-    previous = body.get("previous_run_at")
-    origin = f" from {both_ways(previous, body['schedule']['timezone'])}" if previous else ""
-    return (
-        f"{event.sender} reschedules {event.hook_id}{origin} to "
-        f"{timing(body['schedule'], body.get('next_run_at'))}{awaits(event)}"
-    )
-
-
-def _fired(event: views.Event, body: Body) -> str:
-    target = f" for {', '.join(event.recipients)}" if event.recipients else ""
-    scope = f" in {event.task_id or event.thread_id}" if event.thread_id else ""
-    late = f", late (due {both_ways(body['due_at'], None)})" if body["late"] else ""
-    missed = f", and for {body['missed_runs']} missed" if body.get("missed_runs") else ""
-    return f"{event.hook_id} fires: {body['kind']} by {body['author']}{target}{scope}{late}{missed}"
-
-
-HEADLINES: dict[str, str | Callable[[views.Event, Body], str]] = {
-    "schedule_hook": _scheduled,
-    "reschedule_hook": _rescheduled,
-    "cancel_hook": "{who} cancels {hook}",
-    "hook_triggered": "{hook} is due: {reason}",
-    "hook_fired": _fired,
-    "hook_skipped": "{hook} skips {missed_runs} missed run(s)",
-    "hook_rearmed": "{hook} is pending again: {reason}",
-    "hook_rewound": "{hook} is pending again: {reason}",
-    "hook_completed": "{hook} is completed: {reason}",
-    "hook_failed": "{hook} has failed: {reason}",
-    "hook_cancelled": "{hook} is cancelled: {reason}",
-}
 
 
 def gist(hook: views.Hook, width: int) -> str:
