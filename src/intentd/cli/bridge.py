@@ -21,10 +21,8 @@ def mcp(
     """
     from intentd.agents.window.joining import JoinOptions
     from intentd.bridge.caller import callers_for
-
-    callers = callers_for(client, JoinOptions(name, p.split(roles), p.split(capabilities)))
-    callers.start()  # the window joins while the SDK loads, which takes about a second
-
     from intentd.bridge.server import serve
 
+    callers = callers_for(client, JoinOptions(name, p.split(roles), p.split(capabilities)))
+    callers.start()
     serve(callers)

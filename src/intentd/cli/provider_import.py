@@ -98,9 +98,9 @@ def try_server(
     import asyncio
 
     from intentd.agents.config.launch import Trial
-    from intentd.install.provider_import import behaviour
     from intentd.install.provider_import.records import gateway_settings
     from intentd.mcp_wire import client as mcp_wire_client
+    from intentd.subjects.gateway import trial
 
     wanted = mcp_wire_client.Launch(
         command=launch.command,
@@ -112,8 +112,8 @@ def try_server(
         quiet_seconds=launch.quiet_seconds,
     )
     settings = gateway_settings(Home())
-    loss, failure, catalog = asyncio.run(behaviour.run(wanted, folder, capabilities, settings))
-    suspected = behaviour.suspected(catalog) if catalog and scans else []
+    loss, failure, catalog = asyncio.run(trial.run(wanted, folder, capabilities, settings))
+    suspected = trial.suspected(catalog) if catalog and scans else []
     return Trial(loss, failure, list(catalog["tools"]) if catalog else [], suspected)
 
 

@@ -3,8 +3,6 @@
 import logging
 import os
 import shutil
-import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -14,10 +12,11 @@ from typing import NamedTuple
 from intentd.agent_shell import all_clients, client_named
 from intentd.agents.window import identifying, request
 from intentd.agents.window.records import Agent, Lock, Roll, Window, create, home_folder, place
-from intentd.process import tether
+from intentd.process.children import Child
 
 _NOT_INHERITED = ("INTENTD_TOKEN", "INTENTD_DATABASE", "PGPASSWORD", "TMUX")
 _LOOK_SECONDS = 2
+_GRACE_SECONDS = 3
 _MOST_AT_ONCE = 4
 _FIRST_BACK_OFF_SECONDS = 60
 _LONGEST_BACK_OFF_SECONDS = 6 * 3600
@@ -27,11 +26,7 @@ logger = logging.getLogger(__name__)
 
 class _Run(NamedTuple):
     agent: Agent
-    process: "subprocess.Popen[bytes]"
-
-    def end(self) -> None:
-        assert self.process.stdin
-        self.process.stdin.close()
+    child: Child
 
 
 class _BackOff(NamedTuple):
@@ -54,10 +49,9 @@ class Resumer:
         if self._thread.is_alive():
             self._thread.join()
         for run in self._runs.values():
-            run.end()
+            run.child.end()
         for run in self._runs.values():
-            with suppress(subprocess.TimeoutExpired):
-                run.process.wait(tether.GRACE_SECONDS + 1)
+            run.child.wait(_GRACE_SECONDS + 1)
 
     def _watch(self) -> None:
         while not self._stopping.wait(_LOOK_SECONDS):
@@ -89,26 +83,25 @@ class Resumer:
         Agent.change(agent.key, is_resumed=True)
         try:
             with os.fdopen(create(_log_of(agent), os.O_TRUNC), "wb") as log:
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", tether.__name__, *_command(agent, notice)],
-                    cwd=agent.folder,
-                    env=_environment(agent),
-                    stdin=subprocess.PIPE,
-                    stdout=log,
-                    stderr=log,
-                    start_new_session=True,
+                child = Child(
+                    _command(agent, notice),
+                    agent.folder,
+                    _environment(agent),
+                    grace_seconds=_GRACE_SECONDS,
+                    output=log,
+                    ends_descendants=False,
                 )
         except OSError as error:
             self._failed(agent, str(error))
         else:
-            self._runs[agent.name] = _Run(agent, process)
+            self._runs[agent.name] = _Run(agent, child)
 
     def _tend_runs(self) -> None:
         reopened = _open_names(attended_only=True) if self._runs else set()
         for name, run in list(self._runs.items()):
-            code = run.process.poll()
+            code = run.child.poll()
             if code is not None or name in reopened:
-                run.end()
+                run.child.end()
             if code is None:
                 continue
             del self._runs[name]
