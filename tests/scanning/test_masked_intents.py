@@ -77,9 +77,9 @@ def test_a_resend_is_a_duplicate_and_is_told_again(gate):
 
 def test_a_resend_of_what_was_stored_unmasked_is_a_duplicate(gate):
     core = gate.broker.core
-    screen, core.screen = core.screen, None
+    screens, core.screens = core.screens, []
     gate.alice.send_message(URL, to="bob", intent_id="once")
-    core.screen = screen
+    core.screens = screens
     again = gate.alice.send_message(URL, to="bob", intent_id="once")
     assert (again.duplicate, again.masked) == (True, ())
 

@@ -1,47 +1,41 @@
 """Actions: recorded as started, run outside the transaction, and their results judged."""
 
-import asyncio
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from intentd.kernel.effects import Effect, Unfinished
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.waiters import run_topic
+from intentd.kernel.world import State
 from intentd.mcp_wire.client import UpstreamError
 from intentd.process import sandbox
 from intentd.protocol.gateway import ACCEPTED, Outcome
 from intentd.protocol.payloads import Query
 from intentd.protocol.problems import Refusal
 from intentd.store import blobs
-from intentd.store.errors import StoreDamaged, StoreError
+from intentd.store.errors import StoreError
 from intentd.store.log import Origin
 from intentd.subjects.gateway import asking, drift, evidence, host_requests, queries
-from intentd.subjects.gateway.gateway import Gateway, Run
+from intentd.subjects.gateway.catalogs import Catalog
+from intentd.subjects.gateway.connections import Link
+from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.inspection import Held, Inspected
 from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
 from intentd.subjects.gateway.rules import delegations, firewall, verdicts
 from intentd.subjects.gateway.rules.delegation_table import has_result_phase
 
-T = TypeVar("T")
 Json = dict[str, Any]
 
 _MOST_TEST_OUTPUT_BYTES = 256 * 1024
-_STORE_RETRY_SECONDS = 0.5
-
-
-def runs_here(gateway: Gateway, provider: Provider) -> bool:
-    """Among several brokers, it is the one on which the provider was added."""
-    return not gateway.broker.is_shared or gateway.launches.is_here(provider)
 
 
 def is_ours(gateway: Gateway, asked: Delegation, doer: Provider) -> bool:
-    return not (asked.callee or asked.kind == "CONTROLLED_TEST") or runs_here(gateway, doer)
+    return not (asked.callee or asked.kind == "CONTROLLED_TEST") or gateway.runs(doer)
 
 
 def begin(gateway: Gateway, transaction: Transaction, asked: Delegation, held: Held) -> Delegation:
-    """If it is then `running`, the caller must `launch` it once this is committed."""
+    """If it is then `running`, the caller must `start` its `Action` after the commit."""
     state = transaction.state
     if not is_ours(gateway, asked, state.require(Provider, asked.doer)):
         return asked
@@ -53,94 +47,111 @@ def begin(gateway: Gateway, transaction: Transaction, asked: Delegation, held: H
     return state.require(Delegation, asked.delegation_id)
 
 
-def launch(gateway: Gateway, run: Run, *, has_waited: bool) -> None:
-    delegation_id, link = run.asked.delegation_id, run.link
-    gateway.runs[delegation_id] = run
-    if link:
-        link.calls += 1
-
-    async def to_the_end() -> None:
-        try:
-            # Whoever knew of it may have cancelled it while there was no run to stop.
-            await _carry_out(gateway, run, may_be_cancelled=has_waited or gateway.broker.is_shared)
-        finally:
-            del gateway.runs[delegation_id]
-            if link:
-                link.calls -= 1
-            gateway.broker.waiters.notify(run_topic(delegation_id))
-
-    gateway.spawn(to_the_end())
+def left_running(gateway: Gateway, state: State) -> list[str]:
+    is_shared = gateway.broker.is_shared
+    return [
+        asked.delegation_id
+        for asked in state.find(Delegation, live=True)
+        if asked.status == "running" and (asked.broker == gateway.name or not is_shared)
+    ]
 
 
-async def _carry_out(gateway: Gateway, run: Run, *, may_be_cancelled: bool) -> None:
-    outcome: Outcome = "unknown"
-    asked, link, readers = run.asked, run.link, gateway.broker.readers
-    try:
-        if may_be_cancelled and await readers.lookup(
-            lambda state: state.require(Delegation, asked.delegation_id).cancelled
+class Action(Effect[Json]):
+    """A tool call, a controlled test or a query. `link` and `catalog` are those of the callee."""
+
+    def __init__(
+        self,
+        gateway: Gateway,
+        asked: Delegation,
+        held: Held,
+        link: Link | None,
+        catalog: Catalog | None,
+        *,
+        has_waited: bool,
+    ) -> None:
+        super().__init__(asked.delegation_id)
+        self._gateway, self._asked, self._held = gateway, asked, held
+        self._link, self._catalog, self._has_waited = link, catalog, has_waited
+        # How many reports of progress have come, and the latest, which is not yet scanned.
+        self.reports = 0
+        self.report: Json | None = None
+        # The request and its result, once the result has passed the firewall and is stored.
+        self.admitted: tuple[Delegation, Json] | None = None
+
+    def start(self) -> None:
+        ended = self._gateway.broker.effects.start(self)
+        if link := self._link:
+            link.begin_call()
+            ended.add_done_callback(lambda _: link.end_call())
+
+    async def prepare(self) -> None:
+        """Whoever knew of the request may have cancelled it while there was no action to stop."""
+        broker = self._gateway.broker
+        if (self._has_waited or broker.is_shared) and await broker.readers.lookup(
+            lambda state: state.require(Delegation, self.key).cancelled
         ):
-            run.stop("cancelled", "it was cancelled as it began")
-        if run.stopped_for:
-            outcome = "not_sent"
-            return await _break_off(gateway, asked, outcome, *run.stopped_for)
-        run.work = asyncio.current_task()
-        try:
-            result = await _act(gateway, run)
-        finally:
-            run.work = None
-    except asyncio.CancelledError:
-        if run.stopped_for is None:
-            raise
-        code, reason = run.stopped_for
-    except UpstreamError as error:
-        outcome = "unknown" if error.sent else "not_sent"
-        code, reason = error.code, drift.sentence(error)
-        if link:
-            link.compared_at = None  # so that it must show that it still answers
-            with suppress(StoreError):
-                doer = await readers.lookup(lambda state: state.require(Provider, asked.doer))
-                await drift.failed(gateway, doer, error, tool=asked.tool)
-    except sandbox.NoSandbox:
-        outcome, code, reason = "not_sent", "no_sandbox", "the sandbox could not be set up"
-    except Exception:
-        await _break_off(gateway, asked, outcome, "internal_error", "the broker hit a bug")
-        raise
-    else:
-        if link:
-            await drift.after_call(gateway, link, asked.tool)
-        inspected = await _inspect(gateway, run, result)
-        judged = await _store(gateway, partial(_judge, asked.delegation_id, inspected))
+            self.stop("cancelled", "it was cancelled as it began")
+
+    async def act(self) -> Json:
+        gateway, asked, link = self._gateway, self._asked, self._link
+        if asked.kind == "CONTROLLED_TEST":
+            return await _test(gateway, asked)
+        if asked.kind == "QUERY":
+            return await _query(gateway, asked, self._held)
+        assert link and link.upstream and asked.tool
+        return await link.upstream.call(
+            asked.tool,
+            asking.call_in(asked.kind, self._held.original).get("arguments") or {},
+            quiet_seconds=link.saved.launch.quiet_seconds or gateway.settings.quiet_seconds,
+            longest_seconds=link.saved.launch.call_seconds or gateway.settings.call_seconds,
+            on_progress=self._on_progress,
+        )
+
+    def _on_progress(self, report: Json) -> None:
+        self.reports, self.report = self.reports + 1, report
+        self._gateway.broker.waiters.notify(self.key)
+
+    async def finish(self, result: Json) -> None:
+        gateway, asked = self._gateway, self._asked
+        if self._link:
+            await drift.after_call(gateway, self._link, asked.tool)
+        inspected = await _inspect(gateway, asked, self._catalog, result)
+        judged = await gateway.broker.effects.record(partial(_judge, self.key, inspected))
         if judged.status == "done" and not judged.same_as:
-            run.admitted = judged, inspected.held.cleared
-        return None
-    return await _break_off(gateway, asked, outcome, code, reason)
+            self.admitted = judged, inspected.held.cleared
+
+    async def explain(self, error: Exception) -> Unfinished | None:
+        if isinstance(error, sandbox.NoSandbox):
+            return Unfinished("no_sandbox", "the sandbox could not be set up", may_have_acted=False)
+        if not isinstance(error, UpstreamError):
+            return None
+        gateway, asked = self._gateway, self._asked
+        if self._link:
+            self._link.compared_at = None  # so that it must show that it still answers
+            with suppress(StoreError):
+                doer = await gateway.broker.readers.lookup(
+                    lambda state: state.require(Provider, asked.doer)
+                )
+                await drift.failed(gateway, doer, error, tool=asked.tool)
+        return Unfinished(error.code, drift.sentence(error), may_have_acted=error.sent)
+
+    @staticmethod
+    def break_off(key: str, why: Unfinished, transaction: Transaction) -> None:
+        state = transaction.state
+        asked = state.require(Delegation, key)
+        outcome: Outcome = "unknown" if why.may_have_acted else "not_sent"
+        if asked.status == "running":
+            transaction.append(delegations.break_off(state, asked, outcome, why.code, why.reason))
 
 
-async def _act(gateway: Gateway, run: Run) -> Json:
-    asked, held, link = run.asked, run.held, run.link
-    if asked.kind == "CONTROLLED_TEST":
-        return await _test(gateway, asked)
-    if asked.kind == "QUERY":
-        query = asking.typed_payload(asked.kind, held.cleared)
-        assert isinstance(query, Query)
-        try:
-            answer = partial(queries.answer, asked.session_id, query)
-            return host_requests.as_result(await gateway.broker.readers.scan(answer))
-        except Refusal as refusal:
-            return host_requests.as_result(refusal.to_problem(), is_error=True)
-
-    def on_progress(report: Json) -> None:
-        run.reports, run.report = run.reports + 1, report
-        gateway.broker.waiters.notify(asked.delegation_id)
-
-    assert link and link.upstream and asked.tool
-    return await link.upstream.call(
-        asked.tool,
-        asking.call_in(asked.kind, held.original).get("arguments") or {},
-        quiet_seconds=link.saved.launch.quiet_seconds or gateway.settings.quiet_seconds,
-        longest_seconds=link.saved.launch.call_seconds or gateway.settings.call_seconds,
-        on_progress=on_progress,
-    )
+async def _query(gateway: Gateway, asked: Delegation, held: Held) -> Json:
+    query = asking.typed_payload(asked.kind, held.cleared)
+    assert isinstance(query, Query)
+    try:
+        answer = partial(queries.answer, asked.session_id, query)
+        return host_requests.as_result(await gateway.broker.readers.scan(answer))
+    except Refusal as refusal:
+        return host_requests.as_result(refusal.to_problem(), is_error=True)
 
 
 async def _test(gateway: Gateway, asked: Delegation) -> Json:
@@ -166,9 +177,9 @@ async def _test(gateway: Gateway, asked: Delegation) -> Json:
     }
 
 
-async def _inspect(gateway: Gateway, run: Run, result: Json) -> Inspected:
-    asked, catalog = run.asked, run.catalog
-
+async def _inspect(
+    gateway: Gateway, asked: Delegation, catalog: Catalog | None, result: Json
+) -> Inspected:
     def schema_fault(_: bool) -> str | None:
         schema = catalog.schema(asked.tool or "", "outputSchema") if catalog else None
         if schema is None or result.get("isError"):
@@ -214,25 +225,3 @@ def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -
     if asked.held_result:
         blobs.put(transaction.db, asked.held_result, inspected.packed or held.pack())
     return asked
-
-
-async def _break_off(
-    gateway: Gateway, asked: Delegation, outcome: Outcome, code: str, reason: str
-) -> None:
-    def job(transaction: Transaction) -> None:
-        now = transaction.state.require(Delegation, asked.delegation_id)
-        if now.status == "running":
-            transaction.append(delegations.break_off(transaction.state, now, outcome, code, reason))
-
-    await _store(gateway, job)
-
-
-async def _store(gateway: Gateway, job: Callable[[Transaction], T]) -> T:
-    """The action has happened, so its end is worth waiting for the store."""
-    while True:
-        try:
-            return await gateway.broker.writer.write(job)
-        except StoreDamaged:
-            raise
-        except StoreError:
-            await asyncio.sleep(_STORE_RETRY_SECONDS)

@@ -7,7 +7,9 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from intentd.kernel.broker import Broker
 from intentd.kernel.state import StoredState
+from intentd.kernel.submit import anyone, submit
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import World, next_id
 from intentd.process import sandbox
@@ -20,9 +22,9 @@ from intentd.store.log import Origin
 from intentd.subjects.gateway import actions, asking, drift, host_requests, reads
 from intentd.subjects.gateway.asking import Ask, Target
 from intentd.subjects.gateway.connections import Link
-from intentd.subjects.gateway.gateway import Gateway, Run
+from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.inspection import Held, Inspected
-from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
+from intentd.subjects.gateway.records import CallerSession, Delegation, HookRun, Provider
 from intentd.subjects.gateway.rules import (
     delegation_table,
     firewall,
@@ -31,8 +33,8 @@ from intentd.subjects.gateway.rules import (
     verdicts,
 )
 from intentd.subjects.gateway.rules.firewall import Case, Inspection, Ruling, ruling
-from intentd.subjects.hooks.records import Hook
-from intentd.subjects.hooks.rules import calls
+
+ERASED = ruling("REJECTED", "content_erased", "what it asked for has been erased")
 
 
 class _Prepared(msgspec.Struct, frozen=True):
@@ -45,12 +47,27 @@ class _Prepared(msgspec.Struct, frozen=True):
 
 async def admit(gateway: Gateway, ask: Ask) -> Delegation:
     """Its action is under way when this returns. A client that hangs up does not stop it."""
-    admitting = gateway.spawn(_admit(gateway, ask))
+    admitting = gateway.broker.effects.spawn(_admit(gateway, ask))
     if ask.request_id:
         key = (ask.caller, ask.request_id)
         gateway.admissions[key] = admitting
         admitting.add_done_callback(lambda _: gateway.admissions.pop(key, None))
     return await asyncio.shield(admitting)
+
+
+async def call_for_hook(broker: Broker, run: HookRun) -> None:
+    params = run.params or {}
+    ask = Ask(
+        caller=run.author,
+        provider_id=run.provider_id,
+        kind=TOOL_CALL,
+        content={"tool": run.tool, "arguments": params.get("arguments") or {}},
+        folder=params.get("folder"),
+        request_id=run.request_id,
+        broken=ERASED if run.params is None else None,
+        hook=run,
+    )
+    await admit(broker.part(Gateway), ask)
 
 
 async def _admit(gateway: Gateway, ask: Ask) -> Delegation:
@@ -67,12 +84,20 @@ async def _admit(gateway: Gateway, ask: Ask) -> Delegation:
         return target
     prepared = await _prepare(gateway, ask, target)
     with prepared.link.in_use() if prepared.link else nullcontext():
-        asked, is_new = await gateway.broker.writer.write(partial(_record, gateway, prepared))
+        asked, is_new = await submit(
+            gateway.broker,
+            target.caller,
+            "make a request",
+            partial(_record, gateway, prepared),
+            may=anyone,  # the firewall decides
+            cost=0,  # the route has charged for it before the checks, which cost too
+            confined=False,  # the confined reach no provider, and approvers are of every project
+        )
     if is_new and asked.status == "running":
-        run = Run(asked, prepared.inspected.held, prepared.link, target.callee_catalog)
-        actions.launch(gateway, run, has_waited=False)
+        held, catalog = prepared.inspected.held, target.callee_catalog
+        actions.Action(gateway, asked, held, prepared.link, catalog, has_waited=False).start()
     elif asked.status == "ready":
-        gateway.stirred.set()
+        gateway.on_request_ready()
     return asked
 
 
@@ -125,7 +150,7 @@ async def _prepare(gateway: Gateway, ask: Ask, target: Target) -> _Prepared:
         inspected = replace(inspected, found=found)
     link, objection = None, await _objection(gateway, ask, target)
     may_go_on = target.provider.takes_calls and not (objection or masked or target.place.fault)
-    if may_go_on and callee and pin and callee.takes_calls and actions.runs_here(gateway, callee):
+    if may_go_on and callee and pin and callee.takes_calls and gateway.runs(callee):
         afresh = pin.effect != "READ_ONLY"
         reached = await drift.reach(
             gateway, callee, ask.caller, target.place.start_in, afresh=afresh
@@ -161,7 +186,7 @@ def _record(
     earlier = _earlier(state, ask)
     if earlier and _is_same(state, earlier, ask):
         return earlier, False
-    if ask.hook and state.require(Hook, ask.hook.hook_id).last_event_id != ask.hook.last_event_id:
+    if ask.hook and not ask.hook.is_current(state):
         raise invalid(f"{ask.hook.hook_id} was moved or cancelled meanwhile.")
     provider = state.require(Provider, ask.provider_id)
     session = _session(transaction, ask, provider)
@@ -204,7 +229,7 @@ def _session(transaction: Transaction, ask: Ask, provider: Provider) -> CallerSe
 def _requested(world: World, prepared: _Prepared, session: CallerSession | None) -> Entry:
     ask, target, state = prepared.ask, prepared.target, world.state
     caller, delegation_id = state.roster()[ask.caller], next_id(state, "d")
-    taint = calls.taint_of(state, ask.hook) if ask.hook else caller.taint
+    taint = ask.hook.taint(state) if ask.hook else caller.taint
     if caller.is_host:
         taint = suggestions.source(ask.provider_id, delegation_id)
     if target.callee:
@@ -233,7 +258,7 @@ def _requested(world: World, prepared: _Prepared, session: CallerSession | None)
         private=True,
         project=caller.project,
         delegation_id=delegation_id,
-        caused_by=ask.hook.last_event_id if ask.hook else caller.tainted_event_id or None,
+        caused_by=ask.hook.event_id if ask.hook else caller.tainted_event_id or None,
     )
 
 
@@ -263,5 +288,5 @@ def _case(
         claimed_hash=ask.claimed_hash,
         objection=objection,
         pinned_as=prepared.target.pinned_as,
-        approved_by=calls.standing_approval(world.state, ask.hook, provider) if ask.hook else None,
+        approved_by=ask.hook.approval(world.state, provider) if ask.hook else None,
     )

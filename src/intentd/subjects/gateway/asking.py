@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import msgspec
 
+from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import payloads
 from intentd.protocol.decoding import to_intent, validate
@@ -17,10 +18,9 @@ from intentd.protocol.problems import Refusal
 from intentd.subjects.gateway import folders
 from intentd.subjects.gateway.catalogs import Catalog
 from intentd.subjects.gateway.gateway import Gateway
-from intentd.subjects.gateway.records import Provider
+from intentd.subjects.gateway.records import HookRun, Provider
 from intentd.subjects.gateway.rules import provider_table
 from intentd.subjects.gateway.rules.firewall import Ruling
-from intentd.subjects.hooks.records import Hook
 
 Json = dict[str, Any]
 
@@ -48,7 +48,7 @@ class Ask(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     claimed_session: str | None = None
     claimed_hash: str | None = None
     broken: Ruling | None = None
-    hook: Hook | None = None
+    hook: HookRun | None = None
 
     @cached_property
     def encoded(self) -> bytes:
@@ -94,6 +94,7 @@ def typed_payload(kind: str, content: Json) -> payloads.Payload:
 class Target(msgspec.Struct, frozen=True, kw_only=True):
     """Whom a request concerns, as they stood when it came in."""
 
+    caller: Participant
     provider: Provider
     catalog: Catalog | None
     callee: Provider | None = None
@@ -109,7 +110,7 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def locate(gateway: Gateway, state: StoredState, ask: Ask) -> Target:
-    provider = provider_table.named(state, ask.provider_id)
+    caller, provider = state.roster()[ask.caller], provider_table.named(state, ask.provider_id)
     catalog = gateway.catalogs.of(state, provider.catalog)
     callee: Provider | None = provider
     if ask.kind != TOOL_CALL:
@@ -124,10 +125,12 @@ def locate(gateway: Gateway, state: StoredState, ask: Ask) -> Target:
             "List the providers, and call one of the kind `mcp`.",
         )
     if callee is None or callee.kind != "mcp":
-        return Target(provider=provider, catalog=catalog, pin=provider.pins.get(ask.kind))
+        pin = provider.pins.get(ask.kind)
+        return Target(caller=caller, provider=provider, catalog=catalog, pin=pin)
     tool = ask.call.get("tool")
     tool = tool if isinstance(tool, str) else ""
     return Target(
+        caller=caller,
         provider=provider,
         catalog=catalog,
         callee=callee,

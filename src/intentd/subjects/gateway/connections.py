@@ -52,6 +52,12 @@ class Link:
         """Its calls run their course, and new ones take a new link."""
         self.compared_at, self.is_retired = None, True
 
+    def begin_call(self) -> None:
+        self.calls += 1
+
+    def end_call(self) -> None:
+        self.calls -= 1
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         self.users, self.uses = self.users + 1, self.uses + 1
@@ -62,8 +68,10 @@ class Link:
 
 
 class Connections:
-    def __init__(self, settings: GatewaySettings, on_change: Callable[[], None]) -> None:
-        self._settings, self._on_change = settings, on_change
+    def __init__(self, settings: GatewaySettings) -> None:
+        self._settings = settings
+        # Called when a link is made, and when a server announces that its tools have changed.
+        self.on_change: Callable[[], None] = lambda: None
         self._current: dict[tuple[str, str, Path], Link] = {}
         self.links: list[Link] = []
 
@@ -78,7 +86,7 @@ class Connections:
             self._make_room(provider_id, caller)
             link = self._current[key] = Link(provider_id, caller, saved, folder, now, inode)
             self.links.append(link)
-            self._on_change()
+            self.on_change()
         link.used_at = now
         return link
 
@@ -96,7 +104,7 @@ class Connections:
 
         def note_change() -> None:
             link.changes += 1
-            self._on_change()
+            self.on_change()
 
         if link.upstream is None:
             link.upstream = await self.open(link.saved, link.folder, note_change)

@@ -51,7 +51,7 @@ async def reach(
 ) -> Link | Ruling:
     """A connection whose descriptors are the pinned ones, or why there is none.
 
-    The caller puts it `in_use` before it next awaits anything, or upkeep may close it.
+    The caller puts it `in_use` before it next awaits anything, or it may be closed as unneeded.
     """
     while True:
         try:

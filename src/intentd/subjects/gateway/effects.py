@@ -1,14 +1,19 @@
-"""What the gateway does at the broker's own moments."""
+"""What the gateway does unasked: it takes up approved requests, and watches its providers."""
 
-from intentd.kernel.broker import Lifecycle
-from intentd.kernel.waiters import PINS
+from intentd.kernel.broker import Broker, Lifecycle
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.subjects.gateway import hearing
+from intentd.subjects.gateway.inspection import Inspector
+from intentd.subjects.gateway.pinned_text import PINS
+from intentd.subjects.gateway.screening import screen
 
 _CHANGES_PINS = f.kinds(g.ProviderPinned, g.ProviderMoved, f.EventRedacted)
 
-lifecycle = Lifecycle(
-    set_up=lambda broker: broker.waiters.announce_as(PINS, _CHANGES_PINS),
-    after_reading_inbox=hearing.note_items,
-)
+
+def _set_up(broker: Broker) -> None:
+    broker.add_part(Inspector(broker.settings.gateway.check_seconds))
+    broker.waiters.announce_as(PINS, _CHANGES_PINS)
+
+
+lifecycle = Lifecycle(set_up=_set_up, screen=screen, after_reading_inbox=hearing.note_items)

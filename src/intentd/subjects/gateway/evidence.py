@@ -89,6 +89,10 @@ async def listing(
     return await broker.readers.scan(look)
 
 
+def _an_approver(state: State, sender: Participant, action: str) -> None:
+    evidence.require_approver(state.roster()[sender.name])
+
+
 async def release(broker: Broker, caller: Participant, evidence_id: str) -> views.Evidence:
     def job(transaction: Transaction) -> views.Evidence:
         state = transaction.state
@@ -98,7 +102,7 @@ async def release(broker: Broker, caller: Participant, evidence_id: str) -> view
             transaction.append(evidence.release(state, approver, record))
         return present(state, state.require(Evidence, evidence_id))
 
-    return await broker.writer.write(job)
+    return await submit.submit(broker, caller, "release evidence", job, may=_an_approver)
 
 
 async def purge(broker: Broker, caller: Participant, evidence_id: str) -> views.Evidence:
@@ -109,7 +113,7 @@ async def purge(broker: Broker, caller: Participant, evidence_id: str) -> views.
         erase(transaction, caller.name, evidence.named(state, caller, evidence_id))
         return present(state, state.require(Evidence, evidence_id))
 
-    purged = await broker.writer.write(job)
+    purged = await submit.submit(broker, caller, "purge evidence", job, may=_an_approver)
     await submit.scrub(broker)
     return purged
 

@@ -6,6 +6,8 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from intentd.kernel.identity import Outsider
+from intentd.kernel.records import Participant
+from intentd.kernel.submit import anyone, submit
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.protocol import gateway_views as views
@@ -16,6 +18,7 @@ from intentd.protocol.names import HOST_PREFIX
 from intentd.protocol.payloads import PAYLOADS
 from intentd.protocol.problems import Refusal
 from intentd.store import tokens
+from intentd.store.connection import Connection
 from intentd.subjects.gateway import (
     admission,
     asking,
@@ -40,11 +43,13 @@ _HASH = re.compile(r"v\d:[0-9a-f]{64}")
 async def open_session(
     gateway: Gateway, provider_id: str, descriptor: dict[str, Any] | None
 ) -> views.SessionWithToken:
-    gateway.broker.rate_limit.charge(HOST_PREFIX + provider_id)
+    broker = gateway.broker
+    sender = await reads.participant_behind(broker, Outsider(provider_id))
+    broker.rate_limit.charge(sender.name)  # before the checks, which cost too
     declared = None
     if descriptor is not None:
         declared = await discovery.read_declaration(gateway, descriptor)
-        await _declare(gateway, provider_id, declared)
+        await _declare(gateway, sender, provider_id, declared)
     token = tokens.mint()
 
     def job(transaction: Transaction) -> views.Session:
@@ -56,20 +61,32 @@ async def open_session(
         opened = entries[0].facts
         assert isinstance(opened, SessionOpened)
         transaction.flush()
-        tokens.revoke_ended_sessions(transaction.db)
+        _forget_ended_sessions(transaction.db)
         tokens.add(transaction.db, token, tokens.SESSION_HOLDER + opened.session_id)
         return gateway_sessions.present(state, state.require(CallerSession, opened.session_id))
 
-    return views.SessionWithToken(**asdict(await gateway.broker.writer.write(job)), token=token)
+    opened = await submit(broker, sender, "open a session", job, may=anyone, cost=0)
+    return views.SessionWithToken(**asdict(opened), token=token)
 
 
-async def _declare(gateway: Gateway, provider_id: str, declared: discovery.Found) -> None:
+def _forget_ended_sessions(db: Connection) -> None:
+    """Their tokens open nothing already; this keeps the table small."""
+    db.run(
+        "DELETE FROM tokens WHERE holder LIKE ? AND holder NOT IN "
+        f"(SELECT '{tokens.SESSION_HOLDER}' || session_id FROM sessions WHERE live = 1)",
+        (f"{tokens.SESSION_HOLDER}%",),
+    )
+
+
+async def _declare(
+    gateway: Gateway, sender: Participant, provider_id: str, declared: discovery.Found
+) -> None:
     def job(transaction: Transaction) -> Provider:
         host = transaction.state.require(Provider, provider_id)
         is_heard = host.tier != "BLOCKED" and host.state not in ("DISABLED", "REMOVED")
         return discovery.record(transaction, provider_id, declared) if is_heard else host
 
-    host = await gateway.broker.writer.write(job)
+    host = await submit(gateway.broker, sender, "declare a descriptor", job, may=anyone, cost=0)
     if host.descriptor_hash not in (None, declared.hash) and host.tier != "BLOCKED":
         await drift.quarantine(gateway, host, declared.raw, declared.hash)
 
@@ -110,7 +127,7 @@ async def send(
     )
     if session_id == host.session_id:
         await _quarantine_if_drifted(gateway, host, sent.descriptor_hash)
-    return await requests.submit(gateway, ask, wait_seconds)
+    return await requests.admit_and_wait(gateway, ask, wait_seconds)
 
 
 async def _quarantine_if_drifted(gateway: Gateway, outsider: Outsider, claimed: str) -> None:
@@ -151,14 +168,14 @@ async def take_chunk(
             return requests.present(earlier)
     whole = _take(gateway, host, session_id, chunk)
     if whole is None:
-        gateway.stirred.set()
+        gateway.on_stream_opened()
         return views.ChunkTaken(request_id=request_id, next_seq=chunk.seq + 1)
     stream = gateway.streams.end(host, request_id)
     try:
         if isinstance(whole, HostRequest):
             return await send(gateway, host, session_id, whole, wait_seconds)
         broker.rate_limit.charge(ask.caller)
-        return await requests.submit(gateway, replace(ask, broken=whole), wait_seconds)
+        return await requests.admit_and_wait(gateway, replace(ask, broken=whole), wait_seconds)
     finally:
         if stream:
             stream.judged.set()

@@ -1,11 +1,13 @@
 """What a gate serves to a model in place of the provider's own list."""
 
 from intentd.kernel.state import StoredState
-from intentd.kernel.waiters import PINS
 from intentd.protocol import gateway_views as views
 from intentd.protocol.gateway import PinWait
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.rules import provider_table
+
+# The topic of the commits that can change what a provider has pinned.
+PINS = "pins"
 
 
 async def get(gateway: Gateway, provider_id: str, query: PinWait) -> views.Pinned:

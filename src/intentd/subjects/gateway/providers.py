@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from intentd.kernel.records import Participant
 from intentd.kernel.rights import require_owner
+from intentd.kernel.submit import submit
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.mcp_wire.client import UpstreamError
@@ -28,15 +29,21 @@ _MANAGE = "manage providers"
 
 
 async def _apply(
-    gateway: Gateway, provider_id: str, rule: Callable[[State, Provider], list[Entry]]
+    gateway: Gateway,
+    caller: Participant,
+    provider_id: str,
+    rule: Callable[[State, Provider], list[Entry]],
+    cost: int = 1,
 ) -> Provider:
+    """A command that takes several commits has a `cost` only in its first."""
+
     def job(transaction: Transaction) -> Provider:
         state = transaction.state
         if entries := rule(state, provider_table.named(state, provider_id)):
             transaction.append(entries)
         return state.require(Provider, provider_id)
 
-    return await gateway.broker.writer.write(job)
+    return await submit(gateway.broker, caller, _MANAGE, job, cost=cost)
 
 
 def _replace_token(transaction: Transaction, provider_id: str, token: str | None) -> None:
@@ -55,7 +62,7 @@ async def _with_token(
 async def add(
     gateway: Gateway, caller: Participant, wanted: NewProvider
 ) -> views.ProviderWithToken:
-    require_owner(caller, _MANAGE)
+    require_owner(caller, _MANAGE)  # before the checks, whose refusals are for the owner too
     name = wanted.provider_id
     token = tokens.mint() if providers.kind_of(wanted) == "host" else None
     declared = None
@@ -69,15 +76,17 @@ async def add(
             discovery.record(transaction, name, declared)
         return registered.event_id
 
-    registered = await gateway.broker.writer.write(job)
+    registered = await submit(gateway.broker, caller, _MANAGE, job)
     await asyncio.to_thread(gateway.launches.save, wanted, registered)
     if token is None and wanted.tier != "BLOCKED":
         with suppress(Refusal):  # its `reason` says what went wrong
-            await _discover(gateway, name)
+            await _discover(gateway, caller, name, cost=0)
     return await _with_token(gateway, caller, name, token)
 
 
-async def _discover(gateway: Gateway, provider_id: str) -> tuple[Provider, discovery.Found]:
+async def _discover(
+    gateway: Gateway, caller: Participant, provider_id: str, cost: int = 1
+) -> tuple[Provider, discovery.Found]:
     def begin(_: State, provider: Provider) -> list[Entry]:
         if provider.state == "REMOVED" or provider.tier == "BLOCKED":
             detail = f"{provider_id} is {provider.standing}, so it is not started."
@@ -85,7 +94,7 @@ async def _discover(gateway: Gateway, provider_id: str) -> tuple[Provider, disco
         starts = provider_table.allows(provider, "discover")
         return [providers.moved(provider, "DISCOVERING")] if starts else []
 
-    provider = await _apply(gateway, provider_id, begin)
+    provider = await _apply(gateway, caller, provider_id, begin, cost)
     try:
         found = await discovery.ask_server(gateway, provider)
     except UpstreamError as error:
@@ -123,7 +132,7 @@ async def _named(gateway: Gateway, caller: Participant, provider_id: str) -> Pro
 
 async def discover(gateway: Gateway, caller: Participant, provider_id: str) -> views.Provider:
     if (await _named(gateway, caller, provider_id)).kind == "mcp":
-        provider, found = await _discover(gateway, provider_id)
+        provider, found = await _discover(gateway, caller, provider_id)
         live = descriptors.narrowed(found.raw, provider.pins)
         live_hash = descriptors.descriptor_hash(live)
         if provider.descriptor_hash not in (None, live_hash):
@@ -141,7 +150,7 @@ async def pin(
             raise invalid(
                 "An MCP server is pinned with at least one of its `tools`, and no `kinds`."
             )
-        provider, found = await _discover(gateway, provider_id)
+        provider, found = await _discover(gateway, caller, provider_id)
         catalog = found.catalog
         pins = {name: g.Pin(**asdict(each)) for name, each in wanted.tools.items()}
         descriptor_hash = descriptors.descriptor_hash(descriptors.narrowed(found.raw, pins))
@@ -163,7 +172,7 @@ async def pin(
             )
         return [providers.pin(now, descriptor_hash, pins)]
 
-    await _apply(gateway, provider_id, rule)
+    await _apply(gateway, caller, provider_id, rule, cost=0 if provider.kind == "mcp" else 1)
     return await provider_reading.get(gateway, caller, provider_id)
 
 
@@ -204,21 +213,20 @@ def _require_unsuspected(catalog: Catalog, pins: dict[str, g.Pin]) -> None:
 async def change(
     gateway: Gateway, caller: Participant, provider_id: str, wanted: ProviderChange
 ) -> views.Provider:
-    require_owner(caller, _MANAGE)
-    await _apply(gateway, provider_id, lambda _, provider: providers.change(provider, wanted))
+    await _apply(
+        gateway, caller, provider_id, lambda _, provider: providers.change(provider, wanted)
+    )
     return await provider_reading.get(gateway, caller, provider_id)
 
 
 async def remove(gateway: Gateway, caller: Participant, provider_id: str) -> views.Provider:
-    require_owner(caller, _MANAGE)
-
     def job(transaction: Transaction) -> None:
         state = transaction.state
         if entries := providers.remove(state, provider_table.named(state, provider_id)):
             transaction.append(entries)
         _replace_token(transaction, provider_id, None)
 
-    await gateway.broker.writer.write(job)
+    await submit(gateway.broker, caller, _MANAGE, job)
     gateway.launches.erase(provider_id)
     return await provider_reading.get(gateway, caller, provider_id)
 
@@ -226,7 +234,6 @@ async def remove(gateway: Gateway, caller: Participant, provider_id: str) -> vie
 async def issue_token(
     gateway: Gateway, caller: Participant, provider_id: str
 ) -> views.ProviderWithToken:
-    require_owner(caller, _MANAGE)
     token = tokens.mint()
 
     def job(transaction: Transaction) -> None:
@@ -239,16 +246,18 @@ async def issue_token(
         transaction.append([provider_table.about(host, facts, sender=caller.name)])
         _replace_token(transaction, provider_id, token)
 
-    await gateway.broker.writer.write(job)
+    await submit(gateway.broker, caller, _MANAGE, job)
     return await _with_token(gateway, caller, provider_id, token)
 
 
 async def revoke_grants(
     gateway: Gateway, caller: Participant, provider_id: str, tool: str | None
 ) -> views.Provider:
-    require_owner(caller, _MANAGE)
     facts = g.GrantsRevoked(provider_id=provider_id, tool=tool)
     await _apply(
-        gateway, provider_id, lambda _, p: [provider_table.about(p, facts, sender=caller.name)]
+        gateway,
+        caller,
+        provider_id,
+        lambda _, p: [provider_table.about(p, facts, sender=caller.name)],
     )
     return await provider_reading.get(gateway, caller, provider_id)

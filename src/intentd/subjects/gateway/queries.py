@@ -8,11 +8,12 @@ from intentd.kernel.state import StoredState
 from intentd.kernel.world import State
 from intentd.protocol.payloads import Query
 from intentd.protocol.problems import Refusal
-from intentd.protocol.requests import ReplayQuery, TaskQuery
-from intentd.store.log import EventRow
+from intentd.protocol.requests import Paging, TaskQuery
+from intentd.store.log import COLUMNS, EventRow
+from intentd.store.select import Select
+from intentd.subjects.gateway import reads
 from intentd.subjects.gateway.records import CallerSession
 from intentd.subjects.gateway.rules import suggestions
-from intentd.subjects.history import reads as history_reads
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Task
 
@@ -44,8 +45,9 @@ def answer(session_id: str | None, asked: Query, state: StoredState) -> Any:
         return presenting.page(tasks, _ITEMS_PER_ANSWER, partial(_summary, state))
     if asked.query == "thread":
         thread = suggestions.thread_within(state, host, asked.task_id, asked.thread_id)
-        query = ReplayQuery(thread_id=thread.thread_id, after=asked.after)
-        rows = history_reads.stored_events(state.db, host, query)
+        events = Select(f"SELECT {COLUMNS} FROM events e").equal("e.thread_id", thread.thread_id)
+        visible = reads.only_visible_events(events, host)
+        rows = map(EventRow._make, visible.page(state.db, "e.event_id", Paging(after=asked.after)))
         return presenting.page(rows, _ITEMS_PER_ANSWER, partial(_message, state))
     members = [
         {"participant_id": each.name, "kind": each.kind, "roles": each.roles}

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from intentd.kernel.broker import Broker
+from intentd.kernel.identity import Outsider
 from intentd.kernel.records import Participant
 from intentd.kernel.world import State
 from intentd.protocol.gateway import (
@@ -10,10 +12,12 @@ from intentd.protocol.gateway import (
     RequestQuery,
     SessionQuery,
 )
+from intentd.protocol.names import HOST_PREFIX
 from intentd.store.connection import Connection
 from intentd.store.select import Select
 from intentd.store.views import VIEWS
 from intentd.subjects.gateway.records import CallerSession, Delegation, Evidence, Provider
+from intentd.subjects.tasks.reads import GUEST_OF, project_condition
 
 
 def providers(db: Connection, query: ProviderQuery) -> Iterator[Provider]:
@@ -76,3 +80,28 @@ def by_any_key(state: State, reader: Participant, request_id: str) -> Delegation
         return own
     used = state.find(Delegation, request_id=request_id)
     return by_request_id(state, used[-1].caller, request_id) if used else None
+
+
+async def participant_behind(broker: Broker, caller: Participant | Outsider) -> Participant:
+    """A host sends under the name of a participant that was registered with it."""
+    if isinstance(caller, Participant):
+        return caller
+    name = HOST_PREFIX + caller.provider_id
+    return await broker.readers.lookup(lambda state: state.require(Participant, name))
+
+
+def only_visible_events(select: Select, reader: Participant) -> Select:
+    """For events aliased `e`: what it sent or received, and what is of its project, its tasks or
+    its own calls.
+    """
+    if reader.is_owner:
+        return select
+    in_project, project = project_condition("e.project", reader)
+    return select.where(
+        f"(e.private = 0 AND ({in_project} OR e.task_id IN ({GUEST_OF}))) OR e.sender = ? "
+        "OR EXISTS (SELECT 1 FROM inbox i WHERE i.participant = ? AND i.event_id = e.event_id) "
+        "OR EXISTS (SELECT 1 FROM delegations d "
+        "WHERE d.delegation_id = e.delegation_id AND d.caller = ?)",
+        *project,
+        *[reader.name] * 4,
+    )

@@ -1,9 +1,12 @@
 """The gateway's part of the state that rules read."""
 
+from collections.abc import Callable
 from datetime import datetime
+from typing import Any, NamedTuple
 
 from msgspec import field
 
+from intentd.kernel.world import State
 from intentd.protocol.gateway import (
     FINAL_REQUEST_STATUSES,
     TOOL_CALL,
@@ -267,3 +270,24 @@ class Grant(Record, frozen=True, kw_only=True):
     granted_by: str
     approval_id: str
     event_id: int
+
+
+class HookRun(NamedTuple):
+    """One firing of a `call_tool` hook. Hooks come after the gateway, so they fill this in.
+
+    `event_id` is the firing, and `params` is None if the hook's content has been erased. The three
+    functions are called in the transaction that judges the call.
+    """
+
+    hook_id: str
+    event_id: int
+    request_id: str
+    author: str
+    provider_id: str
+    tool: str
+    params: dict[str, Any] | None
+    # False if the hook has been moved or cancelled since it fired.
+    is_current: Callable[[State], bool]
+    taint: Callable[[State], Taint | None]
+    # The id of the hook's own approval, if that covers this run.
+    approval: Callable[[State, Provider], str | None]

@@ -11,8 +11,9 @@ from intentd.kernel import exposure, presenting
 from intentd.kernel.identity import Outsider
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
+from intentd.kernel.submit import submit
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.waiters import run_topic
+from intentd.kernel.world import State
 from intentd.protocol import gateway_views as views
 from intentd.protocol.gateway import TOOL_CALL, Call, RequestQuery, RequestWait
 from intentd.protocol.names import HOST_PREFIX, fold
@@ -20,8 +21,9 @@ from intentd.protocol.problems import Refusal, not_found
 from intentd.protocol.views import Page
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.gateway import admission, evidence, hearing, reads
+from intentd.subjects.gateway.actions import Action
 from intentd.subjects.gateway.asking import Ask
-from intentd.subjects.gateway.gateway import Gateway, Run
+from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import Delegation, Provider
 from intentd.subjects.gateway.rules import delegations
 
@@ -82,9 +84,9 @@ def _result(asked: Delegation, state: StoredState) -> dict[str, Any] | None:
     return presenting.content(state, asked.result_event_id).get("result")
 
 
-async def _progress(gateway: Gateway, asked: Delegation, run: Run) -> views.Progress | None:
+async def _progress(gateway: Gateway, asked: Delegation, action: Action) -> views.Progress | None:
     """A message that the firewall would not pass as a result is left out."""
-    number, report = run.reports, run.report or {}
+    number, report = action.reports, action.report or {}
     done, total, message = (report.get(name) for name in ("progress", "total", "message"))
     if not isinstance(done, int | float):
         return None
@@ -118,8 +120,10 @@ async def _reply(
     if reader and asked.deferred:
         await hearing.note(gateway.broker, reader, {delegation_id: asked.last_event_id})
     shown = present(asked, result)
-    if asked.status == "running" and (run := gateway.runs.get(delegation_id)):
-        return replace(shown, progress=await _progress(gateway, asked, run))
+    if asked.status == "running" and (
+        action := gateway.broker.effects.under_way(Action, delegation_id)
+    ):
+        return replace(shown, progress=await _progress(gateway, asked, action))
     return shown
 
 
@@ -127,14 +131,14 @@ def _is_at_rest(asked: Delegation) -> bool:
     return asked.status not in ("ready", "running")
 
 
-async def submit(gateway: Gateway, ask: Ask, wait_seconds: float) -> views.Request:
+async def admit_and_wait(gateway: Gateway, ask: Ask, wait_seconds: float) -> views.Request:
     delegation_id = (await admission.admit(gateway, ask)).delegation_id
-    if (run := gateway.runs.get(delegation_id)) is None:
+    if (action := gateway.broker.effects.under_way(Action, delegation_id)) is None:
         return await _reply(gateway, delegation_id, wait_seconds, _is_at_rest)
-    await gateway.broker.waiters.notice(run_topic(delegation_id), wait_seconds)
-    if run.admitted is None:
+    await gateway.broker.effects.wait_for(action, wait_seconds)
+    if action.admitted is None:
         return await _reply(gateway, delegation_id, 0, _is_at_rest)
-    asked, result = run.admitted
+    asked, result = action.admitted
     _note_output(asked)
     return present(asked, result)
 
@@ -157,7 +161,7 @@ async def call(
         same_decision=wanted.same_decision,
         request_id=wanted.request_id,
     )
-    return await submit(gateway, ask, wait_seconds)
+    return await admit_and_wait(gateway, ask, wait_seconds)
 
 
 async def _find(gateway: Gateway, reader: Participant | Outsider, request_id: str) -> Delegation:
@@ -194,8 +198,8 @@ async def get(
     delegation_id = (await _find(gateway, reader, request_id)).delegation_id
 
     def enough(asked: Delegation) -> bool:
-        run, seen = gateway.runs.get(delegation_id), query.progress_after
-        return not asked.live or (seen is not None and run is not None and run.reports > seen)
+        action, seen = gateway.broker.effects.under_way(Action, delegation_id), query.progress_after
+        return not asked.live or (seen is not None and action is not None and action.reports > seen)
 
     hears = None if query.peek or isinstance(reader, Outsider) else reader
     return await _reply(gateway, delegation_id, query.wait, enough, hears)
@@ -214,18 +218,23 @@ async def listing(
 
 async def cancel(gateway: Gateway, caller: Participant, request_id: str) -> views.Request:
     found = await _find(gateway, caller, request_id)
-    asker = await gateway.broker.readers.lookup(lambda state: delegations.asker(state, found))
-    if not caller.is_owner and caller.name not in (found.caller, asker):
-        raise Refusal(
-            "not_permitted",
-            f"Only {found.caller} may cancel {found.delegation_id}.",
-            "If you are one of its approvers, reject it.",
-        )
+
+    def its_asker(state: State, sender: Participant, _: str) -> None:
+        if not sender.is_owner and sender.name not in (
+            found.caller,
+            delegations.asker(state, found),
+        ):
+            raise Refusal(
+                "not_permitted",
+                f"Only {found.caller} may cancel {found.delegation_id}.",
+                "If you are one of its approvers, reject it.",
+            )
 
     def job(transaction: Transaction) -> None:
         asked = transaction.state.require(Delegation, found.delegation_id)
         if entries := delegations.cancel(transaction.state, asked, caller.name):
             transaction.append(entries)
 
-    await gateway.broker.writer.write(job)
+    # It is free, since a caller that is over its rate limit must still be able to stop a call.
+    await submit(gateway.broker, caller, "cancel a request", job, may=its_asker, cost=0)
     return await _reply(gateway, found.delegation_id, _CANCEL_SECONDS, _is_at_rest)

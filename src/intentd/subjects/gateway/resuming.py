@@ -5,28 +5,21 @@ from contextlib import nullcontext
 import msgspec
 from msgspec.structs import replace
 
-from intentd.kernel import presenting
 from intentd.kernel.records import Timer
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import World
-from intentd.protocol.gateway import TOOL_CALL
 from intentd.store import log
 from intentd.store.entries import Entry
 from intentd.subjects.gateway import actions, admission, asking, drift, evidence, folders
-from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.catalogs import Catalog
 from intentd.subjects.gateway.connections import Link
-from intentd.subjects.gateway.gateway import Gateway, Run
+from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.inspection import Held
 from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
 from intentd.subjects.gateway.rules import delegations, firewall, sessions, verdicts
 from intentd.subjects.gateway.rules.delegation_table import DELEGATION_TIMER
-from intentd.subjects.gateway.rules.firewall import Case, Inspection, ruling
-from intentd.subjects.hooks.records import Hook
-from intentd.subjects.hooks.rules import calls
-
-_ERASED = ruling("REJECTED", "content_erased", "what it asked for has been erased")
+from intentd.subjects.gateway.rules.firewall import Case, Inspection
 
 
 async def resume(gateway: Gateway, asked: Delegation) -> None:
@@ -42,7 +35,7 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
         return doer, gateway.catalogs.of(state, doer.catalog), place
 
     doer, catalog, place = await readers.lookup(look)
-    link, found = None, Inspection(broken=None if held else _ERASED)
+    link, found = None, Inspection(broken=None if held else admission.ERASED)
     if held and asked.was_only_released:
         labels = asked.pin.labels if asked.pin else ()
         inspected = await gateway.inspector.inspect(
@@ -73,7 +66,7 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
     with link.in_use() if link else nullcontext():
         begun = await gateway.broker.writer.write(job)
     if held and begun and begun.status == "running":
-        actions.launch(gateway, Run(begun, held, link, catalog), has_waited=True)
+        actions.Action(gateway, begun, held, link, catalog, has_waited=True).start()
 
 
 def _objection(world: World, asked: Delegation, found: Inspection) -> list[Entry]:
@@ -100,20 +93,3 @@ def _content(state: StoredState, asked: Delegation) -> Held | None:
         return evidence.held(state, asked.held_request)
     content = log.require(state.db, asked.event_id).content
     return Held(msgspec.json.decode(content)["body"]) if content else None
-
-
-async def call_for(gateway: Gateway, hook: Hook) -> None:
-    assert hook.call
-    written = await gateway.broker.readers.lookup(lambda s: presenting.content(s, hook.event_id))
-    params = written.get("params", {})
-    ask = Ask(
-        caller=hook.author,
-        provider_id=hook.call.provider_id,
-        kind=TOOL_CALL,
-        content={"tool": hook.call.tool, "arguments": params.get("arguments") or {}},
-        folder=params.get("folder"),
-        request_id=calls.request_id(hook),
-        broken=None if "params" in written else _ERASED,
-        hook=hook,
-    )
-    await admission.admit(gateway, ask)

@@ -7,7 +7,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from intentd.kernel.broker import Screened
+from intentd.kernel.broker import Broker, Screened
 from intentd.protocol.intents import Intent, RequestPermission, ScheduleHook
 from intentd.protocol.problems import invalid
 from intentd.protocol.prompts import TITLE_WIDTH, whole_title
@@ -64,8 +64,9 @@ def _title_of(prompt: RequestPermission) -> str:
     return title if len(title) <= TITLE_WIDTH else f"{title[: TITLE_WIDTH - 1]}…"
 
 
-async def screen(inspector: Inspector, intent: Intent, content: str) -> Screened:
+async def screen(broker: Broker, intent: Intent, content: str) -> Screened:
     """`content` is what the intent would store, as JSON."""
+    inspector = broker.part(Inspector)
     if isinstance(intent.body, ScheduleHook):
         return await _screen_hook(inspector, intent, intent.body), ()
     if not may_hold_a_credential(content):

@@ -9,6 +9,7 @@ from intentd.kernel.broker import Broker
 from intentd.kernel.identity import Outsider
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
+from intentd.kernel.submit import anyone, submit
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.protocol import gateway_views as views
@@ -69,9 +70,10 @@ async def close(broker: Broker, caller: Participant | Outsider, session_id: str)
     def job(transaction: Transaction) -> views.Session:
         state = transaction.state
         session = _own(state, caller, session_id)
-        by = session.principal if isinstance(caller, Outsider) else caller.name
-        if entries := sessions.close(state, session, by):
+        if entries := sessions.close(state, session, sender.name):
             transaction.append(entries)
         return present(state, state.require(CallerSession, session_id))
 
-    return await broker.writer.write(job)
+    sender = await reads.participant_behind(broker, caller)
+    # It is free, since a caller that is over its rate limit must still be able to stop.
+    return await submit(broker, sender, "close a session", job, may=anyone, cost=0)

@@ -1,6 +1,6 @@
 """Entries about a request: its action, calling it off, and running out of time."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -17,13 +17,15 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
 from intentd.subjects.gateway.records import ACTION_AFTER, Delegation
 from intentd.subjects.gateway.rules.delegation_table import DELEGATION_TIMER, has_result_phase
-from intentd.subjects.hooks.records import Hook
 
 rules = Rules()
 
 
 # Time for the broker that runs an action to record its end, once the action's own time is up.
 _GRACE = timedelta(minutes=2)
+
+ApproverFinder = Callable[[State, Delegation], str | None]
+_APPROVER_FINDERS: list[ApproverFinder] = []
 
 
 def about(asked: Delegation, facts: Facts, **fields: Any) -> Entry:
@@ -111,11 +113,15 @@ def tell_approver(world: World, entry: Entry) -> list[Entry]:
     return [about(asked, facts, recipients=(approver,))]
 
 
+def finds_approver(find: ApproverFinder) -> ApproverFinder:
+    """For a later subject whose own approval can cover a call, as a hook's does."""
+    _APPROVER_FINDERS.append(find)
+    return find
+
+
 def _approver(state: State, asked: Delegation) -> str | None:
-    if asked.approved_by or not asked.hook_id:
-        return asked.approved_by
-    hook = state.require(Hook, asked.hook_id)
-    return state.require(Approval, hook.approval_id).decided_by if hook.approved else None
+    others = (find(state, asked) for find in _APPROVER_FINDERS)
+    return asked.approved_by or next(filter(None, others), None)
 
 
 def heard(state: State, reader: str, shown: Mapping[str, int]) -> list[Entry]:
