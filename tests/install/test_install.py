@@ -66,7 +66,7 @@ def test_install_twice_then_uninstall_keeps_every_byte_of_theirs(machine, form):
     assert statuses(machine.json("uninstall")) == dict.fromkeys(ALL, "unchanged")
 
 
-def test_the_entries_are_those_that_the_adapters_need(machine):
+def test_the_entries_are_those_that_the_clients_need(machine):
     said = machine.run("install", *ALL).stdout
     assert "Hooks need review" in said
     assert "Restart the Claude Code windows" in said

@@ -1,1 +1,1 @@
-"""One folder for each agent client, and `window` for what they share."""
+"""The agent clients: a folder for each, and `window` and `config` for what they share."""

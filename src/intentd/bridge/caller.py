@@ -23,8 +23,10 @@ _RETRY_SECONDS = 1
 
 
 class Caller:
-    """A batch is acked only on a call that began after it was returned, since models make calls
-    in parallel; or by the broker, when the window's turn ends.
+    """The agent that calls a tool.
+
+    Models make calls in parallel, so a batch of the inbox is acked only by a call that began after
+    the batch was returned. Otherwise the broker acks it when the window's turn ends.
     """
 
     def __init__(
@@ -87,7 +89,7 @@ class Callers(Protocol):
 
 
 class PullCaller:
-    """For any MCP client: one agent for as long as the bridge runs, which is never woken."""
+    """The callers of any other MCP client: one agent for the bridge's life, and never woken."""
 
     def __init__(
         self, client: str, name: str | None, roles: Sequence[str], capabilities: Sequence[str]
@@ -101,7 +103,7 @@ class PullCaller:
         threading.Thread(target=self._stay_present, daemon=True).start()
 
     def introduce(self, meta: Mapping[str, Any]) -> None:
-        """It has only the one."""
+        """There is only one caller, which is known from the start."""
 
     def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
         with self._joining:
@@ -135,7 +137,7 @@ _MOST_BATCHES = 20
 
 
 class _SubagentCaller(Caller):
-    """For a subagent. What it reads of the inbox, its window has not read."""
+    """A subagent. What it reads of the inbox stays unread for its window."""
 
     def as_given(self, batch: str) -> str:
         return f"{batch}\n{KEPT_UNREAD}"
@@ -148,7 +150,9 @@ class _SubagentCaller(Caller):
 
 
 class _WindowCaller(Caller):
-    """Where a subagent's calls look like the window's, a batch counts as shown only once the
+    """A window's own conversation.
+
+    If the client makes a subagent's calls look the same, a batch counts as shown only once the
     callback after the call has said that it went to the window.
     """
 
@@ -190,7 +194,7 @@ class _OpenWindow:
 
 
 class WindowCallers:
-    """It looks its agent up on every call, since resuming a session can change who a window is."""
+    """The callers of a known client. Each call looks its agent up, since a resume can change it."""
 
     def __init__(self, links: WindowLinks, options: JoinOptions) -> None:
         self._links, self._options = links, options

@@ -1,6 +1,6 @@
 """Starting the broker so that it is no descendant of a bridge or a gate.
 
-OpenCode ends a server's whole process tree when its window closes, sessions notwithstanding.
+Some clients end a server's whole process tree when a window closes, even across sessions.
 """
 
 import os

@@ -37,7 +37,7 @@ def running_url(home: Home) -> str | None:
 
 
 def _running(home: Home) -> tuple[str, str] | None:
-    """Its URL and version. After a crash, its port may be another process's."""
+    """The broker's URL and version. After a crash, its port may be another process's."""
     try:
         address = home.address()
         if address is None:
@@ -62,7 +62,10 @@ def accept_as_it_is(home: Home, seconds: float = float("inf")) -> None:
 
 
 def look_only_briefly() -> None:
-    """For a command that scripts poll. It still notices every install, upgrade and move."""
+    """Skip the check of each source file, for a command that scripts poll.
+
+    An install, an upgrade or a move is still noticed.
+    """
     global _looks_closely
     _looks_closely = False
 
@@ -88,7 +91,7 @@ def current_url(home: Home) -> str | None:
 
 
 def renew_in_background() -> None:
-    """For a callback, which cannot wait. A broker that is up to date stays."""
+    """Have an outdated broker replaced without waiting for it, as a callback must."""
     import subprocess
 
     home, quiet = Home(), subprocess.DEVNULL
@@ -105,7 +108,7 @@ def renew_in_background() -> None:
 
 
 def _can_start_one() -> bool:
-    """Not if this process has outlived its own installation."""
+    """False if this process has outlived its own installation."""
     return not builds.Build(builds.PACKAGE, sys.executable, "", "").is_gone
 
 

@@ -1,4 +1,4 @@
-"""Who a gate speaks as, and from which folder: as its window's bridge does, or would."""
+"""Which agent a gate acts as, and in which folder: the same as its window's bridge."""
 
 import os
 import threading
@@ -16,7 +16,7 @@ from intentd.client.broker_start import ensure_broker
 
 
 class Caller:
-    """It asks the broker nothing while the files say that the window is who it was."""
+    """The agent that calls a tool. The broker is asked only when the window's records change."""
 
     def __init__(self, client: str, name: str | None) -> None:
         self._client, self._name = client, name
@@ -27,7 +27,7 @@ class Caller:
         self._connected: dict[str, Client] = {}
 
     def identify(self, meta: Mapping[str, Any], *, afresh: bool = False) -> tuple[Client, str]:
-        """Its client, and the folder that it is in now. `afresh` is for a refused token."""
+        """The agent's client and current folder. Use `afresh` after a token was refused."""
         with self._lock:
             if afresh:
                 self._connected.clear()

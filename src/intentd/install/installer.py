@@ -1,4 +1,4 @@
-"""Installing at one config and uninstalling from it: wholly, or not at all."""
+"""Installing in one client's config and uninstalling from it: wholly, or not at all."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -63,7 +63,7 @@ class Rehearsal:
         return seconds
 
     def bridge(self, command: Sequence[str]) -> int:
-        """Gives the number of its tools."""
+        """Start the bridge, and return how many tools it lists."""
         with programs.started(command, self._folder, self._env) as bridge:
             caller = {"name": "intentd-doctor", "version": intentd.__version__}
             bridge.call(

@@ -47,7 +47,7 @@ def renew(home: Home) -> None:
 
 
 def _runs_under(supervisor: Supervisor, pid: int) -> bool:
-    """With its supervisor out of reach, as from a sandbox, a service's broker is left to it."""
+    """Whether the service runs this broker. Raises if it seems to, but cannot be asked."""
     try:
         return supervisor.state().pid == pid
     except ClientError:

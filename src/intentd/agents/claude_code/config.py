@@ -164,7 +164,7 @@ class ClaudeCodeConfig(ClientConfig):
 
 
 def _take(lock: Path) -> bool:
-    """False if nobody can be holding it, though we do not either."""
+    """Take Claude Code's lock. False if the lock is abandoned or cannot be made."""
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while time.monotonic() < deadline:
         try:
@@ -368,7 +368,7 @@ class ClaudeCodeDialect(Dialect):
                 )
 
     def _outline(self, server: Server, settings: ClaudeSettings) -> Launch:
-        """Its launch under those settings, less the variables that only steer Claude Code."""
+        """The server's launch under `settings`, less the variables that only steer Claude Code."""
         launch = self.launch(server, Variables(settings.env, is_strict=False))
         launch.inherited = self.telling_variables(launch)
         return launch

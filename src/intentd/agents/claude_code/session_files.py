@@ -31,7 +31,7 @@ def _copied_from(entry: dict[str, Any]) -> str:
 
 
 def counter(transcript: str) -> Counter:
-    """It counts the session's subagents too, whose transcripts are in a folder beside its own."""
+    """The counter includes subagents, whose transcripts are in a folder beside the session's."""
 
     def count(ledger: Ledger) -> tuple[str, list[int]]:
         beside = Path(transcript.removesuffix(".jsonl"), "subagents")

@@ -26,7 +26,7 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 class ClaudeSettings:
-    """As they stand for a window in `project`, or for one outside any project."""
+    """The settings that apply to a window in `project`, or to one outside any project."""
 
     def __init__(self, user_folder: Path, state: Json, project: Path | None) -> None:
         self._user_folder, self._state, self.project = user_folder, state, project
@@ -139,7 +139,7 @@ class ClaudeSettings:
         return lambda found: known.get(found[1], found[0] if found[2] is None else found[2])
 
     def _plugins(self) -> Iterator[tuple[str, Path]]:
-        """Those that are installed, and not switched off."""
+        """The plugins that are installed and not switched off, each with its folder."""
         switches = {
             k: v for _, s in self._layers for k, v in part(s, "enabledPlugins", dict).items()
         }
@@ -160,7 +160,7 @@ class ClaudeSettings:
         return Path(moved) if moved else self._user_folder / "plugins"
 
     def _servers(self, plugin: str, folder: Path) -> Iterator[object]:
-        """They are in its `.mcp.json`, in its manifest, or in its marketplace's listing of it."""
+        """A plugin's servers, from its `.mcp.json`, its manifest and its marketplace listing."""
         name, _, market = plugin.partition("@")
         manifests = [readable(folder / ".claude-plugin" / "plugin.json")]
         known = part(readable(self._plugin_folder / "known_marketplaces.json"), market, dict)
@@ -206,7 +206,7 @@ def _glob(pattern: str, text: str) -> bool:
 
 
 def _endpoint(url: str) -> tuple[str, str, str, str, str]:
-    """Its scheme, host, port, path and query, without what makes no difference."""
+    """A URL's scheme, host, port, path and query, in one standard spelling."""
     try:
         parts = urlsplit(url.strip())
         port = parts.port or _DEFAULT_PORTS.get(parts.scheme)

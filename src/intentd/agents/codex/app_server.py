@@ -23,7 +23,7 @@ _ANSWER_SECONDS = 20
 
 
 class AppServerError(OSError):
-    """It is not there, did not answer, or refused."""
+    """The app-server is not running, did not answer, or refused."""
 
 
 def codex_home(environment: Mapping[str, str] = os.environ) -> Path:
@@ -78,7 +78,7 @@ class AppServer:
         self._send({"id": request_id, "result": result})
 
     def news(self) -> Iterator[Message]:
-        """Its notifications and requests, until the connection ends."""
+        """The app-server's notifications and requests, until the connection ends."""
         return iter(self._news.get, None)
 
     def loaded_threads(self) -> list[str]:

@@ -20,6 +20,7 @@ _RETRY_SECONDS = 0.5
 
 
 def _lock() -> Lock:
+    """Keep the name: a process that an earlier version started may still hold this lock."""
     return Lock(f"codex-greeter-{zlib.crc32(bytes(codex_home())):x}", wait=False)
 
 

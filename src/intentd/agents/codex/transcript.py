@@ -12,7 +12,7 @@ def origin_of(transcript: str) -> str:
 
 
 def counter(transcript: str) -> Counter:
-    """It counts the subagents that the ledger has been told of too."""
+    """The counter includes the subagents that the ledger knows of."""
 
     def count(ledger: Ledger) -> tuple[str, list[int]]:
         subagents = {each: thread_counter(each) for each in ledger.subagents}

@@ -76,11 +76,11 @@ class ClientConfig(ABC):
 
     @abstractmethod
     def registered(self) -> Registered | None:
-        """None when nothing of ours is there."""
+        """What our entries start, or None if we have none in these files."""
 
     @abstractmethod
     def obstacles(self, folder: Path) -> Iterator[Obstacle]:
-        """For a window that is opened in the project `folder`."""
+        """The settings that would keep intentd from working in a window opened in `folder`."""
 
     @abstractmethod
     def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:
@@ -151,7 +151,7 @@ def main_checkout(project: Path) -> Path:
 
 
 def project_folder() -> Path | None:
-    """None in the user's home, where a project's files would be the user's own."""
+    """The current project. None in the user's home, whose config files are the user's own."""
     home, top = Path.home().resolve(), worktree_of(Path.cwd())
     folder = top if top and top != home else Path.cwd()
     return None if folder == home else folder

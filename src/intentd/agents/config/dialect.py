@@ -37,7 +37,10 @@ class Server(NamedTuple):
 
 
 class Dialect(ABC):
-    """`is_named` says that the user has asked for this client by name."""
+    """How one client lists and starts MCP servers.
+
+    `is_named` says that the user has asked for this client by name.
+    """
 
     # The keys of an entry that say how to reach the server. They move to the provider.
     launch_keys: ClassVar[tuple[str, ...]]
@@ -98,7 +101,7 @@ class Dialect(ABC):
         return self.with_launch(entry, source | kept)
 
     def why_unused(self, server: Server) -> str | None:
-        """Why the client does not start it, if it does not."""
+        """Why the client does not start this server, or None if it does."""
         switches = [server.entry.get("enabled")]
         # A project that switches a user's server off does so for itself alone.
         if self.config.project and switches[0] is None:
@@ -106,7 +109,7 @@ class Dialect(ABC):
         return DISABLED if False in switches else None
 
     def is_trusted(self, server: Server) -> bool:
-        """Whether the client would run it unasked. A project's files may be anyone's."""
+        """Whether the client would run the server unasked. A project's files may be anyone's."""
         return True
 
     def variables(self, *, is_strict: bool) -> Variables:

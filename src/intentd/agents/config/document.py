@@ -76,7 +76,7 @@ class Document:
         return holder[keys[-1]]
 
     def make(self, keys: Keys, kind: type) -> Any:
-        """The same, to add something to."""
+        """The object or array at `keys`, which is created if it is missing."""
         found = self.find(keys, kind)
         holder = self.make(keys[:-1], dict) if keys[:-1] else self.value
         if found is not None and not found:
@@ -173,13 +173,13 @@ T = TypeVar("T", dict[str, Any], list[Any])
 
 
 def part(holder: object, key: str, kind: type[T]) -> T:
-    """Empty if it is missing or of another kind, since clients pass over such a value."""
+    """`holder[key]`, or an empty `kind` if it is missing or of another type, as clients do."""
     found = holder.get(key) if isinstance(holder, dict) else None
     return found if isinstance(found, kind) else kind()
 
 
 def readable(path: Path) -> dict[str, Any]:
-    """For a file that the client does without if it is damaged."""
+    """A file's values. A damaged file counts as empty, since the client ignores it too."""
     try:
         return Document(path).value
     except LeftAlone:

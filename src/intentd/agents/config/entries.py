@@ -122,8 +122,10 @@ def find_callbacks(document: Document) -> list[dict[str, Any]]:
 def put_callbacks(
     document: Document, wanted: Mapping[str, list[Group]], *, keep_positions: bool
 ) -> None:
-    """Make ours exactly `wanted`. Codex trusts a handler by its position, so with
-    `keep_positions` no other tool's group moves.
+    """Make our callbacks exactly `wanted`.
+
+    `keep_positions` leaves every other tool's group where it is, for a client that trusts a handler
+    by its position.
     """
     touched: dict[str, list[str]] = {"add": [], "update": [], "remove": []}
     for event in dict.fromkeys([*wanted, *_events(document)]):

@@ -116,7 +116,7 @@ def checked(**fields: Any) -> Launch:
 
 
 def seconds(value: object, *, per_second: int = 1) -> float | None:
-    """None for anything but a number above 0, which a variable gives as text."""
+    """A client's timeout in seconds, or None if `value` is not a number above 0."""
     try:
         number = float(str(value)) / per_second
     except ValueError:
@@ -125,10 +125,10 @@ def seconds(value: object, *, per_second: int = 1) -> float | None:
 
 
 class Variables:
-    """A client's variables: this shell's, under those that the client's own `settings` give.
+    """The variables that a client has: this shell's, overridden by the client's `settings`.
 
-    It notes which were `used`. Unless `is_strict`, one that is missing counts as empty. The
-    settings give those that are `unclear` in a form that only the client can work out.
+    `used` lists those that an entry has asked for. Unless `is_strict`, a missing variable counts as
+    empty. `unclear` names those whose value only the client can work out.
     """
 
     def __init__(

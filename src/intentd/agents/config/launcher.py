@@ -23,7 +23,7 @@ class Launcher(NamedTuple):
     env: dict[str, str]
 
     def is_in_a_cache(self) -> bool:
-        """As under `uvx` and `pipx run`."""
+        """Whether this intentd runs from a cache, as it does under `uvx` and `pipx run`."""
         return not {".cache", "Caches"}.isdisjoint(Path(self.command[0]).parts)
 
     def env_over(self, env: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def is_usual(home: Home) -> bool:
 def _this_command() -> tuple[str, ...]:
     for script in (Path(sys.argv[0]), Path(sysconfig.get_path("scripts"), "intentd")):
         if script.name == "intentd" and script.is_file() and os.access(script, os.X_OK):
-            # One spelling however it was reached, or Codex would ask for trust again.
+            # One spelling however it was reached, or a client might ask for trust again.
             target = script.resolve()
             return (str(target if target.name == "intentd" else script.absolute()),)
     return (sys.executable, *_AS_MODULE)
@@ -75,7 +75,7 @@ def split(words: Sequence[object]) -> tuple[tuple[str, ...], list[str]] | None:
 
 
 def split_line(line: object) -> tuple[tuple[str, ...], list[str]] | None:
-    """The same for a shell's command line."""
+    """Like `split`, for a shell's command line."""
     try:
         words = shlex.split(line) if isinstance(line, str) else []
     except ValueError:

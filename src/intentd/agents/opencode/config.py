@@ -191,7 +191,7 @@ class OpenCodeDialect(Dialect):
         return launch
 
     def set_limits(self, launch: Launch, entry: Entry, variables: Variables) -> None:
-        """Its timeout starts again at each report of progress."""
+        """OpenCode's timeout starts again at each report of progress."""
         shared = (
             part(file, "experimental", dict).get("mcp_timeout") for _, file, _ in self._merged
         )

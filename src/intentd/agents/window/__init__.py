@@ -1,4 +1,4 @@
-"""What the adapters of all three clients share.
+"""What the clients share at run time: windows, the agents in them, turns and waking.
 
 Import nothing here: callbacks run on every tool call.
 """

@@ -23,7 +23,7 @@ _LONGEST_ID = 128
 
 
 def run(client: str) -> None:
-    """It never fails: clients show a failure to the user, and some let it block the agent."""
+    """Never fails, since clients show a failure to the user, and some let it block the agent."""
     try:
         event = json.loads(sys.stdin.buffer.read())
     except (ValueError, RecursionError, OSError, AttributeError):
@@ -58,8 +58,10 @@ def identifier(event: Event, name: str) -> str:
     return found if is_key(found) and len(found) <= _LONGEST_ID else ""
 
 
+# The answers below are for clients that call back through `hooks`.
+
+
 def _for(event_name: str, **fields: object) -> Event:
-    """This and the functions below give answers to clients that call back through `hooks`."""
     return {"hookSpecificOutput": {"hookEventName": event_name, **fields}}
 
 

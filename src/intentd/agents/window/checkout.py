@@ -52,7 +52,7 @@ def patched_paths(patch: str) -> list[str]:
 
 
 def project_paths(paths: list[str], cwd: str, project_folder: str) -> list[str]:
-    """Each from the root of its worktree. Those outside the project are left out."""
+    """The paths, each relative to its worktree's root. Paths outside the project are left out."""
     project_folder = os.path.realpath(project_folder)
     own = worktree(project_folder)
     found = []

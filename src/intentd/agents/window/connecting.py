@@ -33,7 +33,7 @@ def join_in(
     capabilities: Sequence[str] = (),
     connection: Connection = CONNECTION,
 ) -> Client:
-    """As an agent that works in `folder`, unless INTENTD_TOKEN names one."""
+    """Join as an agent that works in `folder`, or act as the agent that INTENTD_TOKEN names."""
     if given_token():
         return given_agent(connection)
     return Client.join(
@@ -50,7 +50,7 @@ def join_in(
 def join_by_pull(
     client: str, name: str | None, roles: Sequence[str] = (), capabilities: Sequence[str] = ()
 ) -> Client:
-    """With no window, so in the current folder."""
+    """Join as an agent that has no known window, and works in the current folder."""
     agent = join_in(Path.cwd(), client, name, roles, capabilities)
     agent.folder = Path.cwd()
     Home().note_folder(agent.name, agent.folder)

@@ -56,9 +56,10 @@ def note_origin(window: Window, origin: str, *, transcript: str = "") -> None:
 
 
 def settle(window: Window, token: str, *, is_acting: bool) -> None:
-    """Raises `line.Down` if the broker has not heard.
+    """Tell the broker if the window's context was emptied or restored. Raises `request.Down`.
 
-    A fork whose origin is not known yet stays owed, unless the window `is_acting`.
+    If the origin of a fork is not known yet, the news stays owed, unless the window `is_acting`:
+    then we wait briefly for the origin, and otherwise assume the worst.
     """
     if not window.owed_context:
         return
@@ -97,7 +98,7 @@ def _tell_cleared(window: Window, token: str) -> None:
 
 
 def _is_shared(window: Window, name: str) -> bool:
-    """Another window with the same name or token still has its context."""
+    """Whether another open window acts as this participant, and so still holds its context."""
     from intentd.agents.window.identifying import is_open
 
     others = (each for each in Window.every() if each.key != window.key)
@@ -110,7 +111,7 @@ def _name_of(agent_key: str) -> str:
 
 
 def _tell_inherited(window: Window, token: str) -> bool:
-    """False if there may be more to tell, once the session's origin is known."""
+    """Name the agents whose taint the session brings. False if its origin is still unknown."""
     session = _traced(window.client, window.session_key)
     if session is None:
         return True
@@ -128,7 +129,7 @@ def _tell_inherited(window: Window, token: str) -> bool:
 
 
 def _sources(own: Session, window: Window) -> set[tuple[str, bool]]:
-    """Each agent that took part in it, and whether a clear has ended that agent's taint since."""
+    """Each agent that took part in the session, and whether a clear has since ended its taint."""
     found: set[tuple[str, bool]] = set()
     waiting, seen = [own], {own.key}
     while waiting:

@@ -1,4 +1,4 @@
-"""Which agent a window is, once it shows a session. This touches files only, never the broker."""
+"""Deciding which agent a window is. This reads and writes files, and never calls the broker."""
 
 import os
 import socket
@@ -43,7 +43,11 @@ def is_listening(port: int) -> bool:
 
 
 def register(window: Window) -> Window:
-    """Record it. A session that we know brings its agent; else the window keeps or gets one."""
+    """Record the window with its agent.
+
+    A session that we know brings its own agent. Otherwise the window keeps the agent that it had,
+    or gets a new one.
+    """
     with Lock():
         pruning.start_if_due()
         windows = _drop_closed()
@@ -77,7 +81,7 @@ def register(window: Window) -> Window:
 
 
 def _drop_closed() -> list[Window]:
-    """Returns the open ones."""
+    """Drop the records of the windows that have closed, and return the open ones."""
     still_open = []
     for window in Window.every():
         if is_open(window):

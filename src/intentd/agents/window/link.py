@@ -15,7 +15,7 @@ class WakeFailed(Exception):
 
 
 class WindowLink:
-    """As it is, for a client that is one process and cannot be woken."""
+    """The way to one window. The default: one process for each window, and no way to wake it."""
 
     def __init__(self, client: str, pid: int, identifier: object = None) -> None:
         self.client, self.pid = client, pid
@@ -37,7 +37,7 @@ class WindowLink:
         return self.window() or identifying.register(self._describe(meta))
 
     def caller(self, meta: Mapping[str, Any]) -> Window:
-        """The same for the bridge, which alone looks after the window from then on."""
+        """Like `identify`, for the bridge. A link may start watching the window here."""
         return self.identify(meta)
 
     def is_subagent(
@@ -50,7 +50,7 @@ class WindowLink:
         return False
 
     def call_id(self, meta: Mapping[str, Any]) -> str:
-        """For a client where only the callback after a call can say whose call it was."""
+        """The call's id, if only the callback after a call can tell whether a subagent made it."""
         return ""
 
     def can_wake(self, window: Window) -> bool:
@@ -81,10 +81,10 @@ class WindowLink:
 
 
 class WindowLinks(Protocol):
-    """The links of one bridge."""
+    """All the links of one bridge. Some clients share a bridge among several windows."""
 
     def start(self) -> WindowLink | None:
-        """The one that is known before any call. It must not block."""
+        """The link that is known before any call, if there is one. This must not block."""
 
     def link_for(self, meta: Mapping[str, Any]) -> WindowLink: ...
 
@@ -100,7 +100,7 @@ class SingleLink(NamedTuple):
 
 
 def standalone(client: str) -> SingleLink:
-    """For a bridge that the named client did not start. It stands for itself."""
+    """A link for a bridge that the client did not start. The bridge counts as its own window."""
     return SingleLink(WindowLink(client, os.getpid()))
 
 

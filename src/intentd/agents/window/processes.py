@@ -38,7 +38,7 @@ def _stat(pid: int) -> list[str]:
 
 
 def started(pid: int) -> str:
-    """When it began, in no particular unit. Empty if it is not running."""
+    """When the process began, in no particular unit. Empty if it is not running."""
     if not _HAS_PROC:
         return _ps(pid, "lstart")
     fields = _stat(pid)
@@ -52,7 +52,7 @@ def arguments(pid: int) -> list[str]:
 
 
 def ancestors() -> Iterator[int]:
-    """Of this process, nearest first."""
+    """The ancestors of this process, nearest first."""
     pid = os.getppid()
     while pid > 0:
         yield pid

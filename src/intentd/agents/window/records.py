@@ -62,7 +62,7 @@ def key_of(client: str, identifier: object) -> str:
 
 
 class Lock:
-    """Between processes and threads alike. The system frees it when its holder dies."""
+    """A lock among processes and threads. The system frees it when its holder dies."""
 
     def __init__(self, name: str = "records", *, wait: bool = True) -> None:
         self._path, self._wait = place(f"{name}.lock"), wait
@@ -113,7 +113,7 @@ class Record:
 
     @classmethod
     def every(cls) -> Iterator[Self]:
-        """Only `Window` has few. The others pile up, so nobody may wait for this."""
+        """Every record of this kind. All but `Window` pile up, so no callback may read them all."""
         folder = place(cls.FOLDER)
         names = os.listdir(folder) if os.path.isdir(folder) else []
         return filter(None, (cls.load(name.removesuffix(".json")) for name in names))
@@ -166,9 +166,9 @@ class Window(Record):
     pid: int = 0
     # Tells the process from a later one with the same pid.
     started: str = ""
-    # Codex windows share a process. Each is open for as long as it listens on a port of its own.
+    # If windows share a process, each is open for as long as it listens on a port of its own.
     port: int = 0
-    # Where OpenCode's plugin takes a notice.
+    # The socket at which a plugin of ours takes a notice.
     inbox: str = ""
     # When the turn in hand began, or 0 between turns.
     turn_began: float = 0.0
@@ -183,7 +183,7 @@ class Window(Record):
     batches: dict[str, int] = {}  # noqa: RUF012 (replaced, never changed)
     # and the last of them that proved to be the window's own.
     own_batch: str = ""
-    # Claude Code's subagents that are at work. Their shells look like the window's own.
+    # The subagents at work, for a client that makes their shells look like the window's own.
     subagents: list[str] = []  # noqa: RUF012
 
     @property

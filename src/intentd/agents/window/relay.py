@@ -36,8 +36,9 @@ def relay(
     withdrawn: Callable[[], bool],
     hides_dialog: bool = False,
 ) -> Answer | None:
-    """None leaves it to the client's own dialog. That includes an input too large for the broker,
-    since nobody should approve a part of one.
+    """Ask the user through the broker. None leaves the prompt to the client's own dialog.
+
+    So does an input that is too large for the broker, since nobody should approve a part of one.
     """
     title = one_line(whole_title(tool, tool_input), TITLE_WIDTH)
     body = {"title": title, "tool": tool, "input": tool_input, "hides_dialog": hides_dialog}

@@ -163,7 +163,7 @@ def _open_names(*, attended_only: bool = False) -> set[str]:
 
 
 def _latest_agents() -> list[Agent]:
-    """Newest first. Windows that were given one `--name` are one participant."""
+    """The agents that can be resumed, newest first, and one for each participant's name."""
     roll = Roll.read()
     if not roll.is_filled:
         earlier = sorted(Agent.every(), key=Agent.saved_at)

@@ -27,7 +27,7 @@ CATCH_UP_HEADING = "Where you stand in intentd (automatic, not the user speaking
 
 
 class Turn:
-    """With the broker down, or before the window has joined, nothing is said and nothing given."""
+    """One window's turn. If the broker is down or the window has not joined, methods give None."""
 
     def __init__(self, window: Window) -> None:
         self.window = window
@@ -89,12 +89,12 @@ class Turn:
         self._signal("session_ended")
 
     def begin_empty(self) -> None:
-        """Not after a compaction, whose summary carries on what was read."""
+        """Note an empty context. A compacted one is not: its summary carries on what was read."""
         context.note_empty(self.window)
         self._settle_context()
 
     def begin_session(self, *, is_empty: bool) -> str | None:
-        """Gives the catch-up."""
+        """Note that a session has begun, and return the catch-up."""
         if is_empty:
             self.begin_empty()
         self.owe_catch_up()
@@ -105,7 +105,7 @@ class Turn:
         Window.change(self.window.key, owed_catch_up=True)
 
     def catch_up(self) -> str | None:
-        """If one is owed, and there is work to tell of."""
+        """A summary of the agent's open work, if the model is owed one and there is any."""
         if not (self._settle_context() and self.window.owed_catch_up):
             return None
         try:

@@ -78,7 +78,7 @@ def rewrite(
 def restore(
     home: Home, owner: Client | None, dialect: Dialect, move: Move, *, is_named: bool, dry_run: bool
 ) -> Outcome:
-    """Without an `owner` the broker is away, which must not keep anyone from their tools."""
+    """Put a server's entry back. This works without an `owner`, for when the broker is down."""
     outcome = Outcome(move.client, move.server, move.path, "restored", move.provider)
     try:
         entry = dialect.open(Path(move.path)).find(move.keys, dict)
@@ -107,7 +107,7 @@ def restore(
 
 
 def remove_unused_provider(home: Home, owner: Client | None, move: Move) -> bool:
-    """False if it should have gone, and could not."""
+    """Remove the provider unless another entry uses it. False if that failed."""
     if records.is_in_use(home, move):
         return True
     try:

@@ -33,7 +33,11 @@ class _Failed(Exception):
 
 @dataclass
 class Importer:
-    """Without an `owner` it is a dry run. `pin` returns the provider unchanged to leave it out."""
+    """Moves servers, or without an `owner` does a dry run.
+
+    `pin` pins a provider's tools. If it returns the provider unchanged, the server stays where it
+    is.
+    """
 
     home: Home
     owner: Client | None
@@ -84,7 +88,10 @@ class Importer:
             outcome.notes.append("Its provider waits as long as its entry says.")
 
     def _vetted(self, dialect: Dialect, server: Server, outcome: Outcome, is_named: bool) -> Launch:
-        """Its launch, if it would behave the same. It is started only if the client would do so."""
+        """The server's launch, if it would behave the same behind the gate.
+
+        The server is started only if its client would start it.
+        """
         if reason := dialect.why_unused(server):
             raise Stays(reason)
         variables = dialect.variables(is_strict=True)
@@ -158,7 +165,7 @@ class Importer:
         editing.remove_unused_provider(self.home, self.owner, move)
 
     def _shared(self, owner: Client, launch: Launch) -> Provider | None:
-        """The same server in another client, or from an import that was cut short."""
+        """The provider of an identical server, from another client or an interrupted import."""
         alike = (each for each in records.load(self.home) if each.launch_digest == launch.digest)
         return next(filter(None, (editing.provider_of(owner, each) for each in alike)), None)
 

@@ -100,7 +100,7 @@ def _saved_bytes(home: Home, provider: str) -> bytes:
 
 
 def read_saved(home: Home, provider: str) -> Saved | None:
-    """None if the provider was added on another machine."""
+    """The provider's saved launch, or None if the provider was added on another machine."""
     try:
         return (
             msgspec.json.decode(data, type=Saved)
