@@ -6,7 +6,7 @@ import subprocess
 import jsonschema
 import pytest
 
-from intentd.bridge.paging import PAGE_BYTES
+from intentd.bridge.reading_tools import PAGE_BYTES
 from tests.gate.process import IMPATIENT
 from tests.scanning.samples import POISON, card_number, github_token
 from tests.support.observing import eventually

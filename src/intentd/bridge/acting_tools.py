@@ -7,8 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from intentd import text as intentd_text
-from intentd.bridge.paging import page_of
-from intentd.bridge.reading_tools import LONGEST_WAIT_SECONDS
+from intentd.bridge.reading_tools import LONGEST_WAIT_SECONDS, page_of
 from intentd.bridge.tool import Tools
 from intentd.client import Audience, Client
 from intentd.client.base import audience, many

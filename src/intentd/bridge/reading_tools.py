@@ -1,11 +1,11 @@
-"""The tools that read: `status`, `inbox` and `show`."""
+"""The tools that read (`status`, `inbox` and `show`), and the paging of long results."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta
 
 from intentd import text as intentd_text
-from intentd.bridge.paging import PAGE_BYTES, page_of
 from intentd.bridge.tool import Result, Tools
 from intentd.client import Client, Refusal
 from intentd.client.lookup import event_by_id, id_kind, timeline
@@ -13,6 +13,7 @@ from intentd.protocol import views
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
 from intentd.protocol.intents import Strict
 from intentd.protocol.names import fold
+from intentd.protocol.problems import invalid
 from intentd.protocol.requests import FINAL_STATUSES
 from intentd.text.catch_up import catch_up, full_status
 
@@ -30,6 +31,14 @@ _NEWS_OF_A_CALL = (
 )
 _ITEMS_PER_BATCH = 30
 _LONGEST_STEP_BYTES = 400
+
+# Every client passes a result of this size on whole.
+PAGE_BYTES = 7500
+
+CONTINUATION = "  ┆ "
+
+_PIECE_CHARACTERS = 1800  # at most 4 bytes each
+
 
 tools = Tools()
 
@@ -147,3 +156,40 @@ def _in_full(client: Client, identifier: str) -> str:
     if kind == "evidence":
         return intentd_text.evidence_card(client.evidence(identifier))
     return intentd_text.event_block(event_by_id(client, identifier))
+
+
+def _short_lines(text: str) -> Iterator[str]:
+    """A line too long for a page is broken, and its pieces get a frame of their own."""
+    for line in text.split("\n"):
+        if len(line.encode()) < PAGE_BYTES:
+            yield line
+            continue
+        for start in range(0, len(line), _PIECE_CHARACTERS):
+            yield (CONTINUATION if start else "") + line[start : start + _PIECE_CHARACTERS]
+
+
+def pages(text: str) -> list[str]:
+    if len(text.encode()) <= PAGE_BYTES:
+        return [text]
+    found: list[list[str]] = [[]]
+    size = 0
+    for line in _short_lines(text):
+        size += len(line.encode()) + 1
+        if size > PAGE_BYTES:
+            found.append([])
+            size = len(line.encode()) + 1
+        found[-1].append(line)
+    return ["\n".join(lines) for lines in found]
+
+
+def page_of(text: str, number: int, identifier: str) -> str:
+    """One page, which says how to get the next."""
+    found = pages(text)
+    if number > len(found):
+        raise invalid(f"`page` is {number}, but {identifier} has {len(found)}.")
+    if len(found) == 1:
+        return found[0]
+    onward = f" Next: show id={identifier} page={number + 1}." if number < len(found) else ""
+    if f"\n{CONTINUATION}" in f"\n{found[number - 1]}":
+        onward = f" {CONTINUATION.strip()} continues the line before.{onward}"
+    return f"{found[number - 1]}\n[Page {number} of {len(found)}.{onward}]"

@@ -1,7 +1,7 @@
 """A day in full swing, to look at in the console: much is under way, and decisions are waiting."""
 
 from intentd.client import Client
-from intentd.demo.cast import Cast
+from intentd.demo.stage import Cast
 from intentd.home import Home
 
 

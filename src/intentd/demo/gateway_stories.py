@@ -4,7 +4,7 @@ from intentd.client import Client, ClientError
 from intentd.demo.stage import Stage
 from intentd.protocol.gateway_views import Request
 
-_PATIENCE_SECONDS = 30
+_CALL_WAIT_SECONDS = 30
 
 
 def _expect(request: Request, verdict: str) -> Request:
@@ -28,7 +28,7 @@ def a_private_call(stage: Stage) -> None:
 
         stage.say("The owner approves. The broker makes the call, and judges its result too.")
         stage.owner.respond_approval(str(asked.approval_id), "approved")
-        _expect(session.request(asked.request_id, wait=_PATIENCE_SECONDS), "ACCEPTED_OBSERVATION")
+        _expect(session.request(asked.request_id, wait=_CALL_WAIT_SECONDS), "ACCEPTED_OBSERVATION")
         session.send("SUGGEST_TOOL_REQUEST", call, request_id=asked.request_id)
 
     chain = [event.kind for event in stage.owner.lineage(asked.delegation_id).items]

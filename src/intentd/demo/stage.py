@@ -1,4 +1,4 @@
-"""The demo's broker: a real process of its own, which can be killed and started again."""
+"""What the demo's stories use: a real broker process, and agents, tool servers and hosts in it."""
 
 import os
 import subprocess
@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from intentd.client import Client, ClientError
-from intentd.demo.cast import Cast
+from intentd.client import Client, ClientError, Host
+from intentd.client.base import Connection
+from intentd.demo import tool_server
 from intentd.home import Home
 from intentd.protocol import views
 
@@ -26,9 +28,53 @@ _STOP_SECONDS = 10
 
 Sight = str | views.Event | views.Approval
 
+PROJECT = "demo"
+
+_PINS: dict[str, dict[str, Any]] = {
+    "mail": {
+        "read_inbox": {"effect": "READ_ONLY", "sensitivity": "USER_PRIVATE"},
+        "read_invoice": "READ_ONLY",
+    },
+    "notes": {"search": "READ_ONLY", "save": "LOCAL_SIDE_EFFECT"},
+    "web": {"fetch": {"effect": "READ_ONLY", "labels": ["untrusted"]}},
+}
+
+
+class Cast:
+    """Adds the demo's agents, tool servers and hosts to a running broker."""
+
+    def __init__(self, home: Home) -> None:
+        if (address := home.address()) is None:
+            raise ClientError(f"No broker is running in {home.path}.")
+        self._home = home
+        self._connection: Connection = {"url": address.url, "home": home.path}
+        self.owner = Client.owner(**self._connection)
+
+    def agent(self, name: str, *roles: str, project: str = PROJECT, **traits: Any) -> Client:
+        token = self.owner.register(name, roles=roles, project=project, **traits).token
+        return Client(token, **self._connection)
+
+    def server(self, name: str, tier: str = "USER_ADDED_REVIEWED") -> None:
+        folder = self._home.path
+        command = [sys.executable, "-I", "-S", tool_server.__file__, name, str(folder)]
+        self.owner.add_provider(name, tier=tier, command=command, cwd=folder, folder=folder)
+        self.owner.pin_provider(name, _PINS[name])
+
+    def update_server(self, name: str) -> None:
+        """Make the server change its descriptors without announcing it."""
+        (self._home.path / (name + tool_server.UPDATED)).touch()
+
+    def host(self, name: str, *kinds: str, tier: str = "USER_ADDED_REVIEWED") -> Host:
+        descriptor = {"kinds": {kind: {"type": "object"} for kind in kinds}}
+        added = self.owner.add_provider(
+            name, kind="host", tier=tier, project=PROJECT, descriptor=descriptor
+        )
+        self.owner.pin_provider(name)
+        return Host(str(added.token), **self._connection)
+
 
 class Stage:
-    """`show` is given each remark, event and approval, in order."""
+    """A broker that can be killed and restarted. `show` gets each remark, event and approval."""
 
     def __init__(self, home: Home, show: Callable[[Sight], None]) -> None:
         self.home, self._show = home, show
@@ -114,7 +160,7 @@ class Stage:
 
 @contextmanager
 def throwaway_stage(show: Callable[[Sight], None]) -> Iterator[Stage]:
-    """Its broker is not started yet."""
+    """A stage in a temporary home. Its broker is not started yet."""
     with TemporaryDirectory(prefix="intentd-demo-") as folder:
         stage = Stage(Home(Path(folder)), show)
         stage.home.config.write_text(_CONFIG, encoding="utf-8")

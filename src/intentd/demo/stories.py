@@ -6,12 +6,12 @@ from intentd.client import Client, ClientError, Refusal
 from intentd.demo.stage import Stage
 from intentd.protocol import views
 
-_PATIENCE_SECONDS = 30
+_INBOX_WAIT_SECONDS = 30
 
 
 def _next(reader: Client, kind: str) -> views.Event:
     """The next unread item of this kind. Those before it are read on the way."""
-    while items := reader.inbox(wait=_PATIENCE_SECONDS).items:
+    while items := reader.inbox(wait=_INBOX_WAIT_SECONDS).items:
         for item in items:
             reader.ack(item.event_id)
             if item.kind == kind:

@@ -10,7 +10,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-# Once FOLDER has a file called NAME and this, the server is at its next version.
+# Once FOLDER has a file such as `notes.updated`, that server lists its next version.
 UPDATED = ".updated"
 
 _REVISION = "2025-11-25"

@@ -1,16 +1,18 @@
 """Taking a tool call through the broker, until there is something to tell the model."""
 
+import json
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from hashlib import sha256
 
+from intentd.agents.window.records import Lock, Record
 from intentd.client import Client, ClientError, Refusal, Unreachable
 from intentd.client.broker_start import ensure_broker
-from intentd.gate import outcomes, unfinished
+from intentd.gate import outcomes
 from intentd.gate.caller import Caller
 from intentd.gate.listing import Listing
-from intentd.gate.unfinished import Unfinished
 from intentd.mcp_wire.messages import Json
 from intentd.mcp_wire.server import ToolCall
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
@@ -24,6 +26,9 @@ APPROVAL_SECONDS = 25.0
 _FIRST_WAIT_SECONDS = 0.5
 # Short, since the broker does not end this wait when a result turns out to need an approval.
 _FOLLOW_SECONDS = 5.0
+
+_KEPT_SECONDS = 7 * 24 * 3600
+_MOST_HELD = 3
 
 
 class Call:
@@ -43,7 +48,21 @@ class Call:
         if self.client:
             with suppress(ClientError, Refusal, OSError):
                 if not self.client.cancel_request(self.request_id).executed:
-                    unfinished.end(self.key, self.request_id)
+                    _record_end(self.key, self.request_id)
+
+
+class Unfinished(Record):
+    """The earlier requests of one call: the same agent, folder, provider, tool and arguments.
+
+    They are kept in the home, so that a gate which starts again does not repeat a side effect.
+    """
+
+    FOLDER = "calls"
+
+    # The request whose outcome the model has not had.
+    open: str = ""
+    # Requests that ended with evidence held, which the user may yet release.
+    held: list[str] = []  # noqa: RUF012 (replaced, never changed)
 
 
 class Calls:
@@ -66,7 +85,7 @@ class Calls:
 
     def _run(self, call: Call, client: Client, folder: str) -> Json:
         what = (self._provider, call.asked.tool, call.asked.arguments)
-        call.key, call.client = unfinished.key_of(client.token, folder, *what), client
+        call.key, call.client = _key_of(client.token, folder, *what), client
         try:
             earlier = _earlier(call, client)
             if earlier is None and call.asked.is_cancelled:
@@ -89,7 +108,7 @@ class Calls:
         except (Refusal, ClientError) as error:
             if call.is_taken_up or isinstance(error, Unreachable):
                 with suppress(OSError):
-                    unfinished.keep(call.key, call.request_id)
+                    _record_open(call.key, call.request_id)
             if isinstance(error, Unreachable):
                 return outcomes.of_lost_broker(error)
             raise
@@ -134,7 +153,7 @@ class Calls:
 
 
 def _earlier(call: Call, client: Client) -> Request | None:
-    """The request of an identical call, if this one only asks for what became of that."""
+    """The earlier request of an identical call, if this call is to get its outcome and not run."""
     record = Unfinished.load(call.key)
     if record is None:
         return None
@@ -154,7 +173,7 @@ def _earlier(call: Call, client: Client) -> Request | None:
         if reply and reply.answers_a_repeat:
             call.request_id, call.is_taken_up = request_id, True
             return reply
-        unfinished.end(call.key, request_id, may_be_released=bool(reply and _is_held(reply)))
+        _record_end(call.key, request_id, may_be_released=bool(reply and _is_held(reply)))
     return None
 
 
@@ -162,11 +181,11 @@ def _remember(call: Call, reply: Request) -> None:
     """A cancelled call gets no answer, so the model may not know that an approved one has run."""
     is_unheard = call.asked.is_cancelled and reply.executed and reply.approval_id
     if not reply.answers_a_repeat:
-        unfinished.end(call.key, call.request_id)
+        _record_end(call.key, call.request_id)
     elif reply.status not in FINAL_REQUEST_STATUSES or is_unheard:
-        unfinished.keep(call.key, call.request_id)
+        _record_open(call.key, call.request_id)
     else:
-        unfinished.end(call.key, call.request_id, may_be_released=_is_held(reply))
+        _record_end(call.key, call.request_id, may_be_released=_is_held(reply))
 
 
 def _is_held(reply: Request) -> bool:
@@ -179,16 +198,53 @@ def _is_held(reply: Request) -> bool:
 def _look(
     client: Client, request_id: str, wait: float = 0, progress_after: int | None = None
 ) -> Request:
-    """It only peeks, since the model may be gone before the gate can pass the outcome on."""
+    """Peek at a request, since the model may be gone before the gate can pass the outcome on."""
     return _persistently(
         partial(client.request, request_id, wait=wait, progress_after=progress_after, peek=True)
     )
 
 
 def _persistently(ask: Callable[[], Request]) -> Request:
-    """The client has waited for a restart. Its `request_id` keeps a call from running twice."""
+    """Start the broker if it is away, and ask again. The `request_id` prevents a second run."""
     try:
         return ask()
     except Unreachable:
         ensure_broker()
         return ask()
+
+
+def _key_of(*asked: object) -> str:
+    return sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
+
+
+def _record_open(key: str, request_id: str) -> None:
+    with _changing_record(key) as record:
+        record.open = request_id
+
+
+def _record_end(key: str, request_id: str, *, may_be_released: bool = False) -> None:
+    if not (may_be_released or Unfinished.load(key)):
+        return
+    with _changing_record(key) as record:
+        if record.open == request_id:
+            record.open = ""
+        others = [each for each in record.held if each != request_id]
+        record.held = [*others, request_id][-_MOST_HELD:] if may_be_released else others
+
+
+def drop_old_records() -> None:
+    with suppress(OSError):
+        for record in Unfinished.every():
+            if time.time() - record.saved_at() > _KEPT_SECONDS:
+                record.drop()
+
+
+@contextmanager
+def _changing_record(key: str) -> Iterator[Unfinished]:
+    with Lock("calls"):
+        record = Unfinished.load(key) or Unfinished(key)
+        yield record
+        if record.open or record.held:
+            record.save()
+        else:
+            record.drop()

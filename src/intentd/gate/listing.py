@@ -1,4 +1,4 @@
-"""A provider's pinned text. Reading it joins nobody, since clients start a gate just to list it."""
+"""A provider's pinned tools. Reading them joins no agent, since a client may only list them."""
 
 import os
 import time
@@ -29,14 +29,14 @@ class Listing:
             )
 
     def borrowed_env(self) -> dict[str, str]:
-        """The client gave the gate these for the server. They never leave this machine."""
+        """The variables that the client set for the server. They never leave this machine."""
         names = self.pinned.borrowed_variables
         if not names or os.environ.get("INTENTD_URL") or login_of(Home().path):
             return {}
         return {name: os.environ[name] for name in names if name in os.environ}
 
     def current(self) -> Pinned:
-        """While the broker is away, what it said last."""
+        """The pinned tools now or, while the broker is away, as last read."""
         try:
             return self._read(0)
         except (ClientError, Refusal):

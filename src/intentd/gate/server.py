@@ -4,7 +4,7 @@ import threading
 from typing import NoReturn
 
 from intentd.client import ClientError, Refusal
-from intentd.gate import unfinished
+from intentd.gate import calls
 from intentd.gate.caller import Caller
 from intentd.gate.calls import Calls
 from intentd.gate.listing import Listing
@@ -42,5 +42,5 @@ def serve(provider: str, client: str, name: str | None) -> NoReturn:
         cause = f"{error.detail} {error.hint}" if isinstance(error, Refusal) else str(error)
         refuse_to_start(one_line(f"intentd gate {provider}: {cause}"))
     threading.Thread(target=gate.announce_pins, daemon=True).start()
-    threading.Thread(target=unfinished.drop_old, daemon=True).start()
+    threading.Thread(target=calls.drop_old_records, daemon=True).start()
     gate.serve()

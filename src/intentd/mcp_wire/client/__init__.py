@@ -4,8 +4,7 @@ The `mcp` SDK is not used: its readers have no bounds, its models drop unknown f
 it would stop the broker for a second.
 """
 
-from intentd.mcp_wire.client.client import Upstream
-from intentd.mcp_wire.client.errors import UpstreamError
-from intentd.mcp_wire.client.launch import Launch
+from intentd.mcp_wire.client.client import Launch, Upstream
+from intentd.mcp_wire.client.wire import UpstreamError
 
 __all__ = ["Launch", "Upstream", "UpstreamError"]

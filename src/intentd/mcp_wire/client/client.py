@@ -10,11 +10,11 @@ from typing import Self
 import msgspec
 
 from intentd.mcp_wire.client import wire
-from intentd.mcp_wire.client.errors import UpstreamError
 from intentd.mcp_wire.client.exchange import Exchange
-from intentd.mcp_wire.client.launch import Launch
 from intentd.mcp_wire.client.stdio import StdioLink
+from intentd.mcp_wire.client.wire import UpstreamError
 from intentd.mcp_wire.messages import STATELESS, WITH_HANDSHAKE, Json
+from intentd.protocol.intents import Seconds
 
 MAX_PAGES = 1000
 MAX_CATALOG_BYTES = 16 << 20
@@ -27,6 +27,24 @@ _EXTRAS = (
     ("resources", "resources/templates/list", "resourceTemplates"),
     ("prompts", "prompts/list", "prompts"),
 )
+
+
+class Launch(msgspec.Struct, frozen=True):
+    """A `command` with its `env` and perhaps a fixed `folder`, or a `url` with its `headers`.
+
+    Each time limit replaces the `gateway` setting of the same name. `borrowed` names variables
+    whose values are not stored, and come from whoever calls.
+    """
+
+    command: list[str] | None = None
+    url: str | None = None
+    env: dict[str, str] = {}
+    borrowed: list[str] = []
+    headers: dict[str, str] = {}
+    folder: str | None = None
+    start_seconds: Seconds | None = None
+    quiet_seconds: Seconds | None = None
+    call_seconds: Seconds | None = None
 
 
 class Upstream:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from intentd.mcp_wire.client import wire
-from intentd.mcp_wire.client.errors import UpstreamError
+from intentd.mcp_wire.client.wire import UpstreamError
 from intentd.mcp_wire.messages import Json, request
 
 # What a provider may send besides answers: progress, logs, stderr. Small messages cost the loop
@@ -18,14 +18,15 @@ MESSAGE_COST_BYTES = 1024
 
 
 class Link(Protocol):
-    """A way to the provider. It hands what arrives to the exchange."""
+    """A transport to the provider: stdio or HTTP. It hands what arrives to the exchange."""
 
     def send(self, message: Json) -> None: ...
 
     def abandon(self, number: int) -> None:
         """Tell the provider that nobody waits for this request any more."""
 
-    def last_words(self) -> str: ...
+    def recent_output(self) -> str:
+        """The end of what the provider printed besides messages, to explain a failure."""
 
     def shut(self) -> None: ...
 
@@ -101,7 +102,7 @@ class Exchange:
             _refuse(waiting, self.timeout(f"The provider did not finish within {longest:g} s."))
 
     def timeout(self, detail: str) -> UpstreamError:
-        return UpstreamError("provider_timeout", detail, True, self.link.last_words())
+        return UpstreamError("provider_timeout", detail, True, self.link.recent_output())
 
     def awaits(self, number: object) -> bool:
         return type(number) is int and number in self._waiting
@@ -145,7 +146,7 @@ class Exchange:
         self._chatter_at = now
         if self._chatter_bytes > CHATTER_BURST_BYTES + self.max_bytes:
             detail = "The provider sent far more than was asked of it, and was cut off."
-            self.fail(UpstreamError("provider_flooding", detail, True, self.link.last_words()))
+            self.fail(UpstreamError("provider_flooding", detail, True, self.link.recent_output()))
         # Reading what is already buffered never yields to the rest of the broker.
         await asyncio.sleep(0)
 
@@ -154,7 +155,7 @@ class Exchange:
             _refuse(waiting, error)
 
     def fail(self, error: UpstreamError) -> None:
-        """The end of the connection. The first reason stands."""
+        """End the connection and fail every request. Only the first reason is kept."""
         if self.failure:
             return
         self.failure = error

@@ -1,9 +1,11 @@
 """A provider behind a URL: streamable HTTP, where each request is a POST of its own."""
 
 import asyncio
+import base64
 import functools
+import re
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,10 +14,9 @@ import httpx2
 import msgspec
 
 from intentd.mcp_wire.client import wire
-from intentd.mcp_wire.client.errors import SIGN_IN, UpstreamError, excerpt, garbled, too_large
 from intentd.mcp_wire.client.exchange import Exchange
-from intentd.mcp_wire.client.mirrored_headers import mirrored_headers
-from intentd.mcp_wire.messages import Json, notification
+from intentd.mcp_wire.client.wire import SIGN_IN, UpstreamError, excerpt, garbled, too_large
+from intentd.mcp_wire.messages import STATELESS, Json, notification
 
 MAX_REDIRECTS = 3
 MAX_NOTICES = 64
@@ -31,6 +32,8 @@ _HEADERS = {
 }
 _NEVER_LEFT = (httpx2.ConnectError, httpx2.ProxyError)
 
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
 
 @functools.cache
 def tls_context() -> ssl.SSLContext:
@@ -38,7 +41,7 @@ def tls_context() -> ssl.SSLContext:
 
 
 @dataclass
-class _Place:
+class _Position:
     """Where a stream of events may be taken up again, and how soon."""
 
     last_event_id: str = ""
@@ -86,7 +89,7 @@ class HttpLink:
         if "mcp-protocol-version" in self._session:
             self.send(wire.cancellation(number))
 
-    def last_words(self) -> str:
+    def recent_output(self) -> str:
         return ""
 
     def shut(self) -> None:
@@ -115,7 +118,7 @@ class HttpLink:
         await self._client.aclose()
 
     async def _tell(self, verb: str, body: bytes | None = None) -> None:
-        """Nobody waits for these, and a dead server shows in the next request."""
+        """Send a message that nobody waits for. A dead server shows in the next request."""
         with suppress(httpx2.HTTPError, TimeoutError):
             async with asyncio.timeout(NOTICE_SECONDS), self._opened(verb, {}, body):
                 pass
@@ -142,31 +145,31 @@ class HttpLink:
                 request = onward
 
     async def _ask(self, request: Json, body: bytes) -> None:
-        number, place = request["id"], _Place()
+        number, position = request["id"], _Position()
         stateless = wire.is_stateless(request)
-        headers = mirrored_headers(request, self._input_schemas) if stateless else {}
+        headers = _mirrored_headers(request, self._input_schemas) if stateless else {}
         try:
             try:
                 async with self._opened("POST", headers, body) as response:
                     if request["method"] == "initialize" and "mcp-session-id" in response.headers:
                         self._session["mcp-session-id"] = response.headers["mcp-session-id"]
-                    await self._read(response, number, place)
+                    await self._read(response, number, position)
             except httpx2.HTTPError as error:
-                if stateless or not place.last_event_id:
+                if stateless or not position.last_event_id:
                     raise _broken(error) from None
-            while not stateless and place.last_event_id and self._exchange.awaits(number):
-                await self._resume(number, place)
+            while not stateless and position.last_event_id and self._exchange.awaits(number):
+                await self._resume(number, position)
             if self._exchange.awaits(number):
                 raise UpstreamError("provider_crashed", "The provider hung up unanswered.", True)
         except UpstreamError as error:
             self._exchange.fail_one(number, error)
 
-    async def _resume(self, number: int, place: _Place) -> None:
+    async def _resume(self, number: int, position: _Position) -> None:
         """Ask for the rest of an answer. The call itself is not sent again."""
-        await asyncio.sleep(place.pause_seconds)
+        await asyncio.sleep(position.pause_seconds)
         try:
-            async with self._opened("GET", {"last-event-id": place.last_event_id}) as response:
-                await self._read(response, number, place)
+            async with self._opened("GET", {"last-event-id": position.last_event_id}) as response:
+                await self._read(response, number, position)
         except httpx2.HTTPError as error:
             raise _broken(error).with_sent(True) from None
         except UpstreamError as error:
@@ -182,12 +185,12 @@ class HttpLink:
                     self._exchange.watching.set()
                     if not _is_event_stream(response):
                         return
-                    await self._read_events(response, None, _Place())
+                    await self._read_events(response, None, _Position())
             await asyncio.sleep(WATCH_AGAIN_SECONDS)
 
-    async def _read(self, response: httpx2.Response, number: int, place: _Place) -> None:
+    async def _read(self, response: httpx2.Response, number: int, position: _Position) -> None:
         if _is_event_stream(response):
-            await self._read_events(response, number, place)
+            await self._read_events(response, number, position)
             return
         body = bytearray()
         async for data in response.aiter_raw():
@@ -211,7 +214,7 @@ class HttpLink:
         await self._exchange.receive(answer | {"id": number}, len(said))
 
     async def _read_events(
-        self, response: httpx2.Response, number: int | None, place: _Place
+        self, response: httpx2.Response, number: int | None, position: _Position
     ) -> None:
         exchange = self._exchange
         if response.headers.get("content-encoding", "identity") != "identity":
@@ -222,7 +225,7 @@ class HttpLink:
             async with asyncio.timeout(None) as linger:
                 async for event in events:
                     metered.idle_bytes = 0
-                    await self._take(event, place)
+                    await self._take(event, position)
                     # Only a stream that is read to its end leaves the connection for the next call.
                     if number is not None and not exchange.awaits(number) and not linger.when():
                         linger.reschedule(asyncio.get_running_loop().time() + NOTICE_SECONDS)
@@ -231,11 +234,11 @@ class HttpLink:
         except httpx2.SSEError:
             raise too_large(exchange.max_bytes) from None
 
-    async def _take(self, event: httpx2.ServerSentEvent, place: _Place) -> None:
+    async def _take(self, event: httpx2.ServerSentEvent, position: _Position) -> None:
         if event.id.isascii():
-            place.last_event_id = event.id
+            position.last_event_id = event.id
         if event.retry is not None:
-            place.pause_seconds = min(max(event.retry, 50), 30_000) / 1000
+            position.pause_seconds = min(max(event.retry, 50), 30_000) / 1000
         data = event.data.encode()
         if data and event.event == "message":
             await self._exchange.receive(wire.decoded(data), len(data))
@@ -291,3 +294,30 @@ def _refused(status: int, body: bytes) -> UpstreamError:
         detail += " Add it by the URL that it redirects to."
     # After a 303, as after a 500, the server may have done the work.
     return UpstreamError("provider_unavailable", detail, not 400 <= status < 500, excerpt(body))
+
+
+def _mirrored_headers(request: Json, input_schemas: dict[str, Any]) -> dict[str, str]:
+    """The stateless revision repeats parts of a request in headers, for proxies to route by."""
+    headers = {"mcp-protocol-version": STATELESS, "mcp-method": request["method"]}
+    if request["method"] == "tools/call":
+        name, arguments = request["params"]["name"], request["params"]["arguments"]
+        headers["mcp-name"] = _header_value(name)
+        headers.update(_marked_arguments(input_schemas.get(name), arguments))
+    return headers
+
+
+def _marked_arguments(schema: object, value: object) -> Iterator[tuple[str, str]]:
+    match schema, value:
+        case {"properties": dict(properties)}, dict(members):
+            for name, member in members.items():
+                yield from _marked_arguments(properties.get(name), member)
+        case {"x-mcp-header": str(token)}, str() | int() | float() if _TOKEN.fullmatch(token):
+            text = str(value).lower() if isinstance(value, bool) else str(value)
+            yield f"mcp-param-{token}", _header_value(text)
+
+
+def _header_value(text: str) -> str:
+    looks_wrapped = text.startswith("=?base64?") and text.endswith("?=")
+    if text.isascii() and text.isprintable() and text == text.strip() and not looks_wrapped:
+        return text
+    return f"=?base64?{base64.b64encode(text.encode()).decode()}?="

@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 
 from intentd.mcp_wire.client import wire
-from intentd.mcp_wire.client.errors import LONGEST_SAID, UpstreamError, too_large
 from intentd.mcp_wire.client.exchange import Exchange
+from intentd.mcp_wire.client.wire import LONGEST_SAID, UpstreamError, too_large
 from intentd.mcp_wire.messages import Json, notification
 from intentd.process.children import AsyncChild, Child
 
@@ -54,7 +54,7 @@ class StdioLink:
     def abandon(self, number: int) -> None:
         self.send(wire.cancellation(number))
 
-    def last_words(self) -> str:
+    def recent_output(self) -> str:
         return self._tail.decode(errors="replace").strip()
 
     def shut(self) -> None:
@@ -90,7 +90,9 @@ class StdioLink:
             code = await self._child.exit_code()
             await asyncio.wait([logging], timeout=GRACE_SECONDS)
             detail = f"The provider's program ended with exit code {code}."
-            self._exchange.fail(UpstreamError("provider_crashed", detail, True, self.last_words()))
+            self._exchange.fail(
+                UpstreamError("provider_crashed", detail, True, self.recent_output())
+            )
 
     async def _take(self, line: bytes) -> None:
         try:

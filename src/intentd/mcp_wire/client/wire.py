@@ -1,12 +1,12 @@
-"""The messages that only a client writes, and how it reads a server's."""
+"""What a client writes, how it reads a server's messages, and the errors that it raises."""
 
 import json
+from typing import Literal
 
 import msgspec
 
 from intentd import __version__
 from intentd.mcp_wire import messages
-from intentd.mcp_wire.client.errors import garbled
 from intentd.mcp_wire.messages import Json
 
 _CLIENT = {"name": "intentd", "version": __version__}
@@ -17,6 +17,55 @@ NEEDS = {
     "elicitation/create": "answers from the user (elicitation)",
     "sampling/createMessage": "its client's model (sampling)",
 }
+
+Code = Literal[
+    "provider_unavailable",
+    "provider_crashed",
+    "provider_timeout",
+    "provider_flooding",
+    "provider_garbled",
+    "result_too_large",
+    "discovery_failed",
+]
+
+LONGEST_SAID = 2000
+
+SIGN_IN = "a sign-in such as OAuth (HTTP status 401)"
+
+
+class UpstreamError(Exception):
+    """`detail` is our own text. `said` is the provider's, which the firewall has not checked.
+
+    `sent` is false only when the call certainly did not reach the provider. `need` is set
+    when it failed for want of something that the gateway cannot give.
+    """
+
+    def __init__(
+        self, code: Code, detail: str, sent: bool, said: str = "", need: str | None = None
+    ) -> None:
+        super().__init__(detail)
+        self.code = code
+        self.detail = detail
+        self.sent = sent
+        self.said = said[-LONGEST_SAID:]
+        self.need = need
+
+    def with_sent(self, sent: bool) -> "UpstreamError":
+        return UpstreamError(self.code, self.detail, sent, self.said, self.need)
+
+
+def too_large(max_bytes: int) -> UpstreamError:
+    detail = f"The provider sent a message over the limit of {max_bytes:,} bytes."
+    return UpstreamError("result_too_large", detail, True)
+
+
+def garbled(said: bytes) -> UpstreamError:
+    detail = "The provider sent something that is not an MCP message."
+    return UpstreamError("provider_garbled", detail, True, excerpt(said))
+
+
+def excerpt(said: bytes) -> str:
+    return said[:LONGEST_SAID].decode(errors="replace").strip()
 
 
 def hello(capabilities: Json) -> Json:
