@@ -112,7 +112,6 @@ class Broker:
         self.after_own_commit = feed.after_own_commit
         if self.is_shared:  # our commit may be answered before those that precede it are heard of
             self.after_own_commit.append(self.holders.after_commit)
-        self.screen: Callable[[Intent, str], Awaitable[Screened]] | None = None
         self.screens = [partial(each.screen, self) for each in lifecycles if each.screen]
         self.rate_limit = RateLimit(settings.limits, clock)
         call_roll = self.cluster.call_roll if self.cluster else None

@@ -108,8 +108,6 @@ async def send_together(
     for sent in intents:
         origin = origin_of(sent)
         intent, masked = sent, _NOTHING
-        if broker.screen and origin.content:
-            intent, masked = await broker.screen(sent, origin.content)
         for screen in broker.screens:
             if origin.content:
                 intent, found = await screen(intent, origin.content)

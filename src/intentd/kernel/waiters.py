@@ -14,7 +14,6 @@ T = TypeVar("T")
 
 LOG = "log"
 WAKES = "wakes"
-PINS = "pins"
 
 
 def inbox_topic(name: str) -> str:
@@ -23,11 +22,6 @@ def inbox_topic(name: str) -> str:
 
 def tokens_topic(name: str) -> str:
     return f"tokens:{name}"
-
-
-def run_topic(delegation_id: str) -> str:
-    """For the end of an action on this broker."""
-    return f"run:{delegation_id}"
 
 
 class Waiters:

@@ -38,12 +38,3 @@ def revoke_all(db: Connection, holder: str) -> None:
     """The holder's expiring secrets go too, since each would lead to a new token."""
     db.run("DELETE FROM tokens WHERE holder = ?", (holder,))
     db.run("DELETE FROM passes WHERE holder = ?", (holder,))
-
-
-def revoke_ended_sessions(db: Connection) -> None:
-    """They open nothing already; this keeps the table small."""
-    db.run(
-        "DELETE FROM tokens WHERE holder LIKE ? AND holder NOT IN "
-        f"(SELECT '{SESSION_HOLDER}' || session_id FROM sessions WHERE live = 1)",
-        (f"{SESSION_HOLDER}%",),
-    )

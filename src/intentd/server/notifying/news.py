@@ -10,6 +10,7 @@ from intentd.protocol.facts import QuestionAsked
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.gateway_facts import ApprovedActionFailed
 from intentd.protocol.hook_facts import HookFired
+from intentd.protocol.hooks import hook_summary
 from intentd.protocol.masks import REDACTED
 from intentd.store.entries import Entry
 from intentd.subjects.approvals.records import Approval
@@ -70,7 +71,7 @@ def reminder(state: StoredState, entry: Entry) -> tuple[str, str] | None:
     if not any_local(state, _humans(state, entry.recipients)):
         return None
     params = presenting.content(state, entry.event_id).get("params", {})
-    subject = params.get("subject") or params.get("prompt") or REDACTED
+    subject = hook_summary(entry.facts.kind, params) or REDACTED
     author = "" if entry.facts.author in entry.recipients else f"{entry.facts.author}: "
     return author + subject + (" (late)" if entry.facts.late else ""), params.get("message") or ""
 
@@ -100,7 +101,7 @@ def decision(state: StoredState, entry: Entry) -> Decision | None:
         return None
     where = ", ".join(filter(None, (entry.approval_id, entry.task_id, entry.project)))
     return Decision(
-        text=f"{_ASKS[subject].format(asker)} ({where})",
+        text=f"{_ASKS.get(subject, _ASKS['request']).format(asker)} ({where})",
         subject=subject,
         requester=asker,
         to=people,
