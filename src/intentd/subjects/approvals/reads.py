@@ -1,56 +1,20 @@
-"""Reading approvals, and waiting for their decisions."""
+"""Finding approvals, and presenting them as views."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
-from msgspec.structs import replace
-
 from intentd.kernel import presenting
-from intentd.kernel import records as kernel_records
-from intentd.kernel.broker import Broker
-from intentd.kernel.presenting import content
 from intentd.kernel.records import Participant
-from intentd.kernel.routing import known_project
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
-from intentd.protocol.problems import not_found
 from intentd.protocol.requests import ApprovalQuery
 from intentd.store import log
 from intentd.store.connection import Connection
 from intentd.store.select import Select
 from intentd.store.views import VIEWS
-from intentd.subjects.approvals import records
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.rules import sees_approval
 from intentd.subjects.approvals.subjects import SUBJECTS
-
-
-async def get(
-    broker: Broker, reader: Participant, approval_id: str, wait_seconds: float
-) -> views.Approval:
-    def look(state: StoredState) -> views.Approval:
-        approval = state.get(Approval, approval_id)
-        if approval is None or not sees_approval(state, reader, approval):
-            raise not_found("approval", approval_id)
-        return present(state, approval)
-
-    return await broker.waiters.until(
-        approval_id,
-        wait_seconds,
-        lambda: broker.readers.lookup(look),
-        lambda approval: approval.status != "pending",
-    )
-
-
-async def listing(
-    broker: Broker, reader: Participant, query: ApprovalQuery
-) -> views.Page[views.Approval]:
-    def look(state: StoredState) -> views.Page[views.Approval]:
-        found = visible(state, reader, replace(query, project=known_project(state, query.project)))
-        return presenting.page(found, query.limit, partial(present, state))
-
-    return await broker.readers.scan(look)
 
 
 def visible(state: StoredState, reader: Participant, query: ApprovalQuery) -> Iterator[Approval]:
@@ -62,26 +26,26 @@ def visible(state: StoredState, reader: Participant, query: ApprovalQuery) -> It
     )
 
 
-class _Texts:
-    def __init__(self, state: StoredState) -> None:
-        self._state = state
+def _stored(db: Connection, query: ApprovalQuery) -> Iterator[Approval]:
+    """All that match the query, whoever may see them."""
+    select = (
+        Select("SELECT record FROM approvals")
+        .equal("status", query.status)
+        .equal("subject", query.subject)
+        .equal("project", query.project)
+        .equal("task_id", query.task_id)
+        .equal("asker", query.requester)
+    )
+    return map(VIEWS[Approval].from_row, select.page(db, "event_id", query))
 
-    def content(self, event_id: int) -> dict[str, Any]:
-        return presenting.content(self._state, event_id)
 
-    def body(self, event_id: int) -> dict[str, Any]:
-        return presenting.event(self._state, log.require(self._state.db, event_id)).body
-
-
-def present(state: StoredState, record: records.Approval) -> views.Approval:
-    opening = log.require(state.db, record.event_id)
-    title, shown = SUBJECTS[record.subject].terms(state, record, _Texts(state))
+def present(state: StoredState, record: Approval) -> views.Approval:
+    opening, texts = log.require(state.db, record.event_id), _Texts(state)
+    title, shown = SUBJECTS[record.subject].terms(state, record, texts)
     if taint := log.to_entry(opening).facts.taint:
         shown = shown | {"taint": taint}
-    decider = (
-        state.require(kernel_records.Participant, record.decided_by) if record.decided_by else None
-    )
-    decision = content(state, record.close_event_id) if decider and record.close_event_id else {}
+    decider = state.require(Participant, record.decided_by) if record.decided_by else None
+    decision = texts.content(record.close_event_id) if decider and record.close_event_id else {}
     return views.Approval(
         approval_id=record.approval_id,
         status=record.status,
@@ -106,14 +70,12 @@ def present(state: StoredState, record: records.Approval) -> views.Approval:
     )
 
 
-def _stored(db: Connection, query: ApprovalQuery) -> Iterator[Approval]:
-    """Whoever may see them: the caller applies the reader's rights."""
-    select = (
-        Select("SELECT record FROM approvals")
-        .equal("status", query.status)
-        .equal("subject", query.subject)
-        .equal("project", query.project)
-        .equal("task_id", query.task_id)
-        .equal("asker", query.requester)
-    )
-    return map(VIEWS[Approval].from_row, select.page(db, "event_id", query))
+class _Texts:
+    def __init__(self, state: StoredState) -> None:
+        self._state = state
+
+    def content(self, event_id: int) -> dict[str, Any]:
+        return presenting.content(self._state, event_id)
+
+    def body(self, event_id: int) -> dict[str, Any]:
+        return presenting.event(self._state, log.require(self._state.db, event_id)).body

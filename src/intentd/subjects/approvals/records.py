@@ -1,4 +1,4 @@
-"""Approvals."""
+"""The record of an approval, whatever it is about."""
 
 from datetime import datetime
 

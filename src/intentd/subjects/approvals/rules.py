@@ -1,4 +1,4 @@
-"""An approval is `pending`, and then has one final status: how it is asked for, and how it ends."""
+"""How an approval is asked for, and how it goes from `pending` to its one final status."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -41,27 +41,6 @@ from intentd.subjects.participants.rules import RECONNECT_GRACE
 
 rules = Rules()
 
-
-def sees_approval(state: State, reader: Participant, approval: Approval) -> bool:
-    if reader.is_owner or reader.name == approval.asker or reader.name in approval.approvers:
-        return True
-    if approval.private:
-        return False
-    if approval.task_id:
-        return sees_named(state, reader, "task_id", approval.task_id)
-    return reader.belongs_to(approval.project)
-
-
-declare_named(Approval, "approval_id", sees_approval)
-
-ApprovalSubject(
-    name="request",
-    described_as="{asker}'s request",
-    is_among_colleagues=True,
-    can_be_withdrawn=True,
-    cancelling_wakes=True,
-)
-
 EXPIRY_TIMER = "approval"
 APPROVAL_ENDS = (f.ApprovalAnswered, f.ApprovalExpired, f.ApprovalCancelled, f.ApprovalWithdrawn)
 
@@ -79,110 +58,16 @@ TRANSITIONS: dict[ApprovalStatus, dict[str, tuple[ApprovalStatus, ...]]] = {
 }
 
 
-def closing_status(facts: f.Facts) -> ApprovalStatus | None:
-    if isinstance(facts, f.ApprovalAnswered):
-        return facts.decision
-    return next(iter(TRANSITIONS["pending"].get(facts.KIND, ())), None)
+# --- Asking ---
 
 
-@rules.evolve_any("approval_id")
-def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
-    assert entry.approval_id
-    if facts.opens:
-        _open(state, entry.approval_id, entry, facts.opens)
-    elif status := closing_status(facts):
-        closed = replace(
-            state.require(Approval, entry.approval_id),
-            status=status,
-            closed_at=entry.at,
-            close_event_id=entry.event_id,
-            decided_by=entry.sender if isinstance(facts, f.ApprovalAnswered) else None,
-            reason=facts.reason if isinstance(facts, f.ApprovalCancelled) else None,
-        )
-        state.put(closed)
-        set_timer(state, EXPIRY_TIMER, closed.approval_id, None)
-
-
-@rules.evolve(f.ParticipantAdopted)
-def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
-    _hand_over(state, facts.participant_id, facts.into)
-
-
-def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.ApprovalTerms) -> None:
-    use_id(state, approval_id)
-    prompt = entry.facts if isinstance(entry.facts, f.PermissionRequested) else None
-    state.put(
-        Approval(
-            approval_id=approval_id,
-            event_id=entry.event_id,
-            digest=entry.hash,
-            subject=terms.subject,
-            asker=terms.asker or entry.sender,
-            approvers=terms.approvers,
-            created_at=entry.at,
-            private=entry.private,
-            hides_dialog=bool(prompt and prompt.hides_dialog),
-            project=entry.project,
-            task_id=entry.task_id,
-            thread_id=entry.thread_id,
-            hook_id=entry.hook_id,
-            delegation_id=entry.delegation_id if SUBJECTS[terms.subject].is_of_a_request else None,
-            expires_at=None if prompt and prompt.lasts_while_open else terms.expires_at,
-        )
-    )
-    if terms.expires_at:
-        set_timer(state, EXPIRY_TIMER, approval_id, terms.expires_at)
-
-
-def _hand_over(state: MutableState, old: str, new: str) -> None:
-    for approval in state.find(Approval, status="pending"):
-        if SUBJECTS[approval.subject].is_a_dialog and old == approval.asker:
-            continue  # that dialog went with its window
-        if old == approval.asker or old in approval.approvers:
-            asker, approvers = inherited(approval.asker, approval.approvers, old, new)
-            state.put(replace(approval, asker=asker, approvers=approvers))
-
-
-def inherited(
-    asker: str, approvers: tuple[str, ...], old: str, new: str
-) -> tuple[str, tuple[str, ...]]:
-    """The asker and approvers once `new` has adopted `old`. Nobody is left to decide their own."""
-    asker = new if asker == old else asker
-    approvers = union([new if name == old else name for name in approvers])
-    return asker, without(approvers, asker) or (OWNER,)
-
-
-def may_decide(world: World, participant: Participant, subject: f.Subject) -> bool:
-    """Whether its roles let `participant` decide approvals of this subject at all."""
-    if participant.is_host:
-        return False
-    # An agent's prompts go to its own person, who needs no role.
-    if APPROVER in participant.roles or (SUBJECTS[subject].is_a_dialog and participant.is_person):
-        return True
-    roles = world.settings.policy.approve_roles
-    return SUBJECTS[subject].is_among_colleagues and (not roles or participant.has_any_role(roles))
-
-
-def holders_of(
-    world: World, roles: tuple[str, ...], project: str | None, *, humans_only: bool = False
-) -> tuple[str, ...]:
-    """Never empty when `roles` has `approver`, since the owner holds that in every project."""
-    return tuple(
-        sorted(
-            each.name
-            for each in world.state.unretired()
-            if each.has_any_role(roles)
-            and routing.serves(each, project)
-            and (each.kind == "human" or not humans_only)
-        )
-    )
-
-
-def unconfined_approvers(world: World, project: str | None) -> tuple[str, ...]:
-    """For what acts with the owner's rights, which no project bounds: tools and shell commands."""
-    roster = world.state.roster()
-    holders = holders_of(world, (APPROVER,), project)
-    return tuple(name for name in holders if not roster[name].confined_to)
+ApprovalSubject(
+    name="request",
+    described_as="{asker}'s request",
+    is_among_colleagues=True,
+    can_be_withdrawn=True,
+    cancelling_wakes=True,
+)
 
 
 @rules.decide(RequestApproval)
@@ -218,6 +103,54 @@ def request(world: World, proposal: Proposal[RequestApproval]) -> list[Entry]:
             caused_by=thread.event_id if thread else None,
         )
     ]
+
+
+@rules.evolve_any("approval_id")
+def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
+    """An event of any subject opens an approval, if its facts have terms in `opens`."""
+    assert entry.approval_id
+    if facts.opens:
+        _open(state, entry.approval_id, entry, facts.opens)
+    elif status := closing_status(facts):
+        closed = replace(
+            state.require(Approval, entry.approval_id),
+            status=status,
+            closed_at=entry.at,
+            close_event_id=entry.event_id,
+            decided_by=entry.sender if isinstance(facts, f.ApprovalAnswered) else None,
+            reason=facts.reason if isinstance(facts, f.ApprovalCancelled) else None,
+        )
+        state.put(closed)
+        set_timer(state, EXPIRY_TIMER, closed.approval_id, None)
+
+
+def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.ApprovalTerms) -> None:
+    use_id(state, approval_id)
+    prompt = entry.facts if isinstance(entry.facts, f.PermissionRequested) else None
+    state.put(
+        Approval(
+            approval_id=approval_id,
+            event_id=entry.event_id,
+            digest=entry.hash,
+            subject=terms.subject,
+            asker=terms.asker or entry.sender,
+            approvers=terms.approvers,
+            created_at=entry.at,
+            private=entry.private,
+            hides_dialog=bool(prompt and prompt.hides_dialog),
+            project=entry.project,
+            task_id=entry.task_id,
+            thread_id=entry.thread_id,
+            hook_id=entry.hook_id,
+            delegation_id=entry.delegation_id if SUBJECTS[terms.subject].is_of_a_request else None,
+            expires_at=None if prompt and prompt.lasts_while_open else terms.expires_at,
+        )
+    )
+    if terms.expires_at:
+        set_timer(state, EXPIRY_TIMER, approval_id, terms.expires_at)
+
+
+# --- Ending ---
 
 
 @rules.decide(RespondApproval)
@@ -300,7 +233,7 @@ def withdraw(world: World, proposal: Proposal[CancelApproval]) -> list[Entry]:
 
 
 def cancel(approval: Approval, reason: str, *, by: str | None = None) -> Entry:
-    """Whoever asked is told, unless it was their own doing."""
+    """End an approval that has become void. Its asker is told, unless `by` is the asker."""
     recipients = without([approval.asker], by or "")
     return _about(approval, f.ApprovalCancelled(reason=reason), recipients=recipients)
 
@@ -308,7 +241,7 @@ def cancel(approval: Approval, reason: str, *, by: str | None = None) -> Entry:
 @rules.timer(EXPIRY_TIMER)
 def expire(world: World, approval_id: str, liveness: Liveness) -> list[Entry] | datetime:
     approval = world.state.require(Approval, approval_id)
-    if approval.expires_at is None:  # a prompt, whose dialog blocks for as long as it is open
+    if approval.expires_at is None:  # a prompt, which lasts until its window has gone
         seen = liveness.last_present_at(approval.asker) or approval.created_at
         gone_at = max(seen, liveness.awake_since()) + RECONNECT_GRACE
         if world.now < gone_at:
@@ -320,14 +253,11 @@ def expire(world: World, approval_id: str, liveness: Liveness) -> list[Entry] | 
     ]
 
 
-@rules.extend(SendMessage)
-def _note_on_approval(send: Decider, world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
-    entries = send(world, proposal)
-    if approval := proposal.about(Approval):
-        if not sees_approval(world.state, proposal.sender, approval):
-            raise not_found("approval", approval.approval_id)
-        entries[0].caused_by = approval.event_id
-    return entries
+def closing_status(facts: f.Facts) -> ApprovalStatus | None:
+    """The status in which this event leaves its approval, or None if it does not end it."""
+    if isinstance(facts, f.ApprovalAnswered):
+        return facts.decision
+    return next(iter(TRANSITIONS["pending"].get(facts.KIND, ())), None)
 
 
 def _about(approval: Approval, facts: f.Facts, **fields: Any) -> Entry:
@@ -344,3 +274,85 @@ def _about(approval: Approval, facts: f.Facts, **fields: Any) -> Entry:
         delegation_id=approval.delegation_id,
         **fields,
     )
+
+
+# --- Who sees and who decides ---
+
+
+def sees_approval(state: State, reader: Participant, approval: Approval) -> bool:
+    if reader.is_owner or reader.name == approval.asker or reader.name in approval.approvers:
+        return True
+    if approval.private:
+        return False
+    if approval.task_id:
+        return sees_named(state, reader, "task_id", approval.task_id)
+    return reader.belongs_to(approval.project)
+
+
+declare_named(Approval, "approval_id", sees_approval)
+
+
+@rules.extend(SendMessage)
+def _note_on_approval(send: Decider, world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
+    entries = send(world, proposal)
+    if approval := proposal.about(Approval):
+        if not sees_approval(world.state, proposal.sender, approval):
+            raise not_found("approval", approval.approval_id)
+        entries[0].caused_by = approval.event_id
+    return entries
+
+
+def may_decide(world: World, participant: Participant, subject: f.Subject) -> bool:
+    """Whether its roles let `participant` decide approvals of this subject at all."""
+    if participant.is_host:
+        return False
+    # An agent's prompts go to its own person, who needs no role.
+    if APPROVER in participant.roles or (SUBJECTS[subject].is_a_dialog and participant.is_person):
+        return True
+    roles = world.settings.policy.approve_roles
+    return SUBJECTS[subject].is_among_colleagues and (not roles or participant.has_any_role(roles))
+
+
+def holders_of(
+    world: World, roles: tuple[str, ...], project: str | None, *, humans_only: bool = False
+) -> tuple[str, ...]:
+    """Who has one of `roles` in `project`. The owner is an `approver` in every project."""
+    return tuple(
+        sorted(
+            each.name
+            for each in world.state.unretired()
+            if each.has_any_role(roles)
+            and routing.serves(each, project)
+            and (each.kind == "human" or not humans_only)
+        )
+    )
+
+
+def unconfined_approvers(world: World, project: str | None) -> tuple[str, ...]:
+    """Who may approve a tool call or a shell command, whose effects reach beyond any project."""
+    roster = world.state.roster()
+    holders = holders_of(world, (APPROVER,), project)
+    return tuple(name for name in holders if not roster[name].confined_to)
+
+
+# --- Adoption ---
+
+
+@rules.evolve(f.ParticipantAdopted)
+def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
+    old, new = facts.participant_id, facts.into
+    for approval in state.find(Approval, status="pending"):
+        if SUBJECTS[approval.subject].is_a_dialog and old == approval.asker:
+            continue  # the dialog closed with its window
+        if old == approval.asker or old in approval.approvers:
+            asker, approvers = inherited(approval.asker, approval.approvers, old, new)
+            state.put(replace(approval, asker=asker, approvers=approvers))
+
+
+def inherited(
+    asker: str, approvers: tuple[str, ...], old: str, new: str
+) -> tuple[str, tuple[str, ...]]:
+    """The asker and approvers once `new` has adopted `old`. Nobody is left to decide their own."""
+    asker = new if asker == old else asker
+    approvers = union([new if name == old else name for name in approvers])
+    return asker, without(approvers, asker) or (OWNER,)

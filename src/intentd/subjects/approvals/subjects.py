@@ -17,16 +17,16 @@ class Texts(Protocol):
     """Events' content, which records do not hold."""
 
     def content(self, event_id: int) -> dict[str, Any]:
-        """What its sender wrote."""
+        """What the event's sender wrote."""
 
     def body(self, event_id: int) -> dict[str, Any]:
-        """The same, with its facts."""
+        """What the sender wrote, together with the event's facts."""
 
 
 def as_written(state: State, approval: Approval, texts: Texts) -> Terms:
     written = texts.content(approval.event_id)
-    first_line = (written.get("text") or "").strip().partition("\n")[0][:200]
-    return written.get("title") or first_line, written
+    heading = (written.get("text") or "").strip().partition("\n")[0][:200]
+    return written.get("title") or heading, written
 
 
 class ApprovalSubject(Struct, frozen=True, kw_only=True):

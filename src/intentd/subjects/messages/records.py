@@ -1,4 +1,4 @@
-"""Threads."""
+"""The record of a thread. Its notes are only in the log."""
 
 from intentd.store.records import Record
 from intentd.store.views import view

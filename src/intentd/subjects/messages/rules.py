@@ -26,39 +26,6 @@ from intentd.subjects.messages.records import Thread
 rules = Rules()
 
 
-def sees_thread(reader: Participant, thread: Thread) -> bool:
-    """A member from another project sees the thread, but in it only what it sent or received."""
-    return reader.is_owner or reader.belongs_to(thread.project) or reader.name in thread.members
-
-
-declare_named(Thread, "thread_id", lambda _, reader, it: sees_thread(reader, it), is_implied=True)
-
-
-def not_a_party(identifier: str) -> Refusal:
-    return Refusal(
-        "not_a_party",
-        f"You have no part in {identifier}.",
-        "Check the id; your status lists what you have a part in.",
-    )
-
-
-def require_member(sender: Participant, thread: Thread) -> None:
-    if not sees_thread(sender, thread):
-        raise not_a_party(thread.task_id or thread.thread_id)
-
-
-def _standing_in(state: State, name: str) -> str:
-    """Whoever has adopted `name`, or has adopted that one in turn; else `name` itself."""
-    line = [name]
-    while (heir := state.roster()[line[-1]].heir) and heir not in line:
-        line.append(heir)
-    return line[-1]
-
-
-def _others(state: State, thread: Thread, sender: Participant) -> tuple[str, ...]:
-    return without(union([_standing_in(state, name) for name in thread.members]), sender.name)
-
-
 @rules.decide(SendMessage)
 def send_message(world: World, proposal: Proposal[SendMessage]) -> list[Entry]:
     sender, to, thread = proposal.sender, proposal.to, proposal.about(Thread)
@@ -92,7 +59,7 @@ def end(world: World, proposal: Proposal[EndThread]) -> list[Entry]:
             f"{thread.thread_id} is the thread of {thread.task_id}, and ends with it.",
             "Finish or cancel the task.",
         )
-    if sender.name != _standing_in(world.state, thread.started_by) and not sender.is_owner:
+    if sender.name != _last_heir(world.state, thread.started_by) and not sender.is_owner:
         raise Refusal(
             "not_permitted",
             f"Only {thread.started_by}, who started {thread.thread_id}, may end it.",
@@ -112,6 +79,20 @@ def end(world: World, proposal: Proposal[EndThread]) -> list[Entry]:
     ]
 
 
+@rules.evolve_any("thread_id")
+def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
+    """The first event with a thread's id opens it, and later ones add their readers to it."""
+    thread = state.get(Thread, entry.thread_id)
+    if thread is None:
+        _open(state, entry)
+    elif isinstance(facts, f.ThreadEnded):
+        state.put(replace(thread, ended=True))
+    elif not entry.private and (
+        newcomers := without(_sender_and_recipients(entry), *thread.members)
+    ):
+        state.put(replace(thread, members=(*thread.members, *newcomers)))
+
+
 def _open(state: MutableState, entry: Entry) -> None:
     assert entry.thread_id
     use_id(state, entry.thread_id)
@@ -120,23 +101,48 @@ def _open(state: MutableState, entry: Entry) -> None:
             thread_id=entry.thread_id,
             event_id=entry.event_id,
             started_by=entry.sender,
-            members=_present(entry),
+            members=_sender_and_recipients(entry),
             project=entry.project,
             task_id=entry.task_id,
         )
     )
 
 
-@rules.evolve_any("thread_id")
-def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
-    thread = state.get(Thread, entry.thread_id)
-    if thread is None:
-        _open(state, entry)
-    elif isinstance(facts, f.ThreadEnded):
-        state.put(replace(thread, ended=True))
-    elif not entry.private and (newcomers := without(_present(entry), *thread.members)):
-        state.put(replace(thread, members=(*thread.members, *newcomers)))
-
-
-def _present(entry: Entry) -> tuple[str, ...]:
+def _sender_and_recipients(entry: Entry) -> tuple[str, ...]:
     return without(union((entry.sender, *entry.recipients)), BROKER)
+
+
+# --- Who takes part ---
+
+
+def sees_thread(reader: Participant, thread: Thread) -> bool:
+    """A member from another project sees the thread, but in it only what it sent or received."""
+    return reader.is_owner or reader.belongs_to(thread.project) or reader.name in thread.members
+
+
+declare_named(Thread, "thread_id", lambda _, reader, it: sees_thread(reader, it), is_implied=True)
+
+
+def require_member(sender: Participant, thread: Thread) -> None:
+    if not sees_thread(sender, thread):
+        raise not_a_party(thread.task_id or thread.thread_id)
+
+
+def not_a_party(identifier: str) -> Refusal:
+    return Refusal(
+        "not_a_party",
+        f"You have no part in {identifier}.",
+        "Check the id; your status lists what you have a part in.",
+    )
+
+
+def _others(state: State, thread: Thread, sender: Participant) -> tuple[str, ...]:
+    return without(union([_last_heir(state, name) for name in thread.members]), sender.name)
+
+
+def _last_heir(state: State, name: str) -> str:
+    """Whoever has adopted `name`, or has adopted that one in turn; else `name` itself."""
+    heirs = [name]
+    while (heir := state.roster()[heirs[-1]].heir) and heir not in heirs:
+        heirs.append(heir)
+    return heirs[-1]

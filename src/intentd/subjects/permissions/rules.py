@@ -16,8 +16,10 @@ from intentd.subjects.approvals.subjects import ApprovalSubject
 
 rules = Rules()
 
-
 _AWAY = "away"
+
+
+# --- Prompts ---
 
 
 ApprovalSubject(
@@ -28,16 +30,6 @@ ApprovalSubject(
     can_be_withdrawn=True,
     tells_asker=False,  # its adapter waits for the answer, so its model needs no word
 )
-
-
-def _switch_of(person: str | None) -> str:
-    return _AWAY if person in (None, OWNER) else f"{_AWAY}:{person}"
-
-
-def is_away(state: State, person: str | None = None) -> bool:
-    """Without a `person`, whether the owner is."""
-    switch = state.get(Switch, _switch_of(person))
-    return bool(switch and switch.on)
 
 
 @rules.decide(RequestPermission)
@@ -66,7 +58,7 @@ def request(world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
 
 
 def _deciders(world: World, asker: Participant) -> tuple[str, ...]:
-    """A prompt is about one person's machine, and no other invited person's business."""
+    """A prompt concerns one person's machine, so no other invited person is asked."""
     if asker.person:
         return (asker.person,)
     roster = world.state.roster()
@@ -75,25 +67,24 @@ def _deciders(world: World, asker: Participant) -> tuple[str, ...]:
     return without(local, asker.name) or local
 
 
-def _pending(state: State, **columns: str) -> list[Approval]:
-    return list(state.find(Approval, status="pending", subject="permission", **columns))
+def cancel_prompts(state: State, name: str, reason: str) -> list[Entry]:
+    """Cancel a window's prompts, since their dialogs do not outlive its turn."""
+    return [approvals.cancel(each, reason) for each in _pending(state, asker=name)]
 
 
 def blocked_agents(state: State) -> set[str]:
     return {each.asker for each in _pending(state)}
 
 
-def is_blocked(state: State, name: str) -> bool:
-    return bool(_pending(state, asker=name))
+def _pending(state: State, **columns: str) -> list[Approval]:
+    return list(state.find(Approval, status="pending", subject="permission", **columns))
 
 
-def retire_all(state: State, name: str, reason: str) -> list[Entry]:
-    """A window's dialogs do not outlive its turn."""
-    return [approvals.cancel(each, reason) for each in _pending(state, asker=name)]
+# --- Being away ---
 
 
 def set_away(state: State, away: bool, person: str | None = None) -> list[Entry]:
-    """Coming back gives the hidden dialogs back."""
+    """When the user comes back, the prompts that hide their dialogs are cancelled."""
     hidden = [
         each
         for each in ([] if away else _pending(state))
@@ -108,3 +99,13 @@ def set_away(state: State, away: bool, person: str | None = None) -> list[Entry]
 @rules.evolve(f.AwayChanged)
 def _on_away(state: MutableState, entry: Entry, facts: f.AwayChanged) -> None:
     state.put(Switch(_switch_of(entry.sender), facts.away, entry.event_id, entry.at))
+
+
+def is_away(state: State, person: str | None = None) -> bool:
+    """Whether `person` is away from their windows. None stands for the owner."""
+    switch = state.get(Switch, _switch_of(person))
+    return bool(switch and switch.on)
+
+
+def _switch_of(person: str | None) -> str:
+    return _AWAY if person in (None, OWNER) else f"{_AWAY}:{person}"

@@ -1,7 +1,6 @@
 """Reading path reservations."""
 
 from intentd.kernel import exposure
-from intentd.kernel.broker import Broker
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.kernel.world import State
@@ -26,10 +25,3 @@ def present(state: StoredState, record: Reservation) -> views.Reservation:
         task_id=record.task_id,
         expires_at=record.expires_at,
     )
-
-
-async def listing(broker: Broker, reader: Participant) -> views.Page[views.Reservation]:
-    def look(state: StoredState) -> list[views.Reservation]:
-        return [present(state, each) for each in visible(state, reader)]
-
-    return views.Page(await broker.readers.lookup(look), more=False)

@@ -23,47 +23,14 @@ from intentd.subjects.tasks.rules.machine import HOLDERS_LEAVE, require_assignee
 
 rules = Rules()
 
-
 RESERVATION_TIMER = "reservation"
 MAX_PATHS_HELD = 200
 
-# Pairs of path parts compared for one intent, while every other write waits.
-_MOST_EFFORT = 50_000
+# The most pairs of path parts that one intent may compare, since every other write waits.
+_MOST_COMPARISONS = 50_000
 
 
-def _normalised(paths: Iterable[str]) -> tuple[str, ...]:
-    try:
-        return tuple(dict.fromkeys(glob for path in paths for glob in globs.normalise(path)))
-    except ValueError as error:
-        raise invalid(f"`paths`: {error}.") from None
-
-
-def _entry(
-    project: str | None, task: Task | None, facts: f.Facts, caused_by: int | None = None
-) -> Entry:
-    """Nobody is told: a reservation speaks up when someone runs into it."""
-    return Entry(
-        facts=facts,
-        project=task.project if task else project,
-        task_id=task.task_id if task else None,
-        thread_id=task.thread_id if task else None,
-        caused_by=caused_by,
-    )
-
-
-def _taint_of(state: State, reservation: Reservation) -> Taint | None:
-    """What its holder may have been tainted by when it wrote the paths."""
-    holder = state.require(Participant, reservation.holder)
-    if holder.taint and holder.tainted_event_id < reservation.event_id:
-        return holder.taint
-    former, cleared_event_id = holder.former_taint or (None, 0)
-    return former if reservation.event_id < cleared_event_id else None
-
-
-def describe(reservation: Reservation) -> str:
-    purpose = f" for {reservation.task_id}" if reservation.task_id else ""
-    until = f" until {reservation.expires_at:%H:%M} UTC" if reservation.expires_at else ""
-    return f"{reservation.holder} has reserved it{purpose}{until}"
+# --- Reserving ---
 
 
 @rules.decide(ReservePaths)
@@ -96,7 +63,7 @@ def reserve(world: World, proposal: Proposal[ReservePaths]) -> list[Entry]:
 
 
 def _require_free(state: State, paths: tuple[str, ...], others: list[Reservation]) -> None:
-    effort = 0
+    comparisons = 0
     for other in others:
         for wanted, taken in product(paths, other.paths):
             if globs.part_ways(wanted, taken):
@@ -110,13 +77,39 @@ def _require_free(state: State, paths: tuple[str, ...], others: list[Reservation
                     f"Work elsewhere meanwhile, or ask {other.holder} to release it.",
                     holder=other.holder,
                 )
-            effort += (wanted.count("/") + 1) * (taken.count("/") + 1)
-            if effort > _MOST_EFFORT:
+            comparisons += (wanted.count("/") + 1) * (taken.count("/") + 1)
+            if comparisons > _MOST_COMPARISONS:
                 raise Refusal(
                     "too_large",
                     "These globs take too long to compare with those that are reserved.",
                     "Reserve fewer at a time, or start each with its folder.",
                 )
+
+
+@rules.evolve(f.PathsReserved)
+def _on_reserved(state: MutableState, entry: Entry, facts: f.PathsReserved) -> None:
+    # Reserving again renews.
+    _let_go(state, facts.paths, holder=entry.sender, project=facts.project)
+    state.put(
+        Reservation(
+            event_id=entry.event_id,
+            holder=entry.sender,
+            paths=facts.paths,
+            project=facts.project,
+            task_id=entry.task_id,
+            expires_at=facts.expires_at,
+        )
+    )
+    set_timer(state, RESERVATION_TIMER, str(entry.event_id), facts.expires_at)
+
+
+@rules.evolve(f.ParticipantAdopted)
+def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
+    for each in state.find(Reservation, holder=facts.participant_id):
+        state.put(replace(each, holder=facts.into))
+
+
+# --- Releasing ---
 
 
 @rules.decide(ReleasePaths)
@@ -150,15 +143,12 @@ def release(world: World, proposal: Proposal[ReleasePaths]) -> list[Entry]:
     ]
 
 
-def _lapse(world: World, reservation: Reservation, reason: str) -> Entry:
-    facts = f.ReservationEnded(
-        holder=reservation.holder,
-        paths=reservation.paths,
-        reason=reason,
-        taint=_taint_of(world.state, reservation),
-    )
-    task = world.state.get(Task, reservation.task_id) if reservation.task_id else None
-    return _entry(reservation.project, task, facts, reservation.event_id)
+@rules.evolve(f.PathsReleased)
+def _on_released(state: MutableState, _: Entry, facts: f.PathsReleased) -> None:
+    _let_go(state, facts.paths, holder=facts.holder)
+
+
+# --- Lapsing ---
 
 
 @rules.timer(RESERVATION_TIMER)
@@ -176,30 +166,15 @@ def release_with_task(world: World, entry: Entry) -> list[Entry]:
     ]
 
 
-def in_the_way(state: State, editor: Participant, path: str) -> Reservation | None:
-    if not editor.belongs_to(editor.project):  # it is confined to several, and is in none
-        return None
-    for each in state.find(Reservation, project=editor.project):
-        if each.holder != editor.name and any(globs.covers(glob, path) for glob in each.paths):
-            return each
-    return None
-
-
-@rules.evolve(f.PathsReserved)
-def _on_reserved(state: MutableState, entry: Entry, facts: f.PathsReserved) -> None:
-    # Reserving again renews.
-    _let_go(state, facts.paths, holder=entry.sender, project=facts.project)
-    state.put(
-        Reservation(
-            event_id=entry.event_id,
-            holder=entry.sender,
-            paths=facts.paths,
-            project=facts.project,
-            task_id=entry.task_id,
-            expires_at=facts.expires_at,
-        )
+def _lapse(world: World, reservation: Reservation, reason: str) -> Entry:
+    facts = f.ReservationEnded(
+        holder=reservation.holder,
+        paths=reservation.paths,
+        reason=reason,
+        taint=_taint_of(world.state, reservation),
     )
-    set_timer(state, RESERVATION_TIMER, str(entry.event_id), facts.expires_at)
+    task = world.state.get(Task, reservation.task_id) if reservation.task_id else None
+    return _entry(reservation.project, task, facts, reservation.event_id)
 
 
 @rules.evolve(f.ReservationEnded)
@@ -207,15 +182,55 @@ def _on_ended(state: MutableState, entry: Entry, facts: f.ReservationEnded) -> N
     _let_go(state, facts.paths, event_id=entry.caused_by)
 
 
-@rules.evolve(f.PathsReleased)
-def _on_released(state: MutableState, _: Entry, facts: f.PathsReleased) -> None:
-    _let_go(state, facts.paths, holder=facts.holder)
+# --- Warning an editor ---
 
 
-@rules.evolve(f.ParticipantAdopted)
-def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
-    for each in state.find(Reservation, holder=facts.participant_id):
-        state.put(replace(each, holder=facts.into))
+def in_the_way(state: State, editor: Participant, path: str) -> Reservation | None:
+    """Someone else's reservation that covers `path`."""
+    if not editor.belongs_to(editor.project):  # confined to several projects, and in none
+        return None
+    for each in state.find(Reservation, project=editor.project):
+        if each.holder != editor.name and any(globs.covers(glob, path) for glob in each.paths):
+            return each
+    return None
+
+
+def describe(reservation: Reservation) -> str:
+    purpose = f" for {reservation.task_id}" if reservation.task_id else ""
+    until = f" until {reservation.expires_at:%H:%M} UTC" if reservation.expires_at else ""
+    return f"{reservation.holder} has reserved it{purpose}{until}"
+
+
+# --- What these rules share ---
+
+
+def _normalised(paths: Iterable[str]) -> tuple[str, ...]:
+    try:
+        return tuple(dict.fromkeys(glob for path in paths for glob in globs.normalise(path)))
+    except ValueError as error:
+        raise invalid(f"`paths`: {error}.") from None
+
+
+def _entry(
+    project: str | None, task: Task | None, facts: f.Facts, caused_by: int | None = None
+) -> Entry:
+    """It has no recipients: others learn of a reservation when they run into it."""
+    return Entry(
+        facts=facts,
+        project=task.project if task else project,
+        task_id=task.task_id if task else None,
+        thread_id=task.thread_id if task else None,
+        caused_by=caused_by,
+    )
+
+
+def _taint_of(state: State, reservation: Reservation) -> Taint | None:
+    """The taint that the holder may have had when it wrote the paths."""
+    holder = state.require(Participant, reservation.holder)
+    if holder.taint and holder.tainted_event_id < reservation.event_id:
+        return holder.taint
+    former, cleared_event_id = holder.former_taint or (None, 0)
+    return former if reservation.event_id < cleared_event_id else None
 
 
 def _let_go(state: MutableState, paths: tuple[str, ...], **whose: object) -> None:

@@ -1,18 +1,15 @@
-"""Reading tasks."""
+"""Finding tasks, and presenting them as views."""
 
 import heapq
 from collections.abc import Iterator
-from functools import partial
 from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
 
-from intentd.kernel import presenting
 from intentd.kernel.broker import Broker
 from intentd.kernel.presenting import content, event
 from intentd.kernel.records import Participant
-from intentd.kernel.routing import known_project
 from intentd.kernel.state import StoredState
 from intentd.kernel.world import union
 from intentd.protocol import views
@@ -28,18 +25,10 @@ from intentd.store import blobs, log
 from intentd.store.connection import Connection
 from intentd.store.select import Select
 from intentd.store.views import VIEWS
-from intentd.subjects.tasks import records
-from intentd.subjects.tasks.records import Question, Relation, Task
+from intentd.subjects.tasks.records import Question, Relation, Submission, Task
 from intentd.subjects.tasks.rules.machine import sees_task
 
-
-def present_with_absences(broker: Broker, state: StoredState, task: Task) -> views.Task:
-    shown, roster = present(state, task), state.roster()
-    awaited = union(*(each.who for each in shown.waiting_on))
-    if not (awaited or task.is_final or task.unmet):
-        awaited = task.assignees or task.candidates
-    closed = tuple(name for name in awaited if broker.attendance.is_closed(roster[name]))
-    return replace(shown, closed_windows=closed) if closed else shown
+GUEST_OF = "SELECT task_id FROM stakes WHERE participant = ? AND relation = 'guest'"
 
 
 async def get(broker: Broker, reader: Participant, task_id: str) -> views.Task:
@@ -55,7 +44,7 @@ async def get(broker: Broker, reader: Participant, task_id: str) -> views.Task:
 async def artifact_file(
     broker: Broker, reader: Participant, task_id: str, sha256: str
 ) -> tuple[str, bytes]:
-    """Its name and its bytes."""
+    """The name and the bytes of a task's artifact."""
 
     def look(state: StoredState) -> tuple[str, bytes]:
         task = state.get(Task, task_id)
@@ -68,33 +57,78 @@ async def artifact_file(
     return await broker.readers.scan(look)
 
 
-async def listing(broker: Broker, reader: Participant, query: TaskQuery) -> views.Page[views.Task]:
-    def look(state: StoredState) -> views.Page[views.Task]:
-        found = visible(
-            state.db, reader, replace(query, project=known_project(state, query.project))
-        )
-        return presenting.page(found, query.limit, partial(present_with_absences, broker, state))
-
-    return await broker.readers.scan(look)
+# --- Queries ---
 
 
-def title(state: StoredState, record: records.Task) -> str:
-    title: str = content(state, record.event_id)["title"]
-    return title
+def visible(db: Connection, reader: Participant, query: TaskQuery) -> Iterator[Task]:
+    """One ordered index walk for each status or kind of stake asked for, merged."""
+    parties: list[tuple[str | None, Relation]] = [
+        (query.assignee, "assignee"),
+        (query.offered_to, "candidate"),
+        (query.requester, "requester"),
+    ]
+    stakes = [(name, relation) for name, relation in parties if name]
+    if stakes:
+        position = "s.task_event_id"
+        actives = [query.status not in FINAL_STATUSES] if query.status else [True, False]
+        status = None if query.status == "active" else query.status
+        selects = [_with_stake(*stakes[0], active).equal("t.status", status) for active in actives]
+    else:
+        position = "t.event_id"
+        statuses = ACTIVE_STATUSES if query.status == "active" else (query.status,)
+        selects = [Select("SELECT t.record FROM tasks t").equal("t.status", s) for s in statuses]
+    streams: list[Iterator[Task]] = []
+    for select in selects:
+        for name, relation in stakes[1:]:
+            select.where(
+                "t.task_id IN (SELECT task_id FROM stakes WHERE participant = ? AND relation = ?)",
+                name,
+                relation,
+            )
+        only_visible_tasks(select.equal("t.project", query.project), reader)
+        streams.append(map(VIEWS[Task].from_row, select.page(db, position, query)))
+    return heapq.merge(*streams, key=attrgetter("event_id"), reverse=query.order == "newest")
 
 
-def present_question(state: StoredState, task_id: str, record: records.Question) -> views.Question:
-    return views.Question(
-        event_id=record.event_id,
-        task_id=task_id,
-        sender=record.asker,
-        to=record.asked,
-        blocking=record.blocking,
-        text=content(state, record.event_id).get("text"),
+def active_tasks_of(db: Connection, name: str, relation: Relation) -> Iterator[Task]:
+    rows = _with_stake(name, relation, True).page(db, "s.task_event_id", Paging())
+    return map(VIEWS[Task].from_row, rows)
+
+
+def questions_for(db: Connection, name: str) -> Iterator[tuple[Task, Question]]:
+    for task in active_tasks_of(db, name, "asked"):
+        yield from ((task, question) for question in task.questions if name in question.asked)
+
+
+def _with_stake(name: str, relation: Relation, active: bool) -> Select:
+    select = Select("SELECT t.record FROM stakes s CROSS JOIN tasks t")
+    return select.where(
+        "s.participant = ? AND s.relation = ? AND s.active = ? AND t.task_id = s.task_id",
+        name,
+        relation,
+        int(active),
     )
 
 
-def present(state: StoredState, record: records.Task) -> views.Task:
+def only_visible_tasks(select: Select, reader: Participant) -> Select:
+    """The SQL for `sees_task`, for tasks aliased `t`."""
+    if reader.is_owner:
+        return select
+    in_project, project = project_condition("t.project", reader)
+    return select.where(f"{in_project} OR t.task_id IN ({GUEST_OF})", *project, reader.name)
+
+
+def project_condition(column: str, reader: Participant) -> tuple[str, tuple[Any, ...]]:
+    """The SQL for `reader.belongs_to(column)`, and its parameters."""
+    if projects := reader.projects:
+        return f"{column} IN ({', '.join('?' * len(projects))})", projects
+    return "1 = 1" if reader.is_person else f"{column} IS NULL", ()
+
+
+# --- Views ---
+
+
+def present(state: StoredState, record: Task) -> views.Task:
     request = content(state, record.event_id)
     return views.Task(
         task_id=record.task_id,
@@ -127,11 +161,45 @@ def present(state: StoredState, record: records.Task) -> views.Task:
     )
 
 
-def _listed(value: str | list[str] | None) -> tuple[str, ...]:
-    return (value,) if isinstance(value, str) else tuple(value or ())
+def present_with_absences(broker: Broker, state: StoredState, task: Task) -> views.Task:
+    """The view also names the closed windows that the task waits for."""
+    shown, roster = present(state, task), state.roster()
+    awaited = union(*(each.who for each in shown.waiting_on))
+    if not (awaited or task.is_final or task.unmet):
+        awaited = task.assignees or task.candidates
+    closed = tuple(name for name in awaited if broker.attendance.is_closed(roster[name]))
+    return replace(shown, closed_windows=closed) if closed else shown
 
 
-def _submission(state: StoredState, record: records.Submission) -> views.Submission:
+def title(state: StoredState, record: Task) -> str:
+    title: str = content(state, record.event_id)["title"]
+    return title
+
+
+def present_question(state: StoredState, task_id: str, record: Question) -> views.Question:
+    return views.Question(
+        event_id=record.event_id,
+        task_id=task_id,
+        sender=record.asker,
+        to=record.asked,
+        blocking=record.blocking,
+        text=content(state, record.event_id).get("text"),
+    )
+
+
+def present_artifact(state: StoredState, event_id: int) -> views.Artifact:
+    created = event(state, log.require(state.db, event_id))
+    return views.Artifact(
+        event_id=event_id,
+        sender=created.sender,
+        name=created.body.get("name", REDACTED),
+        media_type=created.body.get("media_type"),
+        sha256=created.body["sha256"],
+        size_bytes=created.body["size_bytes"],
+    )
+
+
+def _submission(state: StoredState, record: Submission) -> views.Submission:
     written = content(state, record.event_id)
     return views.Submission(
         event_id=record.event_id,
@@ -149,19 +217,7 @@ def _card(state: StoredState, event_id: int) -> views.Card:
     return views.Card(event_id=event_id, sender=shown.sender, card=card)
 
 
-def present_artifact(state: StoredState, event_id: int) -> views.Artifact:
-    created = event(state, log.require(state.db, event_id))
-    return views.Artifact(
-        event_id=event_id,
-        sender=created.sender,
-        name=created.body.get("name", REDACTED),
-        media_type=created.body.get("media_type"),
-        sha256=created.body["sha256"],
-        size_bytes=created.body["size_bytes"],
-    )
-
-
-def _obstacles(record: records.Task) -> tuple[views.Obstacle, ...]:
+def _obstacles(record: Task) -> tuple[views.Obstacle, ...]:
     return (
         *(views.Obstacle(kind="dependency", task_id=task_id) for task_id in record.unmet),
         *(
@@ -177,73 +233,5 @@ def _obstacles(record: records.Task) -> tuple[views.Obstacle, ...]:
     )
 
 
-def _merged(streams: list[Iterator[Task]], paging: Paging) -> Iterator[Task]:
-    return heapq.merge(*streams, key=attrgetter("event_id"), reverse=paging.order == "newest")
-
-
-def _with_stake(name: str, relation: Relation, active: bool) -> Select:
-    select = Select("SELECT t.record FROM stakes s CROSS JOIN tasks t")
-    return select.where(
-        "s.participant = ? AND s.relation = ? AND s.active = ? AND t.task_id = s.task_id",
-        name,
-        relation,
-        int(active),
-    )
-
-
-def active_tasks_of(db: Connection, name: str, relation: Relation) -> Iterator[Task]:
-    rows = _with_stake(name, relation, True).page(db, "s.task_event_id", Paging())
-    return map(VIEWS[Task].from_row, rows)
-
-
-def questions_for(db: Connection, name: str) -> Iterator[tuple[Task, Question]]:
-    for task in active_tasks_of(db, name, "asked"):
-        yield from ((task, question) for question in task.questions if name in question.asked)
-
-
-def visible(db: Connection, reader: Participant, query: TaskQuery) -> Iterator[Task]:
-    """One ordered index walk for each status or kind of stake asked for, merged."""
-    parties: list[tuple[str | None, Relation]] = [
-        (query.assignee, "assignee"),
-        (query.offered_to, "candidate"),
-        (query.requester, "requester"),
-    ]
-    stakes = [(name, relation) for name, relation in parties if name]
-    if stakes:
-        position = "s.task_event_id"
-        actives = [query.status not in FINAL_STATUSES] if query.status else [True, False]
-        status = None if query.status == "active" else query.status
-        selects = [_with_stake(*stakes[0], active).equal("t.status", status) for active in actives]
-    else:
-        position = "t.event_id"
-        statuses = ACTIVE_STATUSES if query.status == "active" else (query.status,)
-        selects = [Select("SELECT t.record FROM tasks t").equal("t.status", s) for s in statuses]
-    streams: list[Iterator[Task]] = []
-    for select in selects:
-        for name, relation in stakes[1:]:
-            select.where(
-                "t.task_id IN (SELECT task_id FROM stakes WHERE participant = ? AND relation = ?)",
-                name,
-                relation,
-            )
-        only_visible_tasks(select.equal("t.project", query.project), reader)
-        streams.append(map(VIEWS[Task].from_row, select.page(db, position, query)))
-    return _merged(streams, query)
-
-
-GUEST_OF = "SELECT task_id FROM stakes WHERE participant = ? AND relation = 'guest'"
-
-
-def project_condition(column: str, reader: Participant) -> tuple[str, tuple[Any, ...]]:
-    """`Participant.belongs_to`"""
-    if projects := reader.projects:
-        return f"{column} IN ({', '.join('?' * len(projects))})", projects
-    return "1 = 1" if reader.is_person else f"{column} IS NULL", ()
-
-
-def only_visible_tasks(select: Select, reader: Participant) -> Select:
-    """For tasks aliased `t`."""
-    if reader.is_owner:
-        return select
-    in_project, project = project_condition("t.project", reader)
-    return select.where(f"{in_project} OR t.task_id IN ({GUEST_OF})", *project, reader.name)
+def _listed(value: str | list[str] | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())

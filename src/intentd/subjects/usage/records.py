@@ -6,6 +6,8 @@ from intentd.store.views import view
 
 @view("last_tasks", key="participant TEXT", columns="task_id TEXT")
 class LastTask(Record, frozen=True):
+    """The task that an agent last worked on, which its next report counts for."""
+
     participant: str
     task_id: str
 

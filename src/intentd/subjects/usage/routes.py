@@ -6,18 +6,20 @@ from intentd.kernel.rights import keeps
 from intentd.kernel.state import StoredState
 from intentd.kernel.world import State
 from intentd.protocol import views
-from intentd.protocol.windows import (
-    UsageQuery,
-)
+from intentd.protocol.windows import UsageQuery
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.subjects.usage.records import Usage
 from intentd.web.routes import Routes
 
+routes = Routes()
 
-async def _listing(
-    broker: Broker, reader: Participant, query: UsageQuery
+
+@routes.on("GET", "/usage")
+async def list_usage(
+    broker: Broker, caller: Participant, query: UsageQuery
 ) -> views.Page[views.Usage]:
+    """Tokens used by each agent on each task, as far as clients report them."""
     wanted = {"participant": query.participant_id, "task_id": query.task_id}
 
     def look(state: StoredState) -> list[views.Usage]:
@@ -30,7 +32,7 @@ async def _listing(
                 cached_tokens=each.cached_tokens,
             )
             for each in state.find(Usage, **{k: v for k, v in wanted.items() if v})
-            if _sees_usage(state, reader, each)
+            if _sees_usage(state, caller, each)
         ]
 
     return views.Page(await broker.readers.scan(look), more=False)
@@ -40,14 +42,3 @@ def _sees_usage(state: State, reader: Participant, usage: Usage) -> bool:
     if reader.name == usage.participant or keeps(reader, state.get(Participant, usage.participant)):
         return True
     return bool(usage.task_id) and sees_task(reader, state.require(Task, usage.task_id))
-
-
-routes = Routes()
-
-
-@routes.on("GET", "/usage")
-async def list_usage(
-    broker: Broker, caller: Participant, query: UsageQuery
-) -> views.Page[views.Usage]:
-    """Tokens used by each agent on each task, as far as clients report them."""
-    return await _listing(broker, caller, query)

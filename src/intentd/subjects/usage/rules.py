@@ -14,7 +14,6 @@ from intentd.subjects.usage.records import LastTask, Usage
 
 rules = Rules()
 
-
 NO_TASK = ""
 
 _WORK = (f.TaskAccepted, f.ProgressReported, f.QuestionAsked, f.ResultSubmitted)
@@ -48,12 +47,6 @@ def report(world: World, proposal: Proposal[ReportUsage]) -> list[Entry]:
     ]
 
 
-@rules.evolve(*_WORK, having="task_id")
-def _on_work(state: MutableState, entry: Entry, _: f.Facts) -> None:
-    assert entry.task_id
-    state.put(LastTask(entry.sender, entry.task_id))
-
-
 @rules.evolve(f.UsageReported)
 def _on_reported(state: MutableState, entry: Entry, facts: f.UsageReported) -> None:
     name = entry.sender
@@ -72,3 +65,9 @@ def _on_reported(state: MutableState, entry: Entry, facts: f.UsageReported) -> N
     task = state.require(Task, last.task_id) if last else None
     if task and (task.is_final or name not in task.assignees):
         state.drop(LastTask, name)
+
+
+@rules.evolve(*_WORK, having="task_id")
+def _on_work(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    assert entry.task_id
+    state.put(LastTask(entry.sender, entry.task_id))

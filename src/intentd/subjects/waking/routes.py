@@ -7,13 +7,7 @@ from intentd.kernel.submit import a_user, keeper_of, submit
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.protocol import views
-from intentd.protocol.windows import (
-    Away,
-    WakeQuery,
-    WakeTarget,
-    WindowReply,
-    WindowSignal,
-)
+from intentd.protocol.windows import Away, WakeQuery, WakeTarget, WindowReply, WindowSignal
 from intentd.subjects.permissions import rules as permissions
 from intentd.subjects.waking import rules, signals
 from intentd.web.routes import Routes

@@ -23,11 +23,9 @@ from intentd.subjects.tasks.rules.machine import (
 
 rules = Rules()
 
-
 _REVIEWS = (f.ResultSubmitted, f.ApprovalAnswered)
 
-
-# A tiny lease whose holder is in a long-poll must not spin its timer.
+# Without this floor, a tiny lease would fire over and over while its holder has a request open.
 _SOONEST_NEXT_LOOK = timedelta(seconds=0.25)
 
 
@@ -37,6 +35,9 @@ def _task(world: World, entry: Entry) -> Task:
 
 def _offer(task: Task, recipients: tuple[str, ...], facts: f.TaskOffered) -> Entry:
     return about(task, facts, recipients=recipients, priority=task.priority, quotes=task.event_id)
+
+
+# --- Reviews and departures ---
 
 
 @rules.react(*_REVIEWS, stage=Stage.SETTLE)
@@ -97,6 +98,19 @@ def after_departure(world: World, entry: Entry) -> list[Entry]:
     return [_offer(task, others, reopened)] if others else []
 
 
+# --- Dependencies ---
+
+
+@rules.react(f.TaskRequested, stage=Stage.SETTLE)
+def check_dependencies(world: World, entry: Entry) -> list[Entry]:
+    """Tell the requester of a new task if a dependency has already failed or been cancelled."""
+    task = _task(world, entry)
+    if not task.unmet:
+        return []
+    dependencies = (world.state.require(Task, each) for each in task.unmet)
+    return [_dependency_failed(task, each) for each in dependencies if each.is_final]
+
+
 @rules.react(*TASK_ENDS)
 def after_end(world: World, entry: Entry) -> list[Entry]:
     """Offer the dependents that are now ready, or tell their requesters that they never will be."""
@@ -112,22 +126,13 @@ def after_end(world: World, entry: Entry) -> list[Entry]:
     return entries
 
 
-@rules.react(f.TaskRequested, stage=Stage.SETTLE)
-def check_dependencies(world: World, entry: Entry) -> list[Entry]:
-    task = _task(world, entry)
-    if not task.unmet:
-        return []
-    dependencies = (world.state.require(Task, each) for each in task.unmet)
-    return [_dependency_failed(task, each) for each in dependencies if each.is_final]
-
-
 def _dependency_failed(task: Task, dependency: Task) -> Entry:
     facts = f.DependencyFailed(dependency=dependency.task_id, status=dependency.status)
     return about(task, facts, recipients=(task.requester,))
 
 
 def _offer_ready(world: World, task: Task) -> list[Entry]:
-    # Selected afresh: windows have come and gone while the task waited.
+    # Select again, since windows have come and gone while the task waited.
     found = routing.reached(
         world.state,
         world.state.roster()[task.requester],
@@ -139,6 +144,9 @@ def _offer_ready(world: World, task: Task) -> list[Entry]:
     if not recipients and not task.audience.queue:
         entries.append(about(task, f.TaskUnclaimed(), recipients=(task.requester,)))
     return entries
+
+
+# --- Later offers ---
 
 
 @rules.react(f.ParticipantRegistered, f.ParticipantChanged, f.ParticipantReturned)
@@ -161,7 +169,7 @@ def offer_queued(world: World, entry: Entry) -> list[Entry]:
 def offer_stranded(
     world: World, tasks: Iterable[Task], is_closed: Callable[[Participant], bool]
 ) -> list[Entry]:
-    """A task that a selection offered only to closed windows goes to the matches that are there."""
+    """Offer again each task that a selection has offered only to closed windows."""
     roster, entries = world.state.roster(), []
     for task in tasks:
         all_declined = task.declined and not task.candidates
@@ -195,6 +203,9 @@ def forward_kept_notes(world: World, entry: Entry) -> list[Entry]:
         for note in task.notes
         if (newcomers := without(task.candidates, *note.readers))
     ]
+
+
+# --- Silence ---
 
 
 @rules.timer(SILENCE_TIMER)
