@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from intentd.cli.main import cli
-from intentd.console.markdown import markdown
+from intentd.console.text import markdown
 from intentd.subjects.approvals import reads as approval_reads
 from intentd.text.approvals import approval_card
 from tests.console import scene

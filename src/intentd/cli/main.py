@@ -1,4 +1,4 @@
-"""The command group. A command's module is imported only when it runs."""
+"""The command group, and `intentd completion`. A command's module is imported only when it runs."""
 
 import importlib
 import io
@@ -6,6 +6,7 @@ import os
 import sys
 
 import click
+from click.shell_completion import get_completion_class
 
 import intentd
 from intentd.cli.context import Invocation, as_option, json_option, refuse_agents
@@ -54,35 +55,35 @@ SECTIONS: dict[str, dict[str, str]] = {
         "provider": "providers",
         "gate": "gate",
         "request": "requests",
-        "evidence": "evidence",
-        "taint": "evidence",
+        "evidence": "requests",
+        "taint": "requests",
     },
     "History": {
-        "search": "search",
+        "search": "history",
         "log": "history",
         "why": "history",
         "show": "show",
         "redact": "history",
     },
     "A team": {
-        "invite": "team",
-        "login": "team",
-        "logout": "team",
+        "invite": "participants",
+        "login": "participants",
+        "logout": "participants",
     },
     "Data": {
         "backup": "data",
         "export": "data",
         "import": "data",
-        "verify": "store",
-        "rebuild": "store",
-        "reset-tokens": "store",
+        "verify": "data",
+        "rebuild": "data",
+        "reset-tokens": "data",
     },
     "The broker": {
         "serve": "daemon",
         "stop": "daemon",
         "service": "service",
         "demo": "demo",
-        "completion": "completion",
+        "completion": "main",
     },
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
@@ -166,3 +167,19 @@ def _report(session: Invocation, error: Refusal | ClientError) -> None:
         session.report(error)
     except BrokenPipeError:  # or Python would complain once more, as it flushes at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print a shell's completion script.
+
+    It completes commands, names and ids. In ~/.bashrc or ~/.zshrc:
+
+    \b
+        eval "$(intentd completion bash)"
+    """
+    script = get_completion_class(shell)
+    assert script
+    click.echo(script(context.find_root().command, {}, "intentd", "_INTENTD_COMPLETE").source())

@@ -1,4 +1,4 @@
-"""Arguments as people type them: durations, targets, ids and text."""
+"""Arguments as people type them, such as durations and ids, and what Tab offers for each."""
 
 import re
 import sys
@@ -11,13 +11,50 @@ import click
 import msgspec
 from click.shell_completion import CompletionItem
 
-from intentd.cli import tab_choices
 from intentd.client import Audience, Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.protocol.intents import Priority
 from intentd.protocol.names import fold, new_name
 from intentd.protocol.requests import MAX_PAGE_ITEMS
 from intentd.text.quoting import one_line
+
+Choices = dict[str, str]
+
+
+def _active_tasks(client: Client) -> Choices:
+    return {each.task_id: each.title for each in client.tasks(status="active").items}
+
+
+def _pending_approvals(client: Client) -> Choices:
+    return {each.approval_id: each.title for each in client.approvals(status="pending").items}
+
+
+def _active_hooks(client: Client) -> Choices:
+    return {each.hook_id: each.kind for each in client.hooks(status="active").items}
+
+
+def _people(client: Client) -> Choices:
+    return {each.participant_id: " ".join(each.roles) for each in client.participants().items}
+
+
+def _providers(client: Client) -> Choices:
+    return {each.provider_id: each.state for each in client.providers().items}
+
+
+def _newest_requests(client: Client) -> Choices:
+    found = client.requests(order="newest").items
+    return {each.delegation_id: f"{each.tool or each.kind} {each.status}" for each in found}
+
+
+def _held_evidence(client: Client) -> Choices:
+    return {each.evidence_id: each.reason for each in client.list_evidence(status="held").items}
+
+
+def _targets(client: Client) -> Choices:
+    named = _people(client)
+    roles = {f"role:{role}": "" for held in named.values() for role in held.split()}
+    return named | {f"@{name}": held for name, held in named.items()} | roles | {"all": ""}
+
 
 Words = tuple[str, ...]
 
@@ -105,7 +142,7 @@ class Typed(click.ParamType[Any]):
         self,
         name: str,
         parse: Callable[[str], Any],
-        offer: Callable[[Client], tab_choices.Choices] | None = None,
+        offer: Callable[[Client], Choices] | None = None,
     ) -> None:
         self.name, self._parse, self._offer = name, parse, offer
 
@@ -141,19 +178,19 @@ DURATION = Typed("duration", parse_duration)
 TEXT = Typed("text", _text)
 EVENT = Typed("event", _event_id)
 PERCENT = Typed("percent", _percent)
-TASK = Typed("task", partial(_id, "t"), tab_choices.tasks)
-TASKS = Typed("task", _task_ids, tab_choices.tasks)
+TASK = Typed("task", partial(_id, "t"), _active_tasks)
+TASKS = Typed("task", _task_ids, _active_tasks)
 THREAD = Typed("thread", partial(_id, "th"))
-HOOK = Typed("hook", partial(_id, "h"), tab_choices.hooks)
-APPROVAL = Typed("approval", partial(_id, "a"), tab_choices.approvals)
-PROVIDER = Typed("provider", _filled, tab_choices.providers)
-REQUEST = Typed("request", partial(_id, "d"), tab_choices.requests)
-EVIDENCE = Typed("evidence", partial(_id, "ev"), tab_choices.evidence)
+HOOK = Typed("hook", partial(_id, "h"), _active_hooks)
+APPROVAL = Typed("approval", partial(_id, "a"), _pending_approvals)
+PROVIDER = Typed("provider", _filled, _providers)
+REQUEST = Typed("request", partial(_id, "d"), _newest_requests)
+EVIDENCE = Typed("evidence", partial(_id, "ev"), _held_evidence)
 SESSION = Typed("session", partial(_id, "s"))
-ANY_ID = Typed("id", lambda typed: _filled(typed.strip().removeprefix("#")), tab_choices.tasks)
-NAME = Typed("name", _filled, tab_choices.people)
+ANY_ID = Typed("id", lambda typed: _filled(typed.strip().removeprefix("#")), _active_tasks)
+NAME = Typed("name", _filled, _people)
 NEW_NAME = Typed("name", new_name)
-TARGET = Typed("target", _target, tab_choices.targets)
+TARGET = Typed("target", _target, _targets)
 
 
 def spelling(typed: str) -> str:

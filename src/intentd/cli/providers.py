@@ -1,13 +1,17 @@
 """`intentd provider ...`"""
 
 import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from intentd.cli import launch_options, pinning, printing, slow_notice
 from intentd.cli import parameters as p
+from intentd.cli import pinning, printing, slow_notice
 from intentd.cli.context import Invocation, on_terminal, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
@@ -22,6 +26,58 @@ from intentd.text import gateway
 from intentd.text.gateway import provider_card, provider_standing
 from intentd.text.phrases import names, with_text
 from intentd.text.quoting import one_line
+
+
+def _variable(typed: str) -> tuple[str, str]:
+    """No error here quotes a value, which is often a secret."""
+    name, given, value = typed.partition("=")
+    if not re.fullmatch(r"\w+", name := name.strip()):
+        raise ValueError("Write it as NAME=VALUE, or as NAME to pass on your own.")
+    if not given and name not in os.environ:
+        raise ValueError("It has no `=`, and names no variable that is set here.")
+    return name, value if given else os.environ[name]
+
+
+def _header(typed: str) -> tuple[str, str]:
+    if not (found := re.fullmatch(r"\s*([\w-]+)\s*[:=]\s*(.*?)\s*", typed)):
+        raise ValueError("Write it as 'Name: value'.")
+    return found[1], found[2]
+
+
+def _descriptor(typed: str) -> dict[str, Any]:
+    try:
+        with click.open_file(os.path.expanduser(typed), encoding="utf-8-sig") as file:  # noqa: PTH111
+            return p.json_object(file.read())
+    except OSError as error:
+        raise ValueError(f"{typed!r}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{typed!r} is not UTF-8 text; save it as UTF-8.") from None
+
+
+VARIABLE = p.Typed("NAME[=VALUE]", _variable)
+HEADER = p.Typed("'NAME: VALUE'", _header)
+DESCRIPTOR = p.Typed("file", _descriptor)
+
+
+def located(typed: Sequence[str]) -> list[str]:
+    """The broker has a PATH of its own, and runs the command in each caller's project folder. So
+    the program, and any file of this folder that it is given, get their whole paths.
+    """
+    command = list(typed)
+    if len(command) == 1 and not shutil.which(command[0]):  # it may have been quoted as a whole
+        try:
+            command = shlex.split(command[0]) or command
+        except ValueError as error:
+            raise click.UsageError(f"COMMAND cannot be read: {error}.") from None
+    program, *arguments = command
+    found = shutil.which(program)
+    return [str(Path(found).absolute()) if found else program, *map(_whole_path, arguments)]
+
+
+def _whole_path(argument: str) -> str:
+    is_file = re.search(r"[./]", argument) and os.path.isfile(argument)  # noqa: PTH113 (never raises)
+    return str(Path(argument).absolute()) if is_file else argument
+
 
 _provider = click.argument("name", type=p.PROVIDER)
 
@@ -100,16 +156,16 @@ class _EndsInACommand(click.Command):
 @click.argument("name", type=p.NEW_NAME)
 @click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
 @click.option("--tier", type=p.one_of(Tier), default=DEFAULT_TIER, show_default=True)
-@click.option("--env", multiple=True, type=launch_options.VARIABLE, help="For the command.")
+@click.option("--env", multiple=True, type=VARIABLE, help="For the command.")
 @click.option(
     "--cwd",
     type=click.Path(exists=True, file_okay=False, resolve_path=True),
     help="Always run it here. Default: in its caller's project folder.",
 )
 @click.option("--url", metavar="URL", help="An MCP server over streamable HTTP.")
-@click.option("--header", multiple=True, type=launch_options.HEADER, help="For the URL.")
+@click.option("--header", multiple=True, type=HEADER, help="For the URL.")
 @click.option("--host", is_flag=True, help="An outside AI, which calls the broker.")
-@click.option("--descriptor", type=launch_options.DESCRIPTOR, help="The host's, as JSON.")
+@click.option("--descriptor", type=DESCRIPTOR, help="The host's, as JSON.")
 @click.option("--project", metavar="NAME", help="The host's one project. Default: this folder's.")
 @click.option("--reach", multiple=True, type=p.PROVIDER, help="Keep the host to these providers.")
 @click.option("--kind", metavar="KIND", help="`mcp`, the default, or `host`.")
@@ -147,7 +203,7 @@ def add(
         added = client.add_provider(
             name,
             kind=kind,
-            command=launch_options.located(command) if command else None,
+            command=located(command) if command else None,
             env=search_path | dict(env),
             headers=dict(header),
             folder=Path.cwd(),

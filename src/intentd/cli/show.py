@@ -9,8 +9,7 @@ import click
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import Invocation, speaks
-from intentd.cli.evidence import show_evidence
-from intentd.cli.requests import print_request
+from intentd.cli.requests import print_request, show_evidence
 from intentd.cli.tasks import print_task
 from intentd.client import Client, Refusal, every
 from intentd.client.lookup import event_by_id, id_kind, timeline

@@ -1,9 +1,13 @@
-"""The Python client."""
+"""The Python client, put together from one part for each subject."""
 
-from intentd.client.api import Client
+from intentd.client.administration import AdministrationClient
+from intentd.client.collaboration import CollaborationClient
 from intentd.client.errors import ClientError, Unreachable
+from intentd.client.gateway import GatewayClient
+from intentd.client.hooks import HookClient
 from intentd.client.host import Host, HostSession
-from intentd.client.reading import every
+from intentd.client.reading import ReadingClient, every
+from intentd.client.windows import WindowClient
 from intentd.protocol.intents import Audience
 from intentd.protocol.problems import Refusal
 
@@ -17,3 +21,18 @@ __all__ = [
     "Unreachable",
     "every",
 ]
+
+
+class Client(
+    CollaborationClient,
+    ReadingClient,
+    WindowClient,
+    HookClient,
+    GatewayClient,
+    AdministrationClient,
+):
+    """One participant's connection to a broker.
+
+    Start from `Client.join(name)`, `Client.named(name)`, `Client.owner()` or `Client(token)`.
+    A refusal is raised as `Refusal`, and a broker that does not answer as `Unreachable`.
+    """

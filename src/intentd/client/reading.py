@@ -1,4 +1,4 @@
-"""Reading inboxes, tasks, approvals, participants and the log."""
+"""Reading inboxes, tasks, approvals, participants and the log, and searching it."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime
@@ -164,3 +164,21 @@ class ReadingClient(BaseClient):
 
     def lineage(self, identifier: str | int, **paging: Unpack[Paging]) -> Page[views.Event]:
         return self._get(f"/lineage/{segment(identifier)}", Page[views.Event], **paging)
+
+    def search(
+        self,
+        text: str,
+        *,
+        project: str | None = None,
+        task_id: str | None = None,
+        kind: str | None = None,
+        sender: str | None = None,
+        **paging: Unpack[Paging],
+    ) -> views.Page[views.Event]:
+        """Events with every word of `text`, or a word that starts so; newest first."""
+        within = {"project": project, "task_id": task_id, "kind": kind, "sender": sender}
+        return self._get("/search", views.Page[views.Event], q=text, **within, **paging)
+
+    def diagnose(self, identifier: str) -> views.Diagnosis:
+        """What a task, approval, hook, request or participant waits for."""
+        return self._get(f"/diagnosis/{segment(identifier)}", views.Diagnosis)

@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route, Router, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
-from intentd.console import forms, live, origins, rendering, sign_in, waiting
+from intentd.console import forms, live, reads, rendering, sign_in
 from intentd.console.sign_in import ROOT, home_of
 from intentd.console.sitemap import PAGES
 from intentd.console.visit import Done, Page, Visit
@@ -73,7 +73,7 @@ class Console:
 
     async def _guarded(self, handler: Handler, request: Request) -> Response:
         try:
-            origins.check(request)
+            sign_in.check_origin(request)
             response = await handler(request)
         except ClientLeft:
             return Response(status_code=400)
@@ -128,7 +128,7 @@ class Console:
         page = await handler(visit)
         if isinstance(page, Response):
             return page
-        count = len(await waiting.keys(self._broker, reader))
+        count = len(await reads.waiting_event_ids(self._broker, reader))
         values = page.values | {"visit": visit, "me": reader, "waiting": count}
         return await asyncio.to_thread(rendering.render, page.template, values, home_of(request))
 

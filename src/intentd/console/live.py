@@ -9,7 +9,7 @@ from functools import partial
 
 from starlette.websockets import WebSocket
 
-from intentd.console import origins, sign_in, waiting
+from intentd.console import reads, sign_in
 from intentd.kernel.broker import Broker
 from intentd.kernel.waiters import LOG
 from intentd.protocol.problems import Refusal
@@ -25,7 +25,7 @@ _HEARTBEAT_SECONDS = 15
 
 async def serve(broker: Broker, socket: WebSocket) -> None:
     try:
-        origins.check(socket)
+        sign_in.check_origin(socket)
         reader = await sign_in.reader_of(broker, socket)
     except (Refusal, StoreError) as error:
         await socket.send_denial_response(problem_response(error))
@@ -38,7 +38,7 @@ async def _send_news(broker: Broker, socket: WebSocket) -> None:
         while not broker.waiters.closing:
             news.clear()
             reader = await sign_in.reader_of(broker, socket)
-            await socket.send_json({"waiting": await waiting.keys(broker, reader)})
+            await socket.send_json({"waiting": await reads.waiting_event_ids(broker, reader)})
             await asyncio.sleep(_REST_SECONDS)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_HEARTBEAT_SECONDS):

@@ -12,8 +12,8 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from intentd.console import text, times, wording
-from intentd.console.markdown import markdown
+from intentd.console import text
+from intentd.console.text import markdown
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.problems import not_found
 from intentd.text.events import headline
@@ -52,12 +52,12 @@ def _time(context: Context, moment: datetime, words: str) -> Markup:
 def _local(context: Context, moment: datetime | str) -> Markup:
     """An event's body has its moments as text."""
     moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-    return _time(context, moment, times.local(moment, context["visit"].now, context["visit"].zone))
+    return _time(context, moment, text.local(moment, context["visit"].now, context["visit"].zone))
 
 
 @pass_context
 def _relative(context: Context, moment: datetime) -> Markup:
-    return _time(context, moment, times.relative(moment, context["visit"].now))
+    return _time(context, moment, text.relative(moment, context["visit"].now))
 
 
 def _finalize(value: Any) -> Any:
@@ -80,7 +80,7 @@ _templates.globals |= {
     "new_intent_id": new_intent_id,
 }
 _templates.filters |= {
-    "amount": times.amount,
+    "amount": text.amount,
     "exact": text.exact,
     "excerpt": text.excerpt,
     "headline": headline,
@@ -88,8 +88,8 @@ _templates.filters |= {
     "local": _local,
     "markdown": markdown,
     "relative": _relative,
-    "said": wording.said,
-    "span": times.span,
+    "said": text.said,
+    "span": text.span,
 }
 
 

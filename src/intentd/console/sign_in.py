@@ -20,6 +20,7 @@ from intentd.kernel.transaction import Transaction
 from intentd.protocol import views
 from intentd.protocol.problems import Refusal
 from intentd.store import expiring_secrets, log
+from intentd.web.guard import check_site
 
 ROOT = "/console"
 LINK_LIFETIME = timedelta(minutes=10)
@@ -133,3 +134,23 @@ async def sign_out(broker: Broker, connection: HTTPConnection) -> None:
     """End every sign-in of this browser."""
     browser, _ = _presented(connection)
     await broker.writer.write(lambda tx: expiring_secrets.revoke(tx.db, _BROWSER, browser))
+
+
+def check_origin(connection: HTTPConnection) -> None:
+    """Keep other pages from using the cookie, even those on another port of localhost.
+
+    Another page may link here, and nothing more. A change or a socket must name our origin.
+    """
+    check_site(connection.scope)
+    headers = connection.headers
+    from_elsewhere = headers.get("sec-fetch-site") in ("same-site", "cross-site")
+    if connection.scope.get("method") in ("GET", "HEAD"):
+        allowed = not from_elsewhere or headers.get("sec-fetch-dest") == "document"
+    else:
+        allowed = not from_elsewhere and "origin" in headers
+    if not allowed:
+        raise Refusal(
+            "forbidden_origin",
+            "The request did not come from one of the console's own pages.",
+            "Use the console itself. Programs use the API, with a token.",
+        )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from intentd.console import queries, times
+from intentd.console import reads, text
 from intentd.console.visit import Page, Visit
 from intentd.kernel import inboxes, presenting
 from intentd.kernel.delivery import cursor_of
@@ -104,7 +104,7 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
         "more_closed": overview.more,
         "period": period,
         "starts": starts,
-        "bars": [times.local(start, visit.now, visit.zone) for start in starts],
+        "bars": [text.local(start, visit.now, visit.zone) for start in starts],
         "most_tokens": max((n for each in charted for n in each.tokens.values()), default=0),
         "most_wakes": max((n for each in charted for n in each.wakes.values()), default=0),
         "cut": cut,
@@ -125,7 +125,7 @@ def _activity(
     found: defaultdict[str, Activity] = defaultdict(Activity)
     cut = False
     for kind in (f.UsageReported.KIND, f.WindowNudged.KIND):
-        rows = queries.newest_since(state.db, reader, kind, starts[0])
+        rows = reads.newest_since(state.db, reader, kind, starts[0])
         for at_us, sender, facts in islice(rows, _MOST_EVENTS_CHARTED):
             if at_us > to_us(now):  # stamped by a clock that was ahead
                 continue

@@ -4,7 +4,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, get_args
 
-from intentd.console.queries import TaskFilter
+from intentd.console.reads import TaskFilter
 from intentd.console.visit import Page, Visit
 from intentd.kernel.records import Participant
 from intentd.kernel.rights import sees_participant

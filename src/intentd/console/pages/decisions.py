@@ -4,7 +4,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from intentd.console import waiting
+from intentd.console import reads
 from intentd.console.visit import Page, Visit
 from intentd.kernel import presenting
 from intentd.kernel.records import Participant
@@ -44,19 +44,16 @@ async def show(visit: Visit) -> Page:
 
 def _read(reader: Participant, state: StoredState) -> dict[str, Any]:
     found: list[tuple[Task | None, Approval | Question]] = [
-        *(
-            (None, each)
-            for each in islice(waiting.pending_approvals(state, reader), MAX_PAGE_ITEMS)
-        ),
+        *((None, each) for each in islice(reads.pending_approvals(state, reader), MAX_PAGE_ITEMS)),
         *islice(task_reads.questions_for(state.db, reader.name), MAX_PAGE_ITEMS),
     ]
     found.sort(key=lambda each: each[1].event_id)
     decisions = presenting.page(found, _MOST_DECISIONS, lambda each: _present(state, reader, *each))
     reminders, news = (
         presenting.page(
-            waiting.unread(state, reader, kinds), _MOST_NOTICES, partial(presenting.event, state)
+            reads.unread(state, reader, kinds), _MOST_NOTICES, partial(presenting.event, state)
         )
-        for kinds in (waiting.REMINDERS, waiting.NEWS)
+        for kinds in (reads.REMINDERS, reads.NEWS)
     )
     return {
         "decisions": decisions.items,

@@ -1,11 +1,14 @@
 """One task: why it is stuck, what it depends on, what was handed in, and its thread."""
 
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from functools import partial
+from statistics import fmean
+from typing import NamedTuple
+from unicodedata import east_asian_width
 
 from starlette.responses import Response
 
-from intentd.console.drawings import dependencies
 from intentd.console.visit import Page, Visit
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
@@ -17,6 +20,85 @@ from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.web.replies import download
 
+BOX_WIDTH, BOX_HEIGHT = 200, 46
+_GAP_X, _GAP_Y, _MARGIN = 44, 14, 8
+_LABEL_CELLS = 26
+
+
+class Node(NamedTuple):
+    task_id: str
+    title: str
+    status: str
+    depends_on: tuple[str, ...]
+
+
+class Box(NamedTuple):
+    node: Node
+    label: str
+    x: int
+    y: int
+
+
+class Drawing(NamedTuple):
+    """Each edge is an SVG path, with the task that it starts from."""
+
+    boxes: list[Box]
+    edges: list[tuple[str, Node]]
+    width: int
+    height: int
+    box_width: int = BOX_WIDTH
+    box_height: int = BOX_HEIGHT
+
+
+def _draw(nodes: Sequence[Node]) -> Drawing:
+    """`nodes` are oldest first, so each comes after those that it depends on."""
+    depths: dict[str, int] = {}
+    columns: defaultdict[int, list[Node]] = defaultdict(list)
+    for node in nodes:
+        depths[node.task_id] = max((depths[other] + 1 for other in node.depends_on), default=0)
+        columns[depths[node.task_id]].append(node)
+    boxes: dict[str, Box] = {}
+    for depth, column in sorted(columns.items()):
+        # Ordering by the height of what each depends on leaves few edges crossing.
+        column.sort(key=lambda node: fmean([boxes[other].y for other in node.depends_on] or [0]))
+        for row, node in enumerate(column):
+            x, y = _MARGIN + depth * (BOX_WIDTH + _GAP_X), _MARGIN + row * (BOX_HEIGHT + _GAP_Y)
+            boxes[node.task_id] = Box(node, _fitted(node.title), x, y)
+    edges = [
+        (_edge(boxes[other], box), boxes[other].node)
+        for box in boxes.values()
+        for other in box.node.depends_on
+    ]
+    width = max(box.x for box in boxes.values()) + BOX_WIDTH + _MARGIN
+    height = max(box.y for box in boxes.values()) + BOX_HEIGHT + _GAP_Y
+    return Drawing(list(boxes.values()), edges, width, height)
+
+
+def _edge(start: Box, end: Box) -> str:
+    x, y = start.x + BOX_WIDTH, start.y + BOX_HEIGHT // 2
+    path = f"M{x} {y}"
+    if end.x - x > _GAP_X:  # between two rows, so that it passes behind no box
+        lane = start.y + BOX_HEIGHT + _GAP_Y // 2
+        path += f"{_bend(x, y, lane)}H{end.x - _GAP_X}"
+        x, y = end.x - _GAP_X, lane
+    return path + _bend(x, y, end.y + BOX_HEIGHT // 2)
+
+
+def _bend(x: int, from_y: int, to_y: int) -> str:
+    middle = x + _GAP_X // 2
+    return f"C{middle} {from_y} {middle} {to_y} {x + _GAP_X} {to_y}"
+
+
+def _fitted(title: str) -> str:
+    """SVG does not wrap or cut text."""
+    line, cells = " ".join(title[:200].split()), 0
+    for length, character in enumerate(line):
+        cells += 2 if east_asian_width(character) in "WF" else 1
+        if cells > _LABEL_CELLS:
+            return f"{line[: length - 1].rstrip()}…"
+    return line
+
+
 _EVENTS_ON_A_PAGE = 60
 _MOST_TASKS_DRAWN = 60
 
@@ -27,15 +109,13 @@ async def show(visit: Visit) -> Page:
     paging = visit.query(Paging, "after", order="newest", limit=_EVENTS_ON_A_PAGE)
     thread = await history_reads.thread(broker, reader, task.thread_id, paging)
     related, cut = await broker.readers.scan(partial(_related, reader, task.task_id))
-    drawing = dependencies.draw(related) if len(related) > 1 else None
+    drawing = _draw(related) if len(related) > 1 else None
     why = await diagnosis.get(broker, reader, task.task_id)
     values = {"task": task, "why": why, "thread": thread, "drawing": drawing, "cut": cut}
     return Page("task", values)
 
 
-def _related(
-    reader: Participant, task_id: str, state: StoredState
-) -> tuple[list[dependencies.Node], bool]:
+def _related(reader: Participant, task_id: str, state: StoredState) -> tuple[list[Node], bool]:
     """What it waits for and what waits for it, the nearest first; and whether there are more."""
     found: dict[str, Task] = {}
     frontier = deque([(task_id, ["depends_on", "dependents"])])
@@ -45,7 +125,7 @@ def _related(
             found[next_id] = task
             frontier += ((other, [way]) for way in directions for other in getattr(task, way))
     nodes = [
-        dependencies.Node(
+        Node(
             task.task_id,
             task_reads.title(state, task),
             task.status,
