@@ -14,7 +14,7 @@ from intentd.protocol.requests import Registration, SearchQuery
 from intentd.server.daemon import new_broker
 from intentd.settings import Limits, Settings
 from intentd.subjects.history import search
-from intentd.subjects.participants import commands
+from intentd.subjects.participants.routes import register
 
 EVENTS_A_CYCLE = 10
 CYCLES_A_BATCH = 100
@@ -52,7 +52,7 @@ def _cycles(numbers: range) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 async def _fill(home: Path, cycles: int) -> str:
     settings = Settings(limits=Limits(intents_per_second=0))
     async with running(new_broker(home / "intentd.db", settings, WallClock())) as broker:
-        joined = await commands.register(
+        joined = await register(
             broker, None, Registration(participant_id="worker", roles=("coder",))
         )
         roster = await broker.readers.lookup(lambda state: state.roster())

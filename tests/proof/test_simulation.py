@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 from hypothesis import Phase, example, given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from intentd.mcp_wire.client.client import Upstream
 from intentd.protocol.facts import FACTS
@@ -63,8 +62,8 @@ def test_the_rare_moves_reach_their_events(tmp_path):
 
 
 def anyone_may_join_a_held_task(patch):
-    moves = tasks._moves
-    patch.setattr(tasks, "moves", lambda t: moves(replace(t, assignment="collaborative")))
+    for status in ("assigned", "in_progress", "blocked", "submitted"):
+        patch.setitem(tasks.TRANSITIONS[status], "accept_task", ())
 
 
 def a_finished_hook_may_be_changed(patch):

@@ -12,7 +12,7 @@ from intentd.kernel.records import Participant
 from intentd.protocol.decoding import to_intent, validate
 from intentd.protocol.intents import Envelope
 from intentd.protocol.requests import Registration
-from intentd.subjects.participants import commands
+from intentd.subjects.participants.routes import register
 
 READS = (
     "/tasks/t-1",
@@ -113,7 +113,7 @@ def come_and_go(broker, count):
     window = Registration(client="codex", project="app")
 
     async def join_all():
-        await asyncio.gather(*(commands.register(broker.core, None, window) for _ in range(count)))
+        await asyncio.gather(*(register(broker.core, None, window) for _ in range(count)))
 
     broker.run(join_all())
     broker.owner.cancel_task(broker.owner.request_task("Gone", to="role:coder").task_id)
