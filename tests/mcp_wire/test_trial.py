@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from intentd.install.provider_import import behaviour
 from intentd.mcp_wire.client import Launch, wire
 from intentd.settings import GatewaySettings
+from intentd.subjects.gateway import trial
 from tests.support.tool_server import ToolServer
 
 ADAPTING = """
@@ -25,7 +25,7 @@ for line in sys.stdin:
 
 
 def tried(folder, capabilities, **launch):
-    return asyncio.run(behaviour.run(Launch(**launch), folder, capabilities, GatewaySettings()))
+    return asyncio.run(trial.run(Launch(**launch), folder, capabilities, GatewaySettings()))
 
 
 def test_tools_that_depend_on_the_client_are_a_loss(tmp_path):

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
-from intentd import text as intentd_text
 from intentd.bridge.reading_tools import LONGEST_WAIT_SECONDS, page_of
 from intentd.bridge.tool import Tools
 from intentd.client import Audience, Client
@@ -16,6 +15,10 @@ from intentd.protocol import intents as i
 from intentd.protocol import masks
 from intentd.protocol.intents import Reply, Strict
 from intentd.protocol.problems import invalid
+from intentd.text import phrases as phrase_text
+from intentd.text.approvals import approval_state
+from intentd.text.phrases import delivered, names, with_text
+from intentd.text.tasks import standing
 
 To = tuple[str, ...] | str | Audience
 
@@ -82,7 +85,7 @@ def _told(reply: Reply, words: str) -> str:
 
 def _standing(client: Client, reply: Reply) -> str:
     assert reply.task_id
-    return intentd_text.standing(client.task(reply.task_id))
+    return standing(client.task(reply.task_id))
 
 
 @tools.add()
@@ -130,7 +133,7 @@ def ask(client: Client, given: AskArguments) -> str:
     reply = client.ask_clarification(
         given.task_id, given.text, blocking=given.blocking, to=given.to
     )
-    words = f"Question {reply.event_id} is {intentd_text.delivered(reply)}. Watch your inbox."
+    words = f"Question {reply.event_id} is {delivered(reply)}. Watch your inbox."
     return _told(reply, words)
 
 
@@ -138,7 +141,7 @@ def ask(client: Client, given: AskArguments) -> str:
 def answer(client: Client, given: AnswerArguments) -> str:
     """Answer a question on a task: the oldest put to you, or the `question` with that number."""
     reply = client.answer_clarification(given.task_id, given.text, question=given.question)
-    return _told(reply, f"The answer is {intentd_text.delivered(reply)}.")
+    return _told(reply, f"The answer is {delivered(reply)}.")
 
 
 @tools.add()
@@ -156,7 +159,7 @@ def approval(client: Client, given: ApprovalArguments) -> str:
         )
         return _told(
             reply,
-            f"{reply.approval_id} awaits {intentd_text.names(reply.recipients)}. Do not go ahead "
+            f"{reply.approval_id} awaits {names(reply.recipients)}. Do not go ahead "
             "until it is approved: wait for it, or watch your inbox.",
         )
     if given.approval_id is None:
@@ -174,10 +177,10 @@ def approval(client: Client, given: ApprovalArguments) -> str:
 
 def _await_decision(client: Client, approval_id: str) -> str:
     found = client.approval(approval_id, wait=LONGEST_WAIT_SECONDS)
-    heading = f"{found.approval_id} is {intentd_text.approval_state(found)}."
+    heading = f"{found.approval_id} is {approval_state(found)}."
     if found.status == "pending":
         return f"{heading} That is not a no: wait again, or watch your inbox."
-    whole = intentd_text.with_text(heading, found.text)
+    whole = with_text(heading, found.text)
     return page_of(whole, 1, found.approval_id)
 
 
@@ -189,9 +192,7 @@ def send_message(client: Client, given: MessageArguments) -> str:
     reply = client.send_message(
         given.text, to=given.to, task_id=given.task_id, thread_id=given.thread_id, wake=given.wake
     )
-    return _told(
-        reply, f"#{reply.event_id} in {reply.thread_id} is {intentd_text.delivered(reply)}."
-    )
+    return _told(reply, f"#{reply.event_id} in {reply.thread_id} is {delivered(reply)}.")
 
 
 @tools.add()
@@ -206,4 +207,4 @@ def paths(client: Client, given: PathsArguments) -> str:
         client.release_paths(globs, task_id=given.task_id)
         return "Released."
     client.reserve_paths(globs, task_id=given.task_id, ttl_seconds=given.ttl_seconds)
-    return f"You have reserved {intentd_text.globs(globs)}."
+    return f"You have reserved {phrase_text.globs(globs)}."

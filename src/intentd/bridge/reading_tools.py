@@ -5,7 +5,6 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from intentd import text as intentd_text
 from intentd.bridge.tool import Result, Tools
 from intentd.client import Client, Refusal
 from intentd.client.lookup import event_by_id, id_kind, timeline
@@ -15,7 +14,13 @@ from intentd.protocol.intents import Strict
 from intentd.protocol.names import fold
 from intentd.protocol.problems import invalid
 from intentd.protocol.requests import FINAL_STATUSES
+from intentd.text.approvals import approval_card, approval_state
 from intentd.text.catch_up import catch_up, full_status
+from intentd.text.events import event_block
+from intentd.text.gateway import evidence_card, request_card, request_standing
+from intentd.text.hooks import hook_card
+from intentd.text.phrases import names
+from intentd.text.tasks import task_card
 
 # Every client gives up later than 25 s, and an ack and a retry must fit in too.
 LONGEST_WAIT_SECONDS = 20
@@ -75,7 +80,7 @@ def inbox(client: Client, given: InboxArguments) -> Result:
     blocks: list[str] = []
     size = 0
     for item in unread.items:
-        block = page_of(intentd_text.event_block(item), 1, str(item.event_id))
+        block = page_of(event_block(item), 1, str(item.event_id))
         if blocks and size + len(block.encode()) + _LONGEST_STEP_BYTES > PAGE_BYTES:
             break
         blocks.append(block + _next_step(client, item))
@@ -98,7 +103,7 @@ def _next_step(client: Client, item: views.Event) -> str:
             approval = client.approval(item.approval_id)
             if approval.status == "pending" and client.name in approval.approvers:
                 return f"\n→ approval action=respond approval_id={approval.approval_id}"
-            return f"\n→ {approval.approval_id} is {intentd_text.approval_state(approval)}."
+            return f"\n→ {approval.approval_id} is {approval_state(approval)}."
         if item.delegation_id and kind in _NEWS_OF_A_CALL:
             return "\n→ " + _call_step(client, item)
     except Refusal as refusal:
@@ -110,7 +115,7 @@ def _next_step(client: Client, item: views.Event) -> str:
 def _call_step(client: Client, item: views.Event) -> str:
     """A model must know which call this was, and whether it has happened."""
     found = client.request(str(item.delegation_id))
-    standing = intentd_text.request_standing(found)
+    standing = request_standing(found)
     if found.executed and found.status in FINAL_REQUEST_STATUSES:
         standing += " The same call again would run it anew."
     if "result" in item.body:
@@ -122,7 +127,7 @@ def _offer_step(me: str, task: views.Task, kind: str) -> str:
     joinable = task.assignment == "collaborative" and task.status not in FINAL_STATUSES
     mine = me in task.offered_to and me not in (*task.assignees, *task.declined_by)
     if not (mine and (task.status == "open" or joinable)):
-        holders = f", held by {intentd_text.names(task.assignees)}" if task.assignees else ""
+        holders = f", held by {names(task.assignees)}" if task.assignees else ""
         return f"{task.task_id} is {task.status}{holders}; it is not yours to accept."
     history = f"Read its history with show id={task.task_id}. " if kind != "request_task" else ""
     return f"{history}Accept or decline it with update_task task_id={task.task_id}."
@@ -144,18 +149,18 @@ def _in_full(client: Client, identifier: str) -> str:
     if kind == "task":
         task = client.task(identifier)
         _, *later = timeline(client, task.thread_id)
-        return "\n".join([intentd_text.task_card(task), *map(intentd_text.event_block, later)])
+        return "\n".join([task_card(task), *map(event_block, later)])
     if kind == "thread":
-        return "\n".join(map(intentd_text.event_block, timeline(client, identifier)))
+        return "\n".join(map(event_block, timeline(client, identifier)))
     if kind == "hook":
-        return intentd_text.hook_card(client.hook(identifier))
+        return hook_card(client.hook(identifier))
     if kind == "approval":
-        return intentd_text.approval_card(client.approval(identifier))
+        return approval_card(client.approval(identifier))
     if kind == "request":
-        return intentd_text.request_card(client.request(identifier))
+        return request_card(client.request(identifier))
     if kind == "evidence":
-        return intentd_text.evidence_card(client.evidence(identifier))
-    return intentd_text.event_block(event_by_id(client, identifier))
+        return evidence_card(client.evidence(identifier))
+    return event_block(event_by_id(client, identifier))
 
 
 def _short_lines(text: str) -> Iterator[str]:
