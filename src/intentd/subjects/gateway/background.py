@@ -20,6 +20,7 @@ from intentd.subjects.gateway.connections import Link
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import Delegation, Provider
 from intentd.subjects.gateway.rules import providers, sessions
+from intentd.subjects.gateway.streams import Streams
 
 _IN_USE_SECONDS = 10 * 60
 _IDLE_SECONDS = 30 * 60
@@ -51,7 +52,9 @@ def _watch(gateway: Gateway) -> None:
     watch = gateway.broker.effects.watch
     ready = watch(partial(_resume_ready, gateway), partial(_may_make_ready, gateway.broker))
     gateway.on_request_ready = ready.prompt
-    gateway.on_stream_opened = watch(partial(_end_silent_streams, gateway)).prompt
+    streams = Streams(gateway.settings)
+    streams.on_opened = watch(partial(_end_silent_streams, gateway, streams)).prompt
+    gateway.broker.add_part(streams)
     gateway.connections.on_change = watch(partial(_check_links, gateway), _is_provider_news).prompt
     watch(partial(_probe_degraded, gateway, Backoff()), _is_provider_news)
 
@@ -92,10 +95,10 @@ def _resume_ready(gateway: Gateway, state: StoredState) -> None:
             gateway.broker.effects.once(asked.delegation_id, resume)
 
 
-def _end_silent_streams(gateway: Gateway, _: StoredState) -> bool:
-    for stream in gateway.streams.silent(gateway.broker.clock.now()):
+def _end_silent_streams(gateway: Gateway, streams: Streams, _: StoredState) -> bool:
+    for stream in streams.silent(gateway.broker.clock.now()):
         gateway.broker.effects.once(stream, partial(hosts.give_up, gateway, *stream))
-    return bool(gateway.streams.open)
+    return bool(streams.open)
 
 
 def _check_links(gateway: Gateway, state: StoredState) -> bool:

@@ -5,7 +5,7 @@ from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.subjects.gateway import hearing
 from intentd.subjects.gateway.inspection import Inspector
-from intentd.subjects.gateway.pinned_text import PINS
+from intentd.subjects.gateway.provider_reading import PINS
 from intentd.subjects.gateway.screening import screen
 
 _CHANGES_PINS = f.kinds(g.ProviderPinned, g.ProviderMoved, f.EventRedacted)

@@ -11,14 +11,9 @@ from intentd.subjects.gateway.connections import Connections
 from intentd.subjects.gateway.inspection import Inspector
 from intentd.subjects.gateway.launches import Launches
 from intentd.subjects.gateway.records import Provider
-from intentd.subjects.gateway.streams import Streams
 
 
 class Gateway:
-    # These prompt the watches in effects.py, for news that no commit brings.
-    on_request_ready: Callable[[], None]
-    on_stream_opened: Callable[[], None]
-
     def __init__(self, broker: Broker, home: Home) -> None:
         self.broker = broker
         self.home = home
@@ -28,7 +23,8 @@ class Gateway:
         self.catalogs = Catalogs()
         self.launches = Launches(home)
         self.connections = Connections(self.settings)
-        self.streams = Streams(self.settings)
+        # Called for a request that was admitted but could not start at once.
+        self.on_request_ready: Callable[[], None] = lambda: None
         # The requests that are being checked, by their caller and `request_id`.
         self.admissions: dict[tuple[str, str], asyncio.Task[Any]] = {}
 

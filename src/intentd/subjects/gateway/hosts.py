@@ -35,7 +35,7 @@ from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import CallerSession, Provider
 from intentd.subjects.gateway.rules import firewall, providers, sessions
 from intentd.subjects.gateway.rules.firewall import Ruling, ruling
-from intentd.subjects.gateway.streams import StreamBroken
+from intentd.subjects.gateway.streams import StreamBroken, Streams
 
 _HASH = re.compile(r"v\d:[0-9a-f]{64}")
 
@@ -159,8 +159,9 @@ async def take_chunk(
     gateway: Gateway, host: Outsider, session_id: str, chunk: Chunk, wait_seconds: float
 ) -> views.Request | views.ChunkTaken:
     broker, request_id = gateway.broker, chunk.request_id
+    streams = broker.part(Streams)
     ask = _ask(host, session_id, request_id)
-    if (host, request_id) not in gateway.streams.open:
+    if (host, request_id) not in streams.open:
         earlier = await broker.readers.lookup(
             lambda s: reads.by_request_id(s, ask.caller, request_id)
         )
@@ -168,9 +169,8 @@ async def take_chunk(
             return requests.present(earlier)
     whole = _take(gateway, host, session_id, chunk)
     if whole is None:
-        gateway.on_stream_opened()
         return views.ChunkTaken(request_id=request_id, next_seq=chunk.seq + 1)
-    stream = gateway.streams.end(host, request_id)
+    stream = streams.end(host, request_id)
     try:
         if isinstance(whole, HostRequest):
             return await send(gateway, host, session_id, whole, wait_seconds)
@@ -187,7 +187,7 @@ def _take(
     if session_id != host.session_id:
         return firewall.WRONG_SESSION
     try:
-        data = gateway.streams.take(host, chunk, gateway.broker.clock.now())
+        data = gateway.broker.part(Streams).take(host, chunk, gateway.broker.clock.now())
         if data is None:
             return None
         whole = validate(parse_json(data, gateway.broker.settings.limits.nesting), HostRequest)
@@ -203,7 +203,7 @@ def _take(
 
 
 async def give_up(gateway: Gateway, host: Outsider, request_id: str) -> None:
-    if stream := gateway.streams.end(host, request_id):
+    if stream := gateway.broker.part(Streams).end(host, request_id):
         broken = ruling("REJECTED", "stream_unended", "the stream never ended", blames=True)
         try:
             await admission.admit(

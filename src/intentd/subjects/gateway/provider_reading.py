@@ -21,6 +21,9 @@ from intentd.subjects.gateway.records import Grant, Provider
 from intentd.subjects.gateway.rules import provider_table, providers
 from intentd.subjects.gateway.rules.grants import extent
 
+# The topic of the commits that can change what a provider has pinned.
+PINS = "pins"
+
 
 def _tools(provider: Provider, catalog: Catalog | None, *, pinned: bool) -> list[views.Tool]:
     return [
@@ -132,3 +135,24 @@ async def listing(
         return presenting.page(found, query.limit, partial(_in_brief, gateway, state, reader))
 
     return await gateway.broker.readers.scan(look)
+
+
+def pinned_tools(gateway: Gateway, provider_id: str, state: StoredState) -> views.Pinned:
+    """What `intentd gate` serves to a model in place of the provider's own list."""
+    provider = provider_table.named(state, provider_id)
+    if provider.kind != "mcp":
+        raise provider_table.unknown(provider_id, [])
+    is_gone = provider.state == "REMOVED"
+    catalog = None if is_gone else gateway.catalogs.of(state, provider.catalog)
+    offered = catalog.tools if catalog else {}
+    unserved = provider.reason if provider.unserved_tool else None
+    return views.Pinned(
+        provider_id=provider_id,
+        state=provider.state,
+        descriptor_hash=provider.descriptor_hash if catalog else None,
+        instructions=catalog.instructions if catalog else None,
+        tools=[descriptor for name, descriptor in offered.items() if name in provider.pins],
+        unserved="its tier is BLOCKED" if provider.tier == "BLOCKED" else unserved,
+        borrowed_variables=gateway.launches.borrowed(provider),
+        quiet_seconds=gateway.launches.quiet_seconds(provider),
+    )

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,7 +14,7 @@ from intentd.kernel.submit import submit
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.protocol import gateway_views as views
-from intentd.protocol.gateway import TOOL_CALL, Call, RequestQuery, RequestWait
+from intentd.protocol.gateway import RequestQuery, RequestWait
 from intentd.protocol.names import HOST_PREFIX, fold
 from intentd.protocol.problems import Refusal, not_found
 from intentd.protocol.views import Page
@@ -24,7 +23,7 @@ from intentd.subjects.gateway import admission, evidence, hearing, reads
 from intentd.subjects.gateway.actions import Action
 from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.gateway import Gateway
-from intentd.subjects.gateway.records import Delegation, Provider
+from intentd.subjects.gateway.records import Delegation
 from intentd.subjects.gateway.rules import delegations
 
 _CANCEL_SECONDS = 5.0
@@ -143,27 +142,6 @@ async def admit_and_wait(gateway: Gateway, ask: Ask, wait_seconds: float) -> vie
     return present(asked, result)
 
 
-async def call(
-    gateway: Gateway, caller: Participant, provider_id: str, wanted: Call, wait_seconds: float
-) -> views.Request:
-    gateway.broker.rate_limit.charge(caller.name)
-    gateway.broker.attendance.act(caller.name)
-    if wanted.borrowed_env and (
-        provider := await gateway.broker.readers.lookup(lambda s: s.get(Provider, provider_id))
-    ):
-        gateway.launches.lend(provider, caller.name, wanted.borrowed_env)
-    ask = Ask(
-        caller=caller.name,
-        provider_id=provider_id,
-        kind=TOOL_CALL,
-        content={"tool": wanted.tool, "arguments": wanted.arguments or {}},
-        folder=wanted.folder,
-        same_decision=wanted.same_decision,
-        request_id=wanted.request_id,
-    )
-    return await admit_and_wait(gateway, ask, wait_seconds)
-
-
 async def _find(gateway: Gateway, reader: Participant | Outsider, request_id: str) -> Delegation:
     name = HOST_PREFIX + reader.provider_id if isinstance(reader, Outsider) else reader.name
     if admitting := gateway.admissions.get((name, request_id)):
@@ -192,9 +170,6 @@ def _sees(state: StoredState, reader: Participant | Outsider, asked: Delegation)
 async def get(
     gateway: Gateway, reader: Participant | Outsider, request_id: str, query: RequestWait
 ) -> views.Request:
-    if isinstance(reader, Outsider) and (stream := gateway.streams.open.get((reader, request_id))):
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stream.judged.wait(), query.wait)
     delegation_id = (await _find(gateway, reader, request_id)).delegation_id
 
     def enough(asked: Delegation) -> bool:

@@ -1,24 +1,32 @@
 """The routes of the gateway: providers, calls, sessions, evidence and taint."""
 
+from functools import partial
+
 from starlette.responses import Response
 
 from intentd.kernel import records as kernel_records
 from intentd.kernel.broker import Broker
 from intentd.kernel.identity import Outsider
+from intentd.kernel.submit import anyone, submit
+from intentd.kernel.transaction import Transaction
 from intentd.protocol import gateway as inputs
 from intentd.protocol import gateway_views as views
 from intentd.protocol.views import Page, Participant
 from intentd.subjects.gateway import (
     evidence,
     hosts,
-    pinned_text,
     provider_reading,
     providers,
+    reads,
     requests,
     sessions,
     taint,
 )
+from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.gateway import Gateway
+from intentd.subjects.gateway.records import CallerSession, Provider
+from intentd.subjects.gateway.rules import sessions as session_rules
+from intentd.subjects.gateway.streams import Streams
 from intentd.subjects.tasks import reads as task_reads
 from intentd.web.replies import download
 from intentd.web.routes import Routes
@@ -55,7 +63,13 @@ async def read_pinned_tools(
     gateway: Gateway, provider_id: str, query: inputs.PinWait
 ) -> views.Pinned:
     """The pinned tools in MCP's spelling. A join token may read this, since a gate starts first."""
-    return await pinned_text.get(gateway, provider_id, query)
+    readers = gateway.broker.readers
+    return await gateway.broker.waiters.until(
+        provider_reading.PINS,
+        query.wait,
+        lambda: readers.lookup(partial(provider_reading.pinned_tools, gateway, provider_id)),
+        lambda pinned: pinned.descriptor_hash != query.unless_hash,
+    )
 
 
 @routes.on("PATCH", "/providers/{provider_id}")
@@ -107,7 +121,22 @@ async def call_tool(
     gateway: Gateway, caller: Caller, provider_id: str, query: inputs.RunWait, body: inputs.Call
 ) -> views.Request:
     """Call a tool through the firewall. Every verdict is a 200."""
-    return await requests.call(gateway, caller, provider_id, body, query.wait)
+    gateway.broker.rate_limit.charge(caller.name)  # before the checks, which cost too
+    gateway.broker.attendance.act(caller.name)
+    if body.borrowed_env and (
+        provider := await gateway.broker.readers.lookup(lambda s: s.get(Provider, provider_id))
+    ):
+        gateway.launches.lend(provider, caller.name, body.borrowed_env)
+    ask = Ask(
+        caller=caller.name,
+        provider_id=provider_id,
+        kind=inputs.TOOL_CALL,
+        content={"tool": body.tool, "arguments": body.arguments or {}},
+        folder=body.folder,
+        same_decision=body.same_decision,
+        request_id=body.request_id,
+    )
+    return await requests.admit_and_wait(gateway, ask, query.wait)
 
 
 @routes.on("GET", "/requests")
@@ -123,6 +152,8 @@ async def read_request(
     gateway: Gateway, caller: Caller | Outsider, request_id: str, query: inputs.RequestWait
 ) -> views.Request:
     """One request, by its `request_id` or `delegation_id`. With `wait`, held until it is over."""
+    if isinstance(caller, Outsider):
+        await gateway.broker.part(Streams).wait_until_judged(caller, request_id, query.wait)
     return await requests.get(gateway, caller, request_id, query)
 
 
@@ -151,7 +182,9 @@ async def list_sessions(
 @routes.on("GET", "/sessions/{session_id}")
 async def read_session(broker: Broker, caller: Caller, session_id: str) -> views.Session:
     """One session."""
-    return await sessions.get(broker, caller, session_id)
+    return await broker.readers.lookup(
+        lambda state: sessions.present(state, sessions.own_session(state, caller, session_id))
+    )
 
 
 @routes.on("DELETE", "/sessions/{session_id}", access="participant or session")
@@ -159,7 +192,17 @@ async def close_session(
     broker: Broker, caller: Caller | Outsider, session_id: str
 ) -> views.Session:
     """Close a session. What it has not begun is cancelled."""
-    return await sessions.close(broker, caller, session_id)
+
+    def job(transaction: Transaction) -> views.Session:
+        state = transaction.state
+        session = sessions.own_session(state, caller, session_id)
+        if entries := session_rules.close(state, session, sender.name):
+            transaction.append(entries)
+        return sessions.present(state, state.require(CallerSession, session_id))
+
+    sender = await reads.participant_behind(broker, caller)
+    # It is free, since a caller that is over its rate limit must still be able to stop.
+    return await submit(broker, sender, "close a session", job, may=anyone, cost=0)
 
 
 @routes.on("POST", "/sessions/{session_id}/requests", access="session", bulky=True)

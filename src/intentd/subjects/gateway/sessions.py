@@ -9,8 +9,6 @@ from intentd.kernel.broker import Broker
 from intentd.kernel.identity import Outsider
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
-from intentd.kernel.submit import anyone, submit
-from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.protocol import gateway_views as views
 from intentd.protocol.gateway import SessionQuery
@@ -18,7 +16,6 @@ from intentd.protocol.problems import not_found
 from intentd.protocol.views import Page
 from intentd.subjects.gateway import reads
 from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
-from intentd.subjects.gateway.rules import sessions
 
 
 def present(state: State, session: CallerSession) -> views.Session:
@@ -42,7 +39,7 @@ def present(state: State, session: CallerSession) -> views.Session:
     )
 
 
-def _own(state: State, caller: Participant | Outsider, session_id: str) -> CallerSession:
+def own_session(state: State, caller: Participant | Outsider, session_id: str) -> CallerSession:
     session = state.get(CallerSession, session_id)
     if isinstance(caller, Outsider):
         if session and session_id == caller.session_id:
@@ -52,28 +49,9 @@ def _own(state: State, caller: Participant | Outsider, session_id: str) -> Calle
     raise not_found("session", session_id)
 
 
-async def get(broker: Broker, reader: Participant, session_id: str) -> views.Session:
-    return await broker.readers.lookup(
-        lambda state: present(state, _own(state, reader, session_id))
-    )
-
-
 async def listing(broker: Broker, reader: Participant, query: SessionQuery) -> Page[views.Session]:
     def look(state: StoredState) -> Page[views.Session]:
         found = reads.sessions(state.db, query, None if reader.is_owner else reader.name)
         return presenting.page(found, query.limit, partial(present, state))
 
     return await broker.readers.scan(look)
-
-
-async def close(broker: Broker, caller: Participant | Outsider, session_id: str) -> views.Session:
-    def job(transaction: Transaction) -> views.Session:
-        state = transaction.state
-        session = _own(state, caller, session_id)
-        if entries := sessions.close(state, session, sender.name):
-            transaction.append(entries)
-        return present(state, state.require(CallerSession, session_id))
-
-    sender = await reads.participant_behind(broker, caller)
-    # It is free, since a caller that is over its rate limit must still be able to stop.
-    return await submit(broker, sender, "close a session", job, may=anyone, cost=0)

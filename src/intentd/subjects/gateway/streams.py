@@ -1,6 +1,8 @@
 """Putting a host's chunks together. Nothing is stored or judged before the last."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from hashlib import sha256
@@ -29,19 +31,19 @@ class Stream:
 class Streams:
     def __init__(self, settings: GatewaySettings) -> None:
         self._most_bytes = settings.max_bytes
-        self._patience = timedelta(seconds=settings.stream_seconds)
+        self._longest_silence = timedelta(seconds=settings.stream_seconds)
         self.open: dict[tuple[Outsider, str], Stream] = {}
+        self.on_opened: Callable[[], None] = lambda: None
 
     def take(self, host: Outsider, chunk: Chunk, now: datetime) -> bytes | None:
-        """All the data, if this is the last chunk. Either way the caller then `end`s a stream
-        that is whole or broken.
-        """
+        """All the data, after the last chunk. The caller must `end` a whole or broken stream."""
         stream = self.open.get((host, chunk.request_id))
         if stream is None:
             its_own = sum(each.provider_id == host.provider_id for each, _ in self.open)
             if its_own >= MAX_STREAMS_OF_A_HOST:
                 raise StreamBroken("too_many", f"{its_own} other streams are still open")
             stream = self.open[host, chunk.request_id] = Stream(min(chunk.seq, 1), now)
+            self.on_opened()
         if chunk.seq < stream.next_seq:
             raise StreamBroken("repeat", f"chunk {chunk.seq} came again")
         if chunk.seq > stream.next_seq:
@@ -56,8 +58,15 @@ class Streams:
             raise StreamBroken("digest", "`sha256` is not that of the data")
         return bytes(stream.data)
 
+    async def wait_until_judged(self, host: Outsider, request_id: str, seconds: float) -> None:
+        if stream := self.open.get((host, request_id)):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stream.judged.wait(), seconds)
+
     def end(self, host: Outsider, request_id: str) -> Stream | None:
         return self.open.pop((host, request_id), None)
 
     def silent(self, now: datetime) -> list[tuple[Outsider, str]]:
-        return [key for key, each in self.open.items() if now - each.heard_at >= self._patience]
+        return [
+            key for key, each in self.open.items() if now - each.heard_at >= self._longest_silence
+        ]
