@@ -9,7 +9,7 @@ import pytest
 
 from intentd.protocol.masks import CREDENTIAL, REGULATED, mask_in
 from intentd.scanning.scan import mask_credentials, scan
-from intentd.subjects.gateway.screening import may_hold_a_credential
+from intentd.subjects.gateway.inspection import may_hold_a_credential
 from tests.scanning.credential_files import CODE, CREDENTIALS, HARMLESS, filled, masked
 
 

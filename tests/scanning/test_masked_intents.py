@@ -106,7 +106,7 @@ def test_the_approver_of_a_tool_call_sees_what_a_shell_would_run(gate):
 def test_masking_loads_no_vendors_rules_and_plain_text_loads_no_checks():
     program = f"""
 import sys
-from intentd.subjects.gateway.screening import mask_credentials, may_hold_a_credential
+from intentd.subjects.gateway.inspection import mask_credentials, may_hold_a_credential
 print(may_hold_a_credential("It fails one run in ten."), "re2" in sys.modules)
 print(bool(mask_credentials({URL!r})[1]), "kingfisher_sdk" in sys.modules)
 """

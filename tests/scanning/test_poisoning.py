@@ -2,7 +2,7 @@
 
 import pytest
 
-from intentd.scanning.hits import Hit
+from intentd.scanning.document import Hit
 from intentd.scanning.scan import scan
 from tests.scanning.samples import POISON
 

@@ -9,13 +9,46 @@ from array import array
 from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from itertools import count
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from intentd.protocol.masks import UNSCANNABLE
-from intentd.scanning.hits import Hit
-from intentd.scanning.places import place
+
+
+class Hit(NamedTuple):
+    """A range of bytes in the text that was checked."""
+
+    start: int
+    end: int
+    what: str
+    """Such as "a JWT". It is logged and shown to models, so it never quotes the text."""
+
+
+MAX_STEPS = 8
+
+# A key can be a secret or an order, however much it looks like a name. These are our own words.
+WIRE_KEYS = frozenset(
+    {
+        *("content", "structuredContent", "_meta", "text", "data", "resource", "blob", "uri"),
+        *("mimeType", "annotations", "icons", "src", "type", "error", "message", "result"),
+        *("tools", "name", "title", "description", "instructions", "inputSchema", "outputSchema"),
+        *("properties", "items", "default", "enum", "examples", "arguments", "params", "payload"),
+        *("body", "command", "args", "env", "headers", "url", "path", "query", "value"),
+        *("input", "metadata", "artifacts", "constraints", "deliverables"),
+    }
+)
+
+
+def place(steps: Iterable[str | int], known: Container[str] = WIRE_KEYS) -> str:
+    """Such as `content[0].text`. A key that is not `known` is written as `*`."""
+    words = [
+        f"[{step}]" if isinstance(step, int) else f".{step if step in known else '*'}"
+        for step in steps
+    ]
+    shown = "".join(words[:MAX_STEPS]).removeprefix(".")
+    return (shown or "the top level") + ("…" if len(words) > MAX_STEPS else "")
+
 
 MAX_DEPTH = 100
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any, Protocol
 
-from intentd.scanning.hits import Hit
+from intentd.scanning.document import Hit
 
 
 class Detector(Protocol):

@@ -9,7 +9,7 @@ from stdnum.cn import ric
 from stdnum.us import ssn
 
 from intentd.protocol import masks
-from intentd.scanning.hits import Hit
+from intentd.scanning.document import Hit
 
 MARKER = masks.REGULATED
 

@@ -7,8 +7,7 @@ from heapq import nsmallest
 from typing import Any
 
 from intentd.protocol import masks
-from intentd.scanning.document import Document
-from intentd.scanning.hits import Hit
+from intentd.scanning.document import Document, Hit
 from intentd.scanning.poisoning import Detector, plain_cases
 
 MAX_NOTES_OF_A_CLASS = 4

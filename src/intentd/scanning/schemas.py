@@ -5,7 +5,7 @@ import math
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING, Any
 
-from intentd.scanning.places import place
+from intentd.scanning.document import place
 
 if TYPE_CHECKING:
     from jsonschema_rs import ValidationError

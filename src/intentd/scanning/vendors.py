@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from kingfisher_sdk import Rules, Scanner
 
-from intentd.scanning.hits import Hit
+from intentd.scanning.document import Hit
 
 # Windows bound whatever a scan spends on relating its findings to each other.
 WINDOW_BYTES = 64 * 1024

@@ -163,7 +163,7 @@ def test_a_call_that_runs_for_minutes_reports_progress_and_is_not_cut(gate, serv
 
 
 def test_no_call_is_lost_to_upkeep_while_sessions_come_and_go(gate, server):
-    """Each session that ends sets upkeep to closing connections, as others are being opened."""
+    """Each session that ends makes the gateway close connections, while others are opened."""
 
     def work(agent):
         codes = []

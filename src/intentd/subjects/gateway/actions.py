@@ -1,4 +1,4 @@
-"""Actions: recorded as started, run outside the transaction, and their results judged."""
+"""Carrying out a request that the firewall has admitted, and judging its result."""
 
 from contextlib import suppress
 from functools import partial
@@ -16,13 +16,14 @@ from intentd.protocol.problems import Refusal
 from intentd.store import blobs
 from intentd.store.errors import StoreError
 from intentd.store.log import Origin
-from intentd.subjects.gateway import asking, drift, evidence, host_requests, queries
-from intentd.subjects.gateway.catalogs import Catalog
+from intentd.subjects.gateway import asking, drift, host_requests, reads
 from intentd.subjects.gateway.connections import Link
+from intentd.subjects.gateway.descriptors import Catalog
+from intentd.subjects.gateway.evidence import held
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.inspection import Held, Inspected
 from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
-from intentd.subjects.gateway.rules import delegations, firewall, verdicts
+from intentd.subjects.gateway.rules import delegations, firewall
 from intentd.subjects.gateway.rules.delegation_table import has_result_phase
 
 Json = dict[str, Any]
@@ -148,7 +149,7 @@ async def _query(gateway: Gateway, asked: Delegation, held: Held) -> Json:
     query = asking.typed_payload(asked.kind, held.cleared)
     assert isinstance(query, Query)
     try:
-        answer = partial(queries.answer, asked.session_id, query)
+        answer = partial(host_requests.answer_query, asked.session_id, query)
         return host_requests.as_result(await gateway.broker.readers.scan(answer))
     except Refusal as refusal:
         return host_requests.as_result(refusal.to_problem(), is_error=True)
@@ -214,14 +215,35 @@ def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -
     judged = firewall.judge_result(case)
     is_held = judged.code in ("prompt_poisoning", "sensitive_content", "redacted")
     may_share = is_held and asked.reads and asked.same_decision
-    if may_share and (earlier := evidence.decided_alike(transaction, asked, held)):
-        transaction.append([verdicts.issue_as_before(transaction.world, asked, earlier)])
+    if may_share and (earlier := _decided_alike(transaction, asked, held)):
+        transaction.append([firewall.issue_as_before(transaction.world, asked, earlier)])
         return state.require(Delegation, delegation_id)
     origin = (
         host_requests.with_body(result=held.cleared) if judged.verdict in ACCEPTED else Origin()
     )
-    transaction.append([verdicts.issue(transaction.world, case, asked, "result", judged)], origin)
+    transaction.append(
+        [firewall.issue_verdict(transaction.world, case, asked, "result", judged)], origin
+    )
     asked = state.require(Delegation, delegation_id)
     if asked.held_result:
         blobs.put(transaction.db, asked.held_result, inspected.packed or held.pack())
     return asked
+
+
+_MOST_COMPARED = 20
+
+
+def _decided_alike(transaction: Transaction, asked: Delegation, result: Held) -> Delegation | None:
+    """An earlier call of this caller and tool with the very same result, released or awaiting that.
+
+    A read always runs anew, so without this a model that reads again would never get past it.
+    """
+    state = transaction.state
+    transaction.flush()
+    released = reads.released_to(state.db, asked.caller, _MOST_COMPARED)
+    for each in (*released, *state.find(Delegation, live=True, caller=asked.caller)):
+        is_alike = (each.callee, each.tool, each.pin) == (asked.callee, asked.tool, asked.pin)
+        is_decided = (each.result_released and not each.heard) or each.status == "awaiting_release"
+        if is_alike and is_decided and each.held_result and held(state, each.held_result) == result:
+            return each
+    return None

@@ -1,4 +1,7 @@
-"""The road of a request: inspect it, compare the provider, judge, record, and perhaps act."""
+"""Admitting a request: inspect it, compare its provider, judge it, record it and start its action.
+
+A request that had to wait, for an approval or for another broker, is judged again in `resume`.
+"""
 
 import asyncio
 from contextlib import nullcontext
@@ -8,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from intentd.kernel.broker import Broker
+from intentd.kernel.records import Timer
 from intentd.kernel.state import StoredState
 from intentd.kernel.submit import anyone, submit
 from intentd.kernel.transaction import Transaction
@@ -19,22 +23,24 @@ from intentd.protocol.problems import invalid
 from intentd.store import blobs, log
 from intentd.store.entries import Entry
 from intentd.store.log import Origin
-from intentd.subjects.gateway import actions, asking, drift, host_requests, reads
+from intentd.subjects.gateway import actions, asking, drift, evidence, host_requests, reads
 from intentd.subjects.gateway.asking import Ask, Target
 from intentd.subjects.gateway.connections import Link
+from intentd.subjects.gateway.descriptors import Catalog
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.inspection import Held, Inspected
 from intentd.subjects.gateway.records import CallerSession, Delegation, HookRun, Provider
 from intentd.subjects.gateway.rules import (
     delegation_table,
+    delegations,
     firewall,
     sessions,
     suggestions,
-    verdicts,
 )
+from intentd.subjects.gateway.rules.delegation_table import DELEGATION_TIMER
 from intentd.subjects.gateway.rules.firewall import Case, Inspection, Ruling, ruling
 
-ERASED = ruling("REJECTED", "content_erased", "what it asked for has been erased")
+_ERASED = ruling("REJECTED", "content_erased", "what it asked for has been erased")
 
 
 class _Prepared(msgspec.Struct, frozen=True):
@@ -64,7 +70,7 @@ async def call_for_hook(broker: Broker, run: HookRun) -> None:
         content={"tool": run.tool, "arguments": params.get("arguments") or {}},
         folder=params.get("folder"),
         request_id=run.request_id,
-        broken=ERASED if run.params is None else None,
+        broken=_ERASED if run.params is None else None,
         hook=run,
     )
     await admit(broker.part(Gateway), ask)
@@ -199,7 +205,7 @@ def _record(
     content = {"body": _logged(prepared), "fingerprint": ask.fingerprint, "folder": ask.folder}
     transaction.append([requested], Origin(content=msgspec.json.encode(content).decode()))
     asked = state.require(Delegation, requested.delegation_id)
-    transaction.append([verdicts.issue(transaction.world, case, asked, "request", judged)])
+    transaction.append([firewall.issue_verdict(transaction.world, case, asked, "request", judged)])
     asked = state.require(Delegation, asked.delegation_id)
     if asked.held_request:
         blobs.put(transaction.db, asked.held_request, inspected.packed or inspected.held.pack())
@@ -290,3 +296,76 @@ def _case(
         pinned_as=prepared.target.pinned_as,
         approved_by=ask.hook.approval(world.state, provider) if ask.hook else None,
     )
+
+
+async def resume(gateway: Gateway, asked: Delegation) -> None:
+    """Judge a request that has waited against its provider as that is now, and start its action."""
+    readers = gateway.broker.readers
+    held = await readers.scan(lambda state: _held_request(state, asked))
+
+    def look(state: StoredState) -> tuple[Provider, Catalog | None, asking.Place]:
+        doer = state.require(Provider, asked.doer)
+        if not asked.callee:
+            return doer, None, asking.NOWHERE
+        place = asking.place_of_waiting_call(gateway, state, asked, doer)
+        return doer, gateway.catalogs.of(state, doer.catalog), place
+
+    doer, catalog, place = await readers.lookup(look)
+    link, found = None, Inspection(broken=None if held else _ERASED)
+    if held and asked.was_only_released:
+        labels = asked.pin.labels if asked.pin else ()
+        inspected = await gateway.inspector.inspect(
+            held.original, labels, poisoning=False, is_request=True
+        )
+        found = inspected.found
+    if held and asked.callee and doer.takes_calls:
+        arguments = asking.call_in(asked.kind, held.original).get("arguments")
+        found = replace(found, masked=firewall.check_masks(arguments))
+        reached = place.fault or await drift.reach(
+            gateway, doer, asked.caller, place.start_in, afresh=True
+        )
+        if isinstance(reached, Link):
+            link = reached
+        else:
+            found = replace(found, unreachable=reached)
+
+    def job(transaction: Transaction) -> Delegation | None:
+        now = transaction.state.require(Delegation, asked.delegation_id)
+        if now.last_event_id != asked.last_event_id:
+            return None
+        if entries := _late_objection(transaction.world, now, found):
+            transaction.append(entries)
+        elif held and (link or not now.callee):
+            return actions.begin(gateway, transaction, now, held)
+        return None
+
+    with link.in_use() if link else nullcontext():
+        begun = await gateway.broker.writer.write(job)
+    if held and begun and begun.status == "running":
+        actions.Action(gateway, begun, held, link, catalog, has_waited=True).start()
+
+
+def _late_objection(world: World, asked: Delegation, found: Inspection) -> list[Entry]:
+    state = world.state
+    # After a restart the timer may lag, and an old approval must not beat it.
+    if world.now >= state.require(Timer, (DELEGATION_TIMER, asked.delegation_id)).due_at:
+        return [delegations.too_late(state, asked)]
+    provider, doer = state.require(Provider, asked.provider_id), state.require(Provider, asked.doer)
+    case = Case(
+        state=state,
+        asked=asked,
+        provider=provider,
+        callee=doer,
+        callee_policy=sessions.snapshot(world, doer) if doer != provider else None,
+        session=state.require(CallerSession, asked.session_id),
+        found=found,
+    )
+    objection = firewall.judge_again(case)
+    return [firewall.issue_verdict(world, case, asked, "request", objection)] if objection else []
+
+
+def _held_request(state: StoredState, asked: Delegation) -> Held | None:
+    if asked.held_request:
+        return evidence.held(state, asked.held_request)
+    content = log.require(state.db, asked.event_id).content
+    return Held(msgspec.json.decode(content)["body"]) if content else None

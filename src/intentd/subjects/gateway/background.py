@@ -14,12 +14,12 @@ from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.names import BROKER
 from intentd.store.entries import Entry
-from intentd.subjects.gateway import actions, drift, hook_calls, hosts, resuming
+from intentd.subjects.gateway import actions, admission, drift, hook_calls, hosts
 from intentd.subjects.gateway.actions import Action
 from intentd.subjects.gateway.connections import Link
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import Delegation, Provider
-from intentd.subjects.gateway.rules import providers, sessions
+from intentd.subjects.gateway.rules import provider_table, sessions
 from intentd.subjects.gateway.streams import Streams
 
 _IN_USE_SECONDS = 10 * 60
@@ -63,7 +63,7 @@ def _end_discoveries(gateway: Gateway, transaction: Transaction) -> None:
     for provider in transaction.state.find(Provider, state="DISCOVERING"):
         if gateway.runs(provider):
             reason = "the broker stopped during discovery"
-            transaction.append([providers.moved(provider, "REGISTERED", reason)])
+            transaction.append([provider_table.moved(provider, "REGISTERED", reason)])
 
 
 def _stop_cancelled(broker: Broker, entries: Sequence[Entry]) -> None:
@@ -91,7 +91,7 @@ def _resume_ready(gateway: Gateway, state: StoredState) -> None:
         if asked.status == "ready" and actions.is_ours(
             gateway, asked, state.require(Provider, asked.doer)
         ):
-            resume = partial(resuming.resume, gateway, asked)
+            resume = partial(admission.resume, gateway, asked)
             gateway.broker.effects.once(asked.delegation_id, resume)
 
 

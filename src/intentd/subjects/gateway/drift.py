@@ -1,4 +1,4 @@
-"""Comparing a provider with its pin, and recording its drift and its health."""
+"""Reading what a provider offers, comparing that with its pin, and recording drift and health."""
 
 import asyncio
 from collections.abc import Callable
@@ -6,23 +6,97 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from intentd.kernel.transaction import Transaction
 from intentd.mcp_wire.client import UpstreamError
-from intentd.protocol.gateway_facts import ProviderPinned
+from intentd.protocol.decoding import validate
+from intentd.protocol.gateway import HostDescriptor
+from intentd.protocol.gateway_facts import ProviderDiscovered, ProviderPinned
+from intentd.protocol.problems import Refusal, invalid
+from intentd.scanning.schemas import Schema
+from intentd.store import log
 from intentd.store.entries import Entry
 from intentd.store.errors import StoreError
 from intentd.store.log import Origin
 from intentd.subjects.gateway import descriptors, host_requests
-from intentd.subjects.gateway.catalogs import WHOLE, Catalog, survey
 from intentd.subjects.gateway.connections import Link
+from intentd.subjects.gateway.descriptors import WHOLE, Catalog, survey
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import Provider
-from intentd.subjects.gateway.rules import provider_table, providers
+from intentd.subjects.gateway.rules import provider_table
 from intentd.subjects.gateway.rules.firewall import Ruling, failed_check, ruling
 
+T = TypeVar("T")
 Json = dict[str, Any]
+
+
+class Found(NamedTuple):
+    """`raw` is what is hashed, and `catalog` what is kept of it."""
+
+    raw: Json
+    hash: str
+    catalog: Catalog
+
+
+def _surveyed(raw: Json) -> Found:
+    return Found(raw, descriptors.descriptor_hash(raw), survey(raw))
+
+
+async def discover(gateway: Gateway, provider: Provider) -> Found:
+    saved = gateway.launches.require(provider)
+    upstream = await gateway.connections.open(saved, Path(saved.folder))
+    try:
+        tools, instructions = await upstream.describe()
+    finally:
+        await upstream.close()
+    try:
+        return await gateway.inspector.run(
+            lambda: _surveyed(descriptors.catalog_of(saved.logged_endpoint, tools, instructions))
+        )
+    except UpstreamError:
+        raise
+    except Exception:
+        detail = "The provider's descriptors could not be checked."
+        raise UpstreamError("discovery_failed", detail, False) from None
+
+
+async def read_declaration(gateway: Gateway, descriptor: Json) -> Found:
+    declared = validate(descriptor, HostDescriptor, at=".descriptor")
+
+    def check() -> Found:
+        for kind, schema in declared.kinds.items():
+            try:
+                Schema(schema)
+            except ValueError as error:
+                raise invalid(f"In the descriptor of {kind}, {error}.") from None
+        return _surveyed(descriptor)
+
+    return await check_descriptors(gateway, check)
+
+
+async def check_descriptors(gateway: Gateway, check: Callable[[], T]) -> T:
+    """A check on descriptors that raises or runs out of time is a refusal."""
+    try:
+        return await gateway.inspector.run(check)
+    except Refusal:
+        raise
+    except Exception:
+        raise invalid("The descriptor could not be checked.", "Make it simpler.") from None
+
+
+def record_found(transaction: Transaction, provider_id: str, found: Found) -> Provider:
+    """Descriptors that the log already has are not stored again."""
+    state = transaction.state
+    provider = state.require(Provider, provider_id)
+    transaction.flush()
+    is_known = provider.found_hash == found.hash and provider.state != "DISCOVERING"
+    if not (is_known and provider.found and log.require(state.db, provider.found).content):
+        facts = ProviderDiscovered(provider_id=provider_id, found_hash=found.hash)
+        content = found.catalog.to_content(tools=len(found.catalog.tools))
+        transaction.append([provider_table.about(provider, facts)], Origin(content=content))
+    return state.require(Provider, provider_id)
+
 
 COMPARE_EVERY = timedelta(seconds=55)
 _LONGEST_DIFF = 64 * 1024
@@ -69,7 +143,7 @@ async def reach(
 async def compare(
     gateway: Gateway, provider: Provider, link: Link, *, afresh: bool
 ) -> Ruling | None:
-    """With no objection, the link has its `compared_at`, or else is retired for a new one."""
+    """If this returns None, the link either has its `compared_at` or has been retired."""
     with link.in_use():
         async with link.turn:
             if link.is_retired or (link.upstream and link.upstream.closed):
@@ -86,7 +160,7 @@ async def compare(
 
 
 async def _compare(gateway: Gateway, provider: Provider, link: Link) -> Ruling | None:
-    """A process that has hung, or is older than the pin, is no reason to refuse a new one."""
+    """A process that has hung, or that is older than the pin, is retired in favour of a new one."""
     is_old, link.compared_at = link.upstream is not None, None
     now = gateway.broker.clock.now()
     try:
@@ -109,7 +183,9 @@ async def _compare(gateway: Gateway, provider: Provider, link: Link) -> Ruling |
         reason = f"the descriptors of {provider.provider_id} are not the pinned ones"
         return ruling("PROVIDER_DRIFTED", "descriptor_changed", reason)
     if provider.state == "DEGRADED":
-        await _record(gateway, provider, lambda now: providers.health(now, None), Origin())
+        await _record_health(
+            gateway, provider, lambda now: provider_table.health(now, None), Origin()
+        )
     link.compared_at, link.pin, link.changes_compared = now, provider.pinned_event_id, changes
     return None
 
@@ -131,7 +207,7 @@ def sentence(error: UpstreamError) -> str:
     return error.detail[:1].lower() + error.detail[1:].removesuffix(".")
 
 
-async def with_words(gateway: Gateway, provider: Provider, error: UpstreamError) -> Origin:
+async def last_words(gateway: Gateway, provider: Provider, error: UpstreamError) -> Origin:
     """What the provider last said is often the cause, and the owner needs it."""
     words = ""
     with suppress(UpstreamError):  # a server that fails often prints how it was started
@@ -144,12 +220,12 @@ async def failed(
     gateway: Gateway, provider: Provider, error: UpstreamError, tool: str | None = None
 ) -> Ruling:
     """`tool` is given if it failed in a call."""
-    reason, origin = sentence(error), await with_words(gateway, provider, error)
+    reason, origin = sentence(error), await last_words(gateway, provider, error)
     if error.need:
-        rule = partial(providers.unserved, need=error.need, tool=tool)
+        rule = partial(provider_table.unserved, need=error.need, tool=tool)
     else:
-        rule = partial(providers.health, failure=reason)
-    await _record(gateway, provider, rule, origin)
+        rule = partial(provider_table.health, failure=reason)
+    await _record_health(gateway, provider, rule, origin)
     return ruling("REJECTED", error.code, reason)
 
 
@@ -159,7 +235,9 @@ async def after_call(gateway: Gateway, link: Link, tool: str | None) -> None:
 
     def rule(provider: Provider) -> list[Entry]:
         return (
-            providers.unserved(provider, need, tool) if need else providers.served(provider, tool)
+            provider_table.unserved(provider, need, tool)
+            if need
+            else provider_table.served(provider, tool)
         )
 
     with suppress(StoreError):
@@ -167,10 +245,10 @@ async def after_call(gateway: Gateway, link: Link, tool: str | None) -> None:
             lambda state: state.require(Provider, link.provider_id)
         )
         if rule(provider):
-            await _record(gateway, provider, rule, Origin())
+            await _record_health(gateway, provider, rule, Origin())
 
 
-async def _record(
+async def _record_health(
     gateway: Gateway,
     provider: Provider,
     rule: Callable[[Provider], list[Entry]],
@@ -214,7 +292,7 @@ async def quarantine(gateway: Gateway, provider: Provider, live: Json, live_hash
             pins={name: pin for name, pin in now.pins.items() if name in found.tools},
             catalog=transaction.next_event_id,
         )
-        entries = providers.quarantine(transaction.state, now, "drift", reason, proposal)
+        entries = provider_table.quarantine(transaction.state, now, "drift", reason, proposal)
         transaction.append(entries, Origin(content=content))
 
     await gateway.broker.writer.write(job)

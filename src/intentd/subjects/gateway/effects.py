@@ -3,10 +3,9 @@
 from intentd.kernel.broker import Broker, Lifecycle
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
-from intentd.subjects.gateway import hearing
-from intentd.subjects.gateway.inspection import Inspector
+from intentd.subjects.gateway import requests
+from intentd.subjects.gateway.inspection import Inspector, screen
 from intentd.subjects.gateway.provider_reading import PINS
-from intentd.subjects.gateway.screening import screen
 
 _CHANGES_PINS = f.kinds(g.ProviderPinned, g.ProviderMoved, f.EventRedacted)
 
@@ -16,4 +15,6 @@ def _set_up(broker: Broker) -> None:
     broker.waiters.announce_as(PINS, _CHANGES_PINS)
 
 
-lifecycle = Lifecycle(set_up=_set_up, screen=screen, after_reading_inbox=hearing.note_items)
+lifecycle = Lifecycle(
+    set_up=_set_up, screen=screen, after_reading_inbox=requests.note_heard_in_inbox
+)

@@ -20,28 +20,10 @@ from intentd.subjects.gateway.inspection import Held
 from intentd.subjects.gateway.records import Delegation, Evidence
 from intentd.subjects.gateway.rules import evidence
 
-_MOST_COMPARED = 20
-
 
 def held(state: StoredState, evidence_id: str) -> Held | None:
     data = blobs.get(state.db, evidence_id)
     return None if data is None else msgspec.json.decode(data, type=Held)
-
-
-def decided_alike(transaction: Transaction, asked: Delegation, result: Held) -> Delegation | None:
-    """An earlier call of this caller and tool with the very same result, released or awaiting that.
-
-    A read always runs anew, so without this a model that reads again would never get past it.
-    """
-    state = transaction.state
-    transaction.flush()
-    released = reads.released_to(state.db, asked.caller, _MOST_COMPARED)
-    for each in (*released, *state.find(Delegation, live=True, caller=asked.caller)):
-        is_alike = (each.callee, each.tool, each.pin) == (asked.callee, asked.tool, asked.pin)
-        is_decided = (each.result_released and not each.heard) or each.status == "awaiting_release"
-        if is_alike and is_decided and each.held_result and held(state, each.held_result) == result:
-            return each
-    return None
 
 
 def present(state: State, record: Evidence, content: Held | None = None) -> views.Evidence:

@@ -6,10 +6,9 @@ from typing import Any
 
 from intentd.home import Home
 from intentd.kernel.broker import Broker
-from intentd.subjects.gateway.catalogs import Catalogs
-from intentd.subjects.gateway.connections import Connections
+from intentd.subjects.gateway.connections import Connections, Launches
+from intentd.subjects.gateway.descriptors import Catalogs
 from intentd.subjects.gateway.inspection import Inspector
-from intentd.subjects.gateway.launches import Launches
 from intentd.subjects.gateway.records import Provider
 
 

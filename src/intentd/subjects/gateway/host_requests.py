@@ -1,29 +1,40 @@
-"""The requests of a host that change only the broker's own state, and so happen in one commit."""
+"""The requests of a host that the broker serves itself, from the host's own project alone.
 
+A query only reads. Each of the others changes the broker's state, in the commit that starts it.
+"""
+
+from functools import partial
 from hashlib import sha256
 from typing import Any, NamedTuple, get_args
 
 import msgspec
 
+from intentd.kernel import presenting
+from intentd.kernel.state import StoredState
 from intentd.kernel.submit import origin_of
 from intentd.kernel.transaction import Transaction
-from intentd.kernel.world import World
+from intentd.kernel.world import State, World
 from intentd.protocol import gateway_facts as g
 from intentd.protocol import payloads
 from intentd.protocol.decoding import to_intent
 from intentd.protocol.gateway import QueryName
 from intentd.protocol.intents import BODIES, Envelope
+from intentd.protocol.payloads import Query
 from intentd.protocol.problems import CODES, Refusal
+from intentd.protocol.requests import Paging, TaskQuery
 from intentd.settings import GatewaySettings
 from intentd.store import blobs
 from intentd.store.entries import Entry
 from intentd.store.errors import StoreError
-from intentd.store.log import Origin
-from intentd.subjects.gateway import asking, queries
+from intentd.store.log import COLUMNS, EventRow, Origin
+from intentd.store.select import Select
+from intentd.subjects.gateway import asking, reads
 from intentd.subjects.gateway.inspection import Held, Inspected
 from intentd.subjects.gateway.records import CallerSession, Delegation
 from intentd.subjects.gateway.rules import delegations, suggestions
 from intentd.subjects.gateway.rules.firewall import Ruling, failed_check, ruling
+from intentd.subjects.tasks import reads as task_reads
+from intentd.subjects.tasks.records import Task
 
 Json = dict[str, Any]
 
@@ -97,7 +108,7 @@ def rehearse(
     try:
         payload = _payload(asked, inspected.held)
         if isinstance(payload, payloads.Query):
-            queries.require_answerable(world.state, session, payload)
+            _require_answerable(world.state, session, payload)
         elif isinstance(payload, payloads.ControlledTest):
             if asked.tool is None:
                 declared = ", ".join(world.settings.gateway.tests) or "none"
@@ -134,3 +145,57 @@ def apply(transaction: Transaction, asked: Delegation, held: Held) -> None:
     transaction.append(
         [delegations.finish(asked, "succeeded")], with_body(result=as_result(answer))
     )
+
+
+_ITEMS_PER_ANSWER = 50
+
+
+def _require_answerable(state: State, session: CallerSession, asked: Query) -> None:
+    if asked.query not in session.policy.queries:
+        allowed = ", ".join(session.policy.queries) or "none"
+        detail = f"This session may not ask `{asked.query}`; it may ask: {allowed}."
+        raise Refusal("not_permitted", detail, "Ask one of those.")
+    host = state.roster()[session.principal]
+    if asked.query == "task":
+        suggestions.task_within(state, host, asked.task_id)
+    elif asked.query == "thread":
+        suggestions.thread_within(state, host, asked.task_id, asked.thread_id)
+
+
+def answer_query(session_id: str | None, asked: Query, state: StoredState) -> Any:
+    session = state.require(CallerSession, session_id)
+    _require_answerable(state, session, asked)
+    host = state.roster()[session.principal]
+    if asked.query == "task":
+        return task_reads.present(state, suggestions.task_within(state, host, asked.task_id))
+    if asked.query == "tasks":
+        tasks = task_reads.visible(
+            state.db, host, TaskQuery(project=host.project, after=asked.after)
+        )
+        return presenting.page(tasks, _ITEMS_PER_ANSWER, partial(_summary, state))
+    if asked.query == "thread":
+        thread = suggestions.thread_within(state, host, asked.task_id, asked.thread_id)
+        events = Select(f"SELECT {COLUMNS} FROM events e").equal("e.thread_id", thread.thread_id)
+        visible = reads.only_visible_events(events, host)
+        rows = map(EventRow._make, visible.page(state.db, "e.event_id", Paging(after=asked.after)))
+        return presenting.page(rows, _ITEMS_PER_ANSWER, partial(_message, state))
+    members = [
+        {"participant_id": each.name, "kind": each.kind, "roles": each.roles}
+        for each in state.roster().values()
+        if each.project == host.project and not each.retired
+    ]
+    return {"items": members, "more": False}
+
+
+def _summary(state: StoredState, task: Task) -> dict[str, Any]:
+    shown = task_reads.present(state, task)
+    names = ("task_id", "title", "status", "requester", "assignees", "event_id")
+    return {name: getattr(shown, name) for name in names}
+
+
+def _message(state: StoredState, row: EventRow) -> dict[str, Any]:
+    event = presenting.event(state, row)
+    said: dict[str, Any] = {
+        name: event.body[name] for name in ("title", "text") if name in event.body
+    }
+    return {"event_id": event.event_id, "kind": event.kind, "from": event.sender, **said}

@@ -23,7 +23,6 @@ from intentd.subjects.gateway import (
     admission,
     asking,
     descriptors,
-    discovery,
     drift,
     host_requests,
     reads,
@@ -33,7 +32,7 @@ from intentd.subjects.gateway import sessions as gateway_sessions
 from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import CallerSession, Provider
-from intentd.subjects.gateway.rules import firewall, providers, sessions
+from intentd.subjects.gateway.rules import firewall, provider_table, sessions
 from intentd.subjects.gateway.rules.firewall import Ruling, ruling
 from intentd.subjects.gateway.streams import StreamBroken, Streams
 
@@ -48,7 +47,7 @@ async def open_session(
     broker.rate_limit.charge(sender.name)  # before the checks, which cost too
     declared = None
     if descriptor is not None:
-        declared = await discovery.read_declaration(gateway, descriptor)
+        declared = await drift.read_declaration(gateway, descriptor)
         await _declare(gateway, sender, provider_id, declared)
     token = tokens.mint()
 
@@ -79,12 +78,12 @@ def _forget_ended_sessions(db: Connection) -> None:
 
 
 async def _declare(
-    gateway: Gateway, sender: Participant, provider_id: str, declared: discovery.Found
+    gateway: Gateway, sender: Participant, provider_id: str, declared: drift.Found
 ) -> None:
     def job(transaction: Transaction) -> Provider:
         host = transaction.state.require(Provider, provider_id)
         is_heard = host.tier != "BLOCKED" and host.state not in ("DISABLED", "REMOVED")
-        return discovery.record(transaction, provider_id, declared) if is_heard else host
+        return drift.record_found(transaction, provider_id, declared) if is_heard else host
 
     host = await submit(gateway.broker, sender, "declare a descriptor", job, may=anyone, cost=0)
     if host.descriptor_hash not in (None, declared.hash) and host.tier != "BLOCKED":
@@ -146,8 +145,8 @@ async def _quarantine_if_drifted(gateway: Gateway, outsider: Outsider, claimed: 
                 {"descriptor_hash": host.descriptor_hash}, {"descriptor_hash": shown}
             )
             reason = "it sent a request under another descriptor, which it has not declared"
-            entries = providers.quarantine(
-                transaction.state, host, "drift", reason, providers.as_pinned(host)
+            entries = provider_table.quarantine(
+                transaction.state, host, "drift", reason, provider_table.as_pinned(host)
             )
             transaction.append(entries, host_requests.with_body(diff=diff))
 

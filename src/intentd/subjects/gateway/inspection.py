@@ -1,14 +1,27 @@
-"""Running the checks on content, off the event loop and against the clock."""
+"""Running the checks on content, off the event loop and against the clock.
+
+They inspect requests and results. They also screen every intent, to keep credentials out of the
+log: an intent's are masked, and a hook that has any is rejected.
+"""
 
 import asyncio
+import re
+import string
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from intentd.kernel.broker import Broker, Screened
 from intentd.kernel.threads import Workers
+from intentd.protocol.intents import Intent, RequestPermission, ScheduleHook
+from intentd.protocol.problems import invalid
+from intentd.protocol.prompts import TITLE_WIDTH, whole_title
 from intentd.scanning import scan
+from intentd.scanning.scan import mask_credentials
 from intentd.store import blobs
 from intentd.subjects.gateway.rules.firewall import Inspection, failed_check
 
@@ -112,3 +125,90 @@ class Inspector:
 
     def close(self) -> None:
         self._threads.close(wait=False)
+
+
+# The rules for vendors' keys take seconds and 55 MB to load, which a plain reminder need not
+# wait for. Such a key has a long unbroken run of characters, or a shorter one with a digit.
+_LIKE_A_KEY = re.compile(rb"[\w+/=-]{20}|(?=[A-Za-z]{0,9}\d)[A-Za-z\d]{10}")
+
+# A longer text goes to a thread, so that it holds up nobody else.
+_CHECKED_AT_ONCE = 8192
+
+# Every credential that the checks know comes with one of these cues, or with a long run of a key's
+# characters. Most intents have neither, and so never load the checks or wait for them.
+_CUES = (
+    *("pass", "pw", "secret", "token", "key", "auth", "cookie", "credential", "pepper", "salt"),
+    *("bearer", "_pin", "_pat", "密码", "@", "0:", " -a ", " -b ", " -p", "curl", "identified"),
+    *("dockerconfig", "bundle_"),
+)
+_KEY_CHARACTERS = f"{string.ascii_letters}{string.digits}_-".encode()
+_AS_RUNS = bytes.maketrans(_KEY_CHARACTERS, b"a" * len(_KEY_CHARACTERS))
+# A port and `*` both read as `0`, for the lines of a .pgpass.
+_AS_CUES = bytes.maketrans(
+    f"{string.ascii_uppercase}123456789*".encode(), f"{string.ascii_lowercase}0000000000".encode()
+)
+
+
+def may_hold_a_credential(content: str) -> bool:
+    data = content.encode()
+    if b"a" * 20 in data.translate(_AS_RUNS):
+        return True
+    folded = data.translate(_AS_CUES).decode()
+    return any(map(folded.__contains__, _CUES))
+
+
+def _masked(intent: Intent, content: str) -> Screened:
+    stored = msgspec.json.decode(content)
+    kept, notes = mask_credentials(stored.pop("body") | stored)
+    if not notes:
+        return intent, ()
+    envelope = replace(intent.envelope, metadata=kept.pop("metadata", None))
+    body = replace(intent.body, **kept)
+    # A relayed title is the input squeezed and cut, which can leave a password unrecognisable.
+    if isinstance(body, RequestPermission) and body.title.startswith(f"{body.tool}: "):
+        body.title = _title_of(body)
+    return Intent(envelope, body), notes
+
+
+def _title_of(prompt: RequestPermission) -> str:
+    if not (prompt.tool and prompt.input):
+        return prompt.title
+    title = " ".join(whole_title(prompt.tool, prompt.input).split())
+    return title if len(title) <= TITLE_WIDTH else f"{title[: TITLE_WIDTH - 1]}…"
+
+
+async def screen(broker: Broker, intent: Intent, content: str) -> Screened:
+    """`content` is what the intent would store, as JSON."""
+    inspector = broker.part(Inspector)
+    if isinstance(intent.body, ScheduleHook):
+        return await _screen_hook(inspector, intent, intent.body), ()
+    if not may_hold_a_credential(content):
+        return intent, ()
+    try:
+        if len(content) <= _CHECKED_AT_ONCE:
+            return _masked(intent, content)
+        return await inspector.run(partial(_masked, intent, content), of_vendors=False)
+    except (ValueError, TimeoutError) as error:
+        raise invalid(
+            f"The intent cannot be checked for credentials: {str(error) or 'it takes too long'}.",
+            "Put long content in a file, and send its path.",
+        ) from None
+
+
+async def _screen_hook(inspector: Inspector, intent: Intent, body: ScheduleHook) -> Intent:
+    """What is found is taken out, so that the rejected hook can be stored."""
+    written = {"params": body.params, "text": body.text, "metadata": intent.envelope.metadata}
+    of_vendors = bool(_LIKE_A_KEY.search(msgspec.json.encode(written)))
+    inspected = await inspector.inspect(
+        written, ("binary_ok",), poisoning=False, of_vendors=of_vendors
+    )
+    found, kept = inspected.found, inspected.loggable or written
+    if not (found.classes or found.broken):
+        return intent
+    if found.broken:
+        kept = dict.fromkeys(written)
+    return Intent(
+        replace(intent.envelope, metadata=kept["metadata"]),
+        replace(body, params=kept["params"], text=kept["text"]),
+        sensitive=found.broken.reasons if found.broken else found.notes,
+    )

@@ -14,11 +14,10 @@ from intentd.protocol.gateway import ProviderQuery
 from intentd.protocol.views import Page
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.gateway import reads
-from intentd.subjects.gateway.catalogs import WHOLE, Catalog
-from intentd.subjects.gateway.descriptors import endpoint_of, proposed_effect
+from intentd.subjects.gateway.descriptors import WHOLE, Catalog, endpoint_of, proposed_effect
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import Grant, Provider
-from intentd.subjects.gateway.rules import provider_table, providers
+from intentd.subjects.gateway.rules import provider_table
 from intentd.subjects.gateway.rules.grants import extent
 
 # The topic of the commits that can change what a provider has pinned.
@@ -36,7 +35,7 @@ def _tools(provider: Provider, catalog: Catalog | None, *, pinned: bool) -> list
             proposed_effect=(
                 proposed_effect(descriptor)
                 if provider.kind == "mcp"
-                else providers.pin_of_kind(name).effect
+                else provider_table.pin_of_kind(name).effect
             ),
             descriptor=descriptor,
             warnings=tuple(catalog.warnings.get(name, ())),

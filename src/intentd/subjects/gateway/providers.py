@@ -19,11 +19,11 @@ from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal, invalid
 from intentd.store import tokens
 from intentd.store.entries import Entry
-from intentd.subjects.gateway import descriptors, discovery, drift, provider_reading
-from intentd.subjects.gateway.catalogs import WHOLE, Catalog
+from intentd.subjects.gateway import descriptors, drift, provider_reading
+from intentd.subjects.gateway.descriptors import WHOLE, Catalog
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import Provider
-from intentd.subjects.gateway.rules import provider_table, providers
+from intentd.subjects.gateway.rules import provider_table
 
 _MANAGE = "manage providers"
 
@@ -64,16 +64,18 @@ async def add(
 ) -> views.ProviderWithToken:
     require_owner(caller, _MANAGE)  # before the checks, whose refusals are for the owner too
     name = wanted.provider_id
-    token = tokens.mint() if providers.kind_of(wanted) == "host" else None
+    token = tokens.mint() if provider_table.kind_of(wanted) == "host" else None
     declared = None
     if wanted.descriptor is not None:
-        declared = await discovery.read_declaration(gateway, wanted.descriptor)
+        declared = await drift.read_declaration(gateway, wanted.descriptor)
 
     def job(transaction: Transaction) -> int:
-        registered = transaction.append(providers.register(transaction.state, wanted, gateway.name))
+        registered = transaction.append(
+            provider_table.register(transaction.state, wanted, gateway.name)
+        )
         _replace_token(transaction, name, token)
         if declared:
-            discovery.record(transaction, name, declared)
+            drift.record_found(transaction, name, declared)
         return registered.event_id
 
     registered = await submit(gateway.broker, caller, _MANAGE, job)
@@ -86,38 +88,38 @@ async def add(
 
 async def _discover(
     gateway: Gateway, caller: Participant, provider_id: str, cost: int = 1
-) -> tuple[Provider, discovery.Found]:
+) -> tuple[Provider, drift.Found]:
     def begin(_: State, provider: Provider) -> list[Entry]:
         if provider.state == "REMOVED" or provider.tier == "BLOCKED":
             detail = f"{provider_id} is {provider.standing}, so it is not started."
             raise Refusal("wrong_state", detail, "Change that first.")
         starts = provider_table.allows(provider, "discover")
-        return [providers.moved(provider, "DISCOVERING")] if starts else []
+        return [provider_table.moved(provider, "DISCOVERING")] if starts else []
 
     provider = await _apply(gateway, caller, provider_id, begin, cost)
     try:
-        found = await discovery.ask_server(gateway, provider)
+        found = await drift.discover(gateway, provider)
     except UpstreamError as error:
         raise await _discovery_failed(gateway, provider, error) from None
 
     def record(transaction: Transaction) -> Provider:
         if transaction.state.require(Provider, provider_id).event_id != provider.event_id:
             raise Refusal("wrong_state", f"{provider_id} was added anew.", "Try again.")
-        return discovery.record(transaction, provider_id, found)
+        return drift.record_found(transaction, provider_id, found)
 
     return await gateway.broker.writer.write(record), found
 
 
 async def _discovery_failed(gateway: Gateway, provider: Provider, error: UpstreamError) -> Refusal:
-    reason, origin = drift.sentence(error), await drift.with_words(gateway, provider, error)
+    reason, origin = drift.sentence(error), await drift.last_words(gateway, provider, error)
 
     def job(transaction: Transaction) -> None:
         now = transaction.state.require(Provider, provider.provider_id)
         if now.event_id != provider.event_id:  # it was added anew meanwhile
             return
         if provider_table.allows(now, "end_discovery"):
-            transaction.append([providers.moved(now, "REGISTERED", reason)], origin)
-        elif entries := providers.health(now, reason):
+            transaction.append([provider_table.moved(now, "REGISTERED", reason)], origin)
+        elif entries := provider_table.health(now, reason):
             transaction.append(entries, origin)
 
     await gateway.broker.writer.write(job)
@@ -158,10 +160,10 @@ async def pin(
         catalog, descriptor_hash = await _declaration(gateway, provider)
         if wanted.tools or wanted.kinds == ():
             raise invalid("A host is pinned with at least one of its `kinds`, and no `tools`.")
-        pins = {kind: providers.pin_of_kind(kind) for kind in wanted.kinds or catalog.tools}
+        pins = {kind: provider_table.pin_of_kind(kind) for kind in wanted.kinds or catalog.tools}
     _require_offered(provider_id, catalog, pins)
     if not wanted.accept_warnings:
-        await discovery.checked(gateway, lambda: _require_unsuspected(catalog, pins))
+        await drift.check_descriptors(gateway, lambda: _require_unsuspected(catalog, pins))
 
     def rule(_: State, now: Provider) -> list[Entry]:
         if now.found != provider.found or wanted.found_hash not in (None, now.found_hash):
@@ -170,7 +172,7 @@ async def pin(
                 f"The descriptors of {provider_id} have changed since you read them.",
                 "Read them again, then pin.",
             )
-        return [providers.pin(now, descriptor_hash, pins)]
+        return [provider_table.pin(now, descriptor_hash, pins)]
 
     await _apply(gateway, caller, provider_id, rule, cost=0 if provider.kind == "mcp" else 1)
     return await provider_reading.get(gateway, caller, provider_id)
@@ -214,7 +216,7 @@ async def change(
     gateway: Gateway, caller: Participant, provider_id: str, wanted: ProviderChange
 ) -> views.Provider:
     await _apply(
-        gateway, caller, provider_id, lambda _, provider: providers.change(provider, wanted)
+        gateway, caller, provider_id, lambda _, provider: provider_table.change(provider, wanted)
     )
     return await provider_reading.get(gateway, caller, provider_id)
 
@@ -222,7 +224,7 @@ async def change(
 async def remove(gateway: Gateway, caller: Participant, provider_id: str) -> views.Provider:
     def job(transaction: Transaction) -> None:
         state = transaction.state
-        if entries := providers.remove(state, provider_table.named(state, provider_id)):
+        if entries := provider_table.remove(state, provider_table.named(state, provider_id)):
             transaction.append(entries)
         _replace_token(transaction, provider_id, None)
 

@@ -99,9 +99,10 @@ class Provider(Record, frozen=True, kw_only=True):
     ),
 )
 class CallerSession(Record, frozen=True, kw_only=True):
-    """`waiting` are its requests that await a decision, and `finishing` those that outlast its end.
+    """One caller's use of one provider, under the policy that held when it was opened.
 
-    So an ordinary call leaves it as it is.
+    `waiting` are its requests that await a decision, and `finishing` those that outlast its end.
+    No others are listed, so that an ordinary call need not rewrite this record.
     """
 
     session_id: str

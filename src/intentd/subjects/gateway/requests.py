@@ -1,12 +1,14 @@
-"""Calling a tool, and reading, awaiting and cancelling requests."""
+"""Awaiting, reading and cancelling requests, and noting what their callers have been shown."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
 from intentd.kernel import exposure, presenting
+from intentd.kernel.broker import Broker
 from intentd.kernel.identity import Outsider
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
@@ -17,9 +19,10 @@ from intentd.protocol import gateway_views as views
 from intentd.protocol.gateway import RequestQuery, RequestWait
 from intentd.protocol.names import HOST_PREFIX, fold
 from intentd.protocol.problems import Refusal, not_found
-from intentd.protocol.views import Page
+from intentd.protocol.views import Event, Page
+from intentd.store.errors import StoreError
 from intentd.subjects.approvals.records import Approval
-from intentd.subjects.gateway import admission, evidence, hearing, reads
+from intentd.subjects.gateway import admission, evidence, reads
 from intentd.subjects.gateway.actions import Action
 from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.gateway import Gateway
@@ -117,7 +120,7 @@ async def _reply(
         lambda found: enough(found[0]),
     )
     if reader and asked.deferred:
-        await hearing.note(gateway.broker, reader, {delegation_id: asked.last_event_id})
+        await _note_heard(gateway.broker, reader, {delegation_id: asked.last_event_id})
     shown = present(asked, result)
     if asked.status == "running" and (
         action := gateway.broker.effects.under_way(Action, delegation_id)
@@ -213,3 +216,24 @@ async def cancel(gateway: Gateway, caller: Participant, request_id: str) -> view
     # It is free, since a caller that is over its rate limit must still be able to stop a call.
     await submit(gateway.broker, caller, "cancel a request", job, may=its_asker, cost=0)
     return await _reply(gateway, found.delegation_id, _CANCEL_SECONDS, _is_at_rest)
+
+
+async def note_heard_in_inbox(broker: Broker, reader: Participant, items: Iterable[Event]) -> None:
+    """For the items of the reader's own inbox, oldest first."""
+    await _note_heard(
+        broker, reader, {x.delegation_id: x.event_id for x in items if x.delegation_id}
+    )
+
+
+async def _note_heard(broker: Broker, reader: Participant, shown: Mapping[str, int]) -> None:
+    """`shown` has, for each request in a reply, the newest of its events that the reply covers."""
+
+    def job(transaction: Transaction) -> None:
+        if entries := delegations.heard(transaction.state, reader.name, shown):
+            transaction.append(entries)
+
+    if shown and reader.kind == "agent":
+        # Reading must work on a full disk. A gate then hands the outcome over once more.
+        with suppress(StoreError):
+            if await broker.readers.lookup(lambda s: delegations.heard(s, reader.name, shown)):
+                await broker.writer.write(job)

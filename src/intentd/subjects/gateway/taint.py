@@ -10,7 +10,7 @@ from intentd.subjects.participants import commands
 
 
 async def hand_over(broker: Broker, name: str, shown: Exposure) -> None:
-    """Before the reply leaves, so that no agent acts on content that is not yet on its record."""
+    """Call this before the reply leaves, so that the taint is stored before the agent can act."""
 
     def job(transaction: Transaction) -> None:
         if entries := taint.hand_over(transaction.state, name, *shown[0]):

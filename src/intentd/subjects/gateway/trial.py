@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from intentd.mcp_wire.client import Launch, Upstream, UpstreamError
 from intentd.settings import GatewaySettings
 from intentd.subjects.gateway import descriptors
-from intentd.subjects.gateway.catalogs import survey
+from intentd.subjects.gateway.connections import SavedLaunch
+from intentd.subjects.gateway.descriptors import survey
 from intentd.subjects.gateway.drift import sentence
 from intentd.subjects.gateway.inspection import Inspector
-from intentd.subjects.gateway.launches import Saved
 
 Json = dict[str, Any]
 
@@ -42,7 +42,7 @@ async def run(launch: Launch, folder: Path, capabilities: Json, settings: Gatewa
     except _Loss as loss:
         return Trial(str(loss))
     except UpstreamError as error:
-        failure = await _with_its_words(error, Saved(0, launch, str(folder)), settings)
+        failure = await _with_its_words(error, SavedLaunch(0, launch, str(folder)), settings)
         return Trial(error.need and _asks_for(error.need), failure)
     if with_client["tools"].keys() != with_gateway["tools"].keys():
         wanted = " or ".join(capabilities)
@@ -62,7 +62,9 @@ def suspected(catalog: Json) -> list[str]:
     return list(survey(catalog).warnings)
 
 
-async def _with_its_words(error: UpstreamError, saved: Saved, settings: GatewaySettings) -> str:
+async def _with_its_words(
+    error: UpstreamError, saved: SavedLaunch, settings: GatewaySettings
+) -> str:
     inspector, words = Inspector(settings.check_seconds), saved.without_credentials(error.said)
     try:
         said = await inspector.without_secrets(words) if words else None

@@ -7,14 +7,12 @@ from intentd.subjects.gateway.rules import (
     evidence,
     grants,
     provider_table,
-    providers,
     sessions,
     taint,
 )
 
 rules = Rules(
     provider_table.rules,
-    providers.rules,
     sessions.rules,
     delegation_table.rules,
     evidence.rules,

@@ -46,7 +46,7 @@ def asker(state: State, asked: Delegation) -> str:
 
 
 def told(state: State, asked: Delegation) -> tuple[str, ...]:
-    """A caller that got its answer at once needs no item in its inbox, and a host has none."""
+    """Whose inbox gets the outcome: not a caller that was answered at once, and never a host."""
     name = asker(state, asked)
     return (name,) if asked.deferred and not name.startswith(HOST_PREFIX) else ()
 
@@ -125,7 +125,7 @@ def _approver(state: State, asked: Delegation) -> str | None:
 
 
 def heard(state: State, reader: str, shown: Mapping[str, int]) -> list[Entry]:
-    """Only what a gate would hand over late is worth an event."""
+    """Note that `reader` has seen how its waiting calls ended, so that a repeat is a new call."""
     found = (state.require(Delegation, each) for each in shown)
     ended = tuple(
         asked.delegation_id

@@ -102,7 +102,7 @@ def close_revoked(world: World, entry: Entry) -> list[Entry]:
 
 @rules.react(*PROVIDER_MOVES, g.ProviderPinned, stage=Stage.CALL_OUT)
 def follow_provider(world: World, entry: Entry) -> list[Entry]:
-    """What was asked under one pin, or of a provider in service, is not done under another."""
+    """Stop the waiting requests to a provider that is pinned anew or goes out of service."""
     facts, state = entry.facts, world.state
     assert isinstance(
         facts, g.ProviderMoved | g.TierChanged | g.ProviderQuarantined | g.ProviderPinned

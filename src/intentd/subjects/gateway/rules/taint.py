@@ -21,7 +21,7 @@ _LONGEST_TRAIL = 10
 
 
 def can_be_tainted(reader: Participant) -> bool:
-    """The first source is the one that is kept. A host's words are all marked anyway."""
+    """An agent keeps its first taint. A host needs none, since all that it sends is marked."""
     return reader.kind == "agent" and reader.taint is None and not reader.is_host
 
 
@@ -45,7 +45,7 @@ def clear(state: State, name: str, reason: str, by: str = BROKER) -> list[Entry]
 
 
 def inherit(state: State, name: str, sources: Iterable[str], *, since_cleared: bool) -> list[Entry]:
-    """A conversation that `sources` took part in brings what they had read in it.
+    """`name` takes over a conversation of `sources`, and with it the taint of what they read.
 
     `since_cleared` says that they may have left it since, which ended that taint for them.
     """
@@ -64,6 +64,7 @@ def inherit(state: State, name: str, sources: Iterable[str], *, since_cleared: b
 def _on_taint(state: MutableState, entry: Entry, facts: g.TaintHandedOver | g.TaintCleared) -> None:
     agent = named(state, facts.participant_id)
     since = entry.event_id if facts.taint else 0
-    # The owner's word is final; a cleared context can be returned to.
+    # A taint that the owner cleared is gone. One that ended with its conversation comes back if an
+    # agent resumes that conversation.
     former = (agent.taint, entry.event_id) if agent.taint and entry.sender == BROKER else None
     state.put(replace(agent, taint=facts.taint, tainted_event_id=since, former_taint=former))
