@@ -4,10 +4,11 @@ from functools import partial
 
 import msgspec
 
-from intentd.kernel import exposure, presenting, submit
+from intentd.kernel import exposure, presenting
 from intentd.kernel.broker import Broker
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
+from intentd.kernel.submit import scrub, submit
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.protocol import gateway_views as views
@@ -84,7 +85,7 @@ async def release(broker: Broker, caller: Participant, evidence_id: str) -> view
             transaction.append(evidence.release(state, approver, record))
         return present(state, state.require(Evidence, evidence_id))
 
-    return await submit.submit(broker, caller, "release evidence", job, may=_an_approver)
+    return await submit(broker, caller, "release evidence", job, may=_an_approver)
 
 
 async def purge(broker: Broker, caller: Participant, evidence_id: str) -> views.Evidence:
@@ -95,8 +96,8 @@ async def purge(broker: Broker, caller: Participant, evidence_id: str) -> views.
         erase(transaction, caller.name, evidence.named(state, caller, evidence_id))
         return present(state, state.require(Evidence, evidence_id))
 
-    purged = await submit.submit(broker, caller, "purge evidence", job, may=_an_approver)
-    await submit.scrub(broker)
+    purged = await submit(broker, caller, "purge evidence", job, may=_an_approver)
+    await scrub(broker)
     return purged
 
 
