@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 PROGRAM = Path(sys.executable).with_name("intentd")
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 
 class Shell:
@@ -40,7 +40,7 @@ class Shell:
     def run(self, *arguments, code=0, stdin=b"", **options):
         """Standard output and standard error of a command that must exit with `code`."""
         process = self.start(*arguments, **options)
-        out, err = (each.decode() for each in process.communicate(stdin, PATIENCE_SECONDS))
+        out, err = (each.decode() for each in process.communicate(stdin, TIMEOUT_SECONDS))
         assert "Traceback" not in err, err
         assert process.returncode == code, (arguments, out, err)
         return out, err
@@ -70,7 +70,7 @@ class Shell:
             while chunk := os.read(ours, 65536):
                 received += chunk
         os.close(ours)
-        assert process.wait(PATIENCE_SECONDS) == code, received
+        assert process.wait(TIMEOUT_SECONDS) == code, received
         return received.decode().replace("\r\n", "\n")
 
     def end(self):

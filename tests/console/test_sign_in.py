@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 from intentd.client import Refusal
 from intentd.console import sign_in
 from intentd.server import access
-from intentd.subjects.participants import commands
+from intentd.subjects.participants import routes as participants
 from tests.console.visitor import Visitor
 from tests.server.team.people import invited, use
 from tests.support.clock import ManualClock
@@ -112,7 +112,7 @@ def test_a_link_that_was_asked_for_just_before_a_revocation_is_refused(broker):
 
     async def in_one_batch(core):
         owner, dana = [await access.authenticate(core, token) for token in tokens]
-        revoking = commands.revoke_tokens(core, owner, "dana")
+        revoking = participants.revoke_tokens(core, owner, "dana")
         await asyncio.gather(revoking, sign_in.issue_link(core, dana))
 
     with pytest.raises(Refusal, match="unauthenticated"):

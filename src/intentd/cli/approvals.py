@@ -50,7 +50,7 @@ def approvals(session: Invocation, status: str | None, everything: bool, **filte
 
 
 def _not_an_approval(client: Client, typed: str, decision: Decision) -> Refusal:
-    """It is never decided unseen: a task may wait on several things."""
+    """A task may wait on several approvals, so the refusal names them and decides none."""
     meant = [
         each.approval_id
         for each in every(client.approvals, status="pending")

@@ -169,5 +169,5 @@ def prints(function: F) -> Any:
 
 
 def speaks(function: F) -> Any:
-    """The same, and it takes --as after its name as well as before."""
+    """As `prints`, and the command also takes --as after its name."""
     return as_option(prints(function))

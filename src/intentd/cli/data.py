@@ -63,7 +63,7 @@ def export(session: Invocation, file: Path) -> None:
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[BinaryIO]:
-    """Private, and under its name only once it is whole."""
+    """The file is private, and gets its name only once it is whole."""
     if path == _STREAM:
         yield sys.stdout.buffer
         return
@@ -119,7 +119,7 @@ def import_(session: Invocation, source: Path, database: str | None) -> None:
 
 
 def storing_home() -> Home:
-    """A login does not bring a team's store here, and nobody must take this home's for it."""
+    """This home, with a warning if it is logged in to a team, whose store is elsewhere."""
     home = Home()
     if login := login_of(home.path):
         uses = f"This home uses the broker at {login.urls[0]}"

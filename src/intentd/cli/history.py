@@ -150,7 +150,7 @@ def search(session: Invocation, text: tuple[str, ...], **filters: Any) -> None:
 
 
 def _excerpt(event: views.Event, words: list[str]) -> str:
-    """From just before the first match, which may be deep in a long text."""
+    """The excerpt starts just before the first match, which may be deep in a long text."""
     text = one_line(event_text(event))
     first = min((at for word in words if (at := text.lower().find(word)) >= 0), default=0)
     start = max(0, first - _LEAD_CHARACTERS)

@@ -6,7 +6,6 @@ import os
 import sys
 
 import click
-from click.shell_completion import get_completion_class
 
 import intentd
 from intentd.cli.context import Invocation, as_option, json_option, refuse_agents
@@ -180,6 +179,8 @@ def completion(context: click.Context, shell: str) -> None:
     \b
         eval "$(intentd completion bash)"
     """
+    from click.shell_completion import get_completion_class
+
     script = get_completion_class(shell)
     assert script
     click.echo(script(context.find_root().command, {}, "intentd", "_INTENTD_COMPLETE").source())

@@ -5,11 +5,10 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 import msgspec
-from click.shell_completion import CompletionItem
 
 from intentd.client import Audience, Client, ClientError, Refusal
 from intentd.home import Home
@@ -17,6 +16,9 @@ from intentd.protocol.intents import Priority
 from intentd.protocol.names import fold, new_name
 from intentd.protocol.requests import MAX_PAGE_ITEMS
 from intentd.text.quoting import one_line
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 Choices = dict[str, str]
 
@@ -154,8 +156,10 @@ class Typed(click.ParamType[Any]):
 
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
-    ) -> list[CompletionItem]:
+    ) -> list["CompletionItem"]:
         """From the running broker, if there is one. Pressing Tab starts nothing."""
+        from click.shell_completion import CompletionItem
+
         if self._offer is None:
             return []
         try:

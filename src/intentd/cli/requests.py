@@ -160,7 +160,7 @@ def list_evidence(
 
 
 def show_evidence(session: Invocation, evidence_id: str) -> None:
-    """What was kept from an agent must not reach it through its shell, in the owner's name."""
+    """Held content must not reach an agent whose shell speaks as the owner."""
     found = session.client(decides=True).evidence(evidence_id)
     steps = [f"`intentd evidence release {found.evidence_id}` lets it through."] * found.releasable
     if found.status != "purged":

@@ -37,7 +37,7 @@ def ids_and_note(kind: p.Typed, first: str, words: p.Words) -> tuple[list[str], 
 
 
 def for_each(session: Invocation, kind: p.Typed, first: str, words: p.Words, act: Act) -> None:
-    """One that is refused does not stop the others, but the command then fails."""
+    """A refusal for one id does not stop the others, but the command then fails."""
     ids, note = ids_and_note(kind, first, words)
     if len(ids) == 1:
         session.emit(*act(ids[0], note))

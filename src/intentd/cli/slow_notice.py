@@ -12,7 +12,7 @@ FIRST_SCAN = "The first time, the broker takes some seconds to compile its secre
 
 @contextmanager
 def if_slow(reason: str, seconds: float = 2.0) -> Iterator[None]:
-    """Only on a terminal, so that a script's output never depends on timing."""
+    """Print `reason` after `seconds`, on a terminal only: no script's output depends on timing."""
     timer = threading.Timer(seconds, click.echo, [reason], {"err": True})
     if sys.stderr.isatty():
         timer.start()

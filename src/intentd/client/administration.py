@@ -148,7 +148,7 @@ class AdministrationClient(BaseClient):
 
 
 def prepare_login(home: Home, urls: Sequence[str], ca_file: str | PathLike[str] | None) -> Login:
-    """All that can be found wrong before the code is spent."""
+    """Check all that can be checked before the invitation's code is used up."""
     places = [place_of(url).url for url in many(urls)]
     if not places:
         raise ClientError("Give the broker's URL.")

@@ -78,7 +78,7 @@ class _Names:
                 self._mark(place, name)
 
     def _mark(self, repository: Path, name: str) -> None:
-        """One that cannot be written to is known by its place alone."""
+        """A repository that cannot be written to is known by its place alone."""
         mark = _mark_in(repository)
         with suppress(OSError):
             if not mark or self.marked(mark) or not _is_original(repository, mark):
@@ -126,7 +126,7 @@ class _Names:
         return name
 
     def _was_moved_unmarked(self, name: str, repository: Path) -> bool:
-        """With no mark to go by: the name's place is gone, and this one is older than the name."""
+        """An unmarked repository has moved if the name's place is gone, and it is the older."""
         link = self.folder / name
         if link.exists() or self._marks_of(name):
             return False

@@ -150,7 +150,7 @@ class Transport:
             wait = max(0.0, deadline - time.monotonic())
 
     def _await_broker(self, seconds: float) -> bool:
-        """Whether the broker answers within `seconds`. One that was stopped is left so."""
+        """Whether the broker answers within `seconds`. A stopped broker is not started."""
         deadline = time.monotonic() + seconds
         self.close()
         while time.monotonic() + _FIRST_PAUSE_SECONDS < deadline:

@@ -158,7 +158,7 @@ class Console:
         return Visit(self._gateway, reader, self._broker.clock.now(), self._zone(request), fields)
 
     def _zone(self, request: Request) -> ZoneInfo:
-        """The browser's, once its script has told us; until then the broker's."""
+        """The browser's time zone once its script has sent it, and until then the broker's."""
         if told := request.cookies.get(_ZONE_COOKIE):
             with suppress(ValueError):
                 return zone_named(told)

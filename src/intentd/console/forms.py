@@ -45,7 +45,7 @@ def _done(reply: i.Reply, said: str, page: str | None = None) -> Done:
 
 
 def _fate(reply: i.Reply) -> str:
-    """To follow "it is". Nothing is called sent that nobody gets."""
+    """Words to follow "it is". They say "sent" only if someone gets the intent."""
     parts = [f"sent to {', '.join(reply.recipients)}"] if reply.recipients else []
     if reply.kept:
         parts.append(f"kept for whoever is offered {reply.task_id}")

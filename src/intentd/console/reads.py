@@ -59,7 +59,7 @@ class TaskFilter:
 def newest_unread(
     db: Connection, name: str, cursor: int, kinds: Sequence[str]
 ) -> Iterator[EventRow]:
-    """Through the index by kind, since a person's inbox may hold years of progress reports."""
+    """This reads the index by kind, since a person's inbox may hold years of progress reports."""
     sql = (
         f"SELECT {COLUMNS} FROM events e WHERE e.kind = ? AND e.event_id > ? AND EXISTS "
         f"(SELECT 1 FROM inbox i WHERE {UNREAD} AND i.event_id = e.event_id) "
@@ -86,7 +86,7 @@ NEWS = tuple(kind for kind, facts in every_kind().items() if facts.IS_NEWS)
 
 
 def pending_approvals(state: StoredState, reader: Participant) -> Iterator[Approval]:
-    """The owner may decide any."""
+    """The approvals that `reader` may decide. The owner may decide any."""
     query = ApprovalQuery(status="pending", approver=None if reader.is_owner else reader.name)
     return approval_reads.visible(state, reader, query)
 

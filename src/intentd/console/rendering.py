@@ -28,7 +28,7 @@ _home: ContextVar[str] = ContextVar("home")
 
 
 def static_file(name: str) -> Response:
-    """Its address holds a hash of them all, so a browser may keep it for good."""
+    """A file's address holds a hash of all static files, so a browser may cache it for good."""
     if name not in _STATIC:
         raise not_found("file", name[:80])
     headers = {"Cache-Control": "max-age=31536000, immutable"}

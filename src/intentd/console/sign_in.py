@@ -50,7 +50,7 @@ def home_of(connection: HTTPConnection) -> str:
 
 
 def cookie_name(home: str) -> str:
-    """Another port cannot guess it, and so cannot set a cookie that would hide this one."""
+    """A server on another port cannot guess this name, so it cannot set a cookie to hide ours."""
     return f"intentd_{home[-8:]}"
 
 
@@ -106,7 +106,7 @@ async def redeem(broker: Broker, code: str, connection: HTTPConnection) -> SignI
 
 
 def _browser_cookie_name(state: StoredState) -> str:
-    """This name is the store's own, on any of its brokers."""
+    """All brokers of one store use the same name, and other stores use another."""
     return f"intentd_{log.require(state.db, 1).hash[:12]}"
 
 

@@ -16,6 +16,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from markupsafe import Markup, escape
 
+from intentd.protocol.hooks import HOOK_KINDS
 from intentd.protocol.masks import REDACTED
 from intentd.protocol.views import Event
 from intentd.text.events import facts_of
@@ -39,7 +40,7 @@ def _spelt_out(text: str, spared: frozenset[str], frame: str = "{}") -> str:
 
 
 def prose(text: str) -> str:
-    """Still to be escaped. Controls and direction overrides are spelt out."""
+    """Spell out controls and direction overrides. The result still needs HTML escaping."""
     return _spelt_out(text.replace("\r\n", "\n"), _PLAIN_IN_PROSE)
 
 
@@ -176,7 +177,10 @@ def said(event: Event) -> str:
         return REDACTED
     facts = declared.__struct_fields__ if (declared := facts_of(event)) else ()
     body = {name: value for name, value in event.body.items() if name not in facts}
+    names: tuple[str, ...] = ("title",) if event.kind == "task_offered" else _SAID
     if isinstance(params := body.get("params"), dict):
         body |= params
-    parts = map(body.get, ("title",) if event.kind == "task_offered" else _SAID)
+        if shape := HOOK_KINDS.get(event.body.get("kind", "")):
+            names = (*names, shape.MAIN_PARAM)
+    parts = map(body.get, dict.fromkeys(names))
     return "\n\n".join(each for each in parts if each and isinstance(each, str))

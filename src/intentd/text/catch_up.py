@@ -16,7 +16,7 @@ _MOST_LINES = (50, 20, 12, 8, 5, 3, 2, 1, 0)
 
 
 def catch_up(now: views.Status) -> str:
-    """As much as fits. What is left out is counted, never dropped silently."""
+    """As much of the status as fits. What is left out is counted, never dropped silently."""
     for most in _MOST_LINES:
         text = _status(now, most, title_width=40)
         if len(text.encode()) <= CATCH_UP_BYTES:

@@ -13,7 +13,7 @@ def provider_standing(provider: Provider) -> str:
 
 
 def pin_of(tool: Tool) -> str:
-    """As `--tool` takes it."""
+    """The tool's pin, in the form that `--tool` takes."""
     return ",".join(filter(None, (tool.effect, *tool.labels, tool.sensitivity)))
 
 
@@ -33,7 +33,7 @@ def warning_lines(warnings: tuple[str, ...] | list[str]) -> list[str]:
 
 
 def provider_heading(provider: Provider) -> str:
-    """All but its tools."""
+    """All of a provider's card but its tools and grants."""
     lines = [provider_standing(provider)]
     if provider.kind == "host":
         reach = "any provider" if provider.reach is None else names(provider.reach)
@@ -118,7 +118,7 @@ def evidence_source(evidence: Evidence) -> str:
 
 
 def evidence_card(evidence: Evidence) -> str:
-    """All of it as JSON, since the cause may be in any part."""
+    """Held content is shown whole, as JSON, since the verdict's cause may be in any part."""
     lines = [
         f"{evidence.evidence_id} is {evidence.status}: {evidence_source(evidence)}, "
         f"for {evidence.caller}",

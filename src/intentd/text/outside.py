@@ -9,7 +9,7 @@ from intentd.text.quoting import visible
 
 
 def exact(value: Any, *, compact: bool = False) -> str:
-    """As JSON, so that no value can pass for two."""
+    """`value` as JSON, so that one value cannot be read as two."""
     return json.dumps(value, ensure_ascii=False, indent=None if compact else 2)
 
 

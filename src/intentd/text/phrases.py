@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from intentd.protocol import views
 from intentd.protocol.intents import Reply
 from intentd.text.quoting import framed, one_line, quoted
 
@@ -30,12 +29,6 @@ def traits(labels: Iterable[str], separator: str = " ", width: int | None = None
     if all(re.fullmatch(r"[\w.:+#/-]+", each) for each in listed):
         return one_line(separator.join(listed), width)
     return quoted(", ".join(listed), width)
-
-
-def awaits(event: views.Event) -> str:
-    """A headline's ending, if the event opens an approval."""
-    opens = event.body.get("opens")
-    return f"; {event.approval_id} awaits {names(opens['approvers'])}" if opens else ""
 
 
 def globs(paths: Iterable[str]) -> str:

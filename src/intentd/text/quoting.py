@@ -47,5 +47,5 @@ def safe_json(encoded: str) -> str:
 
 
 def quoted(text: str, width: int | None = 80) -> str:
-    """On one line, between quotes that it cannot close."""
+    """`text` on one line, between quotes that it cannot close."""
     return '"' + one_line(text, width).replace("\\", "\\\\").replace('"', '\\"') + '"'

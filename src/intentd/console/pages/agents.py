@@ -40,7 +40,7 @@ _nudge = msgspec.json.Decoder(f.WindowNudged).decode
 
 @dataclass
 class Activity:
-    """By the number of the bar. Cached tokens cost little, so they are counted apart."""
+    """Counts for each bar of the chart. Cached tokens cost little, so they are counted apart."""
 
     tokens: defaultdict[int, int] = field(default_factory=partial(defaultdict, int))
     wakes: defaultdict[int, int] = field(default_factory=partial(defaultdict, int))
@@ -120,7 +120,7 @@ def _bar_starts(visit: Visit, bars: int, hours: int) -> list[datetime]:
 def _activity(
     state: StoredState, reader: Participant, starts: list[datetime], now: datetime
 ) -> tuple[defaultdict[str, Activity], bool]:
-    """Each agent's, and whether the oldest events were left out."""
+    """Each agent's activity, and whether the oldest events were left out."""
     first_us, width_us = to_us(starts[0]), to_us(starts[1]) - to_us(starts[0])
     found: defaultdict[str, Activity] = defaultdict(Activity)
     cut = False

@@ -32,7 +32,7 @@ async def show(visit: Visit) -> Page:
 
 
 def _as_known(state: StoredState, reader: Participant, typed: str | None) -> str | None:
-    """Correcting its case would tell the confined that a project exists."""
+    """A confined reader's spelling is kept, since correcting it would reveal the project."""
     return known_project(state, typed) if is_within(reader, typed) else typed
 
 

@@ -17,7 +17,7 @@ _ROWS = 30
 
 
 async def _traffic(visit: Visit) -> dict[str, Any]:
-    """Of the provider that the path names, or else of all."""
+    """The traffic of the provider that the path names, or else of all providers."""
     newest = {"order": "newest", "limit": _ROWS}
     verdicts = visit.query(RequestQuery, "provider_id", "after", **newest)
     live = visit.query(SessionQuery, "provider_id", state="live", **newest)

@@ -116,7 +116,7 @@ async def show(visit: Visit) -> Page:
 
 
 def _related(reader: Participant, task_id: str, state: StoredState) -> tuple[list[Node], bool]:
-    """What it waits for and what waits for it, the nearest first; and whether there are more."""
+    """The task's dependencies and dependents, nearest first, and whether there are more."""
     found: dict[str, Task] = {}
     frontier = deque([(task_id, ["depends_on", "dependents"])])
     while frontier and len(found) < _MOST_TASKS_DRAWN:
