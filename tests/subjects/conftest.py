@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.cli.conftest import intentd  # noqa: F401
 from tests.support.observing import eventually, is_waiting_on
 from tests.support.story import Story
 
@@ -25,25 +26,32 @@ def story(start_story):
     return start_story()
 
 
-@pytest.fixture
-def ann(broker):
-    return broker.join("ann", "lead", project="app")
+def story_or_broker(request):
+    """Where a test's participants join: in its story if it takes one, and else on a broker."""
+    return request.getfixturevalue("story" if "story" in request.fixturenames else "broker")
 
 
 @pytest.fixture
-def bob(broker):
-    return broker.join("bob", "coder", capabilities=["python", "sql"], project="app")
+def ann(request):
+    return story_or_broker(request).join("ann", "lead", project="app")
 
 
 @pytest.fixture
-def cat(broker):
-    return broker.join("cat", "coder", capabilities=["python"], project="app")
+def bob(request):
+    return story_or_broker(request).join(
+        "bob", "coder", capabilities=["python", "sql"], project="app"
+    )
 
 
 @pytest.fixture
-def eve(broker):
+def cat(request):
+    return story_or_broker(request).join("cat", "coder", capabilities=["python"], project="app")
+
+
+@pytest.fixture
+def eve(request):
     """Of another project."""
-    return broker.join("eve", "coder", project="site")
+    return story_or_broker(request).join("eve", "coder", project="site")
 
 
 @pytest.fixture

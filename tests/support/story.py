@@ -8,13 +8,17 @@
         with refused("already_assigned"):                       # or this refusal
             cat.accept_task(task)
 
-Each intent, `story.advance` and `story.apply` is one step, and `story.events` are those of the
-last step. What needs a whole broker (routes, screening, effects, waiting) is not here.
+Each intent, signal, `story.advance` and `story.apply` is one step, and `story.events` are those of
+the last step. Tokens, screening, effects, waiting and restarts need the fixture `broker`.
 """
 
+import re
 import tomllib
+from contextlib import nullcontext
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote
 
 import msgspec
 
@@ -22,28 +26,36 @@ from intentd.client import Client
 from intentd.kernel import inboxes, presenting, submit, timer_table
 from intentd.kernel.delivery import cursor_of
 from intentd.kernel.presence import Attendance
-from intentd.kernel.records import Timer
+from intentd.kernel.rate_limit import RateLimit
+from intentd.kernel.records import Participant, Timer
 from intentd.kernel.state import StoredState
 from intentd.kernel.transaction import Transaction
+from intentd.kernel.waiters import Waiters
+from intentd.kernel.world import World
 from intentd.protocol import views
 from intentd.protocol.decoding import to_intent, validate
 from intentd.protocol.intents import Envelope
-from intentd.protocol.problems import Refusal
-from intentd.protocol.requests import ParticipantChange, Registration
-from intentd.server.subjects import RULEBOOK, fold
+from intentd.protocol.names import fold as fold_name
+from intentd.protocol.windows import WakeQuery
+from intentd.server.subjects import RULEBOOK, declared, fold
 from intentd.settings import Settings
 from intentd.store import log, schema
 from intentd.store.views import VIEWS
 from intentd.subjects.approvals import reads as approvals
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.participants import rules as participants
+from intentd.subjects.participants.commands import welcome
 from intentd.subjects.tasks import reads as tasks
 from intentd.subjects.tasks.records import Task
+from intentd.subjects.waking import signals
 from tests.support.clock import ManualClock
+
+_ROUTES = list(chain(*declared("routes", "routes")))
+_LIFECYCLES = declared("effects", "lifecycle")
 
 
 class Story:
-    """`config` is the text of a config file."""
+    """It stands in for a `Broker`. `config` is the text of a config file."""
 
     def __init__(self, config="", *, clock=None, rulebook=RULEBOOK):
         self.settings = msgspec.convert(tomllib.loads(config), Settings)
@@ -51,6 +63,9 @@ class Story:
         self.attendance = Attendance(self.clock, {})
         self.db = schema.open_for_writing(Path(":memory:"), fold)
         self.state = StoredState(self.db)
+        self.writer = self.readers = _Inline(self)
+        self.waiters, self.rate_limit = Waiters(), RateLimit(self.settings.limits, self.clock)
+        self.lifecycles, self.screens = _LIFECYCLES, ()
         self.log, self.events = [], []
         self.apply(lambda world: participants.found_owner(world.state))
         self.owner = Actor(self, "owner")
@@ -58,14 +73,12 @@ class Story:
     # Given, and when
 
     def join(self, name, *roles, **traits):
-        """The owner registers someone. `traits` are those of `Registration`."""
-        wanted = validate({"participant_id": name, "roles": roles, **traits}, Registration)
-        self.apply(lambda world: [participants.register(world, wanted, by_owner=True)])
-        return Actor(self, self.events[0].facts.participant_id)
+        """The owner registers someone. `traits` are those of `Client.register`."""
+        joined = self.owner.register(name, roles=roles, **traits)
+        return Actor(self, joined.participant.participant_id)
 
     def change(self, name, **traits):
-        wanted = validate(traits, ParticipantChange)
-        self.apply(lambda world: [participants.change(world.state, name, wanted)])
+        self.owner.change_participant(name, **traits)
 
     def given(self, *entries):
         """These events happen, with all that follows from them."""
@@ -84,7 +97,7 @@ class Story:
     def write(self, job):
         """One step: `job(transaction)` is committed, or else it stores nothing."""
         self.events = []
-        return self._commit(job)
+        return self.commit(job)
 
     def advance(self, seconds):
         """Time passes, and each timer that is due fires."""
@@ -127,7 +140,12 @@ class Story:
             fold(self.db, list(log.everything(self.db)))
         assert records() == before
 
-    def _commit(self, job):
+    # In place of the broker's own parts
+
+    def world(self, state):
+        return World(state, self.clock.now(), self.settings, self.rulebook)
+
+    def commit(self, job):
         transaction = Transaction(
             self.state, log.head(self.db), self.clock.now(), self.settings, self.rulebook
         )
@@ -155,17 +173,47 @@ class Story:
 
         self.events = []
         while due := timer_table.due(self.db, self.clock.now(), 1):
-            self._commit(fire)
+            self.commit(fire)
         return self.events
 
 
+class _Inline:
+    """In place of the broker's writer and readers, it runs each job at once."""
+
+    def __init__(self, story):
+        self._story = story
+
+    async def write(self, job, intent_keys=()):
+        return self._story.commit(job)
+
+    async def lookup(self, look):
+        return look(self._story.state)
+
+    scan = lookup
+
+
+def _finish(coroutine):
+    """Nothing in a story waits, so its coroutines need no event loop."""
+    try:
+        coroutine.send(None)
+    except StopIteration as end:
+        return end.value
+    raise AssertionError("This waits, so it needs a broker.")
+
+
+def _as_sent(value, shape):
+    return validate(msgspec.json.decode(msgspec.json.encode(value)), shape)
+
+
 class Actor(Client):
-    """A participant of a story. It has the client's methods for intents, and for its inbox."""
+    """A participant of a story. Each of the client's methods calls its route's handler directly."""
 
     def __init__(self, story, name):
         self._story, self._name = story, name
+        self._seen_hashes = {}
 
     def inbox(self, **_):
+        self.show_up()
         state = self._story.state
         cursor = cursor_of(state, self.name).acked
         rows = list(inboxes.unread_items(state.db, self.name, cursor))
@@ -175,31 +223,50 @@ class Actor(Client):
     def ack(self, event_id):
         return self._story.write(lambda tx: inboxes.ack_in(self.name, event_id, tx))
 
+    def approval(self, approval_id):
+        return self._get(f"/approvals/{approval_id}", views.Approval)
+
+    def await_wake(self, wait, route="wake"):
+        assert not wait, "Waiting needs a broker."
+        story, is_open = self._story, route != "resume"
+        story.events = []
+        caller = self._welcomed() if is_open else story.record(Participant, self.name)
+        with story.attendance.watching(self.name) if is_open else nullcontext():
+            reply, _ = _finish(signals.try_to_wake(story, caller, WakeQuery(route=route)))
+        return reply.notice
+
     def show_up(self):
         """What any request does: it brings a retired window back, and it is a sign of life."""
-        story = self._story
-        if story.state.roster()[self.name].retired:
-            story.apply(lambda world: participants.come_back(world.state, self.name))
-        story.attendance.request_began(self.name)
-        story.attendance.request_ended(self.name)
+        caller = self._welcomed()
+        self._story.attendance.request_began(self.name)
+        self._story.attendance.request_ended(self.name)
+        return caller
+
+    def _welcomed(self):
+        return _finish(welcome(self._story, self._story.record(Participant, self.name)))
 
     def _folder_for_calls(self):
         return None
 
-    def _call(self, method, path, reply, *, body=None, **_):
-        assert path == "/intents", f"{method} {path} needs a broker, and a story has none."
-        story = self._story
-        self.show_up()
-        intent = to_intent(validate(msgspec.json.decode(msgspec.json.encode(body)), Envelope))
-        story.attendance.act(self.name)
-        origin = submit.origin_of(intent)
-        ready = [submit._Ready(intent, origin, origin, ())]
+    def _call(self, method, path, reply, *, body=None, query=None, **_):
+        story, caller = self._story, self.show_up()
+        if method != "GET":
+            story.events = []
+        if path == "/intents":
+            return _finish(submit.send(story, caller, to_intent(_as_sent(body, Envelope))))
+        route, in_path = _route_for(method, path)
+        arguments = {"broker": story, "caller": caller, "seen_hash": None, **in_path}
+        query = {name: value for name, value in (query or {}).items() if value is not None}
+        for part, value in (("body", body), ("query", query)):
+            if part in route.parameters:
+                arguments[part] = _as_sent(value, route.parameters[part])
+        return _finish(route.handler(**{name: arguments[name] for name in route.parameters}))
 
-        def admit(transaction):
-            return submit._admit_all(story, self.name, ready, transaction)
 
-        sender = story.state.roster()[self.name]
-        [(event, answer)] = story.write(lambda transaction: transaction.run_confined(sender, admit))
-        if event.hook_id and (rejection := presenting.rejection_in(event)):
-            raise Refusal(**rejection, status=422, hook_id=event.hook_id)
-        return answer
+def _route_for(method, path):
+    """The route, and the values of its path's parameters."""
+    for route in _ROUTES:
+        pattern = re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", route.path)
+        if route.method == method and (found := re.fullmatch(pattern, path)):
+            return route, {name: fold_name(unquote(it)) for name, it in found.groupdict().items()}
+    raise AssertionError(f"{method} {path} needs a broker.")

@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support.observing import last_event_id
 from tests.support.refusals import refused
 
 DECISIONS = ("approved", "rejected")
@@ -18,8 +17,8 @@ TASK_AFTER = {
 
 
 @pytest.fixture
-def team(broker):
-    return [broker.join(name) for name in ("ann", "bob", "eve")]
+def team(story):
+    return [story.join(name) for name in ("ann", "bob", "eve")]
 
 
 def pending(subject, ann, bob):
@@ -32,9 +31,9 @@ def pending(subject, ann, bob):
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)
-def test_its_approver_or_the_owner_decides_a_pending_approval(broker, team, subject):
+def test_its_approver_or_the_owner_decides_a_pending_approval(story, team, subject):
     ann, bob, _ = team
-    for decider, kind in ((ann, "agent"), (broker.owner, "human")):
+    for decider, kind in ((ann, "agent"), (story.owner, "human")):
         for decision in DECISIONS:
             asked = pending(subject, ann, bob)
             decider.respond_approval(asked.approval_id, decision, "Because.")
@@ -47,31 +46,31 @@ def test_its_approver_or_the_owner_decides_a_pending_approval(broker, team, subj
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)
-def test_neither_its_asker_nor_a_bystander_decides_it(broker, team, subject):
+def test_neither_its_asker_nor_a_bystander_decides_it(story, team, subject):
     ann, bob, eve = team
     approval = pending(subject, ann, bob).approval_id
-    head = last_event_id(broker)
+    head = len(story.log)
     for who in (bob, eve):
         for decision in DECISIONS:
             with refused("not_an_approver"):
                 who.respond_approval(approval, decision)
-    assert (bob.approval(approval).status, last_event_id(broker)) == ("pending", head)
+    assert (bob.approval(approval).status, len(story.log)) == ("pending", head)
 
 
 @pytest.mark.parametrize(("subject", "status"), CLOSED)
-def test_a_closed_approval_takes_no_response_and_the_first_stands(broker, team, subject, status):
+def test_a_closed_approval_takes_no_response_and_the_first_stands(story, team, subject, status):
     ann, bob, _ = team
     asked = pending(subject, ann, bob)
     if status == "expired":
-        broker.advance(60)
+        story.advance(60)
     elif status == "cancelled":
         ann.cancel_task(asked.task_id)
     else:
         ann.respond_approval(asked.approval_id, status)
-    head = last_event_id(broker)
-    for who in (ann, broker.owner):
+    head = len(story.log)
+    for who in (ann, story.owner):
         for decision in DECISIONS:
             with refused("approval_closed") as caught:
                 who.respond_approval(asked.approval_id, decision)
             assert status in caught.value.detail
-    assert (bob.approval(asked.approval_id).status, last_event_id(broker)) == (status, head)
+    assert (bob.approval(asked.approval_id).status, len(story.log)) == (status, head)

@@ -6,41 +6,41 @@ from tests.support.refusals import refused
 DAY = 24 * 3600
 
 
-def test_a_request_goes_to_the_approvers_and_lives_a_day(broker, bob):
-    broker.join("dana", "approver", kind="human")
-    broker.join("far", "approver", kind="human", project="site")
+def test_a_request_goes_to_the_approvers_and_lives_a_day(story, bob):
+    story.join("dana", "approver", kind="human")
+    story.join("far", "approver", kind="human", project="site")
     asked = bob.request_approval("Deploy?")
     assert asked.recipients == ("dana", "owner")
-    broker.advance(DAY - 1)
+    story.advance(DAY - 1)
     assert bob.approval(asked.approval_id).status == "pending"
-    broker.advance(1)
+    story.advance(1)
     assert bob.approval(asked.approval_id).status == "expired"
     assert unread_kinds(bob) == ["approval_expired"]
 
 
-def test_an_expired_approval_stops_blocking(broker, held, bob):
+def test_an_expired_approval_stops_blocking(story, held, bob):
     bob.request_approval("May I?", task_id=held, ttl_seconds=5)
     assert bob.task(held).status == "blocked"
-    broker.advance(5)
+    story.advance(5)
     assert bob.task(held).status == "assigned"
 
 
-def test_a_late_answer_does_not_beat_a_lagging_timer(broker, bob):
+def test_a_late_answer_does_not_beat_a_lagging_timer(story, bob):
     approval = bob.request_approval("May I?", ttl_seconds=5).approval_id
-    broker.clock.advance(5)
+    story.clock.advance(5)
     with refused("approval_closed"):
-        broker.owner.respond_approval(approval, "approved")
+        story.owner.respond_approval(approval, "approved")
 
 
-def test_claims_and_results_do_not_expire(broker, held, ann, bob):
+def test_claims_and_results_do_not_expire(story, held, ann, bob):
     task = ann.request_task("Work", to="bob", assignment="pick").task_id
     approvals = [bob.accept_task(task).approval_id, bob.submit_result(held).approval_id]
-    broker.advance(400 * DAY)
+    story.advance(400 * DAY)
     assert [ann.approval(each).status for each in approvals] == ["pending", "pending"]
 
 
-def test_an_agent_cannot_approve_its_own_by_role_address_or_words(broker):
-    agent = broker.join("agent", "approver")
+def test_an_agent_cannot_approve_its_own_by_role_address_or_words(story):
+    agent = story.join("agent", "approver")
     with refused("no_recipients"):
         agent.request_approval("May I?", to="agent")
     approval = agent.request_approval("May I?", to="agent,owner").approval_id
@@ -50,20 +50,20 @@ def test_an_agent_cannot_approve_its_own_by_role_address_or_words(broker):
     assert agent.approval(approval).status == "pending"
 
 
-def test_banana_is_no_decision(broker, bob):
+def test_banana_is_no_decision(story, bob):
     approval = bob.request_approval("May I?").approval_id
     with refused("invalid_intent") as caught:
-        broker.owner.respond_approval(approval, "banana")
+        story.owner.respond_approval(approval, "banana")
     assert "decision" in caught.value.detail
     assert bob.approval(approval).status == "pending"
 
 
-def test_a_decision_is_bound_to_what_was_shown(broker, bob):
+def test_a_decision_is_bound_to_what_was_shown(story, bob):
     asked = [bob.request_approval("Run it?", text=text) for text in ("ls", "rm")]
-    harmless, harmful = (broker.owner.approval(each.approval_id) for each in asked)
+    harmless, harmful = (story.owner.approval(each.approval_id) for each in asked)
     with refused("digest_mismatch"):
-        broker.owner.respond_approval(harmful.approval_id, "approved", digest=harmless.digest)
-    broker.owner.respond_approval(harmless.approval_id, "approved", digest=harmless.digest)
+        story.owner.respond_approval(harmful.approval_id, "approved", digest=harmless.digest)
+    story.owner.respond_approval(harmless.approval_id, "approved", digest=harmless.digest)
     assert harmless.shown == {"title": "Run it?", "text": "ls"}
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from intentd.client import Audience
-from tests.support.observing import last_event_id, unread_kinds
+from tests.support.observing import unread_kinds
 from tests.support.refusals import refused
 
 pytestmark = pytest.mark.usefixtures("bob", "cat", "eve")
@@ -34,26 +34,26 @@ def test_an_intent_reaches_exactly_those_addressed(broker, ann, to, recipients):
     assert [n for n in names if broker.owner.inbox(participant=n).items] == recipients.split()
 
 
-def test_a_sender_without_a_project_selects_in_all(broker):
-    assert broker.owner.send_message("Hi", to="role:coder").recipients == ("bob", "cat", "eve")
+def test_a_sender_without_a_project_selects_in_all(story):
+    assert story.owner.send_message("Hi", to="role:coder").recipients == ("bob", "cat", "eve")
 
 
-def test_a_misspelt_name_is_refused_with_the_nearest_and_nothing_is_stored(broker, ann):
-    broker.join("engineer")
-    head = last_event_id(broker)
+def test_a_misspelt_name_is_refused_with_the_nearest_and_nothing_is_stored(story, ann):
+    story.join("engineer")
+    head = len(story.log)
     with refused("unknown_recipient") as caught:
         ann.send_message("Hi", to="bob,enginer")
     assert "`engineer`" in caught.value.hint
-    assert last_event_id(broker) == head
+    assert len(story.log) == head
 
 
-def test_the_nearest_name_is_never_one_from_another_project(ann):
+def test_the_nearest_name_is_never_one_from_another_project(story, ann):
     with refused("unknown_recipient") as caught:
         ann.send_message("Hi", to="evee")
     assert "`eve`" not in caught.value.hint
 
 
-def test_an_empty_selection_is_refused_and_only_a_task_can_queue(ann):
+def test_an_empty_selection_is_refused_and_only_a_task_can_queue(story, ann):
     with refused("no_recipients"):
         ann.request_task("Test it", to="role:tester")
     with refused("no_recipients"):
@@ -72,9 +72,9 @@ def test_a_queued_task_waits_for_the_first_match_to_join(broker, ann):
     assert unread_kinds(broker.join("late", "tester", project="app")) == []
 
 
-def test_a_queued_task_is_offered_to_whoever_gains_the_role(broker, ann, bob):
+def test_a_queued_task_is_offered_to_whoever_gains_the_role(story, ann, bob):
     ann.request_task("Test it", to=Audience(roles=("tester",), queue=True))
-    broker.owner.change_participant("bob", roles=["tester"])
+    story.owner.change_participant("bob", roles=["tester"])
     assert unread_kinds(bob) == ["task_offered"]
 
 
@@ -84,12 +84,12 @@ def test_after_a_restart_a_role_has_the_same_members(broker, ann):
     assert ann.send_message("Hi", to="role:coder").recipients == before == ("bob", "cat")
 
 
-def test_an_intent_about_a_task_goes_to_its_other_parties(broker, held, ann, bob):
+def test_an_intent_about_a_task_goes_to_its_other_parties(story, held, ann, bob):
     assert bob.report_progress(held).recipients == ("ann",)
     assert ann.send_message("Hi", task_id=held).recipients == ("bob",)
-    assert broker.owner.send_message("Hi", task_id=held).recipients == ("ann", "bob")
+    assert story.owner.send_message("Hi", task_id=held).recipients == ("ann", "bob")
 
 
-def test_a_reply_in_a_thread_goes_to_its_other_members(ann, bob):
+def test_a_reply_in_a_thread_goes_to_its_other_members(story, ann, bob):
     thread = ann.send_message("Hi", to="bob,cat").thread_id
     assert bob.send_message("Hello", thread_id=thread).recipients == ("ann", "cat")

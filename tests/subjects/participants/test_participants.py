@@ -20,10 +20,10 @@ def test_registering_gives_a_token_that_outlives_a_restart(broker):
     assert (me.participant_id, me.roles, me.project) == ("bob", ("coder",), "app")
 
 
-def test_a_name_in_use_is_refused_however_it_is_typed(broker, bob):
+def test_a_name_in_use_is_refused_however_it_is_typed(story, bob):
     for name in ("bob", "@BOB ", "Owner", "intentd", "all"):
         with refused("name_taken"):
-            broker.owner.register(name)
+            story.owner.register(name)
 
 
 def test_the_join_token_registers_no_human_and_nobody_who_may_approve(start_broker):
@@ -59,8 +59,8 @@ def test_only_the_owner_administers(broker, held, bob):
     assert last_event_id(broker) == head
 
 
-def test_changed_roles_route_at_once(broker, ann, bob):
-    changed = broker.owner.change_participant("@Bob", roles=["Tester"])
+def test_changed_roles_route_at_once(story, ann, bob):
+    changed = story.owner.change_participant("@Bob", roles=["Tester"])
     assert (changed.roles, changed.capabilities) == (("tester",), ("python", "sql"))
     assert ann.send_message("Hi", to="role:tester").recipients == ("bob",)
     with refused("no_recipients"):
@@ -95,13 +95,13 @@ def test_a_deleted_owner_token_is_replaced_and_the_old_one_is_void(broker):
     assert problem_code(broker.http("GET", "/me", token=old)) == "unauthenticated"
 
 
-def test_a_window_long_gone_is_left_out_of_selections_until_it_returns(broker, ann, bob):
-    window = broker.join("win", project="app", client="codex")
+def test_a_window_long_gone_is_left_out_of_selections_until_it_returns(story, ann, bob):
+    window = story.join("win", project="app", client="codex")
     window.me()
-    broker.advance(RETIRE_SECONDS - 1)
+    story.advance(RETIRE_SECONDS - 1)
     assert not ann.participant("win").retired
-    broker.advance(1)
-    [retirement] = broker.owner.replay(kind="participant_retired").items
+    story.advance(1)
+    [retirement] = story.owner.replay(kind="participant_retired").items
     assert retirement.body["participant_id"] == "win"
     assert ann.send_message("Missed", to="role:coder").recipients == ("bob",)
     assert [each.participant_id for each in ann.participants(status="retired").items] == ["win"]
@@ -119,8 +119,8 @@ def test_a_window_has_time_to_reconnect_after_the_broker_was_down(broker):
     assert broker.owner.participant("win").retired
 
 
-def test_adoption_hands_over_tasks_questions_approvals_and_unread_items(broker, held, ann, bob):
-    heir = broker.join("heir", project="app")
+def test_adoption_hands_over_tasks_questions_approvals_and_unread_items(story, held, ann, bob):
+    heir = story.join("heir", project="app")
     ann.send_message("Read", to="bob")
     drain(bob)
     ann.ask_clarification(held, "How far?")
@@ -129,14 +129,14 @@ def test_adoption_hands_over_tasks_questions_approvals_and_unread_items(broker, 
     ann.send_message("Ahead of the heir's cursor", to="heir")
     drain(heir)
 
-    broker.owner.adopt("bob", into="heir")
+    story.owner.adopt("bob", into="heir")
 
     assert ann.task(held).assignees == ("heir",)
     assert ann.task(delegated).requester == "heir"
     assert list(filter(None, unread_texts(heir))) == ["How far?"]
     assert ann.participant("bob").retired
     heir.answer_clarification(held, "Half way.")
-    broker.owner.respond_approval(permission, "approved")
+    story.owner.respond_approval(permission, "approved")
     assert unread_kinds(heir)[-1] == "respond_approval"
     assert bob.inbox().items == []
     with refused("not_assignee"):
@@ -152,9 +152,9 @@ def test_adoption_hands_over_tasks_questions_approvals_and_unread_items(broker, 
         ("bob", "nobody", "not_found"),
     ],
 )
-def test_an_adoption_that_makes_no_sense_is_refused(broker, bob, old, new, code):
+def test_an_adoption_that_makes_no_sense_is_refused(story, bob, old, new, code):
     with refused(code):
-        broker.owner.adopt(old, into=new)
+        story.owner.adopt(old, into=new)
 
 
 def test_a_revoked_participant_is_not_selected_until_it_is_back(broker):
@@ -166,8 +166,8 @@ def test_a_revoked_participant_is_not_selected_until_it_is_back(broker):
     assert broker.owner.request_task("Review it", to="role:reviewer").recipients == ("zed",)
 
 
-def test_a_window_that_joins_an_old_broker_is_not_retired_before_its_first_request(broker):
-    broker.advance(24 * 3600)
-    broker.join("late", client="codex")
-    broker.advance(1)
-    assert not broker.owner.participant("late").retired
+def test_a_window_that_joins_an_old_broker_is_not_retired_before_its_first_request(story):
+    story.advance(24 * 3600)
+    story.join("late", client="codex")
+    story.advance(1)
+    assert not story.owner.participant("late").retired

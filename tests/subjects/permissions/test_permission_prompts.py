@@ -1,8 +1,14 @@
 import pytest
 
-from tests.subjects.waking.turns import HOUR
+from tests.subjects.conftest import story_or_broker
+from tests.subjects.waking.turns import HOUR, open_window
 from tests.support.observing import unread_kinds
 from tests.support.refusals import refused
+
+
+@pytest.fixture
+def bob(request):
+    return open_window(story_or_broker(request), "bob")
 
 
 def prompt(window, **options):
@@ -31,34 +37,34 @@ def test_a_prompt_is_seen_and_answered_only_by_approvers(broker, ann, bob):
                 read(approval)
 
 
-def test_an_agent_that_is_an_approver_does_not_answer_its_own(broker):
-    dan = broker.join("dan", "approver")
+def test_an_agent_that_is_an_approver_does_not_answer_its_own(story):
+    dan = story.join("dan", "approver")
     with refused("not_an_approver"):
         dan.respond_approval(prompt(dan), "approved")
 
 
 @pytest.mark.parametrize("signal", ["turn_ended", "turn_interrupted", "session_ended"])
-def test_a_prompt_is_retired_with_its_turn(broker, ann, bob, signal):
+def test_a_prompt_is_retired_with_its_turn(story, ann, bob, signal):
     own, others = prompt(bob), prompt(ann)
     asked = bob.request_approval("Deploy?").approval_id
     bob.signal("tool_finished")
     assert bob.approval(own).status == "pending"
     bob.signal(signal)
-    statuses = [broker.owner.approval(each).status for each in (own, others, asked)]
+    statuses = [story.owner.approval(each).status for each in (own, others, asked)]
     assert statuses == ["cancelled", "pending", "pending"]
 
 
 @pytest.mark.parametrize("first", ["approved", "cancelled", "expired"])
-def test_the_first_end_stands_and_none_is_allowing_by_default(broker, bob, first):
+def test_the_first_end_stands_and_none_is_allowing_by_default(story, bob, first):
     approval = prompt(bob)
     if first == "approved":
-        broker.owner.respond_approval(approval, "approved")
+        story.owner.respond_approval(approval, "approved")
     elif first == "cancelled":
         bob.cancel_approval(approval)
     else:
-        broker.advance(HOUR)
+        story.advance(HOUR)
     with refused("approval_closed"):
-        broker.owner.respond_approval(approval, "approved")
+        story.owner.respond_approval(approval, "approved")
     bob.signal("turn_ended")
     assert bob.approval(approval).status == first
 
@@ -89,9 +95,9 @@ def test_a_prompt_can_be_answered_for_as_long_as_its_dialog_blocks(broker, bob, 
     assert not broker.owner.participant("bob").blocked
 
 
-def test_a_prompt_outlasts_a_sleep_until_its_window_has_had_time_to_return(broker, bob):
+def test_a_prompt_outlasts_a_sleep_until_its_window_has_had_time_to_return(story, bob):
     approval = prompt(bob)
-    broker.sleep(8 * HOUR)
-    assert broker.owner.approval(approval).status == "pending"
-    broker.advance(61)
-    assert broker.owner.approval(approval).status == "expired"
+    story.sleep(8 * HOUR)
+    assert story.owner.approval(approval).status == "pending"
+    story.advance(61)
+    assert story.owner.approval(approval).status == "expired"

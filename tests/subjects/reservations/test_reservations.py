@@ -12,7 +12,7 @@ def warning(window, *paths):
     return window.signal("edit_planned", paths=paths).warning
 
 
-def test_an_overlap_is_refused_whole_naming_the_holder(ann, bob):
+def test_an_overlap_is_refused_whole_naming_the_holder(story, ann, bob):
     ann.reserve_paths(["./src\\api/"])
     with refused("path_reserved") as caught:
         bob.reserve_paths(["docs/**", "src/**/*.{py,sql}"])
@@ -24,26 +24,26 @@ def test_an_overlap_is_refused_whole_naming_the_holder(ann, bob):
 
 
 ENDS = {
-    "cancelled": lambda broker, ann, bob, task: ann.cancel_task(task),
-    "handed back": lambda broker, ann, bob, task: bob.decline_task(task),
-    "reassigned": lambda broker, ann, bob, task: ann.reassign_task(task, to="owner"),
-    "lease lapsed": lambda broker, ann, bob, task: broker.advance(3 * HOUR),
-    "completed": lambda broker, ann, bob, task: ann.respond_approval(
+    "cancelled": lambda story, ann, bob, task: ann.cancel_task(task),
+    "handed back": lambda story, ann, bob, task: bob.decline_task(task),
+    "reassigned": lambda story, ann, bob, task: ann.reassign_task(task, to="owner"),
+    "lease lapsed": lambda story, ann, bob, task: story.advance(3 * HOUR),
+    "completed": lambda story, ann, bob, task: ann.respond_approval(
         bob.submit_result(task).approval_id, "approved"
     ),
 }
 
 
 @pytest.mark.parametrize("end", ENDS)
-def test_a_tasks_paths_are_held_as_long_as_the_task_is(broker, ann, bob, end):
+def test_a_tasks_paths_are_held_as_long_as_the_task_is(story, ann, bob, end):
     task = ann.request_task("Fix it", to="bob", lease_seconds=3 * HOUR).task_id
     with refused("not_assignee"):
         bob.reserve_paths(["src"], task_id=task)
     bob.accept_task(task)
     bob.reserve_paths(["src"], task_id=task)
-    broker.advance(2 * HOUR)
+    story.advance(2 * HOUR)
     assert held(bob) == {"src": "bob"}
-    ENDS[end](broker, ann, bob, task)
+    ENDS[end](story, ann, bob, task)
     assert held(ann) == {}
 
 
@@ -58,7 +58,7 @@ def test_timed_paths_lapse_unless_they_are_reserved_again(broker, ann):
     assert held(ann) == {}
 
 
-def test_paths_are_released_by_their_holder_or_the_owner(broker, ann, bob):
+def test_paths_are_released_by_their_holder_or_the_owner(story, ann, bob):
     ann.reserve_paths(["src/a.py", "src/b/*.py", "docs", "README"])
     ann.release_paths(["src"])
     assert held(ann) == {"docs": "ann", "README": "ann"}
@@ -66,26 +66,26 @@ def test_paths_are_released_by_their_holder_or_the_owner(broker, ann, bob):
         ann.release_paths(["src"])
     with refused("not_permitted"):
         bob.release_paths(holder="ann")
-    broker.owner.release_paths(["docs"], holder="ann")
+    story.owner.release_paths(["docs"], holder="ann")
     assert held(ann) == {"README": "ann"}
     ann.release_paths()
     assert held(ann) == {}
 
 
-def test_projects_do_not_meet(broker, ann, eve):
+def test_projects_do_not_meet(story, ann, eve):
     ann.reserve_paths(["**"])
     assert (held(eve), warning(eve, "a.py")) == ({}, None)
     eve.reserve_paths(["a.py"])
-    assert held(broker.owner) == {"**": "ann", "a.py": "eve"}
+    assert held(story.owner) == {"**": "ann", "a.py": "eve"}
 
 
-def test_an_heir_holds_the_paths_of_the_adopted(broker, ann, bob):
+def test_an_heir_holds_the_paths_of_the_adopted(story, ann, bob):
     ann.reserve_paths(["src"])
-    broker.owner.adopt("ann", into="bob")
+    story.owner.adopt("ann", into="bob")
     assert held(bob) == {"src": "bob"}
 
 
-def test_an_edit_to_anothers_path_is_warned_of_once(ann, bob):
+def test_an_edit_to_anothers_path_is_warned_of_once(story, ann, bob):
     ann.reserve_paths(["src"])
     assert warning(ann, "src/a.py") is warning(bob, "src2/a.py") is None
     said = warning(bob, "README", "src/a.py")
@@ -97,7 +97,7 @@ def test_an_edit_to_anothers_path_is_warned_of_once(ann, bob):
     assert warning(bob, "src/a.py")
 
 
-def test_a_path_outside_the_project_or_without_bound_is_refused(ann):
+def test_a_path_outside_the_project_or_without_bound_is_refused(story, ann):
     for path in ("/src", "~/src", "C:\\src", "../x", "{a,../b}", " ", "{a,b}" * 30, "a/" * 40):
         with refused("invalid_intent"):
             ann.reserve_paths([path])
@@ -107,7 +107,7 @@ def test_a_path_outside_the_project_or_without_bound_is_refused(ann):
         ann.reserve_paths(["one more"])
 
 
-def test_many_plain_paths_fit_and_costly_wildcards_are_refused(ann, bob):
+def test_many_plain_paths_fit_and_costly_wildcards_are_refused(story, ann, bob):
     def deep(start, name):
         return [f"{start}/{'d/' * 25}{name}{number}{{a,b,c,d}}" for number in range(50)]
 
@@ -118,8 +118,8 @@ def test_many_plain_paths_fit_and_costly_wildcards_are_refused(ann, bob):
         bob.reserve_paths(deep("*", "y"))
 
 
-def test_only_one_without_a_project_reserves_in_another(broker, ann, eve):
-    broker.owner.reserve_paths(["a.py"], project="APP")
+def test_only_one_without_a_project_reserves_in_another(story, ann, eve):
+    story.owner.reserve_paths(["a.py"], project="APP")
     assert "owner" in ann.signal("edit_planned", paths=("a.py",)).warning
     assert eve.signal("edit_planned", paths=("a.py",)).warning is None
     with refused("not_permitted"):

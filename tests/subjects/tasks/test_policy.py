@@ -4,8 +4,8 @@ from intentd.settings import SettingsError
 from tests.support.refusals import refused
 
 
-def team(broker):
-    return broker.join("ann", "lead", project="app"), broker.join("bob", "coder", project="app")
+def team(story):
+    return story.join("ann", "lead", project="app"), story.join("bob", "coder", project="app")
 
 
 def submitted(requester, worker, **options):
@@ -14,9 +14,9 @@ def submitted(requester, worker, **options):
     return worker.approval(worker.submit_result(task).approval_id)
 
 
-def test_the_policy_gives_defaults_that_an_intent_overrides(start_broker):
+def test_the_policy_gives_defaults_that_an_intent_overrides(start_story):
     config = "[policy]\nassignment = 'pick'\nlease_seconds = 50\napproval_ttl_seconds = 70"
-    ann, bob = team(start_broker(config))
+    ann, bob = team(start_story(config))
     plain = ann.task(ann.request_task("A", to="bob").task_id)
     own = ann.task(ann.request_task("B", to="bob", assignment="first", lease_seconds=9).task_id)
     assert (plain.assignment, plain.lease_seconds) == ("pick", 50)
@@ -26,36 +26,36 @@ def test_the_policy_gives_defaults_that_an_intent_overrides(start_broker):
         assert (asked.expires_at - asked.created_at).total_seconds() == lifetime
 
 
-def test_the_policy_sets_when_a_task_is_stale_and_a_window_retired(start_broker):
-    broker = start_broker("[policy]\nstale_seconds = 10\nretire_seconds = 20")
-    window = broker.join("win", client="codex")
-    task = broker.owner.request_task("Work", to="win").task_id
+def test_the_policy_sets_when_a_task_is_stale_and_a_window_retired(start_story):
+    story = start_story("[policy]\nstale_seconds = 10\nretire_seconds = 20")
+    window = story.join("win", client="codex")
+    task = story.owner.request_task("Work", to="win").task_id
     window.accept_task(task)
-    broker.advance(10)
-    assert (broker.owner.task(task).stale, broker.owner.participant("win").retired) == (True, False)
-    broker.advance(10)
-    assert broker.owner.participant("win").retired
+    story.advance(10)
+    assert (story.owner.task(task).stale, story.owner.participant("win").retired) == (True, False)
+    story.advance(10)
+    assert story.owner.participant("win").retired
 
 
-def test_only_the_roles_named_accept(start_broker):
-    broker = start_broker("[policy]\naccept_roles = ['Coder']")
-    ann, bob = team(broker)
-    assert broker.owner.request_task("Work", to="all").recipients == ("bob",)
-    task = broker.owner.request_task("Work", to="ann,bob").task_id
+def test_only_the_roles_named_accept(start_story):
+    story = start_story("[policy]\naccept_roles = ['Coder']")
+    ann, bob = team(story)
+    assert story.owner.request_task("Work", to="all").recipients == ("bob",)
+    task = story.owner.request_task("Work", to="ann,bob").task_id
     with refused("role_not_allowed"):
         ann.accept_task(task)
     bob.accept_task(task)
 
 
-def test_only_the_roles_named_approve_and_only_while_they_hold_them(start_broker):
-    broker = start_broker("[policy]\napprove_roles = ['lead']")
-    ann, bob = team(broker)
+def test_only_the_roles_named_approve_and_only_while_they_hold_them(start_story):
+    story = start_story("[policy]\napprove_roles = ['lead']")
+    ann, bob = team(story)
     with refused("no_recipients"):
         ann.request_approval("May I?", to="bob")
     assert submitted(bob, ann).approvers == ("owner",)
     review = submitted(ann, bob)
     assert review.approvers == ("ann",)
-    broker.owner.change_participant("ann", roles=[])
+    story.owner.change_participant("ann", roles=[])
     with refused("not_an_approver"):
         ann.respond_approval(review.approval_id, "approved")
 
@@ -70,15 +70,15 @@ def test_only_the_roles_named_approve_and_only_while_they_hold_them(start_broker
         ("projects = ['site']\nroles = ['lead']\npriorities = ['low']", ("ann",)),
     ],
 )
-def test_the_policy_says_which_results_need_a_human(start_broker, setting, approvers):
-    broker = start_broker(f"[policy.human_review]\n{setting}")
-    broker.join("dana", "approver", kind="human")
-    broker.join("robot", "approver")
-    assert submitted(*team(broker), priority="high").approvers == approvers
+def test_the_policy_says_which_results_need_a_human(start_story, setting, approvers):
+    story = start_story(f"[policy.human_review]\n{setting}")
+    story.join("dana", "approver", kind="human")
+    story.join("robot", "approver")
+    assert submitted(*team(story), priority="high").approvers == approvers
 
 
-def test_a_humans_review_overrides_the_requester_even_on_its_own_result(start_broker):
-    ann, bob = team(start_broker("[policy.human_review]\nalways = true"))
+def test_a_humans_review_overrides_the_requester_even_on_its_own_result(start_story):
+    ann, bob = team(start_story("[policy.human_review]\nalways = true"))
     for worker in (ann, bob):
         review = submitted(ann, worker)
         with refused("not_an_approver"):

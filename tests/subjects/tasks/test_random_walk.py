@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from intentd.client import Refusal, every
 from intentd.subjects.tasks.rules.machine import JOINING, TRANSITIONS
-from tests.support.hosted import HostedBroker
-from tests.support.observing import last_event_id
 from tests.support.refusals import check_refusal
+from tests.support.story import Story
 
 STEPS = 150
 FINAL = ("completed", "cancelled", "failed")
@@ -37,10 +36,10 @@ WEIGHTS = {
 
 
 class Walk:
-    def __init__(self, broker, random):
-        self.broker, self.random = broker, random
-        self.team = {name: broker.join(name, "coder", project=at) for name, at in MEMBERS.items()}
-        self.team["owner"] = broker.owner
+    def __init__(self, story, random):
+        self.story, self.random = story, random
+        self.team = {name: story.join(name, "coder", project=at) for name, at in MEMBERS.items()}
+        self.team["owner"] = story.owner
         self.tasks, self.pending = {}, []
 
     def actor(self, likely=()):
@@ -53,9 +52,9 @@ class Walk:
         to = pick(["all", "all", "role:coder", "bob,cat", *MEMBERS])
         active = [each for each in self.tasks.values() if each.status not in FINAL]
         if kind == "wait":
-            return pick([self.broker.advance, self.broker.sleep])(pick([30, 700, 2000]))
+            return pick([self.story.advance, self.story.sleep])(pick([30, 700, 2000]))
         if kind == "adopt":
-            return self.broker.owner.adopt(pick(list(MEMBERS)), into=pick(list(MEMBERS)))
+            return self.story.owner.adopt(pick(list(MEMBERS)), into=pick(list(MEMBERS)))
         if kind == "respond_approval" and self.pending:
             approval = pick(self.pending)
             decision = pick(["approved", "rejected"])
@@ -89,7 +88,7 @@ class Walk:
 
     def step(self):
         [kind] = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
-        before, owner = self.tasks, self.broker.owner
+        before, owner = self.tasks, self.story.owner
         try:
             self.act(kind)
         except Refusal as refusal:
@@ -134,14 +133,10 @@ def check_move(before, after, kind):
 
 @settings(max_examples=16, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 @given(random=st.randoms(use_true_random=True))
-def test_no_sequence_of_intents_breaks_an_invariant(tmp_path_factory, random):
-    broker = HostedBroker(tmp_path_factory.mktemp("walk"), random.choice(POLICIES)).start()
-    try:
-        walk = Walk(broker, random)
-        for _ in range(STEPS):
-            walk.step()
-        assert last_event_id(broker) > STEPS / 3, "the walk was mostly refused"
-    finally:
-        broker.stop()
-    found = broker.verify()
-    assert found.ok, found
+def test_no_sequence_of_intents_breaks_an_invariant(random):
+    story = Story(random.choice(POLICIES))
+    walk = Walk(story, random)
+    for _ in range(STEPS):
+        walk.step()
+    assert len(story.log) > STEPS / 3, "the walk was mostly refused"
+    story.check_replay()

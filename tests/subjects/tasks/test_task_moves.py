@@ -3,7 +3,6 @@
 import pytest
 
 from intentd.client import Refusal
-from tests.support.observing import last_event_id
 from tests.support.refusals import check_refusal
 
 STATUSES = ("open", "assigned", "in_progress", "blocked", "submitted")
@@ -95,22 +94,22 @@ def expected(mode, status, row):
 
 @pytest.mark.parametrize("status", STATUSES + FINAL)
 @pytest.mark.parametrize("mode", BY_MODE)
-def test_each_intent_moves_the_task_or_is_refused_and_stores_nothing(broker, mode, status):
-    team = {name: broker.join(name) for name in ("ann", "bob", "cat", "eve")}
-    team["owner"] = broker.owner
+def test_each_intent_moves_the_task_or_is_refused_and_stores_nothing(story, mode, status):
+    team = {name: story.join(name) for name in ("ann", "bob", "cat", "eve")}
+    team["owner"] = story.owner
     outcomes, task = {}, None
     for row in ROWS:
         task = task or task_in(status, mode, team["ann"], team["bob"])
-        before, head = broker.owner.task(task), last_event_id(broker)
+        before, head = story.owner.task(task), len(story.log)
         assert before.status == status
         try:
             INTENTS[row[1]](team[row[0]], task)
         except Refusal as refusal:
             check_refusal(refusal)
-            assert (broker.owner.task(task), last_event_id(broker)) == (before, head), row
+            assert (story.owner.task(task), len(story.log)) == (before, head), row
             outcomes[row] = refusal.code
         else:
-            assert last_event_id(broker) > head, row
-            after, task = broker.owner.task(task).status, None
+            assert len(story.log) > head, row
+            after, task = story.owner.task(task).status, None
             outcomes[row] = "=" if after == status else after
     assert outcomes == {row: expected(mode, status, row) for row in ROWS}

@@ -37,13 +37,13 @@ def test_usage_counts_for_the_task_in_hand_through_the_turn_that_ends_it(broker,
     }
 
 
-def test_a_repeated_report_counts_once(bob):
+def test_a_repeated_report_counts_once(story, bob):
     for _ in range(2):
         spend(bob, intent_id="turn-1")
     assert totals(bob) == {("bob", None): (100, 10, 1)}
 
 
-def test_others_see_only_the_usage_of_tasks_that_they_see(ann, bob, eve):
+def test_others_see_only_the_usage_of_tasks_that_they_see(story, ann, bob, eve):
     task = ann.request_task("Fix it", to="bob").task_id
     spend(bob)
     spend(bob, task_id=task)

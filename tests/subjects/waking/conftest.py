@@ -1,26 +1,21 @@
+"""Here the usual participants are open windows."""
+
 import pytest
 
-from tests.cli.conftest import intentd  # noqa: F401
-from tests.subjects.conftest import long_poll  # noqa: F401
+from tests.subjects.conftest import story_or_broker
 from tests.subjects.waking.turns import open_window
 
 
 @pytest.fixture
-def ann(broker):
-    return open_window(broker, "ann")
+def ann(request):
+    return open_window(story_or_broker(request), "ann")
 
 
 @pytest.fixture
-def bob(broker):
-    return open_window(broker, "bob")
+def bob(request):
+    return open_window(story_or_broker(request), "bob")
 
 
 @pytest.fixture
-def cat(broker):
-    return open_window(broker, "cat")
-
-
-@pytest.fixture
-def eve(broker):
-    """Of another project."""
-    return open_window(broker, "eve", project="site")
+def cat(request):
+    return open_window(story_or_broker(request), "cat")

@@ -41,19 +41,19 @@ def test_a_chain_is_reported_as_held_only_while_every_item_is_beyond_it(start_br
 
 
 @pytest.mark.parametrize("release", ["resume", "a human's message"])
-def test_a_human_releases_a_held_chain_which_is_then_capped_anew(broker, ann, bob, release):
+def test_a_human_releases_a_held_chain_which_is_then_capped_anew(story, ann, bob, release):
     pass_notes([ann, bob])
     if release == "resume":
-        broker.owner.resume("bob")
+        story.owner.resume("bob")
     else:
-        broker.owner.send_message("go on", to="bob")
+        story.owner.send_message("go on", to="bob")
     assert take_turn(bob)
     assert pass_notes([bob, ann]) == 8
-    assert unread_kinds(broker.owner) == ["wakes_held"] * 2
+    assert unread_kinds(story.owner) == ["wakes_held"] * 2
 
 
 @pytest.mark.parametrize("sign", ["typing", "progress"])
-def test_a_chain_with_a_human_or_progress_in_it_goes_on(ann, bob, sign):
+def test_a_chain_with_a_human_or_progress_in_it_goes_on(story, ann, bob, sign):
     task = ann.request_task("Fix it", to="bob").task_id
     bob.accept_task(task)
 
@@ -125,15 +125,15 @@ def test_a_pause_holds_every_route_and_resuming_reaches_a_waiting_window(broker,
     assert waiting.result()
 
 
-def test_only_the_owner_works_the_switches(broker, bob):
+def test_only_the_owner_works_the_switches(story, bob):
     for switch in (bob.pause, bob.resume, bob.set_away):
         with refused("not_permitted"):
             switch()
     with refused("not_found"):
-        broker.owner.pause("bbo")
+        story.owner.pause("bbo")
 
 
-def test_asking_again_after_every_decline_is_a_chain_too(ann, bob):
+def test_asking_again_after_every_decline_is_a_chain_too(story, ann, bob):
     wakes = 0
     while wakes < 20:
         task = ann.request_task("Fix it", to="bob").task_id
@@ -146,11 +146,11 @@ def test_asking_again_after_every_decline_is_a_chain_too(ann, bob):
     assert 0 < wakes <= 16
 
 
-def test_reminding_each_other_is_a_chain_too(broker, ann, bob):
+def test_reminding_each_other_is_a_chain_too(story, ann, bob):
     woken = []
     for sender, reader in islice(pairwise(cycle([ann, bob])), 9):
         params = {"target": reader.name, "subject": "thanks"}
         sender.schedule_hook("remind", params, {"after_seconds": 1})
-        broker.advance(1)
+        story.advance(1)
         woken.append(bool(take_turn(reader)))
     assert woken == [True] * 8 + [False]

@@ -2,38 +2,38 @@ import pytest
 
 from tests.subjects.waking.turns import is_woken
 
-PASSES = {
-    "declines": lambda broker, bob, task: bob.decline_task(task),
-    "ends its turn": lambda broker, bob, task: bob.signal("turn_ended"),
-    "closes": lambda broker, bob, task: bob.signal("session_ended"),
-    "cannot be woken": lambda broker, bob, task: bob.signal("wake_failed"),
-    "dawdles": lambda broker, bob, task: broker.advance(1),
+GIVES_WAY = {
+    "declines": lambda story, bob, task: bob.decline_task(task),
+    "ends its turn": lambda story, bob, task: bob.signal("turn_ended"),
+    "closes": lambda story, bob, task: bob.signal("session_ended"),
+    "cannot be woken": lambda story, bob, task: bob.signal("wake_failed"),
+    "dawdles": lambda story, bob, task: story.advance(1),
 }
 
 
-@pytest.mark.parametrize("how", PASSES)
-def test_one_candidate_is_woken_at_a_time(broker, ann, bob, cat, how):
-    task = broker.owner.request_task("Fix it", to="role:coder").task_id
+@pytest.mark.parametrize("how", GIVES_WAY)
+def test_one_candidate_is_woken_at_a_time(story, ann, bob, cat, how):
+    task = story.owner.request_task("Fix it", to="role:coder").task_id
     assert is_woken(bob)
-    broker.advance(44)
+    story.advance(44)
     assert (is_woken(cat), is_woken(ann)) == (False, False)
-    PASSES[how](broker, bob, task)
+    GIVES_WAY[how](story, bob, task)
     assert (is_woken(cat), is_woken(ann)) == (True, False)
 
 
 @pytest.mark.parametrize("end", ["accepted", "cancelled"])
-def test_nobody_is_woken_for_an_offer_that_is_gone(broker, ann, bob, cat, end):
+def test_nobody_is_woken_for_an_offer_that_is_gone(story, ann, bob, cat, end):
     task = ann.request_task("Fix it", to="role:coder").task_id
     assert is_woken(bob)
     if end == "accepted":
         bob.accept_task(task)
     else:
         ann.cancel_task(task)
-    broker.advance(60)
+    story.advance(60)
     assert not is_woken(cat)
 
 
-def test_a_task_that_is_handed_back_wakes_the_next(ann, bob, cat):
+def test_a_task_that_is_handed_back_wakes_the_next(story, ann, bob, cat):
     task = ann.request_task("Fix it", to="role:coder").task_id
     assert is_woken(bob)
     bob.accept_task(task)
@@ -41,20 +41,20 @@ def test_a_task_that_is_handed_back_wakes_the_next(ann, bob, cat):
     assert is_woken(cat)
 
 
-def test_a_collaborative_task_wakes_all(ann, bob, cat):
+def test_a_collaborative_task_wakes_all(story, ann, bob, cat):
     ann.request_task("Fix it", to="role:coder", assignment="collaborative")
     assert (is_woken(bob), is_woken(cat)) == (True, True)
 
 
-def test_a_claim_passes_the_turn_on(ann, bob, cat):
+def test_a_claim_passes_the_turn_on(story, ann, bob, cat):
     task = ann.request_task("Fix it", to="role:coder", assignment="pick").task_id
     assert (is_woken(bob), is_woken(cat)) == (True, False)
     bob.accept_task(task)
     assert is_woken(cat)
 
 
-def test_a_paused_or_closed_candidate_takes_no_turn(broker, ann, bob, cat):
-    broker.owner.pause("ann")
+def test_a_paused_or_closed_candidate_takes_no_turn(story, ann, bob, cat):
+    story.owner.pause("ann")
     bob.signal("session_ended")
-    broker.owner.request_task("Fix it", to="role:coder")
+    story.owner.request_task("Fix it", to="role:coder")
     assert (is_woken(ann), bob.await_wake(0, "resume"), is_woken(cat)) == (False, None, True)

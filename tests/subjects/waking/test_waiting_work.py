@@ -10,14 +10,14 @@ from tests.support.refusals import refused
 NOTE = "Leave the schema alone"
 
 
-def test_a_note_on_a_task_that_waits_for_another_comes_with_its_offer(broker, ann, bob):
-    first = broker.owner.request_task("First", to="ann").task_id
-    second = broker.owner.request_task("Second", to="bob", depends_on=[first]).task_id
-    sent = broker.owner.send_message(NOTE, task_id=second)
+def test_a_note_on_a_task_that_waits_for_another_comes_with_its_offer(story, ann, bob):
+    first = story.owner.request_task("First", to="ann").task_id
+    second = story.owner.request_task("Second", to="bob", depends_on=[first]).task_id
+    sent = story.owner.send_message(NOTE, task_id=second)
     assert (sent.recipients, sent.kept, unread_kinds(bob)) == ((), True, [])
 
     ann.accept_task(first)
-    broker.owner.respond_approval(ann.submit_result(first, "Done").approval_id, "approved")
+    story.owner.respond_approval(ann.submit_result(first, "Done").approval_id, "approved")
     assert unread_kinds(bob) == ["task_offered", "item_forwarded"]
     assert unread_texts(bob)[-1] == NOTE
 
@@ -34,9 +34,9 @@ def test_a_note_on_a_queued_task_reaches_each_who_is_offered_it_once(broker, int
         assert list(filter(None, unread_texts(window))) == [NOTE, "And test it"]
 
 
-def test_a_note_by_a_third_party_reaches_the_candidates_and_their_successors(broker, ann, bob, cat):
+def test_a_note_by_a_third_party_reaches_the_candidates_and_their_successors(story, ann, bob, cat):
     task = ann.request_task("Fix it", to="bob").task_id
-    assert broker.owner.send_message(NOTE, task_id=task).recipients == ("ann", "bob")
+    assert story.owner.send_message(NOTE, task_id=task).recipients == ("ann", "bob")
     ann.reassign_task(task, to="cat")
     assert unread_texts(cat)[-1] == NOTE
 
@@ -66,12 +66,12 @@ def test_every_reply_says_that_a_window_is_closed(broker, ann, bob, intentd):
 
 
 @pytest.mark.parametrize("order", ["closed first", "closed later"])
-def test_a_task_that_only_closed_windows_were_offered_goes_to_the_next(broker, bob, order):
+def test_a_task_that_only_closed_windows_were_offered_goes_to_the_next(story, bob, order):
     if order == "closed first":
         bob.signal("session_ended")
-    task = broker.owner.request_task("Fix it", to="role:coder").task_id
-    by_name = broker.owner.request_task("Yours", to="bob").task_id
-    cat = open_window(broker, "cat")
+    task = story.owner.request_task("Fix it", to="role:coder").task_id
+    by_name = story.owner.request_task("Yours", to="bob").task_id
+    cat = open_window(story, "cat")
     if order == "closed later":
         assert not is_woken(cat)
         bob.signal("session_ended")
@@ -81,15 +81,15 @@ def test_a_task_that_only_closed_windows_were_offered_goes_to_the_next(broker, b
         cat.accept_task(by_name)
 
 
-def test_a_task_that_becomes_ready_with_no_match_goes_to_the_next(broker, bob):
-    lead = broker.join("lead", "lead", project="app")
-    first = broker.owner.request_task("First", to="lead").task_id
-    second = broker.owner.request_task("Second", to="role:coder", depends_on=[first]).task_id
+def test_a_task_that_becomes_ready_with_no_match_goes_to_the_next(story, bob):
+    lead = story.join("lead", "lead", project="app")
+    first = story.owner.request_task("First", to="lead").task_id
+    second = story.owner.request_task("Second", to="role:coder", depends_on=[first]).task_id
     bob.signal("session_ended")
-    broker.advance(5 * HOUR)
+    story.advance(5 * HOUR)
     lead.accept_task(first)
-    broker.owner.respond_approval(lead.submit_result(first, "Done").approval_id, "approved")
-    open_window(broker, "cat").accept_task(second)
+    story.owner.respond_approval(lead.submit_result(first, "Done").approval_id, "approved")
+    open_window(story, "cat").accept_task(second)
 
 
 def begin_turn(window):
@@ -99,8 +99,8 @@ def begin_turn(window):
 
 
 @pytest.mark.parametrize("accepts_all", [False, True])
-def test_an_agent_that_stops_after_each_task_is_woken_until_none_is_left(broker, bob, accepts_all):
-    tasks = [broker.owner.request_task(f"Part {n}", to="bob").task_id for n in range(10)]
+def test_an_agent_that_stops_after_each_task_is_woken_until_none_is_left(story, bob, accepts_all):
+    tasks = [story.owner.request_task(f"Part {n}", to="bob").task_id for n in range(10)]
     begin_turn(bob)
     for task in tasks if accepts_all else ():
         bob.accept_task(task)
@@ -117,32 +117,32 @@ def test_an_agent_that_stops_after_each_task_is_woken_until_none_is_left(broker,
 @pytest.mark.parametrize(
     "set_aside",
     [
-        lambda broker, bob: bob.decline_task("t-1"),
-        lambda broker, bob: bob.ask_clarification("t-1", "Which one?"),
-        lambda broker, bob: bob.request_approval("Deploy?", task_id="t-1"),
-        lambda broker, bob: (broker.owner.cancel_task("t-1"), drain(bob)),
+        lambda story, bob: bob.decline_task("t-1"),
+        lambda story, bob: bob.ask_clarification("t-1", "Which one?"),
+        lambda story, bob: bob.request_approval("Deploy?", task_id="t-1"),
+        lambda story, bob: (story.owner.cancel_task("t-1"), drain(bob)),
     ],
 )
-def test_an_agent_is_reminded_once_however_it_left_the_first_task(broker, bob, set_aside):
+def test_an_agent_is_reminded_once_however_it_left_the_first_task(story, bob, set_aside):
     for title in ("One", "Two"):
-        broker.owner.request_task(title, to="bob")
+        story.owner.request_task(title, to="bob")
     begin_turn(bob)
     bob.accept_task("t-1")
-    set_aside(broker, bob)
+    set_aside(story, bob)
     assert bob.signal("turn_ended").notice
     assert read_inbox(bob)[0].body == {"offered": ["t-2"]}
     assert bob.signal("turn_ended").notice is None
-    broker.advance(HOUR)
+    story.advance(HOUR)
     assert not is_woken(bob)
 
 
-def test_the_brakes_hold_a_reminder_of_other_work(broker, bob):
+def test_the_brakes_hold_a_reminder_of_other_work(story, bob):
     for title in ("One", "Two"):
-        broker.owner.request_task(title, to="bob")
+        story.owner.request_task(title, to="bob")
     begin_turn(bob)
     bob.accept_task("t-1")
     bob.submit_result("t-1", "Done")
-    broker.owner.pause("bob")
+    story.owner.pause("bob")
     assert bob.signal("turn_ended").notice is None
-    broker.owner.resume("bob")
+    story.owner.resume("bob")
     assert is_woken(bob)

@@ -4,46 +4,46 @@ from intentd.client import Refusal
 from tests.support.refusals import refused
 
 
-def test_a_task_names_the_heir_of_an_approver_that_it_waits_on(broker, held, bob):
+def test_a_task_names_the_heir_of_an_approver_that_it_waits_on(story, held, bob):
     for name in ("old", "heir"):
-        broker.join(name, "approver", kind="human")
+        story.join(name, "approver", kind="human")
     bob.request_approval("May I?", task_id=held, to="old")
-    broker.owner.adopt("old", into="heir")
+    story.owner.adopt("old", into="heir")
     assert [each.who for each in bob.task(held).waiting_on] == [("heir",)]
 
 
-def test_adoption_gives_no_agent_a_review_that_needs_a_human(start_broker):
-    broker = start_broker("[policy.human_review]\nalways = true")
-    broker.join("dana", "approver", kind="human")
-    ann, bob = broker.join("ann"), broker.join("bob")
+def test_adoption_gives_no_agent_a_review_that_needs_a_human(start_story):
+    story = start_story("[policy.human_review]\nalways = true")
+    story.join("dana", "approver", kind="human")
+    ann, bob = story.join("ann"), story.join("bob")
     task = ann.request_task("Work", to="bob").task_id
     bob.accept_task(task)
     review = bob.submit_result(task).approval_id
     with suppress(Refusal):  # refusing the adoption is as good
-        broker.owner.adopt("dana", into="ann")
+        story.owner.adopt("dana", into="ann")
     with refused("not_an_approver"):
         ann.respond_approval(review, "approved")
 
 
-def test_an_heir_who_had_declined_holds_the_task_like_any_other(broker, held, ann, cat):
+def test_an_heir_who_had_declined_holds_the_task_like_any_other(story, held, ann, cat):
     cat.decline_task(held)
-    broker.owner.adopt("bob", into="cat")
+    story.owner.adopt("bob", into="cat")
     assert (ann.task(held).assignees, ann.task(held).declined_by) == (("cat",), ())
 
 
-def test_work_done_still_counts_when_two_holders_become_one(broker, ann, bob, cat):
+def test_work_done_still_counts_when_two_holders_become_one(story, ann, bob, cat):
     task = ann.request_task("Work", to="role:coder", assignment="collaborative").task_id
     bob.accept_task(task)
     cat.accept_task(task)
     review = bob.submit_result(task).approval_id
-    broker.owner.adopt("bob", into="cat")
+    story.owner.adopt("bob", into="cat")
     ann.respond_approval(review, "rejected")
     assert (ann.task(task).status, ann.task(task).assignees) == ("in_progress", ("cat",))
 
 
-def test_replies_in_an_adopted_participants_thread_reach_the_heir(broker):
-    old, heir, other = map(broker.join, ("old", "heir", "other"))
+def test_replies_in_an_adopted_participants_thread_reach_the_heir(story):
+    old, heir, other = map(story.join, ("old", "heir", "other"))
     thread = old.send_message("Which port?", to="other").thread_id
-    broker.owner.adopt("old", into="heir")
+    story.owner.adopt("old", into="heir")
     assert other.send_message("8080", thread_id=thread).recipients == ("heir",)
     assert heir.end_thread(thread).recipients == ("other",)

@@ -1,1 +1,0 @@
-from tests.subjects.waking.conftest import ann, bob, cat, eve, intentd  # noqa: F401
