@@ -3,7 +3,7 @@
 import pytest
 
 from intentd.client import Audience
-from tests.subjects.waking.turns import HOUR, is_woken, open_window, read_inbox
+from tests.subjects.waking.turns import HOUR, is_woken, open_window, read_inbox, take_turn
 from tests.support.observing import drain, unread_kinds, unread_texts
 from tests.support.refusals import refused
 
@@ -146,3 +146,30 @@ def test_the_brakes_hold_a_reminder_of_other_work(story, bob):
     assert bob.signal("turn_ended").notice is None
     story.owner.resume("bob")
     assert is_woken(bob)
+
+
+def test_a_stranded_task_stays_in_its_project(story, bob):
+    task = story.owner.request_task("Fix it", to="role:coder").task_id
+    bob.signal("session_ended")
+    assert story.task(task).project == "app"
+    assert unread_kinds(open_window(story, "eve", project="site")) == []
+    assert unread_kinds(open_window(story, "cat")) == ["task_offered"]
+
+
+def test_reminders_of_other_work_do_not_lift_the_chain_brake(story, ann, bob):
+    for title in ("Asked about", "Never started"):
+        bob.accept_task(ann.request_task(title, to="bob").task_id)
+    drain(ann, bob)
+    wakes = 0
+    while wakes < 20:
+        bob.ask_clarification("t-1", "Which one?")
+        assert bob.signal("turn_ended").notice
+        assert read_inbox(bob)[-1].kind == "work_waiting"
+        bob.signal("turn_ended")
+        if not take_turn(ann):
+            break
+        ann.answer_clarification("t-1", "The other.")
+        begin_turn(bob)
+        wakes += 2
+    assert wakes == 8
+    assert unread_kinds(story.owner) == ["wakes_held"]

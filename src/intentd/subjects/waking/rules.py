@@ -222,8 +222,12 @@ def _anothers_turn_until(
 
 def _link(state: State, item: Entry, resumed_event_id: int) -> tuple[int, int]:
     """How many agent-to-agent wakes in a row this one would make, and where they began."""
-    behind = _agent_behind(state, item)
-    if behind is None or item.event_id < resumed_event_id:
+    if item.event_id < resumed_event_id:
+        return 0, item.event_id
+    if isinstance(item.facts, f.WorkWaiting):  # a reminder neither lengthens a chain nor ends it
+        own = history_of(state, item.recipients[0])
+        return own.depth, own.chain if own.depth else item.event_id
+    if (behind := _agent_behind(state, item)) is None:
         return 0, item.event_id
     sender = history_of(state, behind)
     return sender.depth + 1, sender.chain if sender.depth else item.event_id

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from intentd.kernel import routing
 from intentd.kernel.records import Participant
 from intentd.kernel.rules import Rules, Stage
@@ -177,9 +179,10 @@ def offer_stranded(
             continue
         if not all(is_closed(roster[name]) for name in task.candidates):
             continue
-        matches = routing.reached(
-            world.state, roster[task.requester], task.audience, world.settings.policy.accept_roles
-        )
+        # The owner's selection has no project, and must not spill the task into all the others.
+        to = replace(task.audience, project=task.audience.project or task.project)
+        needed_roles = world.settings.policy.accept_roles
+        matches = routing.reached(world.state, roster[task.requester], to, needed_roles)
         if new := tuple(n for n in without(matches, *task.offered) if not is_closed(roster[n])):
             offer = _offer(task, new, f.TaskOffered(reason="queued", requester=task.requester))
             offer.caused_by = task.event_id
