@@ -1,5 +1,3 @@
-from datetime import UTC, datetime, timedelta
-
 import pytest
 
 from tests.subjects.hooks.scheduling import (
@@ -66,15 +64,25 @@ def test_a_clock_that_is_set_back_fires_nothing_again(broker, ann):
     assert len(runs(broker, hook)) == 1
 
 
+SERVE_AN_HOUR_AGO = """
+import runpy
+from datetime import UTC, datetime, timedelta
+from intentd.kernel.clock import WallClock
+WallClock.now = lambda _: datetime.now(UTC) - timedelta(hours=1)
+runpy.run_module("intentd", run_name="__main__")
+"""
+
+
 def test_a_hook_fires_once_when_its_broker_was_killed_before_it_was_due(spawned):
     spawned.home.create()
     spawned.home.config.write_text(config())
-    process, owner = spawned.serve(), spawned.client()
-    hook = remind(owner, {"after_seconds": 2})
+    process = spawned.script(SERVE_AN_HOUR_AGO, "serve", "--port", "0")
+    assert "http://" in process.stdout.readline(), process.stderr.read()
+    owner = spawned.client()
+    hook = remind(owner, {"after_seconds": HOUR / 2})
+    assert owner.hook(hook).runs == 0
     process.kill()
     process.wait()
-    due = datetime.now(UTC) + timedelta(seconds=2)
-    eventually(lambda: datetime.now(UTC) > due)
 
     for _ in range(2):
         process, owner = spawned.serve(), spawned.client()
