@@ -18,9 +18,9 @@ from intentd.text.quoting import one_line
 
 if TYPE_CHECKING:
     from intentd.agents.config.client_config import ClientConfig
-    from intentd.agents.config.launch import Launch, Trial
+    from intentd.agents.config.launch import Launch
     from intentd.install.provider_import.editing import Outcome
-    from intentd.install.provider_import.importing import Importer
+    from intentd.install.provider_import.importing import Importer, Trial
 
 _DONE = {"moved": "moved behind the gate", "restored": "put back", "forgotten": "forgotten"}
 _OTHERWISE = {"unchanged": "already behind the gate", "left": "left as it is", "failed": "failed"}
@@ -97,7 +97,7 @@ def try_server(
     """In this process, so that a dry run needs no broker and leaves nothing in the log."""
     import asyncio
 
-    from intentd.agents.config.launch import Trial
+    from intentd.install.provider_import.importing import Trial
     from intentd.install.provider_import.records import gateway_settings
     from intentd.mcp_wire import client as mcp_wire_client
     from intentd.subjects.gateway import trial

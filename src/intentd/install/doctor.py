@@ -17,13 +17,13 @@ from intentd.agents.config import client_config, programs
 from intentd.agents.config.client_config import ClientConfig, Finding, Registered, config_of
 from intentd.agents.config.document import InstallRecord
 from intentd.agents.config.files import LeftAlone
-from intentd.agents.config.launch import TryServer
 from intentd.agents.config.launcher import this_launcher
 from intentd.agents.config.programs import Misbehaved
 from intentd.client import Client, ClientError, Refusal, daemon
 from intentd.home import Home
 from intentd.install import installer, service
 from intentd.install.provider_import import checks
+from intentd.install.provider_import.importing import TryServer
 from intentd.install.rehearsal import Rehearsal, callback_fault_file, rehearsing
 from intentd.paths import require_file, require_reachable
 from intentd.remote import login_of

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 from hashlib import sha256
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import msgspec
 
@@ -177,20 +176,3 @@ def _can_be_kept(value: str) -> bool:
 
 def any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
-
-
-class Trial(NamedTuple):
-    """`loss` is what it would lose behind the gate, and `failure` why its tools were not read."""
-
-    loss: str | None
-    failure: str | None
-    tools: list[str]
-    # The tools whose descriptors have warnings, and "" for the server's instructions.
-    suspected: list[str]
-
-
-class TryServer(Protocol):
-    def __call__(
-        self, launch: Launch, folder: Path, capabilities: dict[str, Any], *, scans: bool = False
-    ) -> Trial:
-        """`capabilities` are those of its client. Only with `scans` is anything `suspected`."""

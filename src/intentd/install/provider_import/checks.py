@@ -9,10 +9,11 @@ from intentd.agents.config import client_config
 from intentd.agents.config.client_config import ClientConfig, Finding
 from intentd.agents.config.dialect import Dialect, Server, dialect_of
 from intentd.agents.config.files import LeftAlone
-from intentd.agents.config.launch import Launch, Stays, TryServer, Withheld
+from intentd.agents.config.launch import Launch, Stays, Withheld
 from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.install.provider_import import records
+from intentd.install.provider_import.importing import TryServer
 from intentd.install.provider_import.records import Move
 from intentd.protocol.names import fold
 from intentd.text.quoting import one_line

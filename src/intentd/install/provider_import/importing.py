@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from intentd.agents.config import client_config
 from intentd.agents.config.dialect import Dialect, Server
 from intentd.agents.config.document import Entry, Splice
 from intentd.agents.config.files import LeftAlone
-from intentd.agents.config.launch import Launch, Stays, TryServer, Variables
+from intentd.agents.config.launch import Launch, Stays, Variables
 from intentd.agents.config.launcher import this_launcher
 from intentd.client import Client, Refusal
 from intentd.home import Home
@@ -25,6 +26,25 @@ from intentd.protocol.names import fold
 
 _LONGEST_STEM = 40
 _SUSPECT = "its descriptors have warnings; import it on a terminal, and read them"
+
+
+class Trial(NamedTuple):
+    """`loss` is what it would lose behind the gate, and `failure` why its tools were not read."""
+
+    loss: str | None
+    failure: str | None
+    tools: list[str]
+    # The tools whose descriptors have warnings, and "" for the server's instructions.
+    suspected: list[str]
+
+
+class TryServer(Protocol):
+    """Trying a server out takes the gateway's code, so the CLI supplies this."""
+
+    def __call__(
+        self, launch: Launch, folder: Path, capabilities: dict[str, Any], *, scans: bool = False
+    ) -> Trial:
+        """`capabilities` are those of its client. Only with `scans` is anything `suspected`."""
 
 
 class _Failed(Exception):
