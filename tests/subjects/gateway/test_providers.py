@@ -216,3 +216,16 @@ def test_a_host_may_declare_itself_later_and_is_let_in_by_the_pin(gate):
     assert judged(unpinned) == ("POLICY_BLOCKED", "kind_not_allowed", False)
     with pytest.raises(Refusal, match="is a host"):
         gate.alice.call_tool("scout", "QUERY")
+
+
+def test_commands_count_towards_the_rate_limit_but_stopping_does_not(start_gateway):
+    gate = start_gateway("[limits]\nintents_per_second = 0.001\nintents_burst = 20")
+    gate.server()
+    asked = gate.alice.call_tool("tools", "send")
+
+    with refused("rate_limited"):
+        for _ in range(20):
+            gate.owner.revoke_grants("tools")
+
+    assert gate.owner.cancel_request(asked.request_id).status == "declined"
+    assert gate.owner.close_session(asked.session_id).state == "CLOSED"
