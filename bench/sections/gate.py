@@ -22,19 +22,23 @@ TOOL = "read_text_file"
 TEXT = Path(textwrap.__file__).read_text()[:4096]
 
 
-def _ask(process: subprocess.Popen[str], method: str, **params: object) -> Any:
+def ask(process: subprocess.Popen[str], method: str, **params: object) -> Any:
     assert process.stdin and process.stdout
     request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     print(json.dumps(request), file=process.stdin, flush=True)
     return json.loads(process.stdout.readline())["result"]
 
 
-def _reader(process: subprocess.Popen[str], file: Path) -> Callable[[], None]:
+def shake_hands(process: subprocess.Popen[str]) -> None:
     about = {"name": "bench", "version": "1"}
-    _ask(process, "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about)
+    ask(process, "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about)
+
+
+def _reader(process: subprocess.Popen[str], file: Path) -> Callable[[], None]:
+    shake_hands(process)
 
     def read() -> None:
-        result = _ask(process, "tools/call", name=TOOL, arguments={"path": str(file)})
+        result = ask(process, "tools/call", name=TOOL, arguments={"path": str(file)})
         if result["content"][0]["text"] != TEXT:
             raise RuntimeError(f"the call gave something else: {result}")
 

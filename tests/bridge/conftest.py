@@ -4,7 +4,7 @@ import pytest
 
 from tests.bridge.wire import STATELESS, Bridge
 from tests.isolation import require_isolation
-from tests.support.spawned import SpawnedHome
+from tests.support.spawned import INTENTD, SpawnedHome
 
 
 @pytest.fixture
@@ -34,8 +34,8 @@ def open_bridge(spawned, start_broker, bridge_env, folder):
     """It comes after the brokers' fixtures so that it ends first, and restarts none of them."""
     opened = []
 
-    def open_bridge(*arguments, version=STATELESS, env=None, cwd=folder):
-        opened.append(Bridge(arguments, bridge_env | (env or {}), cwd, version))
+    def open_bridge(*arguments, version=STATELESS, env=None, cwd=folder, program=INTENTD):
+        opened.append(Bridge(arguments, bridge_env | (env or {}), cwd, version, program))
         return opened[-1].greet()
 
     yield open_bridge

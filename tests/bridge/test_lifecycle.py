@@ -7,6 +7,7 @@ import socket
 import pytest
 
 from intentd.client.daemon import is_locked
+from tests.bridge.wire import intentd_with
 from tests.support.observing import eventually
 
 
@@ -58,7 +59,10 @@ def test_it_starts_the_broker_and_outlives_its_crash(spawned, open_bridge):
     assert spawned.client().health().status == "ok"
 
 
-def test_only_a_call_brings_back_a_stopped_broker(broker, bob):
+def test_only_a_call_brings_back_a_stopped_broker(broker, open_bridge):
+    program = intentd_with("intentd.bridge.caller", _RETRY_SECONDS=0.05)
+    bob = open_bridge("--name", "bob", program=program)
+    bob("status")
     address = broker.home.server_file.read_text()
     broker.stop()
     # A stale address that hangs up shows each of the idle bridge's looks for a broker.

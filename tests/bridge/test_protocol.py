@@ -80,3 +80,7 @@ def test_a_bad_line_does_not_end_the_bridge(bob, line):
 def test_an_unknown_method_or_tool_is_answered(bob):
     assert b"-32601" in bob.request("resources/list").line()
     assert "update_task" in bob.refused("accept_task", task_id="t-1")
+
+
+def test_half_a_character_is_a_tool_error(bob):
+    assert "not valid Unicode" in bob.refused("send_message", to="owner", text="\ud83d")

@@ -1,5 +1,7 @@
 """Every tool and action, checked against what the broker then holds."""
 
+from intentd.bridge import reading_tools
+from tests.bridge.wire import intentd_with
 from tests.support.observing import last_event_id, unread_texts
 
 
@@ -130,11 +132,13 @@ def test_a_waiting_inbox_returns_the_news(bob, ann):
     assert "│ news" in waiting.text()
 
 
-def test_waits_end_before_any_client_gives_up(bob):
+def test_waits_end_before_any_client_gives_up(broker, open_bridge):
+    assert reading_tools.LONGEST_WAIT_SECONDS < 25
+    program = intentd_with(reading_tools.__name__, LONGEST_WAIT_SECONDS=0.2)
+    bob = open_bridge("--name", "bob", program=program)
     bob("approval", action="request", title="Deploy")
     inbox = bob.begin("inbox", wait_seconds=86400)
     decision = bob.begin("approval", action="wait", approval_id="a-1")
-    inbox.result(timeout=25)
     assert inbox.text() == "Nothing yet."
     assert "a-1 is pending" in decision.text()
     assert "not a no" in decision.text()

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
@@ -12,7 +13,7 @@ from tests.support.spawned import INTENTD
 
 STATELESS = "2026-07-28"
 HANDSHAKE = "2025-11-25"
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 _ABOUT = {"name": "test", "version": "1"}
 _STATELESS_META = {
@@ -22,13 +23,22 @@ _STATELESS_META = {
 }
 
 
+def intentd_with(module, **constants):
+    """The `intentd` command, with other values for constants of `module`, such as its waits."""
+    code = f"import {module} as patched\n"
+    code += "".join(
+        f"assert patched.{name}; patched.{name} = {value!r}\n" for name, value in constants.items()
+    )
+    return sys.executable, "-c", code + "from intentd.__main__ import main; main()"
+
+
 class Call(Future):
     def __init__(self, number):
         super().__init__()
         self.number = number
 
     def line(self):
-        return self.result(PATIENCE_SECONDS)
+        return self.result(TIMEOUT_SECONDS)
 
     def outcome(self):
         reply = json.loads(self.line())
@@ -43,10 +53,10 @@ class Call(Future):
 
 
 class Bridge:
-    def __init__(self, arguments, env, folder, version):
+    def __init__(self, arguments, env, folder, version, program=INTENTD):
         self._version, self._numbers, self._calls = version, count(1), {}
         self.process = subprocess.Popen(
-            [*INTENTD, "mcp", *arguments],
+            [*program, "mcp", *arguments],
             cwd=folder,
             env=env,
             stdin=subprocess.PIPE,
@@ -112,7 +122,7 @@ class Bridge:
 
     def close_stdin(self):
         self.process.stdin.close()
-        return self.process.wait(PATIENCE_SECONDS)
+        return self.process.wait(TIMEOUT_SECONDS)
 
     def kill(self):
         self.process.kill()

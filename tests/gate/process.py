@@ -2,21 +2,15 @@
 
 import json
 import subprocess
-import sys
 import threading
 from itertools import count
 from queue import Queue
 
-from tests.bridge.wire import PATIENCE_SECONDS, Bridge
+from tests.bridge.wire import TIMEOUT_SECONDS, Bridge, intentd_with
 from tests.support.spawned import INTENTD
 
 # The same command, except that it answers "pending" at once.
-IMPATIENT = (
-    sys.executable,
-    "-c",
-    "from intentd.gate import calls; calls.APPROVAL_SECONDS = 0.01\n"
-    "from intentd.__main__ import main; main()",
-)
+IMPATIENT = intentd_with("intentd.gate.calls", APPROVAL_SECONDS=0.01)
 
 
 class Gate(Bridge):
@@ -41,7 +35,7 @@ class Gate(Bridge):
             call.set_exception(EOFError(self.process.stderr.read().decode()))
 
     def notification(self):
-        return self.notifications.get(timeout=PATIENCE_SECONDS)
+        return self.notifications.get(timeout=TIMEOUT_SECONDS)
 
     def refused(self, tool, /, **arguments):
         text = self.begin(tool, **arguments).text(is_error=True)

@@ -11,6 +11,12 @@ def anyio_backend():
     return "asyncio", {"use_uvloop": True}
 
 
+@pytest.fixture
+def short_grace(monkeypatch):
+    """For a server that will not end when it is asked to."""
+    monkeypatch.setattr("intentd.mcp_wire.client.stdio.GRACE_SECONDS", 0.05)
+
+
 @pytest.fixture(params=["2025-11-25", "2026-07-28"])
 def server(request, tmp_path):
     return ToolServer(tmp_path / "server", request.param)

@@ -104,6 +104,7 @@ async def test_an_answer_over_the_limit_is_known_by_an_id_at_its_end(old_server,
     assert (error.code, upstream.closed) == ("result_too_large", False)
 
 
+@pytest.mark.usefixtures("short_grace")
 async def test_a_server_that_stops_reading_is_not_written_to_for_ever(old_server, connections):
     upstream = await connections.stdio(old_server)
     frozen = asyncio.create_task(failure(call(upstream, freeze=True)))

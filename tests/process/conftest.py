@@ -1,1 +1,1 @@
-from tests.mcp_wire.conftest import *  # noqa: F403
+from tests.mcp_wire.conftest import anyio_backend  # noqa: F401

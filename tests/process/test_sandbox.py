@@ -55,6 +55,12 @@ def python(code):
     return [sys.executable, "-S", "-c", code]
 
 
+@pytest.fixture
+def marker():
+    """A time for `sleep` by which to find it, and which no other test run has."""
+    return f"600.{uuid.uuid4().int % 10**12:012}"
+
+
 def running(marker):
     found = []
     for line in Path("/proc").glob("[0-9]*/cmdline"):
@@ -164,22 +170,22 @@ async def test_a_missing_program_is_named(project):
     assert "no-such-runner" in finished.output
 
 
-async def test_the_time_limit_ends_every_process(project):
+async def test_the_time_limit_ends_every_process(project, marker):
     finished = await run(
-        "trap '' TERM; setsid sleep 601 & echo up; wait", project, timeout_seconds=2
+        f"trap '' TERM; setsid sleep {marker} & echo up; wait", project, timeout_seconds=2
     )
     assert (finished.timed_out, finished.output) == (True, "up\n")
     assert finished.exit_code != 0
-    assert running("601") == []
+    assert running(marker) == []
 
 
-async def test_cancelling_ends_every_process(project):
-    task = asyncio.create_task(run("setsid sleep 602 & wait", project))
-    while not running("602"):
+async def test_cancelling_ends_every_process(project, marker):
+    task = asyncio.create_task(run(f"setsid sleep {marker} & wait", project))
+    while not running(marker):
         assert not (await asyncio.wait([task], timeout=0.01))[0]
     task.cancel()
     await asyncio.wait([task])
-    assert running("602") == []
+    assert running(marker) == []
 
 
 async def test_long_output_keeps_its_beginning_and_its_end(project):

@@ -20,7 +20,9 @@ pytestmark = [
 STAND_IN_BROKER = """
 import sys, uvloop
 from pathlib import Path
-from intentd.mcp_wire.client import Launch, Upstream
+from intentd.mcp_wire.client import Launch, Upstream, stdio
+
+stdio.GRACE_SECONDS = 0.05
 
 async def main():
     upstream = await Upstream.open(
@@ -48,6 +50,7 @@ async def test_a_launch_may_have_its_own_folder(old_server, connections):
     assert facts["cwd"] == str(old_server.folder)
 
 
+@pytest.mark.usefixtures("short_grace")
 async def test_closing_ends_a_frozen_server_and_its_runaway_child(old_server, connections):
     upstream = await connections.stdio(old_server)
     frozen = asyncio.create_task(failure(call(upstream, spawn=True, freeze=True)))
@@ -59,12 +62,14 @@ async def test_closing_ends_a_frozen_server_and_its_runaway_child(old_server, co
     assert not any(map(alive, pids))
 
 
+@pytest.mark.usefixtures("short_grace")
 async def test_a_crash_is_noticed_though_a_grandchild_holds_the_pipe(old_server, connections):
     error = await failure(call(await connections.stdio(old_server), spawn=True, crash=1))
     assert error.code == "provider_crashed"
     assert not alive(old_server.records("spawn")[0]["child"])
 
 
+@pytest.mark.usefixtures("short_grace")
 async def test_giving_up_on_opening_ends_the_server(old_server, connections):
     old_server.configure(on_start={"hang": True})
     opening = asyncio.create_task(connections.stdio(old_server))
