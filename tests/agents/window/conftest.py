@@ -42,8 +42,8 @@ def launch(broker, env, project):
     """A window whose bridge runs, and in which no callback has run yet."""
     launched = []
 
-    def launch(*arguments, folder=project, session=None, env=env):
-        launched.append(StandIn(env, folder, arguments, session))
+    def launch(*arguments, folder=project, session=None, env=env, program=None):
+        launched.append(StandIn(env, folder, arguments, session, program))
         return launched[-1]
 
     yield launch

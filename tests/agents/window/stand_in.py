@@ -4,8 +4,10 @@ import json
 import queue
 import socket
 import subprocess
+import sys
 import threading
 from contextlib import suppress
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from uuid import uuid4
@@ -17,11 +19,18 @@ from tests.support.spawned import INTENTD
 _CLIENT = 'CLAUDE_CODE_MESSAGING_SOCKET="$XDG_RUNTIME_DIR/$$.sock" "$@"; exit $?'
 
 
-def run_callback(client, stdin, env):
+def hurried(module, **waits):
+    """The intentd command, with these constants of `intentd.agents.window.MODULE` changed."""
+    change = f"from intentd.agents.window import {module}; vars({module}).update({waits})"
+    assert waits.keys() <= vars(import_module(f"intentd.agents.window.{module}")).keys()
+    return sys.executable, "-c", f"{change}\nfrom intentd.__main__ import main; main()"
+
+
+def run_callback(client, stdin, env, program=None):
     """Whatever it is given, a callback exits 0 and writes no complaint."""
     raw = stdin if isinstance(stdin, bytes) else json.dumps(stdin).encode()
     done = subprocess.run(
-        [*INTENTD, "callback", client],
+        [*(program or INTENTD), "callback", client],
         input=raw,
         env=env,
         capture_output=True,
@@ -32,12 +41,13 @@ def run_callback(client, stdin, env):
 
 
 class StandIn(Bridge):
-    def __init__(self, env, folder, arguments=(), session=None):
+    def __init__(self, env, folder, arguments=(), session=None, program=None):
         self.folder, self.session = folder, session or str(uuid4())
         self._version, self._numbers, self._calls = STATELESS, count(1), {}
         self._env = env
+        bridge = [*(program or INTENTD), "mcp", "--client", "claude-code", *arguments]
         self.process = subprocess.Popen(
-            ["sh", "-c", _CLIENT, "sh", *INTENTD, "mcp", "--client", "claude-code", *arguments],
+            ["sh", "-c", _CLIENT, "sh", *bridge],
             cwd=folder,
             env=env | {"CLAUDE_CODE_SESSION_ID": self.session},
             stdin=subprocess.PIPE,

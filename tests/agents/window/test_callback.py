@@ -12,7 +12,7 @@ from intentd.agent_shell import CLIENT_NAMES, all_clients
 from intentd.agents.opencode import config
 from intentd.agents.window import identifying
 from intentd.agents.window.records import Agent
-from tests.agents.window.stand_in import run_callback
+from tests.agents.window.stand_in import hurried, run_callback
 
 STRANGE = [b"", b"\xff\xfe\x00", b"[1]", b"null", b'{"hook_event_name"', b"[" * 100_000, b"{}"]
 FIELDS = (
@@ -41,7 +41,8 @@ def event_for(name, **fields):
 @pytest.fixture
 def joined(env, project):
     """The environment of a window of each client, all of which have joined."""
-    for client, identifier in zip(CLIENT_NAMES, (os.getpid(), "w", "w"), strict=True):
+    for client in CLIENT_NAMES:
+        identifier = os.getpid() if client == "claude-code" else "w"
         about = {"session": "s", "folder": str(project), "attended": True}
         window = identifying.register(
             identifying.describe(client, identifier, os.getpid(), **about)
@@ -85,8 +86,9 @@ def test_a_broker_that_hangs_is_waited_for_once_and_not_at_every_tool_call(joine
         address = {"url": f"http://127.0.0.1:{deaf.getsockname()[1]}", "pid": os.getpid()}
         (tmp_path / "home" / "server.json").write_text(json.dumps(address))
 
+        program = hurried("turns", _TOOL_CALL_SECONDS=0.1)
         for _ in range(3):
-            assert run_callback("claude-code", event_for("PostToolUse"), joined) is None
+            assert run_callback("claude-code", event_for("PostToolUse"), joined, program) is None
 
         deaf.setblocking(False)
         deaf.accept()[0].close()
@@ -124,6 +126,17 @@ def test_a_tool_call_imports_nothing_slow(client, broker, joined):
     loaded = set(done.stdout.split())
     assert "intentd.agents.window.request" in loaded
     assert not loaded & SLOW_IMPORTS
+
+
+@pytest.mark.parametrize("client", all_clients(), ids=CLIENT_NAMES)
+def test_every_command_loads_a_clients_declaration_and_none_of_its_other_files(client, env):
+    script = "import sys; from intentd.agents.window import shell; shell.sign_of_agent()\n"
+    script += "print(*sys.modules)"
+
+    loaded = subprocess.check_output([sys.executable, "-c", script], env=env, text=True).split()
+
+    folder = type(client).__module__
+    assert [name for name in loaded if name.startswith(folder)] == [folder]
 
 
 def test_the_plugin_is_told_how_to_run_intentd():

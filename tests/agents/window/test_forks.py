@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import pytest
 
+from tests.agents.window.stand_in import hurried
 from tests.agents.window.test_cleared_context import (
     is_tainted,
     taint,  # noqa: F401
@@ -79,7 +80,7 @@ def test_a_fork_whose_transcript_comes_late(tainted, open_window, launch, fork, 
 
 
 def test_a_fork_that_never_names_its_origin_may_be_of_the_tainted_one(tainted, launch, fork):
-    second = launch()
+    second = launch(program=hurried("context", _TRANSCRIPT_SECONDS=0.1))
 
     fork(second, tainted, is_written=False)
 

@@ -3,8 +3,10 @@
 from intentd.agents.window.turns import NOT_TYPED
 from intentd.protocol.windows import NOTICE_PREFIX, notice
 from tests.agents.window.lossy_link import lossy_link
-from tests.agents.window.stand_in import run_callback
+from tests.agents.window.stand_in import hurried, run_callback
 from tests.support.observing import eventually
+
+QUICK_TO_RETRY = hurried("wake_poll", _FIRST_BACK_OFF_SECONDS=0.1, _RETRY_SECONDS=0.05)
 
 
 def kinds(broker):
@@ -64,7 +66,8 @@ def test_a_subagent_is_told_nothing_and_its_parent_still_is(broker, window):
     assert NOTICE_PREFIX in told["hookSpecificOutput"]["additionalContext"]
 
 
-def test_a_notice_that_could_not_be_passed_on_comes_again(broker, window):
+def test_a_notice_that_could_not_be_passed_on_comes_again(broker, open_window):
+    window = open_window(program=QUICK_TO_RETRY)
     window.close_inbox()
     broker.owner.send_message("News", to="claude-1")
     eventually(lambda: "nudges_withdrawn" in kinds(broker))
@@ -76,7 +79,7 @@ def test_a_notice_that_could_not_be_passed_on_comes_again(broker, window):
 
 def test_a_notice_that_is_lost_on_its_way_to_the_bridge_comes_again(broker, open_window, env):
     with lossy_link(broker) as (variables, lost):
-        window = open_window(env=env | variables)
+        window = open_window(env=env | variables, program=QUICK_TO_RETRY)
 
         broker.owner.send_message("News", to="claude-1")
 

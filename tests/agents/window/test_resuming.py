@@ -6,6 +6,7 @@ import pytest
 
 from intentd.agents.window import identifying
 from intentd.agents.window.records import Agent
+from tests.agents.window.stand_in import hurried
 from tests.support.observing import eventually
 from tests.support.process_handles import ends_within, handle_on
 from tests.support.spawned import SpawnedHome
@@ -26,6 +27,12 @@ def spawned(env, monkeypatch):
     spawned.end()
 
 
+def serve(spawned):
+    broker = spawned.spawn(*hurried("resumer", _LOOK_SECONDS=0.05), "serve", "--port", "0")
+    assert "http://" in broker.stdout.readline(), broker.stderr.read()
+    return broker
+
+
 def window_with_work(spawned, project, name, *, closed, script=CLIENT):
     program = project / f"client-of-{name}"
     program.write_text(script)
@@ -42,7 +49,7 @@ def window_with_work(spawned, project, name, *, closed, script=CLIENT):
 
 @pytest.mark.parametrize("end", ["terminate", "kill"])
 def test_only_a_closed_window_is_resumed_and_its_run_ends_with_the_broker(spawned, project, end):
-    broker = spawned.serve()
+    broker = serve(spawned)
     window_with_work(spawned, project, "open", closed=False)
     window_with_work(spawned, project, "closed", closed=True)
 
@@ -59,20 +66,20 @@ def test_only_a_closed_window_is_resumed_and_its_run_ends_with_the_broker(spawne
 
 
 def test_a_run_that_ended_with_its_broker_is_made_again_by_the_next(spawned, project):
-    broker, ran = spawned.serve(), project / "ran-closed"
+    broker, ran = serve(spawned), project / "ran-closed"
     window_with_work(spawned, project, "closed", closed=True)
     eventually(ran.exists)
     broker.terminate()
     broker.wait()
     ran.unlink()
 
-    spawned.serve()
+    serve(spawned)
 
     eventually(ran.exists)
 
 
 def test_a_run_that_fails_leaves_the_notice_owed(spawned, project):
-    spawned.serve()
+    serve(spawned)
     window_with_work(spawned, project, "broken", closed=True, script="#!/bin/sh\nexit 3\n")
     owner = spawned.client()
 
