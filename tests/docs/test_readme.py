@@ -7,11 +7,16 @@ from pathlib import Path
 
 import pytest
 
-README = (Path(__file__).parents[2] / "README.md").read_text()
+CHECKOUT = Path(__file__).parents[2]
 
 
-def block(language):
-    return re.search(rf"```{language}\n(.*?)```", README, re.DOTALL)[1]
+def blocks(language, page="README.md"):
+    text = (CHECKOUT / page).read_text()
+    return "".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
+
+
+def without_times(text):
+    return re.sub(r"\d\d:\d\d:\d\d", "", text)
 
 
 @pytest.fixture
@@ -28,15 +33,17 @@ def run(tmp_path):
     assert python("-m", "intentd", "stop").returncode == 0
 
 
-def test_the_session_prints_what_the_readme_shows(run):
-    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block("console"), re.MULTILINE)
-    assert len(steps) == block("console").count("$ ") > 0
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_session_prints_what_the_page_shows(run, page):
+    session = without_times(blocks("console", page))
+    steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", session, re.MULTILINE)
+    assert len(steps) == session.count("$ ") > 0
     for command, shown in steps:
         done = run("-m", *shlex.split(command))
-        assert (done.returncode, done.stdout, done.stderr) == (0, shown, ""), command
+        assert (done.returncode, without_times(done.stdout), done.stderr) == (0, shown, ""), command
 
 
 def test_the_python_example_completes_its_task(run):
-    done = run("-c", block("python"))
+    done = run("-c", blocks("python"))
     assert (done.returncode, done.stderr) == (0, "")
     assert "completed" in run("-m", "intentd", "task", "list", "--all").stdout

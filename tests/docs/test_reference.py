@@ -9,15 +9,14 @@ import pytest
 from intentd.bridge.server import TOOLS
 from intentd.cli.main import cli
 from intentd.client import Client
-from intentd.protocol.facts import FACTS
 from intentd.protocol.intents import BODIES
 from intentd.protocol.payloads import PAYLOADS
 from intentd.settings import Settings, load_settings, setting_names
-from intentd.text import HEADLINES
 from scripts.generate_docs import DOCS, refreshed
 
 PAGES = sorted(DOCS.glob("*.md"))
 README = DOCS.parent / "README.md"
+BESIDE_README = [DOCS.parent / name for name in ("CONTRIBUTING.md", "CHANGELOG.md")]
 
 
 def block(page, language):
@@ -29,7 +28,7 @@ def test_generated_parts_are_current(page):
     assert refreshed(page.read_text()) == page.read_text(), "run `make docs`"
 
 
-@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *BESIDE_README, *PAGES], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         linked = (page.parent / target) if target else page
@@ -124,6 +123,5 @@ def test_every_tool_is_documented():
     assert [name for name in TOOLS if f"`{name}`" not in text] == []
 
 
-def test_every_kind_has_its_words_and_its_method():
-    assert sorted(HEADLINES) == sorted(FACTS)
+def test_every_intent_has_its_method():
     assert [kind for kind in BODIES if not hasattr(Client, kind)] == []

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intentd.install import json_text, toml_text
+from intentd.agents.config import json_text, toml_text
 from tests.proof import effort
 from tests.proof.parsers.mangling import json_values, mangled, soup
 

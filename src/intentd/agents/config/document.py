@@ -10,9 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from intentd.agent_shell import SERVER
-from intentd.agents.config import files
+from intentd.agents.config import files, json_text, toml_text
 from intentd.agents.config.files import Change, LeftAlone
-from intentd.install import json_text, toml_text
 
 
 class InstallRecord(msgspec.Struct):

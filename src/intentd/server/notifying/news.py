@@ -14,19 +14,8 @@ from intentd.protocol.hooks import hook_summary
 from intentd.protocol.masks import REDACTED
 from intentd.store.entries import Entry
 from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.subjects import SUBJECTS
 from intentd.subjects.tasks.records import Task
-
-_ASKS = {
-    "request": "{} asks for a decision",
-    "claim": "{} claims a task",
-    "result": "{} has a result for review",
-    "hook": "{} wants to schedule something",
-    "tool_call": "{} wants to call a tool",
-    "evidence": "A result for {} is held",
-    "provider": "A provider is quarantined",
-    "permission": "{} asks for permission",
-    "question": "{} has a question",
-}
 
 
 class Decision(Struct, frozen=True, kw_only=True):
@@ -89,11 +78,12 @@ def failure(state: StoredState, entry: Entry) -> tuple[str, str] | None:
 def decision(state: StoredState, entry: Entry) -> Decision | None:
     """The news of a decision, if a person has yet to make it."""
     subject, asker, deciders, expires_at = "question", entry.sender, entry.recipients, None
+    words = "{asker} has a question"
     if entry.facts.opens:
         approval = state.require(Approval, entry.approval_id)
         is_open = approval.status == "pending"
         subject, asker, deciders = approval.subject, approval.asker, approval.approvers
-        expires_at = approval.expires_at
+        expires_at, words = approval.expires_at, SUBJECTS[subject].announced_as
     else:
         questions = state.require(Task, entry.task_id).questions
         is_open = any(each.event_id == entry.event_id for each in questions)
@@ -101,7 +91,7 @@ def decision(state: StoredState, entry: Entry) -> Decision | None:
         return None
     where = ", ".join(filter(None, (entry.approval_id, entry.task_id, entry.project)))
     return Decision(
-        text=f"{_ASKS.get(subject, _ASKS['request']).format(asker)} ({where})",
+        text=f"{words.format(asker=asker)} ({where})",
         subject=subject,
         requester=asker,
         to=people,

@@ -64,6 +64,7 @@ TRANSITIONS: dict[ApprovalStatus, dict[str, tuple[ApprovalStatus, ...]]] = {
 ApprovalSubject(
     name="request",
     described_as="{asker}'s request",
+    announced_as="{asker} asks for a decision",
     is_among_colleagues=True,
     can_be_withdrawn=True,
     cancelling_wakes=True,

@@ -33,6 +33,8 @@ class ApprovalSubject(Struct, frozen=True, kw_only=True):
     name: Subject
     # How a sentence names one, as in "waits for owner to decide on {asker}'s claim".
     described_as: str
+    # What a notification says when one opens.
+    announced_as: str
     terms: Callable[[State, Approval, Texts], Terms] = as_written
     # Whoever the policy lets approve may decide it, even while tainted. Otherwise only approvers.
     is_among_colleagues: bool = False

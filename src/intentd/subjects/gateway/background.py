@@ -14,7 +14,7 @@ from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.names import BROKER
 from intentd.store.entries import Entry
-from intentd.subjects.gateway import actions, admission, drift, hook_calls, hosts
+from intentd.subjects.gateway import actions, admission, drift, hosts
 from intentd.subjects.gateway.actions import Action
 from intentd.subjects.gateway.connections import Link
 from intentd.subjects.gateway.gateway import Gateway
@@ -35,7 +35,6 @@ async def operating(broker: Broker, home: Home) -> AsyncIterator[Gateway]:
     """It needs the home, which has the providers' commands, so it is no part of the `lifecycle`."""
     broker.add_part(gateway := Gateway(broker, home))
     _watch(gateway)
-    hook_calls.watch(broker)
     broker.effects.declare(Action, partial(actions.left_running, gateway))
     broker.after_commit += (gateway.catalogs.after_commit, partial(_stop_cancelled, broker))
     try:

@@ -1,4 +1,4 @@
-"""What the gateway does unasked: it takes up approved requests, and watches its providers."""
+"""Screening every intent for credentials, and noting which outcomes an inbox has shown."""
 
 from intentd.kernel.broker import Broker, Lifecycle
 from intentd.protocol import facts as f

@@ -12,6 +12,7 @@ from intentd.store import log
 from intentd.store.entries import Entry
 from intentd.subjects.gateway.records import Delegation, Provider
 from intentd.subjects.gateway.rules import delegations
+from intentd.subjects.hooks import calling
 from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import calls, firing, table
 
@@ -81,4 +82,6 @@ def _rewind_hooks(transaction: Transaction, first_event_id: int) -> None:
             transaction.append(rewound)
 
 
-lifecycle = Lifecycle(after_restore=_call_off_side_effects, after_clock_error=_rewind_hooks)
+lifecycle = Lifecycle(
+    set_up=calling.watch, after_restore=_call_off_side_effects, after_clock_error=_rewind_hooks
+)

@@ -25,6 +25,7 @@ _AWAY = "away"
 ApprovalSubject(
     name="permission",
     described_as="{asker}'s permission prompt",
+    announced_as="{asker} asks for permission",
     is_a_dialog=True,
     blocks_asker=True,
     can_be_withdrawn=True,

@@ -195,6 +195,7 @@ def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
 ApprovalSubject(
     name="tool_call",
     described_as="{asker}'s tool call",
+    announced_as="{asker} wants to call a tool",
     terms=_terms,
     is_of_a_request=True,
     blocks_asker=True,
@@ -205,6 +206,7 @@ ApprovalSubject(
 ApprovalSubject(
     name="evidence",
     described_as="a held result",
+    announced_as="A result for {asker} is held",
     terms=_terms,
     is_of_a_request=True,
     blocks_asker=True,

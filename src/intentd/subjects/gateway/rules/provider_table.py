@@ -407,5 +407,9 @@ def _quarantine_terms(state: State, approval: Approval, texts: Texts) -> Terms:
 
 # The broker asks for it, and has no inbox.
 ApprovalSubject(
-    name="provider", described_as="a quarantine", terms=_quarantine_terms, tells_asker=False
+    name="provider",
+    described_as="a quarantine",
+    announced_as="A provider is quarantined",
+    terms=_quarantine_terms,
+    tells_asker=False,
 )

@@ -274,4 +274,10 @@ def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
 
 
 # Approving wakes nobody, since the run follows.
-ApprovalSubject(name="hook", described_as="{asker}'s hook", terms=_terms, approving_wakes=False)
+ApprovalSubject(
+    name="hook",
+    described_as="{asker}'s hook",
+    announced_as="{asker} wants to schedule something",
+    terms=_terms,
+    approving_wakes=False,
+)

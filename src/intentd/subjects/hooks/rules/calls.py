@@ -88,7 +88,7 @@ class CallToolKind(HookKind[CallTool]):
         return self.prepare(state, hook, params)
 
     def fire(self, world: World, hook: Hook, next_run_at: datetime | None) -> list[Entry]:
-        return []  # `effects.py` makes the call after the commit, and `end_run` ends the run
+        return []  # `calling.py` makes the call after the commit, and `end_run` ends the run
 
 
 def due(state: State) -> list[Hook]:
@@ -155,3 +155,9 @@ def call_off_with_hook(world: World, entry: Entry) -> list[Entry]:
             world.state, asked, f"{hook.hook_id} was moved or cancelled", by=hook.author
         )
     ]
+
+
+@delegations.finds_approver
+def _approver(state: State, asked: Delegation) -> str | None:
+    hook = state.require(Hook, asked.hook_id) if asked.hook_id else None
+    return state.require(Approval, hook.approval_id).decided_by if hook and hook.approved else None

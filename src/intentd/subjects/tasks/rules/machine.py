@@ -729,10 +729,11 @@ def _terms_under_task_title(state: State, approval: Approval, texts: Texts) -> T
     return texts.content(task.event_id)["title"], texts.content(approval.event_id)
 
 
-for _name in ("claim", "result"):
+for _name, _news in (("claim", "claims a task"), ("result", "has a result for review")):
     ApprovalSubject(
         name=_name,
         described_as=f"{{asker}}'s {_name}",
+        announced_as=f"{{asker}} {_news}",
         terms=_terms_under_task_title,
         is_among_colleagues=True,
         also_tells=lambda state, it: state.require(Task, it.task_id).parties_other_than(),

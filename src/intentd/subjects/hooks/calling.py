@@ -5,12 +5,9 @@ from functools import partial
 from intentd.kernel import presenting
 from intentd.kernel.broker import Broker
 from intentd.kernel.state import StoredState
-from intentd.kernel.world import State
 from intentd.protocol.hook_facts import HookFired
-from intentd.subjects.approvals.records import Approval
 from intentd.subjects.gateway import admission
-from intentd.subjects.gateway.records import Delegation, HookRun
-from intentd.subjects.gateway.rules import delegations
+from intentd.subjects.gateway.records import HookRun
 from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import calls
 
@@ -41,9 +38,3 @@ async def _call(broker: Broker, hook: Hook) -> None:
         approval=lambda state, provider: calls.standing_approval(state, hook, provider),
     )
     await admission.call_for_hook(broker, run)
-
-
-@delegations.finds_approver
-def _approver(state: State, asked: Delegation) -> str | None:
-    hook = state.require(Hook, asked.hook_id) if asked.hook_id else None
-    return state.require(Approval, hook.approval_id).decided_by if hook and hook.approved else None

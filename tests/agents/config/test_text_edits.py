@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intentd.install import json_text, toml_text
+from intentd.agents.config import json_text, toml_text
 
 values = st.recursive(
     st.none() | st.integers() | st.text(max_size=5),
