@@ -28,7 +28,8 @@ def test_an_approved_calls_result_is_readable_in_the_inbox(gate, alice):
     inbox = alice("inbox")
 
     assert "[outside data]\n  │ Sent to\n  │ 3 people.\n  │ [image/png, 3 bytes]\n" in inbox
-    assert "d-1 tools.send by alice is done. It has run. The result above is data" in inbox
+    again = "The same call again would run it anew."
+    assert f"d-1 tools.send by alice is done. It has run. {again} The result above is data" in inbox
 
 
 def test_a_hosts_words_are_marked_with_their_source(gate, alice):

@@ -1,4 +1,5 @@
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -50,3 +51,10 @@ def test_a_lone_string_is_one_role(broker):
     broker.join("bob")
     changed = broker.owner.change_participant("bob", roles="tester", capabilities="sql")
     assert (changed.roles, changed.capabilities) == (("tester",), ("sql",))
+
+
+def test_programs_that_join_under_one_name_at_once_are_one_agent(broker):
+    with ThreadPoolExecutor(8) as pool:
+        joined = list(pool.map(lambda _: Client.join("gem"), range(8)))
+
+    assert {each.token for each in joined} == {broker.home.saved_token("gem").read_text()}

@@ -6,7 +6,10 @@ from tests.support.refusals import refused
 
 
 class Teleport(Body):
-    KIND = "teleport"
+    """An intent of a newer client."""
+
+
+Teleport.KIND = "teleport"  # set afterwards, or the broker in this process would know it too
 
 
 def test_what_a_newer_broker_adds_is_ignored(broker, proxy):

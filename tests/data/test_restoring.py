@@ -14,7 +14,7 @@ from tests.agents.window.conftest import (
     open_window,  # noqa: F401
     project,  # noqa: F401
 )
-from tests.bridge.wire import PATIENCE_SECONDS
+from tests.bridge.wire import TIMEOUT_SECONDS
 from tests.support.gateway import Bench
 from tests.support.observing import eventually, unread_texts
 
@@ -146,7 +146,7 @@ def test_an_open_window_carries_on(broker, back_up, open_window, opened):  # noq
     else:
         backup, window = back_up(), open_window()
     send(broker, "claude-1", "old")
-    first_notice = window.notices.get(timeout=PATIENCE_SECONDS)
+    first_notice = window.notices.get(timeout=TIMEOUT_SECONDS)
     send(broker, "claude-1", *["old"] * 8)
     assert "old" in window("inbox")
 

@@ -108,7 +108,7 @@ def test_the_console_shows_the_approver_a_call_that_a_restart_cut_off(bench, ser
     bench.broker.restart()
 
     words = Visitor(bench.broker, bench.owner).get().words
-    assert "The approved call d-1 (tools.send) may or may not have run" in words
+    assert "d-1 (tools.send), which owner approved, may or may not have run" in words
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="notify-send is Linux's")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.proof import effort
@@ -14,9 +16,13 @@ def pytest_configure(config):
     effort.soak = config.getoption("soak", False)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    for item in items if effort.soak else ():
-        item.add_marker(pytest.mark.timeout(SOAK_TIMEOUT_SECONDS))
+    for item in items:
+        if item.path.is_relative_to(Path(__file__).parent):
+            item.add_marker(pytest.mark.long)
+        if effort.soak:
+            item.add_marker(pytest.mark.timeout(SOAK_TIMEOUT_SECONDS))
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -12,7 +12,7 @@ import intentd
 from intentd.client import Client
 from intentd.client.daemon import running_url
 from tests.agents.window import stand_in
-from tests.bridge.wire import PATIENCE_SECONDS
+from tests.bridge.wire import TIMEOUT_SECONDS
 from tests.install.conftest import machine  # noqa: F401
 from tests.install.test_service import UNIT, supervised  # noqa: F401
 from tests.server.team.conftest import free_port
@@ -116,7 +116,7 @@ def test_an_upgrade_from_the_first_release_replaces_its_broker_and_its_window_ca
         assert ours.pid_after("send", name, "After the upgrade") != old_pid
 
         assert running_version(ours) == intentd.__version__ != "0.1.0"
-        assert "intentd notice" in window.notices.get(timeout=PATIENCE_SECONDS)
+        assert "intentd notice" in window.notices.get(timeout=TIMEOUT_SECONDS)
         assert "After the upgrade" in window("inbox")
     finally:
         window.kill()
@@ -158,7 +158,7 @@ def test_commands_at_once_replace_it_once_and_it_keeps_its_port(install):
     foreground = old.serve("--port", port)
     command = [ours.script, "send", "owner", "Hello"]
     senders = [subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) for _ in range(3)]
-    assert [each.wait(PATIENCE_SECONDS) for each in (*senders, foreground)] == [0] * 4
+    assert [each.wait(TIMEOUT_SECONDS) for each in (*senders, foreground)] == [0] * 4
     home = ours.machine.broker_home
     assert running_url(home) == f"http://127.0.0.1:{port}"
     assert home.server_log.read_text().count("intentd serves") == 1

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -154,26 +155,38 @@ class BaseClient:
         if login and login.kind == "agent":
             name = name or login.name
         known = name is not None and full_name(home.path, _valid_name(name))
-        if known and (saved := read_token(home.saved_token(known))):
-            joined.token = saved
-            try:
-                if (me := joined.me()).kind == "agent":  # an agent never resumes as a person
-                    joined._name = me.participant_id
-                    return joined
-            except Refusal as refusal:
-                if refusal.code != "unauthenticated":
-                    raise
-        credentials = cls.registrar(**connection).register(
-            name,
-            roles=roles,
-            capabilities=capabilities,
-            project=project,
-            client=client,
-            branch=branch,
-        )
-        joined.save_token(credentials)
+        if known and joined._resume(known):
+            return joined
+        registrar = cls.registrar(**connection)
+        # A window's bridge and its gates start together, and may all be given one name.
+        with _joining_lock(home) if known else nullcontext():
+            if known and joined._resume(known):
+                return joined
+            credentials = registrar.register(
+                name,
+                roles=roles,
+                capabilities=capabilities,
+                project=project,
+                client=client,
+                branch=branch,
+            )
+            joined.save_token(credentials)
         joined.token, joined._name = credentials.token, credentials.participant.participant_id
         return joined
+
+    def _resume(self, name: str) -> bool:
+        """Speak with the token that is saved for `name`, if that is still an agent's."""
+        if not (saved := read_token(self._transport.home.saved_token(name))):
+            return False
+        self.token = saved
+        try:
+            me = self.me()
+        except Refusal as refusal:
+            if refusal.code != "unauthenticated":
+                raise
+            return False
+        self._name = me.participant_id
+        return me.kind == "agent"
 
     def _home_token(self, path: Path) -> str:
         if not self._transport.fixed_url:
@@ -281,3 +294,9 @@ def _valid_name(typed: str) -> str:
         return new_name(typed)
     except ValueError as error:
         raise invalid(f"{error}.") from None
+
+
+def _joining_lock(home: Home) -> AbstractContextManager[object]:
+    import filelock  # slow to import, and a name joins only once
+
+    return filelock.FileLock(home.path / "joining.lock")

@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-from tests.bridge.wire import PATIENCE_SECONDS, STATELESS, Bridge
+from tests.bridge.wire import STATELESS, TIMEOUT_SECONDS, Bridge
 from tests.support.spawned import INTENTD
 
 # The shell stays as the bridge's parent, so it stands for the client's process.
@@ -34,7 +34,7 @@ def run_callback(client, stdin, env, program=None):
         input=raw,
         env=env,
         capture_output=True,
-        timeout=PATIENCE_SECONDS,
+        timeout=TIMEOUT_SECONDS,
     )
     assert (done.returncode, done.stderr) == (0, b"")
     return json.loads(done.stdout) if done.stdout else None
@@ -115,5 +115,5 @@ class StandIn(Bridge):
     def kill(self):
         self.close_inbox()
         self.process.stdin.close()
-        self.process.wait(PATIENCE_SECONDS)
+        self.process.wait(TIMEOUT_SECONDS)
         super().kill()

@@ -136,11 +136,11 @@ def test_a_caller_that_hangs_up_waits_no_longer_and_its_call_goes_on(gate, serve
     connection.request("POST", "/providers/tools/calls?wait=600", headers=headers)
     assert b" 100 " in connection.sock.recv(100)
     connection.send(body.encode())
-    eventually(lambda: is_waiting_on(gate.broker, "run:d-1"))
+    eventually(lambda: is_waiting_on(gate.broker, "effect:Action:d-1"))
 
     connection.close()
 
-    eventually(lambda: not is_waiting_on(gate.broker, "run:d-1"))
+    eventually(lambda: not is_waiting_on(gate.broker, "effect:Action:d-1"))
     server.release()
     assert text_of(gate.alice.request("mine", wait=30)) == "Done"
 
