@@ -24,6 +24,8 @@ SERVER = "intentd"
 # A permission dialog can block for as long as the user is away. JavaScript's timers end at 24 days.
 PROMPT_SECONDS = 14 * 24 * 3600
 INSTALL_RECORD = "installed.json"
+# The runner sets it to the worker's name, for its client and for all that this starts.
+WORKER_VARIABLE = "INTENTD_WORKER"
 
 # Clients that have no folder here set these for the commands that their models run.
 _OTHER_SHELL_VARIABLES = ("GEMINI_CLI", "CURSOR_AGENT", "AI_AGENT")
@@ -133,4 +135,4 @@ def has_clients(home: str | os.PathLike[str]) -> bool:
 
 def may_be_agent(home: str | os.PathLike[str]) -> bool:
     """In a home with no client installed, no shell is an agent's, so anyone can try intentd out."""
-    return agent_variable() is not None and has_clients(home)
+    return WORKER_VARIABLE in os.environ or (agent_variable() is not None and has_clients(home))

@@ -8,6 +8,7 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
+from intentd.agent_shell import WORKER_VARIABLE
 from intentd.paths import require_file, require_folder, require_reachable
 
 SQLITE = "sqlite"
@@ -38,6 +39,9 @@ class Home:
         self.database_url = self.path / "database.url"
         self.config = self.path / "config.toml"
         self.owner_token = self.path / "owner.token"
+        self.runner_lock = self.path / "runner.lock"
+        self.runner_log = self.path / "runner.log"
+        self.workers_folder = self.path / "workers"
         self.login_folder = self.path / "login"
         self.server_file = self.path / "server.json"
         self.server_lock = self.path / "server.lock"
@@ -77,6 +81,7 @@ class Home:
             "projects",
             "project-marks",
             "folders",
+            "workers",
         ):
             require_folder(self.path / name)
 
@@ -99,6 +104,22 @@ class Home:
     @property
     def join_token(self) -> Path:
         return self._tokens_folder / "join.token"
+
+    @property
+    def runner_token(self) -> Path:
+        return self._tokens_folder / "runner.token"
+
+    @property
+    def worktrees_folder(self) -> Path:
+        """Beside the home, since a client's sandbox must write here and must not read there."""
+        return self.path.with_name(f"{self.path.name}-worktrees")
+
+    def given_token(self) -> str:
+        """INTENTD_TOKEN, or in a worker its own. Some clients hide variables that look secret."""
+        if given := os.environ.get("INTENTD_TOKEN", "").strip():
+            return given
+        worker = os.environ.get(WORKER_VARIABLE)
+        return (read_token(self.saved_token(worker)) or "") if worker else ""
 
     def saved_token(self, name: str) -> Path:
         return self._tokens_folder / "tokens" / f"{name}.token"

@@ -13,8 +13,16 @@ from intentd.paths import require_file
 from intentd.protocol.decoding import choices_of
 from intentd.protocol.gateway import Effect, PrivateClass, QueryName, RequestKind, Tier
 from intentd.protocol.hooks import HOOK_KINDS
-from intentd.protocol.intents import YEAR_SECONDS, Assignment, Priority, Seconds, Strict
-from intentd.protocol.names import Labels, Line, fold_all, nearest
+from intentd.protocol.intents import YEAR_SECONDS, Assignment, Priority, Seconds, Strict, TokenCap
+from intentd.protocol.names import (
+    ANY_CLIENT,
+    WORKER_CLIENTS,
+    Labels,
+    Line,
+    fold_all,
+    nearest,
+    worker_client,
+)
 from intentd.zones import machine_zone, zone_named
 
 
@@ -100,6 +108,36 @@ class HookSettings(Strict, kw_only=True):
         return zone_named(self.timezone) if self.timezone else machine_zone()
 
 
+class WorkerProgram(Strict, kw_only=True):
+    acp: Annotated[tuple[Annotated[str, Meta(pattern=r"^[^\x00]*$")], ...], Meta(min_length=1)]
+
+
+class WorkerSettings(Strict, kw_only=True):
+    max: Annotated[int, Meta(ge=1, le=1000)] = 3
+    order: Labels = ()
+    task_tokens: TokenCap = 2_000_000
+    daily_tokens: Annotated[int, Meta(ge=0, le=10**15)] = 10_000_000
+    task_seconds: Seconds = 7200
+    quiet_seconds: Seconds = 900
+    pass_env: tuple[Line, ...] = ()
+    clients: dict[str, WorkerProgram] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.order = tuple(dict.fromkeys(map(worker_client, self.order)))
+        self.clients = {worker_client(name): each for name, each in self.clients.items()}
+        self.pass_env = tuple(name.strip().removeprefix("$") for name in self.pass_env)
+        if ANY_CLIENT in self.clients:
+            raise ValueError(f"`{ANY_CLIENT}` cannot be a client's name")
+        if any("=" in name for name in self.pass_env):
+            raise ValueError("`pass_env` takes the names of variables, and no values")
+        if unknown := [name for name in self.order if name not in self.known]:
+            raise ValueError(f"`order` has {unknown[0]!r}; clients: {', '.join(self.known)}")
+
+    @property
+    def known(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*WORKER_CLIENTS, *self.clients)))
+
+
 class Webhook(Strict, kw_only=True):
     url: str
     format: Literal["json", "text"] = "json"
@@ -177,6 +215,7 @@ class Settings(Strict, kw_only=True):
     server: ServerSettings = field(default_factory=ServerSettings)
     hooks: HookSettings = field(default_factory=HookSettings)
     wake: WakeSettings = field(default_factory=WakeSettings)
+    workers: WorkerSettings = field(default_factory=WorkerSettings)
     notifications: Notifications = field(default_factory=Notifications)
     gateway: GatewaySettings = field(default_factory=GatewaySettings)
 

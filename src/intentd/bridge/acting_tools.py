@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
+from intentd.agents.worker_requests import opening_words
 from intentd.bridge.reading_tools import LONGEST_WAIT_SECONDS, page_of
 from intentd.bridge.tool import Tools
 from intentd.client import Audience, Client
@@ -27,6 +28,8 @@ tools = Tools()
 
 class RequestTaskArguments(i.RequestTask, kw_only=True):
     to: To
+    here: Annotated[bool, Meta(description="worker sees your uncommitted files")] = False
+    checkout: Annotated[None, Meta(extra_json_schema={"hidden": True})] = None
     queue: Annotated[bool, Meta(description="if nobody matches, wait for one to join")] = False
     priority: i.Priority = "normal"
 
@@ -90,15 +93,17 @@ def _standing(client: Client, reply: Reply) -> str:
 
 @tools.add()
 def request_task(client: Client, given: RequestTaskArguments) -> str:
-    """Hand a task to others. `assignment`: first (one wins), pick (you choose among claims) or
-    collaborative. You review the result.
+    """Hand a task to others, or start a worker with to=new:codex (or claude-code, opencode,
+    gemini, any); add here=true for a second opinion on your work. `assignment`: first (one wins),
+    pick (you choose among claims) or collaborative. You review the result.
     """
     body = i.RequestTask(**{name: getattr(given, name) for name in i.RequestTask.__struct_fields__})
     to = audience(given.to)
     reply = client.send(
         body, to=replace(to, queue=to.queue or given.queue), priority=given.priority
     )
-    return _told(reply, f"{_standing(client, reply)} News of it comes to your inbox.")
+    words = opening_words(client, str(reply.task_id), here=given.here)
+    return _told(reply, f"{words} News of it comes to your inbox.")
 
 
 @tools.add()

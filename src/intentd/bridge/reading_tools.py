@@ -1,6 +1,7 @@
 """The tools that read (`status`, `inbox` and `show`), and the paging of long results."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import Annotated
 
 from msgspec import Meta
@@ -16,7 +17,7 @@ from intentd.protocol.problems import invalid
 from intentd.protocol.requests import FINAL_STATUSES
 from intentd.text.approvals import approval_card, approval_state
 from intentd.text.catch_up import catch_up, full_status
-from intentd.text.events import event_block
+from intentd.text.events import event_block, is_bookkeeping
 from intentd.text.gateway import evidence_card, request_card, request_standing
 from intentd.text.hooks import hook_card
 from intentd.text.phrases import names
@@ -149,7 +150,7 @@ def _in_full(client: Client, identifier: str) -> str:
     if kind == "task":
         task = client.task(identifier)
         _, *later = timeline(client, task.thread_id)
-        return "\n".join([task_card(task), *map(event_block, later)])
+        return "\n".join([task_card(task), *map(event_block, filterfalse(is_bookkeeping, later))])
     if kind == "thread":
         return "\n".join(map(event_block, timeline(client, identifier)))
     if kind == "hook":

@@ -96,6 +96,8 @@ def _compact(schema: Schema, definitions: Schema) -> Schema:
         compact["items"] = _compact(schema["items"], definitions)
     if "properties" in schema:
         compact["properties"] = {
-            name: _compact(each, definitions) for name, each in schema["properties"].items()
+            name: _compact(each, definitions)
+            for name, each in schema["properties"].items()
+            if not each.get("hidden")
         }
     return compact

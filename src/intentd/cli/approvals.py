@@ -44,7 +44,10 @@ def approvals(session: Invocation, status: str | None, everything: bool, **filte
         lines.append(f"There are {'more' if is_queue else 'older ones'}; raise --limit.")
     if pending := next((each.approval_id for each in page.items if each.status == "pending"), None):
         lines.append(printing.dim(f"Decide with `intentd approve {pending}` or `intentd reject`."))
-    if any(each.status == "pending" and each.shown.get("grantable") for each in page.items):
+    if any(
+        each.status == "pending" and each.subject == "tool_call" and each.shown.get("grantable")
+        for each in page.items
+    ):
         lines.append(printing.dim("To allow a tool from now on, add --grant session or project."))
     session.emit(page, "\n".join(lines) or f"No {wanted + ' ' if wanted else ''}approvals.")
 
@@ -96,6 +99,10 @@ def _consequence(decided: views.Approval, grant: GrantScope | None) -> str:
     if decided.subject == "evidence":
         result = "is released" if approved else "stays held"
         return f" The call {ACTION_WORDS[decided.shown['action']]}. The result of {asked} {result}."
+    if decided.subject == "worker" and grant:
+        return (
+            " Agents in this project may now start workers, until `intentd worker revoke-grants`."
+        )
     if decided.subject != "tool_call":
         return ""
     if not approved:
@@ -110,7 +117,8 @@ def _consequence(decided: views.Approval, grant: GrantScope | None) -> str:
 @click.option(
     "--grant",
     type=p.one_of(GrantScope),
-    help="Allow this tool again without asking, until its descriptor changes.",
+    help="Allow this tool again without asking, until its descriptor changes; or workers in this "
+    "project.",
 )
 @speaks
 def approve(

@@ -2,15 +2,16 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import click
 import msgspec
 
+from intentd.agent_shell import WORKER_VARIABLE
 from intentd.agents.window.records import Window
 from intentd.agents.window.shell import enclosing_window, may_be_subagent, sign_of_agent
-from intentd.client import Client, ClientError, Refusal, Unreachable
+from intentd.client import Audience, Client, ClientError, Refusal, Unreachable
 from intentd.client.base import Connection
 from intentd.home import Home
 from intentd.protocol import masks
@@ -61,8 +62,10 @@ class Invocation:
         """A command that `decides` or grants is the user's by default only on a terminal,
         since an agent that we do not recognise has a shell too.
         """
-        if os.environ.get("INTENTD_TOKEN", "").strip():
-            client = Client(os.environ["INTENTD_TOKEN"], **CONNECTION)
+        if self.speak_as is not None and WORKER_VARIABLE in os.environ:
+            refuse_agents("speak as anyone but itself")
+        if token := Home().given_token():
+            client = Client(token, **CONNECTION)
             if sign_of_agent() and client.me().kind != "agent":
                 refuse_agents("speak with the person's token that is in INTENTD_TOKEN")
             return client
@@ -79,6 +82,17 @@ class Invocation:
             )
         self._speaks_by_default = True
         return Client.user(**CONNECTION)
+
+    def client_for(self, targets: Sequence[str], *, decides: bool = False) -> Client:
+        """A new worker spends money, so asking for one counts as deciding."""
+        if not (targets and Audience.parse(*targets).workers):
+            return self.client(decides=decides)
+        from intentd.runner.starting import lend_shell
+
+        client = self.client(decides=True)
+        if not sign_of_agent() and client.me().kind == "human":
+            lend_shell(Home())
+        return client
 
     def _agent_of(self, window: Window) -> Client:
         from intentd.agents.window.joining import JoinOptions, joined

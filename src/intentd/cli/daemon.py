@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -55,27 +54,19 @@ def serve(session: Invocation, port: int | None, database: str | None, **flags: 
 
 
 def run_broker(home: Home, port: int | None, on_ready: Callable[[str], None], **flags: Any) -> None:
-    """The server and, beside it, what resumes closed windows. It returns once they have stopped."""
+    """Serve until told to stop, and start the home's runner whenever that has work."""
+    from intentd.runner.starting import Starter
     from intentd.server import daemon
     from intentd.server.listening import CannotServe
-    from intentd.settings import SettingsError, load_settings
+    from intentd.settings import SettingsError
     from intentd.store.errors import StoreError
 
-    beside = ExitStack()
-
     def ready(url: str) -> None:
-        if load_settings(home.config).wake.resume_closed:
-            from intentd.agents.window.resumer import Resumer
-
-            resumer = Resumer()
-            beside.callback(resumer.stop)
-            resumer.start()
         mark_known(home)
         on_ready(url)
 
     try:
-        with beside:
-            daemon.serve(home, port, ready, **flags)
+        daemon.serve(home, port, ready, Starter(home), **flags)
     except (CannotServe, SettingsError, StoreError) as error:
         raise ClientError(str(error)) from None
 

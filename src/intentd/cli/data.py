@@ -195,7 +195,7 @@ def rebuild(session: Invocation) -> None:
 @click.command("reset-tokens")
 @prints
 def reset_tokens(session: Invocation) -> None:
-    """Revoke the owner's and the join tokens, and make new ones.
+    """Revoke the owner's, the runner's and the join tokens, and make new ones.
 
     For when one is lost or has leaked. The new ones go to this home; each other broker on the
     same database gets its own at its next start. Participants keep theirs.
@@ -205,6 +205,7 @@ def reset_tokens(session: Invocation) -> None:
 
     home = storing_home()
     files = {OWNER: home.owner_token, tokens.JOIN_HOLDER: home.path / home.join_token.name}
+    files[tokens.RUNNER_HOLDER + OWNER] = home.path / home.runner_token.name
     fresh = {holder: tokens.mint() for holder in files}
     with store_work(), closing(schema.open_for_reading(home.store)) as db:
         if not db.is_shared and is_locked(home):  # it would go on trusting those that it knows

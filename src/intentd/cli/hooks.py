@@ -11,7 +11,7 @@ from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.cli.schedule_options import schedule_options, take_changes, take_schedule
-from intentd.client import Client
+from intentd.client import Audience, Client
 from intentd.protocol.hooks import HOOK_KINDS, MAX_PREVIEW_TIMES, CommandLine, HookStatus, Remind
 from intentd.protocol.intents import Reply
 from intentd.text import hooks
@@ -39,7 +39,7 @@ def _done(session: Invocation, client: Client, reply: Reply) -> None:
 
 def _add(session: Invocation, kind: str, words: Words, to: Words, options: dict[str, Any]) -> None:
     shape, schedule = HOOK_KINDS[kind], take_schedule(options)
-    client = session.client(decides=shape.IS_A_TOOL_CALL)
+    client = session.client_for(to, decides=shape.IS_A_TOOL_CALL)
     if shape.IS_A_TOOL_CALL:
         if to or len(words) < 2:
             raise click.UsageError(f"{kind} takes PROVIDER TOOL [ARGUMENTS], and no --to.")
@@ -56,6 +56,8 @@ def _add(session: Invocation, kind: str, words: Words, to: Words, options: dict[
             params = shape.from_command(typed)
         except ValueError as error:
             raise click.UsageError(str(error)) from None
+    if isinstance(addressed := params.get("to"), Audience) and addressed.workers:
+        params["tokens"] = options.pop("token_estimate", None)
     with slow_notice.if_slow(slow_notice.FIRST_SCAN):
         reply = client.schedule_hook(kind, params, schedule, **options)
     _done(session, client, reply)
@@ -98,7 +100,12 @@ result comes to your inbox. Without a terminal, say who calls: --as NAME.
 @_task
 @_thread
 @click.option("--requires-approval", is_flag=True, help="It cannot fire until it is approved.")
-@click.option("--tokens", "token_estimate", type=click.IntRange(min=0), help="A run's estimate.")
+@click.option(
+    "--tokens",
+    "token_estimate",
+    type=click.IntRange(min=0),
+    help="A run's estimate, or its worker's cap.",
+)
 @p.intent_id_option
 @speaks
 def add(session: Invocation, kind: str, words: Words, to: Words, **options: Any) -> None:

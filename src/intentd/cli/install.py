@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from intentd.agent_shell import CLIENT_NAMES, AgentClient, client_named, in_words
+from intentd.agents.window.shell import sign_of_agent
 from intentd.cli import printing
 from intentd.cli.context import F, Invocation, prints
 from intentd.client import ClientError
@@ -51,6 +52,7 @@ def _options(function: F) -> Any:
 def install(session: Invocation, named: list[AgentClient], project: bool, dry_run: bool) -> None:
     from intentd.agents.config.client_config import configs_of
     from intentd.install import installer
+    from intentd.runner.environment import record_shell
 
     configs = [
         config for config in configs_of(named, project=project) if named or config.is_present()
@@ -61,6 +63,8 @@ def install(session: Invocation, named: list[AgentClient], project: bool, dry_ru
             f"Name one to install for it anyway, as in `intentd install {CLIENT_NAMES[1]}`."
         )
     outcomes = [installer.install(config, Home(), dry_run=dry_run) for config in configs]
+    if not (dry_run or sign_of_agent()):
+        record_shell(Home())
     words = {"changed": "would install" if dry_run else "installed", "unchanged": "up to date"}
     _report(session, configs, outcomes, words, dry_run, "Then `intentd doctor` tries it all.")
 

@@ -8,6 +8,7 @@ import sys
 import click
 
 import intentd
+from intentd.agents.window.shell import note_enclosing_worker
 from intentd.cli.context import Invocation, as_option, json_option, refuse_agents
 from intentd.cli.groups import Group
 from intentd.client import ClientError, Refusal
@@ -17,6 +18,8 @@ from intentd.protocol.names import nearest
 SECTIONS: dict[str, dict[str, str]] = {
     "Every day": {
         "status": "status",
+        "run": "workers",
+        "worker": "workers",
         "open": "console",
         "inbox": "messages",
         "send": "messages",
@@ -79,6 +82,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     },
     "The broker": {
         "serve": "daemon",
+        "runner": "runner",
         "stop": "daemon",
         "service": "service",
         "demo": "demo",
@@ -97,6 +101,7 @@ _OTHER_WORDS = {
     **dict.fromkeys(("agents", "participants"), "who"),
     **dict.fromkeys(("list", "tasks"), "task list"),
     **{verb: f"task {verb}" for verb in ("accept", "answer", "ask", "cancel", "new", "submit")},
+    "workers": "worker list",
     "ack": "inbox --ack",
     "deny": "reject",
     "help": "--help",
@@ -152,6 +157,7 @@ def run() -> None:
     session = Invocation()
     color = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
     try:
+        note_enclosing_worker()
         cli.main(prog_name="intentd", obj=session, color=color)
     except (Refusal, ClientError) as error:
         _report(session, error)

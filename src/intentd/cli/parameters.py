@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -13,11 +14,13 @@ import msgspec
 from intentd.client import Audience, Client, ClientError, Refusal
 from intentd.home import Home
 from intentd.protocol.intents import Priority
-from intentd.protocol.names import fold, new_name
+from intentd.protocol.names import ANY_CLIENT, WORKER_CLIENTS, WORKER_PREFIX, fold, new_name
 from intentd.protocol.requests import MAX_PAGE_ITEMS
 from intentd.text.quoting import one_line
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from click.shell_completion import CompletionItem
 
 Choices = dict[str, str]
@@ -55,7 +58,14 @@ def _held_evidence(client: Client) -> Choices:
 def _targets(client: Client) -> Choices:
     named = _people(client)
     roles = {f"role:{role}": "" for held in named.values() for role in held.split()}
-    return named | {f"@{name}": held for name, held in named.items()} | roles | {"all": ""}
+    return (
+        named
+        | {f"@{name}": held for name, held in named.items()}
+        | roles
+        | dict.fromkeys(
+            ("all", *(WORKER_PREFIX + each for each in (ANY_CLIENT, *WORKER_CLIENTS))), ""
+        )
+    )
 
 
 Words = tuple[str, ...]
@@ -123,6 +133,39 @@ def _percent(typed: str) -> float:
     return int(number) if number.is_integer() else number
 
 
+def _amount(typed: str) -> int:
+    found = re.fullmatch(
+        r"(\d{1,11}(?:\.\d{1,6})?)([km]?)", re.sub(r"[\s_]|,(?=\d{3}\b)", "", fold(typed))
+    )
+    number = float(found[1]) * {"": 1, "k": 1000, "m": 1_000_000}[found[2]] if found else 0
+    if (
+        number < 1
+        or abs(number - round(number)) > 1e-6
+        or (found and not found[2] and "." in typed)
+    ):
+        raise ValueError(f"{typed!r} is not a number of tokens such as 50000, 500k or 2M.")
+    return round(number)
+
+
+def _past_moment(typed: str) -> "datetime":
+    """`8h` or `8 hours ago`, `today`, `yesterday`, or a date and time in the machine's zone."""
+    from datetime import UTC, datetime, timedelta
+
+    text, now = fold(typed), datetime.now(UTC).astimezone()
+    if text in ("today", "yesterday"):
+        day = now.date() - timedelta(days=text == "yesterday")
+        return datetime.combine(day, datetime.min.time()).astimezone()
+    with suppress(ValueError, OverflowError):
+        return now - timedelta(seconds=parse_duration(text.removesuffix("ago")))
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(text.upper()).astimezone()
+    raise ValueError(f"{typed!r} is not a span such as 8h, `today`, or a date such as 2027-01-05.")
+
+
+def _workers(client: Client) -> Choices:
+    return {each.worker_id: each.task_id for each in client.workers(state="active").items}
+
+
 def _filled(typed: str) -> str:
     if not typed.strip():
         raise ValueError("It is blank.")
@@ -181,6 +224,9 @@ def _target(typed: str) -> str:
 DURATION = Typed("duration", parse_duration)
 TEXT = Typed("text", _text)
 EVENT = Typed("event", _event_id)
+PAST_MOMENT = Typed("when", _past_moment)
+AMOUNT = Typed("n", _amount)
+WORKER = Typed("worker", partial(_id, "t"), _workers)
 PERCENT = Typed("percent", _percent)
 TASK = Typed("task", partial(_id, "t"), _active_tasks)
 TASKS = Typed("task", _task_ids, _active_tasks)

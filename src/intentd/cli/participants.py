@@ -1,6 +1,5 @@
 """`intentd who`, `join`, `participant ...`, `adopt`, `invite`, `login` and `logout`"""
 
-import os
 import sys
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from intentd.remote import LOGIN_FILE, LOGIN_FOLDER
 from intentd.text.phrases import ago
 from intentd.text.quoting import one_line
 from intentd.text.tasks import task_line
+from intentd.text.workers import clock_time
 
 _name = click.argument("name", type=p.NAME)
 _roles = click.option("--role", "roles", multiple=True, metavar="ROLE")
@@ -33,6 +33,14 @@ def presence(each: views.Participant) -> str:
     state = "retired" if each.retired else each.presence
     if each.blocked and state in ("online", "idle"):
         return f"{printing.coloured('blocked')} on a prompt"
+    if each.stopped == "limited":
+        return printing.coloured("limited") + (
+            f" until {clock_time(each.resets_at)}" if each.resets_at else ""
+        )
+    if each.stopped and state in ("online", "idle"):
+        return f"its turn {printing.coloured('failed')}"
+    if each.is_worker and not each.retired:
+        return "worker"
     away = state in ("offline", "retired") and each.last_seen_at
     return printing.coloured(state + (f" (seen {ago(away)})" if away else ""))
 
@@ -97,7 +105,7 @@ def join(
     project = p.one_project(project or project_of(Path.cwd(), Home()))
     role_list = p.split(roles)
     grants = human or APPROVER in map(fold, role_list)
-    if grants or session.speak_as or os.environ.get("INTENTD_TOKEN", "").strip():
+    if grants or session.speak_as or Home().given_token():
         registrar = session.client(decides=True)
     else:
         registrar = Client.registrar(**CONNECTION)

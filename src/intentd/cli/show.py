@@ -17,6 +17,7 @@ from intentd.protocol import views
 from intentd.protocol.names import fold, nearest
 from intentd.text.approvals import approval_card
 from intentd.text.hooks import hook_card
+from intentd.text.workers import worker_card
 
 T = TypeVar("T")
 
@@ -65,7 +66,9 @@ def _show_named(session: Invocation, client: Client, name: str) -> None:
     from intentd.cli.participants import print_participant
     from intentd.cli.providers import print_provider
 
-    if participant := _if_found(client.participant, name):
+    if worker := _if_found(client.worker, name):
+        session.emit(worker, worker_card(worker))
+    elif participant := _if_found(client.participant, name):
         print_participant(session, client, participant)
     elif provider := _if_found(client.provider, name):
         print_provider(session, provider)

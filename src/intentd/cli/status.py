@@ -131,9 +131,14 @@ def _troubles(now: views.Status) -> list[Row]:
         rows.append(("All wakes are paused", _next("resume")))
     if now.away:
         rows.append(("You are marked as away", _next("away --off")))
+    limited = {each.participant_id: each for each in now.participants if each.stopped == "limited"}
     for window in now.windows:
         name = window.participant_id
-        if window.left_work:
+        if name in limited:
+            held = [task.task_id for task in now.held if name in task.assignees]
+            step = _next(f"task reassign {' '.join(held[:5])} --to new:any") if held else ""
+            rows.append((f"{name} is {presence(limited[name])}", step))
+        elif window.left_work:
             rows.append(
                 (
                     f"{name} has closed with work left",

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
+from intentd.agents.worker_requests import opening_words
 from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.context import Invocation, speaks
@@ -17,7 +19,8 @@ from intentd.client.lookup import diagnosis_of, timeline
 from intentd.protocol import views
 from intentd.protocol.intents import Assignment, Reply
 from intentd.protocol.requests import TaskStatus
-from intentd.text.phrases import delivered
+from intentd.text.events import is_bookkeeping
+from intentd.text.phrases import delivered, with_text
 from intentd.text.quoting import one_line, visible
 from intentd.text.tasks import artifact_line, standing, state_of, task_card
 
@@ -25,9 +28,18 @@ _task = click.argument("task_id", metavar="TASK", type=p.TASK)
 _text = click.argument("text", nargs=-1, type=p.TEXT)
 _needed_text = click.argument("text", nargs=-1, type=p.TEXT, required=True)
 _to = click.option(
-    "--to", multiple=True, required=True, type=p.TARGET, help="NAME, role:ROLE, cap:SKILL or all."
+    "--to",
+    multiple=True,
+    required=True,
+    type=p.TARGET,
+    help="NAME, role:ROLE, cap:SKILL, all, or new:CLIENT for a worker.",
 )
 _queue = click.option("--queue", is_flag=True, help="If nobody matches, wait for one to join.")
+_tokens = click.option(
+    "--tokens", type=p.AMOUNT, help="A worker's cap, such as 500k. Default: `workers.task_tokens`."
+)
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @group
@@ -49,8 +61,9 @@ def _for_each(
     first_id: str,
     text: Words,
     send: Callable[[Client, str, str | None], Reply],
+    to: Words = (),
 ) -> None:
-    client = session.client()
+    client = session.client_for(to)
 
     def act(task_id: str, note: str | None) -> tuple[Reply, Callable[[], str]]:
         return send(client, task_id, note), lambda: standing(client.task(task_id))
@@ -58,40 +71,87 @@ def _for_each(
     several.for_each(session, p.TASK, first_id, text, act)
 
 
-@task.command()
-@click.argument("title", nargs=-1, required=True, type=p.TEXT)
-@_to
-@p.details_option
-@click.option(
-    "--constraint", "constraints", multiple=True, type=p.TEXT, help="Something to keep to."
-)
-@click.option(
-    "--deliverable", "deliverables", multiple=True, type=p.TEXT, help="Something to hand in."
-)
-@click.option("--assignment", type=p.one_of(Assignment), help="Default: the policy's.")
-@click.option("--depends-on", multiple=True, type=p.TASKS, help="Offer it once TASK is completed.")
-@click.option("--follow-up-of", type=p.TASK, help="The task that this one reworks.")
-@click.option("--lease", "lease_seconds", type=p.DURATION, help="Reopen after this much silence.")
-@_queue
-@p.project_option
-@p.priority_option
-@p.intent_id_option
-@speaks
-def new(
-    session: Invocation,
+def task_options(command: F) -> F:
+    """Those that `task new` and `run` share."""
+    options = (
+        click.argument("title", nargs=-1, required=True, type=p.TEXT),
+        p.details_option,
+        click.option(
+            "--constraint", "constraints", multiple=True, type=p.TEXT, help="Something to keep to."
+        ),
+        click.option(
+            "--deliverable",
+            "deliverables",
+            multiple=True,
+            type=p.TEXT,
+            help="Something to hand in.",
+        ),
+        click.option("--assignment", type=p.one_of(Assignment), help="Default: the policy's."),
+        click.option(
+            "--depends-on", multiple=True, type=p.TASKS, help="Begin once TASK is completed."
+        ),
+        click.option("--follow-up-of", type=p.TASK, help="The task that this one reworks."),
+        click.option(
+            "--lease", "lease_seconds", type=p.DURATION, help="Reopen after this much silence."
+        ),
+        _queue,
+        _tokens,
+        click.option(
+            "--here", is_flag=True, help="A worker starts from a snapshot of this checkout."
+        ),
+        p.project_option,
+        p.priority_option,
+        p.intent_id_option,
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def request(
+    client: Client,
     title: Words,
     to: Words,
     depends_on: tuple[list[str], ...],
     queue: bool,
     project: str | None,
     **fields: Any,
-) -> None:
-    """Open a task and offer it."""
-    client = session.client()
+) -> Reply:
     audience = p.audience(client, to, project, queue=queue)
     needed = [each for listed in depends_on for each in listed]
-    reply = client.request_task(" ".join(title), to=audience, depends_on=needed, **fields)
-    _done(session, client, reply)
+    return client.request_task(" ".join(title), to=audience, depends_on=needed, **fields)
+
+
+@task.command()
+@_to
+@task_options
+@speaks
+def new(session: Invocation, to: Words, **fields: Any) -> None:
+    """Open a task, and offer it or start a worker for it."""
+    client = session.client_for(to)
+    reply = request(client, to=to, **fields)
+    session.emit(reply, lambda: opening_words(client, str(reply.task_id), here=fields["here"]))
+
+
+@task.command()
+@_task
+@click.option("--timeout", type=p.DURATION, help="Default: no limit.")
+@speaks
+def wait(session: Invocation, task_id: str, timeout: float | None) -> None:
+    """Wait for a task's end. Exits with 0 only if it is completed.
+
+    It also returns when the task's last worker has given up.
+    """
+    await_end(session, session.client(), task_id, timeout)
+
+
+def await_end(session: Invocation, client: Client, task_id: str, seconds: float | None) -> None:
+    ended = client.await_task(task_id, seconds)
+    results = (each.text for each in ended.submissions if each.status == "approved")
+    said = next(results, None) or (ended.worker.said if ended.worker else None)
+    session.emit(ended, with_text(standing(ended), said))
+    if ended.status != "completed":
+        raise SystemExit(1)
 
 
 @task.command("list")
@@ -129,7 +189,7 @@ def print_task(session: Invocation, client: Client, task_id: str) -> None:
     task = client.task(task_id)
 
     def words() -> str:
-        request, *rest = timeline(client, task.thread_id)
+        request, *rest = filterfalse(is_bookkeeping, timeline(client, task.thread_id))
         opening = printing.event_heading(request, printing.receipts(request))
         card = task_card(task, diagnosis_of(client, task.task_id))
         lines = [card, "", opening, *map(printing.event_with_receipts, rest)]
@@ -222,11 +282,14 @@ def submit(session: Invocation, task_id: str, text: Words, artifacts: Words) -> 
 @_text
 @_to
 @_queue
+@_tokens
 @speaks
-def reassign(session: Invocation, task_id: str, text: Words, to: Words, queue: bool) -> None:
-    """Take a task from its holders and offer it to others."""
-    audience = Audience.parse(*to, queue=queue)
-    _for_each(session, task_id, text, partial(Client.reassign_task, to=audience))
+def reassign(
+    session: Invocation, task_id: str, text: Words, to: Words, queue: bool, tokens: int | None
+) -> None:
+    """Take a task from its holders, and offer it to others or start a worker for it."""
+    send = partial(Client.reassign_task, to=Audience.parse(*to, queue=queue), tokens=tokens)
+    _for_each(session, task_id, text, send, to)
 
 
 @task.command()

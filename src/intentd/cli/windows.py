@@ -1,9 +1,11 @@
 """`intentd pause`, `resume`, `away`, `paths ...` and `usage`"""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
+from datetime import datetime
 from pathlib import Path
 
 import click
+import msgspec
 
 from intentd.cli import parameters as p
 from intentd.cli import printing
@@ -12,6 +14,7 @@ from intentd.cli.groups import group
 from intentd.client.project import project_globs, project_of
 from intentd.home import Home
 from intentd.protocol.names import fold
+from intentd.protocol.views import Spending
 from intentd.text import phrases
 from intentd.text.phrases import names
 from intentd.text.quoting import one_line
@@ -123,16 +126,32 @@ def release(session: Invocation, globs: tuple[str, ...], holder: str | None) -> 
 @_whom
 @click.option("--task", "task_id", type=p.TASK)
 @click.option("--by", type=p.Choice(["agent", "task"]), help="Default: a row for each pair.")
+@click.option("--since", type=p.PAST_MOMENT, help="Such as 8h, or 2027-01-05.")
 @speaks
-def usage(session: Invocation, name: str | None, task_id: str | None, by: str | None) -> None:
-    """Show the tokens used by each agent and task."""
-    page = session.client().usage(participant=name, task_id=task_id)
-    totals: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+def usage(
+    session: Invocation,
+    name: str | None,
+    task_id: str | None,
+    by: str | None,
+    since: datetime | None,
+) -> None:
+    """Show the tokens used by each agent and task, and money where the client reports it."""
+    page = session.client().usage(participant=name, task_id=task_id, since=since)
+    totals: defaultdict[tuple[str, str], Spending] = defaultdict(Spending)
     for each in page.items:
         agent = "" if by == "task" else each.participant_id
         task = "" if by == "agent" else each.task_id or "no task"
-        totals[agent, task].update(
-            input=each.input_tokens, output=each.output_tokens, cached=each.cached_tokens
-        )
-    rows = [(*key, *(f"{n:,} {what}" for what, n in used.items())) for key, used in totals.items()]
+        totals[agent, task] += msgspec.convert(each, Spending, from_attributes=True)
+    if len(totals) > 1:
+        totals[("", "total") if by == "task" else ("total", "")] = sum(totals.values(), Spending())
+    rows = [(*key, *_amounts(spent)) for key, spent in totals.items()]
     session.emit(page, printing.table(rows) or "No usage has been reported.")
+
+
+def _amounts(spent: Spending) -> tuple[str, ...]:
+    return (
+        f"{spent.input_tokens:,} input",
+        f"{spent.output_tokens:,} output",
+        f"{spent.cached_tokens:,} cached",
+        "" if spent.cost_usd is None else f"${spent.cost_usd:,.2f}",
+    )

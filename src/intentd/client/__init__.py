@@ -6,8 +6,9 @@ from intentd.client.errors import ClientError, Unreachable
 from intentd.client.gateway import GatewayClient
 from intentd.client.hooks import HookClient
 from intentd.client.host import Host, HostSession
-from intentd.client.reading import ReadingClient, every
+from intentd.client.reading import every
 from intentd.client.windows import WindowClient
+from intentd.client.workers import WorkerClient
 from intentd.protocol.intents import Audience
 from intentd.protocol.problems import Refusal
 
@@ -25,7 +26,7 @@ __all__ = [
 
 class Client(
     CollaborationClient,
-    ReadingClient,
+    WorkerClient,
     WindowClient,
     HookClient,
     GatewayClient,

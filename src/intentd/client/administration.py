@@ -135,7 +135,11 @@ class AdministrationClient(BaseClient):
     @classmethod
     def _revoke_saved_tokens(cls, home: Home) -> None:
         with cls.user(home=home.path, retry_seconds=3) as client:
-            files = (home.join_token, *home.saved_token("*").parent.glob("*.token"))
+            files = (
+                home.join_token,
+                home.runner_token,
+                *home.saved_token("*").parent.glob("*.token"),
+            )
             # Its own goes last, since it is what the others are revoked with.
             tokens = sorted(filter(None, map(read_token, files)), key=lambda t: t == client.token)
             try:

@@ -1,6 +1,5 @@
 """A client's identity and connection, and sending any intent."""
 
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
@@ -8,12 +7,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
+from msgspec.structs import replace
+
 from intentd.agent_shell import may_be_agent
 from intentd.client.errors import ClientError, Unreachable
 from intentd.client.transport import Transport
 from intentd.home import Home, read_token, write_private
 from intentd.protocol import views
-from intentd.protocol.intents import Audience, Body, Priority, Reply, new_intent_id
+from intentd.protocol.intents import (
+    Audience,
+    Body,
+    Checkout,
+    Priority,
+    ReassignTask,
+    Reply,
+    RequestTask,
+    new_intent_id,
+)
 from intentd.protocol.names import OWNER, nearest, new_name
 from intentd.protocol.problems import Refusal, invalid
 from intentd.remote import full_name, login_of
@@ -60,6 +70,10 @@ class BaseClient:
     retried for `retry_seconds`, with the same `intent_id`.
     """
 
+    # Where it works: the checkout of its tool calls and of its workers. Default: the current
+    # folder.
+    folder: str | PathLike[str] | None = None
+
     def __init__(
         self,
         token: str | None = None,
@@ -69,10 +83,10 @@ class BaseClient:
         retry_seconds: float = 10,
         start_broker: bool = True,
     ) -> None:
-        self.token = (token or os.environ.get("INTENTD_TOKEN", "")).strip() or None
         self._transport = Transport(
             url, Home(home), retry_seconds=retry_seconds, start_broker=start_broker
         )
+        self.token = (token or self._transport.home.given_token()).strip() or None
         self._name: str | None = None
         # By event id. After a restore an id may name another event, and its hash shows that.
         self._seen_hashes: dict[int, str] = {}
@@ -249,11 +263,16 @@ class BaseClient:
     ) -> Reply:
         """Send any intent, given its body from `intentd.protocol.intents`."""
         intent_id = options.get("intent_id") or new_intent_id()
+        addressed = audience(to) if to else None
+        if addressed and addressed.workers and isinstance(body, RequestTask | ReassignTask):
+            here = isinstance(body, RequestTask) and body.here
+            addressed, checkout = self._locate(addressed, snapshot=here and not body.checkout)
+            body = replace(body, checkout=body.checkout or checkout)
         envelope = {
             **options,
             "intent_id": intent_id,
             "kind": body.KIND,
-            "to": audience(to) if to else None,
+            "to": addressed,
             "task_id": task_id,
             "thread_id": thread_id,
             "approval_id": approval_id,
@@ -269,6 +288,15 @@ class BaseClient:
         except Refusal as refusal:
             refusal.extra["intent_id"] = intent_id
             raise
+
+    def _locate(self, to: Audience, *, snapshot: bool = False) -> tuple[Audience, Checkout | None]:
+        """A worker is for the project of the folder in which it is asked for."""
+        from intentd.client.project import checkout_of, project_of
+
+        folder, home = Path(self.folder or Path.cwd()), self._transport.home
+        if to.project is None and self.me().project is None:
+            to = replace(to, project=project_of(folder, home))
+        return to, checkout_of(folder, snapshot=snapshot)
 
     def _get(self, path: str, reply: type[T], **query: Any) -> T:
         texts = {k: v.isoformat() for k, v in query.items() if isinstance(v, datetime)}

@@ -9,7 +9,10 @@ from intentd.protocol.intents import Reply
 
 
 class CollaborationClient(BaseClient):
-    """`to` is an `Audience`, or targets such as "bob", "role:coder", "cap:python" or "all"."""
+    """`to` is an `Audience`, or targets such as "bob", "role:coder", "cap:python" or "all".
+
+    A task may also go to a new worker: "new:codex", "new:codex,claude-code" or "new:any".
+    """
 
     def request_task(
         self,
@@ -23,6 +26,8 @@ class CollaborationClient(BaseClient):
         depends_on: Sequence[str] = (),
         follow_up_of: str | None = None,
         lease_seconds: float | None = None,
+        tokens: int | None = None,
+        here: bool = False,
         **options: Unpack[Options],
     ) -> Reply:
         body = i.RequestTask(
@@ -34,6 +39,8 @@ class CollaborationClient(BaseClient):
             depends_on=many(depends_on),
             follow_up_of=follow_up_of,
             lease_seconds=lease_seconds,
+            tokens=tokens,
+            here=here,
         )
         return self.send(body, to=to, **options)
 
@@ -97,9 +104,17 @@ class CollaborationClient(BaseClient):
         return self.send(i.CancelTask(text=text), task_id=task_id, **options)
 
     def reassign_task(
-        self, task_id: str, text: str | None = None, *, to: To, **options: Unpack[Options]
+        self,
+        task_id: str,
+        text: str | None = None,
+        *,
+        to: To,
+        tokens: int | None = None,
+        **options: Unpack[Options],
     ) -> Reply:
-        return self.send(i.ReassignTask(text=text), task_id=task_id, to=to, **options)
+        return self.send(
+            i.ReassignTask(text=text, tokens=tokens), task_id=task_id, to=to, **options
+        )
 
     def request_approval(
         self,

@@ -27,8 +27,6 @@ class GatewayClient(BaseClient):
     outside any, where this participant was last seen.
     """
 
-    folder: str | PathLike[str] | None = None
-
     def _folder_for_calls(self, given: str | PathLike[str] | None = None) -> str | None:
         try:
             chosen = given or self.folder

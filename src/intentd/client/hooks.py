@@ -4,15 +4,18 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Unpack
 
-from intentd.client.base import Options
+import msgspec
+
+from intentd.client.base import Options, audience
 from intentd.client.gateway import GatewayClient
 from intentd.client.reading import Paging
 from intentd.client.transport import segment
 from intentd.protocol import intents as i
 from intentd.protocol import views
-from intentd.protocol.hooks import HOOK_KINDS
+from intentd.protocol.hooks import HOOK_KINDS, OpenTask
 from intentd.protocol.intents import Reply, new_intent_id
 from intentd.protocol.names import fold
+from intentd.protocol.problems import Refusal
 from intentd.protocol.views import Page
 
 
@@ -38,6 +41,9 @@ class HookClient(GatewayClient):
         if shape and shape.IS_A_TOOL_CALL and not params.get("folder"):
             folder = self._folder_for_calls()
             params = {**params, "folder": folder} if folder else params
+        if shape is OpenTask and (to := _workers_in(params.get("to"))):
+            to, checkout = self._locate(to)
+            params = {"checkout": checkout, **params, "to": to}
         body = i.ScheduleHook(
             kind=kind,
             params=dict(params),
@@ -110,3 +116,13 @@ class HookClient(GatewayClient):
     def budgets(self, participant: str | None = None) -> views.Budgets:
         """An agent's own; for a human, every agent's."""
         return self._get("/budget", views.Budgets, participant_id=participant)
+
+
+def _workers_in(given: Any) -> i.Audience | None:
+    """If `to` is malformed, the broker says so, and puts the rejection on record."""
+    try:
+        is_typed = isinstance(given, str | list | tuple | i.Audience)
+        to = audience(given) if is_typed else msgspec.convert(given, i.Audience)
+    except (Refusal, ValueError, TypeError, AttributeError, msgspec.ValidationError):
+        return None
+    return to if to.workers else None

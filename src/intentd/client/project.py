@@ -3,11 +3,15 @@
 import os
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 from intentd import checkouts
 from intentd.client.project_names import name_of
 from intentd.home import Home
+from intentd.protocol.intents import Checkout
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
@@ -40,6 +44,52 @@ def project_of(folder: Path, home: Home) -> str | None:
     named_after = repository.parent if repository.name.startswith(".") else repository
     stem = "".join(filter(str.isprintable, named_after.name.removesuffix(".git")))[:60] or "root"
     return name_of(repository, stem.lower(), home)
+
+
+def checkout_of(folder: Path, *, snapshot: bool) -> Checkout | None:
+    """Where a worker is being asked for. None if that cannot be written down."""
+    root = worktree_of(folder)
+    found = {"folder": str(root or folder.absolute()), "branch": root and branch_of(root)}
+    if snapshot and root:
+        found["snapshot"] = _snapshot(root)
+    try:
+        return msgspec.json.decode(msgspec.json.encode(found), type=Checkout)
+    except (UnicodeEncodeError, msgspec.ValidationError):
+        return None
+
+
+def _snapshot(root: Path) -> str | None:
+    """If this fails, the runner tries again, and puts the reason on the task."""
+    from intentd.repositories import snapshots
+    from intentd.repositories.git import GitError, Repository
+
+    repository = Repository(Path(checkouts.repository(str(root))))
+    try:
+        commit, unsaved = snapshots.of_checkout(repository, root)
+    except (GitError, OSError):
+        return None
+    return None if unsaved else commit
+
+
+def work_not_on(target: str | None, folder: Path) -> str | None:
+    """What a checkout has that a worker who starts from the branch `target` will not see."""
+    from intentd.repositories.git import GitError, Repository
+
+    root = worktree_of(folder)
+    if root is None or target is None:
+        return None
+    repository, own_folder = (
+        Repository(Path(checkouts.repository(str(root)))),
+        Path(checkouts.git_folder(str(root))),
+    )
+    with suppress(GitError):
+        head, tip = repository.head_in(own_folder), repository.tip_of(target)
+        if head and tip and not repository.is_ancestor(head, tip):
+            return "commits"
+        status = ("status", "--porcelain", "--ignore-submodules=all")
+        if repository.text(*status, tree=root, own_folder=own_folder):
+            return "uncommitted changes"
+    return None
 
 
 def project_globs(typed: Sequence[str], folder: Path) -> list[str]:

@@ -31,6 +31,14 @@ def name_of(repository: Path, stem: str, home: Home) -> str:
         return names.moved_to(repository) or names.claim(repository, stem)
 
 
+def repository_of(project: str, home: Home) -> Path | None:
+    """The git folder of this machine's clone of a project, if it has one."""
+    folder = home.path / "projects"
+    places = _Names(folder).places() if folder.is_dir() else {}
+    found = (place for name, place in places.items() if name.casefold() == project.casefold())
+    return next((place for place in found if (place / "HEAD").is_file()), None)
+
+
 def mark_known(home: Home) -> None:
     """Mark the repositories that are known only by their place, before any of them moves."""
     with suppress(OSError):
@@ -58,7 +66,7 @@ class _Names:
         link = self.folder / name
         return link.readlink() if link.is_symlink() else None
 
-    def _places(self) -> dict[str, Path]:
+    def places(self) -> dict[str, Path]:
         links = sorted(each for each in self.folder.iterdir() if each.is_symlink())
         return {link.name: link.readlink() for link in links}
 
@@ -73,7 +81,7 @@ class _Names:
 
     def mark_all(self) -> None:
         marked = {self.marked(each.name) for each in self._marks.glob("[!.]*")}
-        for name, place in self._places().items():
+        for name, place in self.places().items():
             if name not in marked and os.access(place, os.W_OK):
                 self._mark(place, name)
 
@@ -111,7 +119,7 @@ class _Names:
         return name
 
     def claim(self, repository: Path, stem: str) -> str:
-        places = self._places()
+        places = self.places()
         for name, place in places.items():
             # A fresh clone in the place of a repository takes over from it.
             if place == repository:

@@ -11,6 +11,7 @@ from urllib.parse import quote, urlencode
 import msgspec
 
 import intentd
+from intentd.agent_shell import WORKER_VARIABLE
 from intentd.builds import release
 from intentd.client import daemon
 from intentd.client.connections import OpenConnection, connect, place_of
@@ -47,7 +48,8 @@ class Transport:
     ) -> None:
         self.home = home
         self._retry_seconds = retry_seconds
-        self._start_broker = start_broker
+        # A broker that a worker started would have that worker's variables, and end with it.
+        self._start_broker = start_broker and WORKER_VARIABLE not in os.environ
         self._own = threading.local()
         self._url: str | None = None
         self.login = login_of(home.path)

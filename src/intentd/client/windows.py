@@ -1,6 +1,7 @@
 """For windows and their adapters: signals, wakes, permission prompts, paths and usage."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, Literal, Unpack
 
 from intentd.client.base import BaseClient, Options, many
@@ -79,18 +80,30 @@ class WindowClient(BaseClient):
         input_tokens: int = 0,
         output_tokens: int = 0,
         cached_tokens: int = 0,
+        cost_usd: float | None = None,
         task_id: str | None = None,
         hook_id: str | None = None,
         **options: Unpack[Options],
     ) -> Reply:
         body = i.ReportUsage(
-            input_tokens=input_tokens, output_tokens=output_tokens, cached_tokens=cached_tokens
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cached_tokens=cached_tokens,
+            cost_usd=cost_usd,
         )
         return self.send(body, task_id=task_id, hook_id=hook_id, **options)
 
     def usage(
-        self, *, participant: str | None = None, task_id: str | None = None
+        self,
+        *,
+        participant: str | None = None,
+        task_id: str | None = None,
+        since: datetime | None = None,
     ) -> views.Page[views.Usage]:
         return self._get(
-            "/usage", views.Page[views.Usage], participant_id=participant, task_id=task_id
+            "/usage",
+            views.Page[views.Usage],
+            participant_id=participant,
+            task_id=task_id,
+            since=since,
         )

@@ -17,6 +17,7 @@ from intentd.protocol.names import EventId, fold
 from intentd.protocol.problems import Refusal, invalid
 from intentd.subjects.gateway import evidence, providers, taint
 from intentd.subjects.waking import routes as waking_routes
+from intentd.subjects.workers import routes as worker_routes
 
 _GRANTS = {"session": "for its session", "project": "for its project"}
 
@@ -58,7 +59,7 @@ async def decide(visit: Visit) -> Done:
     body = visit.given("text") | {"digest": _required(visit, "digest", "The approval's digest")}
     body |= {"decision": "approved", "grant": choice} if choice in _GRANTS else {"decision": choice}
     reply = await _send(visit, i.RespondApproval, body, **visit.given("approval_id"))
-    granted = f", and the tool is allowed {_GRANTS[choice]}" if choice in _GRANTS else ""
+    granted = f", and the same is allowed {_GRANTS[choice]}" if choice in _GRANTS else ""
     return _done(reply, f"{reply.approval_id} is {body['decision']}{granted}.")
 
 
@@ -84,21 +85,34 @@ async def mark_read(visit: Visit) -> Done:
     return Done("Marked as read.")
 
 
-async def create_task(visit: Visit) -> Done:
+def _audience(visit: Visit) -> Any:
     targets = _required(visit, "to", "Whom to offer it to")
     project, queue = visit.fields.get("project"), "queue" in visit.fields
     try:
-        to = i.Audience.parse(targets, project=project, queue=queue)
+        return msgspec.to_builtins(i.Audience.parse(targets, project=project, queue=queue))
     except ValueError as error:
         raise invalid(f"{error}.") from None
+
+
+async def create_task(visit: Visit) -> Done:
     body = visit.given("text", "assignment") | {
         "title": _required(visit, "title", "The title"),
         "depends_on": visit.fields.get("depends_on", "").replace(",", " ").split(),
     }
-    envelope = {"to": msgspec.to_builtins(to), **visit.given("priority")}
+    envelope = {"to": _audience(visit), **visit.given("priority")}
     reply = await _send(visit, i.RequestTask, body, **envelope)
     fate = f", and {_fate(reply)}" if reply.recipients else ""
     return _done(reply, f"{reply.task_id} is created{fate}.", f"/tasks/{reply.task_id}")
+
+
+async def reassign_task(visit: Visit) -> Done:
+    reply = await _send(visit, i.ReassignTask, {}, to=_audience(visit), **visit.given("task_id"))
+    return _done(reply, f"{reply.task_id} is reassigned.")
+
+
+async def stop_worker(visit: Visit) -> Done:
+    stopped = await worker_routes.stop_worker(visit.broker, visit.reader, visit.fields["worker_id"])
+    return Done(f"{stopped.worker_id} is stopped, and its work is kept.")
 
 
 async def cancel_task(visit: Visit) -> Done:
@@ -185,6 +199,8 @@ FORMS: dict[str, Callable[[Visit], Awaitable[Done]]] = {
     "/inbox/read": mark_read,
     "/tasks": create_task,
     "/tasks/{task_id}/cancel": cancel_task,
+    "/tasks/{task_id}/reassign": reassign_task,
+    "/workers/{worker_id}/stop": stop_worker,
     "/hooks/{hook_id}/move": move_hook,
     "/hooks/{hook_id}/cancel": cancel_hook,
     "/wakes": switch_wakes,

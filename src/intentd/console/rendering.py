@@ -16,7 +16,9 @@ from intentd.console import text
 from intentd.console.text import markdown
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.problems import not_found
-from intentd.text.events import headline
+from intentd.protocol.workers import WAIT_WORDS
+from intentd.text.events import headline, is_bookkeeping
+from intentd.text.workers import spending
 from intentd.zones import zone_named
 
 _PACKAGE = "intentd.console"
@@ -90,7 +92,10 @@ _templates.filters |= {
     "relative": _relative,
     "said": text.said,
     "span": text.span,
+    "spending": spending,
+    "wait_words": WAIT_WORDS.__getitem__,
 }
+_templates.tests["bookkeeping"] = is_bookkeeping
 
 
 def render(template: str, values: dict[str, Any], home: str, status: int = 200) -> Response:

@@ -4,7 +4,16 @@ from collections.abc import Awaitable, Callable
 
 from starlette.responses import Response
 
-from intentd.console.pages import agents, board, decisions, history, providers, schedule, task
+from intentd.console.pages import (
+    agents,
+    board,
+    decisions,
+    history,
+    providers,
+    schedule,
+    task,
+    workers,
+)
 from intentd.console.visit import Page, Visit
 
 PAGES: dict[str, Callable[[Visit], Awaitable[Page | Response]]] = {
@@ -12,6 +21,7 @@ PAGES: dict[str, Callable[[Visit], Awaitable[Page | Response]]] = {
     "/board": board.show,
     "/tasks/{task_id}": task.show,
     "/tasks/{task_id}/artifacts/{sha256}": task.artifact,
+    "/workers": workers.show,
     "/agents": agents.show,
     "/schedule": schedule.show,
     "/providers": providers.show_all,

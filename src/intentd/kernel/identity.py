@@ -19,6 +19,12 @@ class Outsider(Struct, frozen=True):
     session_id: str | None = None
 
 
+class RunnerOf(Struct, frozen=True):
+    """A runner's token, which speaks for no participant."""
+
+    person: Participant
+
+
 def require_unrevoked(state: State, human: Participant) -> Participant:
     """One who was revoked while the request waited must not leave a new secret behind."""
     current = state.roster()[human.name]

@@ -98,7 +98,7 @@ def participant(record: records.Participant, attendance: Attendance) -> views.Pa
         roles=record.roles,
         capabilities=record.capabilities,
         project=record.project,
-        client=record.client,
+        client=record.client or record.worker_of,
         branch=record.branch,
         presence=attendance.presence(record.name),
         last_seen_at=attendance.last_present_at(record.name),
@@ -107,4 +107,5 @@ def participant(record: records.Participant, attendance: Attendance) -> views.Pa
         event_id=record.event_id,
         person=record.person,
         confined_to=record.confined_to,
+        is_worker=record.worker_of is not None,
     )

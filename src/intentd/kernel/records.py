@@ -39,6 +39,7 @@ class Participant(Record, frozen=True, kw_only=True):
     former_taint: tuple[Taint, int] | None = None
     person: str | None = None  # the invited human whom it answers to, or is; else the owner
     confined_to: tuple[str, ...] = ()
+    worker_of: str | None = None  # its client, if intentd started it
 
     @property
     def is_person(self) -> bool:

@@ -7,8 +7,8 @@ from intentd.kernel.records import Participant, Project
 from intentd.kernel.rights import may_meet, passes_walls, sees_participant
 from intentd.kernel.world import State, union
 from intentd.protocol.intents import Addressees
-from intentd.protocol.names import nearest
-from intentd.protocol.problems import Refusal
+from intentd.protocol.names import WORKER_CLIENTS, WORKER_PREFIX, nearest, worker_client
+from intentd.protocol.problems import Refusal, invalid
 
 
 class HasMembers(Protocol):
@@ -72,7 +72,7 @@ def matches(to: Addressees, sender: Participant, candidate: Participant) -> bool
     return (
         to.selects
         and not candidate.retired
-        and not candidate.is_host
+        and not (candidate.is_host or candidate.worker_of)
         and candidate.name != sender.name
         and (serves(candidate, project) or (project is None and bool(sender.confined_to)))
         and may_meet(sender, candidate)
@@ -93,6 +93,8 @@ def resolve(
 
     `thread` is the one that they would be brought into, unless the intent starts its own.
     """
+    if to.workers:
+        raise invalid("A new worker can only be given a task.", "Request a task, or reassign one.")
     roster = state.roster()
     for name in to.participants:
         if name not in roster or not may_meet(sender, roster[name]):
@@ -153,11 +155,23 @@ def unknown_recipient(roster: Mapping[str, Participant], sender: Participant, na
     visible = [other for other in roster.values() if sees_participant(sender, other)]
     if any(name in other.roles for other in visible):
         hint = f"`{name}` is a role, not a name: select it with `roles` (role:{name})."
+    elif name in (*WORKER_CLIENTS, "claude"):
+        hint = new_worker_hint(worker_client(name))
+        if same := [
+            other.name
+            for other in visible
+            if other.client == worker_client(name) and not other.retired
+        ]:
+            hint += f" To use a window, address `{same[-1]}`."
     elif near := nearest(name, (other.name for other in visible)):
         hint = f"Did you mean `{near}`?"
     else:
         hint = "See who is here, and choose from them."
     return Refusal("unknown_recipient", f"Nobody is named `{name}`.", hint)
+
+
+def new_worker_hint(client: str) -> str:
+    return f"To start a worker, address a task to `{WORKER_PREFIX}{client}`."
 
 
 def no_recipients(sender: Participant, to: Addressees, hint: str) -> Refusal:

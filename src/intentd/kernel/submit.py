@@ -152,26 +152,31 @@ def origin_of(intent: Intent) -> Origin:
     )
 
 
+def written(body: dict[str, Any]) -> Origin:
+    """The content of an event that no intent caused."""
+    return Origin(content=_canonical({"body": body}).decode() if body else None)
+
+
 def _admit(transaction: Transaction, name: str, intent: Intent, origin: Origin) -> EventRow:
     sender = transaction.state.roster()[name]
     entries = transaction.rulebook.decide(transaction.world, sender, intent)
     if rejection := entries[0].facts.rejection:
         entries[0].facts = replace(entries[0].facts, rejection=Rejection(rejection.code))
         words = {"detail": rejection.detail, "hint": rejection.hint}
-        content = _written(origin.content) | {"rejection": words}
+        content = _stored_content(origin.content) | {"rejection": words}
         origin = replace(origin, content=_canonical(content).decode())
     return transaction.append(entries, origin)
 
 
-def _written(content: str | None) -> dict[str, Any]:
+def _stored_content(content: str | None) -> dict[str, Any]:
     stored: dict[str, Any] = msgspec.json.decode(content) if content else {"body": {}}
     stored.pop("rejection", None)
     return stored
 
 
 def _is_same(first: EventRow, repeat: Origin) -> bool:
-    same_content = first.redacted or _canonical(_written(first.content)) == _canonical(
-        _written(repeat.content)
+    same_content = first.redacted or _canonical(_stored_content(first.content)) == _canonical(
+        _stored_content(repeat.content)
     )
     return first.intent_digest == repeat.digest and same_content
 

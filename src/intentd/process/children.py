@@ -1,4 +1,4 @@
-"""Child processes that cannot outlive the broker: each runs under `supervisor.py`."""
+"""Child processes that cannot outlive their parent: each runs under `supervisor.py`."""
 
 import asyncio
 import socket
@@ -30,11 +30,12 @@ class Child:
         interactive: bool = False,
         output: IO[bytes] | int = subprocess.PIPE,
         ends_descendants: bool = True,
+        asks_first: bool = True,
         pass_fds: Sequence[int] = (),
     ) -> None:
         self.control, far_end = socket.socketpair()
         # A server is asked to stop by the end of its stdin, and gets time for that.
-        seconds_to_term = grace_seconds if interactive else 0
+        seconds_to_term = grace_seconds if interactive and asks_first else 0
         scope = "descendants" if ends_descendants else "group"
         options = map(str, (far_end.fileno(), seconds_to_term, grace_seconds, scope))
         with far_end:
@@ -57,7 +58,7 @@ class Child:
                 raise
 
     def end(self) -> None:
-        """Send SIGTERM, and SIGKILL a grace later. An interactive program first gets a grace."""
+        """Send SIGTERM, and SIGKILL a grace later. With `asks_first`, a grace comes before both."""
         with suppress(OSError):
             self.control.shutdown(socket.SHUT_WR)
 

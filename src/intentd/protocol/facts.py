@@ -7,8 +7,9 @@ Each kind has one headline, which the terminal, the model and the console all sh
 template, such as "{who} reserves {paths}[ on {about}]", and `intentd.text.events` fills it in:
 
 - `{name}` is one of the kind's facts, or `who`, `to`, `task`, `thread`, `approval`, `hook`,
-  `request`, `project`, `about` (the task or request) or `where` (the task, thread or approval).
-  It cannot be content. A list is joined with commas, and `FREE_TEXT` is quoted.
+  `request`, `project`, `workers` (the clients addressed), `about` (the task or request) or
+  `where` (the task, thread or approval). It cannot be content. A list is joined with commas, and
+  `FREE_TEXT` is quoted.
 - `{name:style}` takes a style of `intentd.text.events`, or a format such as `g`.
 - A part in square brackets is left out if a value in it is empty or has its default.
 """
@@ -23,7 +24,15 @@ from intentd.protocol.taint import Taint
 
 ParticipantKind = Literal["human", "agent"]
 Subject = Literal[
-    "request", "claim", "result", "hook", "tool_call", "evidence", "provider", "permission"
+    "request",
+    "claim",
+    "result",
+    "hook",
+    "tool_call",
+    "evidence",
+    "provider",
+    "permission",
+    "worker",
 ]
 
 Route = Literal["wake", "turn_end", "tool_result", "resume"]
@@ -95,7 +104,10 @@ def kinds(*classes: type[Facts]) -> frozenset[str]:
 
 
 class ParticipantRegistered(Facts, frozen=True, kw_only=True):
-    """Someone joined. An agent with a `person` is confined as that person is."""
+    """Someone joined. An agent with a `person` is confined as that person is.
+
+    A worker has `worker_of`, which is its client.
+    """
 
     KIND = "participant_registered"
     HEADLINE = "{participant_id} joins[ as {roles:traits}][ in {project}]"
@@ -107,6 +119,7 @@ class ParticipantRegistered(Facts, frozen=True, kw_only=True):
     branch: str | None = None
     person: str | None = None
     confined_to: tuple[str, ...] = ()
+    worker_of: str | None = None
 
 
 class ParticipantChanged(Facts, frozen=True, kw_only=True):
@@ -200,6 +213,8 @@ class TaskRequested(Facts, frozen=True, kw_only=True):
     depends_on: tuple[str, ...] = ()
     follow_up_of: str | None = None
     lease_seconds: float | None = None
+    tokens: int | None = None
+    here: bool = False
 
     @classmethod
     def quoted_body(cls, body: dict[str, Any]) -> dict[str, Any]:
@@ -208,6 +223,8 @@ class TaskRequested(Facts, frozen=True, kw_only=True):
 
     @staticmethod
     def headline(it: Told) -> str:
+        if it["workers"]:
+            return "{who} opens {task} for a worker ({workers})[, after {depends_on}]"
         line = "{who} offers {task} to {to}" if it["to"] else "{who} queues {task}"
         mode = "" if it["assignment"] == "first" else " ({assignment})"
         return line + mode + "[, after {depends_on}]"
@@ -313,12 +330,30 @@ class TaskCancelled(Facts, frozen=True, kw_only=True):
 
 
 class TaskReassigned(Facts, frozen=True, kw_only=True):
-    """The task was taken from its assignees and offered to `candidates`."""
+    """The task was taken from its assignees and offered to `candidates`, or given to a worker.
+
+    That worker starts from the work of the window that it was `taken_from`.
+    """
 
     KIND = "reassign_task"
-    HEADLINE = "{who} reassigns {task} to {candidates}"
     to: Addressees
     candidates: tuple[str, ...]
+    tokens: int | None = None
+    taken_from: str | None = None
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        whom = "a worker ({workers})" if it["workers"] else "{candidates}"
+        return "{who} reassigns {task} to " + whom
+
+
+class TaskDropped(Facts, frozen=True, kw_only=True):
+    """The worker that held the task has ended, and none follows it."""
+
+    KIND = "task_dropped"
+    HEADLINE = "{assignee} no longer holds {task}"
+    IS_BOOKKEEPING = True
+    assignee: str
 
 
 class TaskHandedOver(Facts, frozen=True, kw_only=True):
@@ -516,6 +551,34 @@ class NudgesWithdrawn(Facts, frozen=True, kw_only=True):
     participant_id: str
 
 
+class WindowStopped(Facts, frozen=True, kw_only=True):
+    """A window cannot go on: it is `limited`, its turn has `failed`, or it is `at_prompt`."""
+
+    KIND = "window_stopped"
+    IS_NEWS = True
+    participant_id: str
+    cause: Literal["limited", "failed", "at_prompt"]
+    resets_at: datetime | None = None
+    tasks: tuple[str, ...] = ()
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        what = {
+            "limited": "has hit a usage limit[, which resets {resets_at:moment}]",
+            "failed": "has had a turn fail",
+            "at_prompt": "is stuck at a permission prompt",
+        }[it["cause"]]
+        return "{participant_id} " + what + "[; it holds {tasks}]"
+
+
+class WindowRecovered(Facts, frozen=True, kw_only=True):
+    """A window that was limited, or whose turn had failed, is at work again."""
+
+    KIND = "window_recovered"
+    HEADLINE = "{participant_id} is at work again"
+    participant_id: str
+
+
 class ChainBroken(Facts, frozen=True, kw_only=True):
     """A human typed in a window, which ends its chain of wakes."""
 
@@ -623,6 +686,8 @@ class UsageReported(Facts, frozen=True, kw_only=True):
     input_tokens: int
     output_tokens: int
     cached_tokens: int
+    cost_usd: float | None = None
     for_task: str | None = None
+    workers_day: date | None = None  # set when it is charged to `workers.daily_tokens`
     for_day: date | None = None  # set when it is charged to a hook's run
     for_runs: tuple[int, ...] = ()  # the runs whose estimates it replaces; default: the latest

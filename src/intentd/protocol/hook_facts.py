@@ -49,6 +49,8 @@ class TaskOrder(Struct, frozen=True, kw_only=True, omit_defaults=True):
     depends_on: tuple[str, ...] = ()
     follow_up_of: str | None = None
     lease_seconds: float | None = None
+    tokens: int | None = None
+    here: bool = False
 
 
 class CallOrder(Struct, frozen=True, kw_only=True):
@@ -71,6 +73,7 @@ class HookScheduled(Facts, frozen=True, kw_only=True):
     call: CallOrder | None = None
     tokens_per_run: int = 0
     reserved_runs: dict[date, int] = field(default_factory=dict)
+    payer: str | None = None  # if the runs are not reserved from the author's own budget
 
     @staticmethod
     def headline(it: Told) -> str:
@@ -91,6 +94,7 @@ class HookRescheduled(Facts, frozen=True, kw_only=True):
     next_run_at: datetime | None = None
     tokens_per_run: int = 0
     reserved_runs: dict[date, int] = field(default_factory=dict)
+    payer: str | None = None  # if the runs are not reserved from the author's own budget
 
     @staticmethod
     def headline(it: Told) -> str:

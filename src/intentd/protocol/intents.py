@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from intentd.protocol.names import (
     HOST_PREFIX,
+    WORKER_PREFIX,
     EventId,
     Label,
     Labels,
@@ -16,6 +17,7 @@ from intentd.protocol.names import (
     fold_all,
     fold_fields,
     fold_project,
+    worker_client,
 )
 
 Priority = Literal["low", "normal", "high"]
@@ -41,6 +43,7 @@ class Addressees(Struct, kw_only=True, omit_defaults=True):
     broadcast: bool = False
     project: str | None = None
     queue: bool = False
+    workers: tuple[str, ...] = ()
 
     @property
     def selects(self) -> bool:
@@ -56,21 +59,36 @@ class Audience(Addressees, kw_only=True, forbid_unknown_fields=True):
     broadcast: bool = False
     project: Annotated[Line | None, Meta(description="default: the sender's")] = None
     queue: Annotated[bool, Meta(description="let a task wait for a match to join")] = False
+    workers: Annotated[
+        Labels, Meta(description="start a worker: the clients to try, in order")
+    ] = ()
 
     def __post_init__(self) -> None:
         self.participants = fold_all(self.participants)
         self.roles = fold_all(self.roles)
         self.capabilities = fold_all(self.capabilities)
         self.project = fold_project(self.project)
-        if not (self.participants or self.selects):
-            raise ValueError("Give `participants`, `roles`, `capabilities` or `broadcast`")
+        if self.workers:
+            self.workers, self.queue = tuple(dict.fromkeys(map(worker_client, self.workers))), False
+            if self.participants or self.selects:
+                raise ValueError(
+                    "A task goes to a new worker or to those who are here, not to both"
+                )
+        elif not (self.participants or self.selects):
+            raise ValueError(
+                "Give `participants`, `roles`, `capabilities`, `broadcast` or `workers`"
+            )
 
     @classmethod
     def parse(cls, *targets: str, project: str | None = None, queue: bool = False) -> "Audience":
-        """Read targets as people type them: `@bob`, `role:coder`, `cap:python`, `all`."""
-        found: dict[str, list[str]] = {"participants": [], "roles": [], "capabilities": []}
+        """Read targets as people type them: `@bob`, `role:coder`, `cap:python`, `all`, or
+        `new:codex,claude-code`.
+        """
+        found: dict[str, list[str]] = {
+            name: [] for name in ("participants", *_TARGET_PREFIXES.values())
+        }
         broadcast = False
-        for target in filter(None, (fold(part) for each in targets for part in each.split(","))):
+        for target in filter(None, (fold(part) for each in targets for part in _parts(each))):
             prefix, colon, value = target.partition(":")
             if target in ("all", "*"):
                 broadcast = True
@@ -79,7 +97,9 @@ class Audience(Addressees, kw_only=True, forbid_unknown_fields=True):
             elif prefix.strip() in _TARGET_PREFIXES:
                 found[_TARGET_PREFIXES[prefix.strip()]].append(value)
             else:
-                raise ValueError(f"{target!r} is not a name, role:NAME, cap:NAME or all")
+                raise ValueError(
+                    f"{target!r} is not a name, role:NAME, cap:NAME, new:CLIENT or all"
+                )
         return cls(
             participants=tuple(found["participants"]),
             roles=tuple(found["roles"]),
@@ -87,10 +107,36 @@ class Audience(Addressees, kw_only=True, forbid_unknown_fields=True):
             broadcast=broadcast,
             project=project,
             queue=queue,
+            workers=tuple(found["workers"]),
         )
 
 
-_TARGET_PREFIXES = {"role": "roles", "cap": "capabilities", "capability": "capabilities"}
+_TARGET_PREFIXES = {
+    "role": "roles",
+    "cap": "capabilities",
+    "capability": "capabilities",
+    "new": "workers",
+}
+
+
+def _parts(listed: str) -> list[str]:
+    """In `new:codex,gemini`, both are clients."""
+    parts = [part for part in map(fold, listed.split(",")) if part]
+    if parts and parts[0].startswith(WORKER_PREFIX):
+        return [part if ":" in part else WORKER_PREFIX + part for part in parts]
+    return parts
+
+
+Commit = Annotated[str, Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$(?!\n)")]
+TokenCap = Annotated[int, Meta(ge=1, le=10**10)]
+
+
+class Checkout(Strict, kw_only=True):
+    """Where a task for a worker was requested. Our clients fill it in."""
+
+    folder: Annotated[str, Meta(max_length=4096, pattern=r"^[^\x00]+$")]
+    branch: Line | None = None
+    snapshot: Commit | None = None
 
 
 BODIES: dict[str, type["Body"]] = {}
@@ -118,11 +164,14 @@ class Body(Strict, kw_only=True):
 
 
 class RequestTask(Body, kw_only=True):
-    """Open a task and offer it to `to`."""
+    """Open a task and offer it to `to`.
+
+    For a worker, `tokens` is its cap, and with `here` it starts from a snapshot of `checkout`.
+    """
 
     KIND = "request_task"
     OPEN_TO_HOSTS = True
-    RULED = ("assignment", "depends_on", "follow_up_of", "lease_seconds")
+    RULED = ("assignment", "depends_on", "follow_up_of", "lease_seconds", "tokens", "here")
 
     title: str
     constraints: tuple[str, ...] | str | None = None
@@ -131,6 +180,9 @@ class RequestTask(Body, kw_only=True):
     depends_on: Labels = ()
     follow_up_of: Label | None = None
     lease_seconds: Seconds | None = None
+    tokens: TokenCap | None = None
+    here: bool = False
+    checkout: Checkout | None = None
 
     def check(self) -> None:
         self.title = self.title.strip()
@@ -214,7 +266,7 @@ class RequestApproval(Body, kw_only=True):
 class RespondApproval(Body, kw_only=True):
     """Decide an approval. With `digest`, only if it is the one that you saw.
 
-    Approving a tool call with `grant` allows that tool again without asking.
+    Approving a tool call or a worker with `grant` allows the like again without asking.
     """
 
     KIND = "respond_approval"
@@ -241,6 +293,10 @@ class ReassignTask(Body, kw_only=True):
 
     KIND = "reassign_task"
     OPEN_TO_HOSTS = True
+    RULED = ("tokens",)
+
+    tokens: TokenCap | None = None
+    checkout: Checkout | None = None
 
 
 class SendMessage(Body, kw_only=True):
@@ -316,11 +372,12 @@ class ReportUsage(Body, kw_only=True):
     """Report the tokens used since your last report; `input_tokens` leaves out cached ones."""
 
     KIND = "report_usage"
-    RULED = ("input_tokens", "output_tokens", "cached_tokens")
+    RULED = ("input_tokens", "output_tokens", "cached_tokens", "cost_usd")
 
     input_tokens: Tokens = 0
     output_tokens: Tokens = 0
     cached_tokens: Tokens = 0
+    cost_usd: Annotated[float, Meta(ge=0, le=10**6)] | None = None
 
 
 class EndThread(Body, kw_only=True):

@@ -15,6 +15,13 @@ HOST_PREFIX = "provider:"
 APPROVER = "approver"
 DEFAULT_WINDOW_ROLE = "coder"
 
+# `new:codex` addresses a worker that has yet to be started.
+WORKER_PREFIX = "new:"
+ANY_CLIENT = "any"
+# The clients that can be workers with no setting, in the order in which `any` tries them.
+WORKER_CLIENTS = ("claude-code", "codex", "opencode", "gemini")
+_CLIENT_SPELLINGS = {"claude": "claude-code", "claudecode": "claude-code", "geminicli": "gemini"}
+
 LARGEST_ID = 2**63 - 1
 _LONGEST_LABEL = 80
 _PRINTABLE = r"^[^\x00-\x1f\x7f]*$(?!\n)"
@@ -64,6 +71,15 @@ def new_name(typed: str) -> str:
     if not _NAME.fullmatch(name):
         raise ValueError(f"{typed!r} is not a name: use up to 64 letters, digits, '.', '_' or '-'")
     return name
+
+
+def worker_client(typed: str) -> str:
+    """A client's name as people type it, such as `Claude Code`."""
+    name = fold(typed).removeprefix(WORKER_PREFIX).strip()
+    letters = re.sub(r"[\s_-]", "", name)
+    return _CLIENT_SPELLINGS.get(letters) or new_name(
+        letters if letters in WORKER_CLIENTS else name
+    )
 
 
 def agent_name(person: str, name: str) -> str:

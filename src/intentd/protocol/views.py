@@ -81,7 +81,10 @@ class Thread(Struct, frozen=True, kw_only=True):
 
 
 class Participant(Struct, frozen=True, kw_only=True):
-    """It is `blocked` while a permission prompt of its waits for an answer."""
+    """It is `blocked` while a permission prompt of its waits for an answer.
+
+    A window that has `stopped` is `limited`, perhaps until `resets_at`, or its turn has `failed`.
+    """
 
     participant_id: str
     kind: str
@@ -98,6 +101,9 @@ class Participant(Struct, frozen=True, kw_only=True):
     person: str | None = None
     confined_to: tuple[str, ...] = ()
     blocked: bool = False
+    is_worker: bool = False
+    stopped: str | None = None
+    resets_at: datetime | None = None
 
 
 class Credentials(Struct, frozen=True):
@@ -169,8 +175,69 @@ class Artifact(Struct, frozen=True, kw_only=True):
     size_bytes: int
 
 
+class Spending(Struct, frozen=True, kw_only=True):
+    """`cost_usd` is None unless the client reports money."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost_usd: float | None = None
+
+    def __add__(self, other: "Spending") -> "Spending":
+        costs = [each for each in (self.cost_usd, other.cost_usd) if each is not None]
+        return Spending(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost_usd=round(sum(costs), 9) if costs else None,
+        )
+
+    @property
+    def tokens(self) -> int:
+        """Those that count against a cap."""
+        return self.input_tokens + self.output_tokens
+
+
+class Worker(Struct, frozen=True, kw_only=True):
+    """An agent that intentd starts for one task.
+
+    While it is `queued` or `waiting`, `waits_for` says what for. `reason` explains its latest stop,
+    and `said` is what its client said of that. `snapshot` is the git ref that holds the task's
+    work, which has changed `files` since `base`. `log` is a path under `workers/` in its runner's
+    home. Only its own person gets its latest `activity`.
+    """
+
+    worker_id: str
+    task_id: str
+    client: str
+    state: str
+    outcome: str | None
+    waits_for: str | None
+    until: datetime | None
+    approval_id: str | None
+    reason: str | None
+    said: str | None
+    project: str | None
+    runner_id: str | None
+    folder: str | None
+    target: str | None
+    base: str | None
+    snapshot: str | None
+    branch: str | None
+    files: tuple[str, ...]
+    changed_files: int
+    usage: Spending
+    log: str | None
+    activity: tuple[str, ...] = ()
+    updated_at: datetime
+    event_id: int
+
+
 class Task(Struct, frozen=True, kw_only=True):
-    """`closed_windows` are those whom it waits for, and who must come back before it can move."""
+    """`closed_windows` are those whom it waits for, and who must come back before it can move.
+
+    `worker` is its latest, if it is addressed to workers.
+    """
 
     task_id: str
     status: str
@@ -200,6 +267,7 @@ class Task(Struct, frozen=True, kw_only=True):
     updated_at: datetime
     event_id: int
     closed_windows: tuple[str, ...] = ()
+    worker: Worker | None = None
 
 
 class Approval(Struct, frozen=True, kw_only=True):
@@ -228,8 +296,9 @@ class Approval(Struct, frozen=True, kw_only=True):
 
 
 class Window(Struct, frozen=True, kw_only=True):
-    """`held_by` is the brake on its wakes: `paused`, `chain` or `hourly`. It is `overdue` when a
-    nudge has had no effect, and has `left_work` when it is closed with work still on it.
+    """`held_by` is the brake on its wakes: `paused`, `limited`, `chain` or `hourly`. It is
+    `overdue` when a nudge has had no effect, and has `left_work` when it is closed with work still
+    on it.
     """
 
     participant_id: str
@@ -261,6 +330,7 @@ class Usage(Struct, frozen=True, kw_only=True):
     input_tokens: int
     output_tokens: int
     cached_tokens: int
+    cost_usd: float | None = None
 
 
 class HookStep(Struct, frozen=True, kw_only=True):

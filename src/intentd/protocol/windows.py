@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from intentd.protocol.intents import Strict
 from intentd.protocol.names import EventId, Label, Labels, Line, fold_fields
-from intentd.protocol.requests import Wait
+from intentd.protocol.requests import Moment, Wait
 
 NOTICE_PREFIX = "intentd notice"
 
@@ -18,6 +18,7 @@ Signal = Literal[
     "tool_finished",
     "turn_ended",
     "turn_interrupted",
+    "turn_failed",
     "wake_failed",
     "session_ended",
 ]
@@ -38,7 +39,8 @@ class WindowSignal(Strict, kw_only=True):
     `paths` with `edit_planned`. With `session_started`, `context_cleared` says that the model
     starts with nothing, and `context_restored` that it is back in an earlier conversation. With
     `tool_finished` and `turn_ended`, `can_notify` says that the adapter will put a notice in front
-    of the model. Any signal may carry the `branch`.
+    of the model. With `turn_failed`, `limited` says that a usage limit was the cause, which
+    ends at `resets_at`. Any signal may carry the `branch`.
 
     `context_from` names the agents that took part in the conversation, or in the one that it was
     forked from. The window takes their taint, and with `context_restored` also one that a clear has
@@ -54,6 +56,8 @@ class WindowSignal(Strict, kw_only=True):
     paths: Annotated[tuple[Annotated[str, Meta(max_length=4096)], ...], Meta(max_length=500)] = ()
     can_notify: bool = True
     branch: Line | None = None
+    limited: bool = False
+    resets_at: Moment | None = None
 
 
 class WindowReply(Struct, frozen=True, kw_only=True):
@@ -87,6 +91,7 @@ class Away(Strict):
 class UsageQuery(Strict, kw_only=True):
     participant_id: Label | None = None
     task_id: Label | None = None
+    since: Moment | None = None
 
     def __post_init__(self) -> None:
         fold_fields(self, "participant_id", "task_id")

@@ -1,7 +1,7 @@
 """From a request's token to whoever sent it."""
 
 from intentd.kernel.broker import Broker
-from intentd.kernel.identity import Outsider
+from intentd.kernel.identity import Outsider, RunnerOf
 from intentd.kernel.records import Participant
 from intentd.protocol.problems import Refusal
 from intentd.store import tokens
@@ -14,6 +14,8 @@ async def authenticate(broker: Broker, token: str | None) -> Participant:
         raise join_token_refused()
     if isinstance(holder, Outsider):
         raise outsider_refused()
+    if isinstance(holder, RunnerOf):
+        raise runner_refused()
     return holder
 
 
@@ -33,7 +35,15 @@ def outsider_refused() -> Refusal:
     )
 
 
-async def identify(broker: Broker, token: str | None) -> Participant | Outsider | None:
+def runner_refused() -> Refusal:
+    return Refusal(
+        "not_permitted",
+        "A runner's token only claims work and reports on it.",
+        "Use a participant's token.",
+    )
+
+
+async def identify(broker: Broker, token: str | None) -> Participant | Outsider | RunnerOf | None:
     """None stands for a join token."""
     found = await broker.holders.of(token) if token else None
     if found and found[0].startswith(tokens.HOST_HOLDER):
@@ -47,6 +57,9 @@ async def identify(broker: Broker, token: str | None) -> Participant | Outsider 
             return Outsider(session.provider_id, session_id)
         detail = f"The session is {session.state}: {session.reason}."
         raise Refusal("unauthenticated", detail, "Open a new session.")
+    if found and found[0].startswith(tokens.RUNNER_HOLDER):
+        name = found[0].removeprefix(tokens.RUNNER_HOLDER)
+        return RunnerOf(await broker.readers.lookup(lambda s: s.require(Participant, name)))
     if not found:
         raise Refusal(
             "unauthenticated",

@@ -30,9 +30,10 @@ from intentd.server.listening import CannotServe
 from intentd.server.notifying.announcer import announcing
 from intentd.settings import Settings, load_settings
 from intentd.store.connection import Location
-from intentd.store.tokens import JOIN_HOLDER
+from intentd.store.tokens import JOIN_HOLDER, RUNNER_HOLDER
 from intentd.subjects.gateway.background import operating
 from intentd.subjects.history.search import indexing
+from intentd.subjects.workers.dispatch import Dispatcher
 
 # Whoever checks for a running broker holds the lock for an instant.
 _LOCK_WAIT_SECONDS = 0.5
@@ -40,8 +41,17 @@ _STORE_CHECK_SECONDS = 1
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
-def serve(home: Home, port: int | None, on_ready: Callable[[str], None], **flags: Any) -> None:
-    """Serve until told to stop. `port` and `flags` go before the settings under `[server]`."""
+def serve(
+    home: Home,
+    port: int | None,
+    on_ready: Callable[[str], None],
+    on_work: Callable[[], None],
+    **flags: Any,
+) -> None:
+    """Serve until told to stop. `port` and `flags` go before the settings under `[server]`.
+
+    `on_work` is called about once a second while the owner's runner has something to do.
+    """
     logs.configure(flags.get("log_format") or load_settings(home.config).server.log_format)
 
     async def until_stopped() -> None:
@@ -51,6 +61,7 @@ def serve(home: Home, port: int | None, on_ready: Callable[[str], None], **flags
             gc.freeze()
             gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             on_ready(url)
+            broker.part(Dispatcher).call_for_runner(on_work)
             watching = asyncio.create_task(_end_with_the_store(home))
             await broker.stop_requested.wait()
             watching.cancel()
@@ -111,7 +122,11 @@ async def serving(
             operating(broker, home) as gateway,
         ):
             home.remember_database()
-            for holder, path in ((OWNER, home.owner_token), (JOIN_HOLDER, home.join_token)):
+            for holder, path in (
+                (OWNER, home.owner_token),
+                (JOIN_HOLDER, home.join_token),
+                (RUNNER_HOLDER + OWNER, home.runner_token),
+            ):
                 await ensure_token(broker, holder, read_token(path), partial(write_private, path))
             async with answering(gateway, ports, wanted):
                 url = ports.local_url

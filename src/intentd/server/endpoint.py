@@ -12,12 +12,18 @@ from starlette.types import Receive, Scope, Send
 
 from intentd.kernel import exposure
 from intentd.kernel.holders import LONGEST_TRUST_SECONDS
-from intentd.kernel.identity import Outsider
+from intentd.kernel.identity import Outsider, RunnerOf
 from intentd.kernel.records import Participant
 from intentd.protocol.decoding import parse_json, validate
 from intentd.protocol.names import fold
 from intentd.protocol.problems import Refusal
-from intentd.server.access import identify, join_token_refused, outsider_refused, person_behind
+from intentd.server.access import (
+    identify,
+    join_token_refused,
+    outsider_refused,
+    person_behind,
+    runner_refused,
+)
 from intentd.subjects.gateway import taint
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.rules import provider_table
@@ -33,6 +39,7 @@ from intentd.web.site import site_of
 _CHOSEN_BY_CALLERS = ("id", "request_id")
 _REVOCATIONS = {
     ("DELETE", "/participants/{participant}/tokens"),
+    ("DELETE", "/runners/tokens"),
     ("POST", "/logout"),
     ("POST", "/providers/{provider_id}/token"),
 }
@@ -105,7 +112,7 @@ class Endpoint:
     async def _handle(
         self,
         route: Route,
-        caller: Participant | Outsider | None,
+        caller: Participant | Outsider | RunnerOf | None,
         scope: Scope,
         receive: Receive,
         headers: Headers,
@@ -151,13 +158,20 @@ class Endpoint:
         return json_response(result, 200 if getattr(result, "duplicate", False) else route.status)
 
 
-def _require_access(route: Route, caller: Participant | Outsider | None) -> None:
+def _require_access(route: Route, caller: Participant | Outsider | RunnerOf | None) -> None:
     if caller is None:
         if route.access != "join":
             raise join_token_refused()
     elif isinstance(caller, Outsider):
         if not route.access.endswith("session" if caller.session_id else "host"):
             raise outsider_refused()
+    elif isinstance(caller, RunnerOf):
+        if route.access != "runner":
+            raise runner_refused()
+    elif route.access == "runner":
+        raise Refusal(
+            "not_permitted", "This route takes a runner's token.", "Leave it to the runner."
+        )
     elif route.access in ("host", "session"):
         raise Refusal(
             "not_permitted",

@@ -19,6 +19,7 @@ SUBJECTS = (
     "waking",
     "hooks",
     "usage",
+    "workers",
     "history",
     "overview",
 )

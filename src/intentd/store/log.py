@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from hashlib import sha256
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -193,3 +195,10 @@ def of_delegation(db: Connection, delegation_id: str) -> list[EventRow]:
 
 def erase_content(db: Connection, event_id: int) -> None:
     db.run("UPDATE events SET content = NULL, salt = NULL WHERE event_id = ?", (event_id,))
+
+
+def newest_since(db: Connection, kind: str, moment: datetime) -> Iterator[Entry]:
+    """Newest first. No index has the time, so the walk ends at the first event that is too old."""
+    sql = f"SELECT {COLUMNS} FROM events e WHERE kind = ? ORDER BY event_id DESC"
+    entries = (to_entry(EventRow._make(row)) for row in db.stream(sql, (kind,)))
+    return takewhile(lambda entry: entry.at >= moment, entries)

@@ -10,6 +10,7 @@ JOIN_HOLDER = ""
 HOST_HOLDER = "host:"
 SESSION_HOLDER = "session:"
 PERSONS_JOIN_HOLDER = "join:"
+RUNNER_HOLDER = "runner:"
 
 
 def join_holder(person: str | None) -> str:

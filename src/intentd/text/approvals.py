@@ -39,7 +39,10 @@ def approval_card(approval: views.Approval) -> str:
     else:
         if approval.subject == "hook" and "schedule" in shown:
             shown["schedule"] = hooks.timing(shown["schedule"], shown.pop("next_run_at", None))
+        grantable = shown.pop("grantable", False)
         lines = [with_text(heading, written(shown, shown))]
+        if grantable and approval.status == "pending":
+            lines.append("  With --grant project, its agents may start workers without asking.")
     if taint:
         lines.append(f"  Untrusted source: {one_line(source_of(taint))}.")
     if approval.text:

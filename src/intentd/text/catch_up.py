@@ -66,7 +66,15 @@ def _sections(now: views.Status, width: int) -> dict[str, list[str]]:
 
 def _who(each: views.Participant) -> str:
     own = traits([*each.roles, *(f"cap:{skill}" for skill in each.capabilities)], width=72)
-    about = filter(None, ("human" * (each.kind == "human"), own, each.presence))
+    about = filter(
+        None,
+        (
+            "human" * (each.kind == "human"),
+            "worker" * each.is_worker,
+            own,
+            each.stopped or each.presence,
+        ),
+    )
     return f"{each.participant_id} ({' '.join(about)})"
 
 

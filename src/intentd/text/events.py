@@ -21,7 +21,8 @@ _OPTIONAL = re.compile(r"\[([^]]*)\]")
 
 @cache
 def every_kind() -> dict[str, type[Facts]]:
-    from intentd.protocol import gateway_facts, hook_facts  # noqa: F401  (they add to FACTS)
+    # Importing these adds their kinds to FACTS.
+    from intentd.protocol import gateway_facts, hook_facts, worker_facts  # noqa: F401
 
     return FACTS
 
@@ -52,6 +53,7 @@ def _declared(event: views.Event, where: str) -> str:
         raise LookupError(event.kind)
     it = {name: event.body[name] for name in facts.__struct_fields__ if name in event.body}
     it |= {
+        "workers": event.body["to"].get("workers", ()) if "to" in it else (),
         "who": event.sender,
         "to": event.recipients,
         "task": event.task_id,

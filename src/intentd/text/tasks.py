@@ -1,8 +1,10 @@
 """Tasks in words."""
 
 from intentd.protocol import views
+from intentd.protocol.requests import FINAL_STATUSES
 from intentd.text.phrases import closed_windows, names, span, with_text, written
 from intentd.text.quoting import one_line, quoted
+from intentd.text.workers import work_so_far, worker_state
 
 _TO_HOLDERS = {
     "assigned": " to",
@@ -28,6 +30,8 @@ def waits_on(task: views.Task) -> str:
             reasons.append(f"{names(each.who)} to decide {each.approval_id}")
         else:
             reasons.append(f"{each.task_id or each.kind} to be completed")
+    if (worker := task.worker) and not reasons and task.status not in FINAL_STATUSES:
+        return f"is for {worker.worker_id}, which {worker_state(worker)}"
     if task.status == "open" and not reasons:
         candidates = [name for name in task.offered_to if name not in task.declined_by]
         if candidates:
@@ -72,9 +76,12 @@ def task_card(task: views.Task, diagnosis: views.Diagnosis | None = None) -> str
         name: getattr(task, name) for name in ("title", "text", "constraints", "deliverables")
     }
     card = with_text(f"{task.task_id} is {state_of(task)}: {'; '.join(facts)}", written(request))
+    lines = [card, *(work_so_far(task.worker) if task.worker else ())]
     if diagnosis and diagnosis.stuck:
-        return f"{card}\n{one_line(diagnosis.sentence)}"
-    return f"{card}\nIt {why}." if (why := waits_on(task)) else card
+        lines.append(one_line(diagnosis.sentence))
+    elif why := waits_on(task):
+        lines.append(f"It {why}.")
+    return "\n".join(lines)
 
 
 def artifact_line(artifact: views.Artifact) -> str:

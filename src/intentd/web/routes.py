@@ -7,7 +7,9 @@ from typing import Any, Literal, TypeVar, get_type_hints
 from msgspec import Struct
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
-Access = Literal["public", "join", "participant", "host", "session", "participant or session"]
+Access = Literal[
+    "public", "join", "participant", "host", "session", "participant or session", "runner"
+]
 
 
 class Route(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ that has shown no token waits in a queue of its own, and never displaces one tha
 
 from typing import NamedTuple, Protocol
 
-from intentd.kernel.identity import Outsider
+from intentd.kernel.identity import Outsider, RunnerOf
 from intentd.kernel.records import Participant
 from intentd.protocol.names import OWNER
 
@@ -24,7 +24,9 @@ class Holder(NamedTuple):
     joined: int = 0
 
 
-def holder_of(caller: Participant | Outsider | None) -> Holder:
+def holder_of(caller: Participant | Outsider | RunnerOf | None) -> Holder:
+    if isinstance(caller, RunnerOf):
+        return Holder(f"runner:{caller.person.name}", "")
     if caller is None:
         return Holder("agents", "the join token")
     if isinstance(caller, Outsider):

@@ -17,6 +17,7 @@ class ClaudeCode(AgentClient):
         ("SubagentStart", None, 15),
         ("SubagentStop", None, 15),
         ("Stop", None, 15),
+        ("StopFailure", None, 15),
         ("SessionEnd", None, 3),
     )
     folder_variable = "CLAUDE_CONFIG_DIR"

@@ -61,6 +61,8 @@ def answer(event: Event) -> Event | None:
         notice = turn.end(can_extend=True)
         _report_usage(turn, event)
         return callback.extend_turn(notice)
+    if name == "StopFailure":
+        _report_failure(turn, event)
     if name == "SessionEnd":
         _report_usage(turn, event)
         if text(event, "reason") not in ("clear", "resume"):
@@ -131,6 +133,14 @@ def _report_usage(turn: Turn, event: Event) -> None:
         transcript = text(event, "transcript_path")
         await_last_reply(transcript, text(event, "last_assistant_message"))
         usage.report(turn.token, key_of(CLIENT.name, turn.window.session), counter(transcript))
+
+
+def _report_failure(turn: Turn, event: Event) -> None:
+    from intentd.agents.claude_code.session_files import latest_reset
+
+    _report_usage(turn, event)  # which waits for the transcript
+    limited = text(event, "error") in ("rate_limit", "billing_error")
+    turn.fail(limited=limited, resets_at=latest_reset(text(event, "transcript_path")))
 
 
 def _prompt_file(window: Window, event: Event) -> str:

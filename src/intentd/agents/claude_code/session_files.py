@@ -75,6 +75,13 @@ def await_last_reply(transcript: str, last_words: str) -> None:
         time.sleep(0.02)
 
 
+def latest_reset(transcript: str) -> int | None:
+    """When the limit ends that its last reply hit. Only a subscription's reply says."""
+    with suppress(ValueError, RecursionError):
+        return number(json.loads(_last_reply(Path(transcript))), "quotaLimits", "resetsAt") or None
+    return None
+
+
 def _last_reply(path: Path) -> bytes:
     lines: list[bytes] = []
     with suppress(OSError):

@@ -3,25 +3,13 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from intentd.agents.codex.app_server import AppServer, AppServerError, Message
+from intentd.agents.codex.prompts import read_prompt
 from intentd.agents.window import request as window_request
 from intentd.agents.window.records import Agent, Window
 from intentd.agents.window.relay import relay
-
-# Codex's own bookkeeping. Everything else in a request is shown to the approver.
-_NOT_SHOWN = (
-    *("threadId", "turnId", "itemId", "approvalId", "startedAtMs", "environmentId"),
-    *("availableDecisions", "commandActions", "proposedExecpolicyAmendment"),
-)
-
-
-class _Prompt(NamedTuple):
-    tool: str
-    input: dict[str, Any]
-    yes: Message
-    no: Message
 
 
 class Approvals:
@@ -59,7 +47,7 @@ class Approvals:
         with suppress(AppServerError):
             window = self._window()
             agent = Agent.load(window.agent) if window else None
-            prompt = self._read(request["method"], request["params"])
+            prompt = read_prompt(request["method"], request["params"], self._changes)
             if agent and agent.token and prompt:
                 answer = relay(agent.token, prompt.tool, prompt.input, withdrawn=withdrawn)
                 if answer and answer.note and not answer.allowed:
@@ -85,26 +73,6 @@ class Approvals:
             self._app.call(
                 "turn/steer", threadId=self._thread_id, expectedTurnId=turn_id, input=said
             )
-
-    def _read(self, method: str, about: Message) -> _Prompt | None:
-        """None for a request that a yes or no does not answer, or whose content cannot be shown."""
-        shown = {k: v for k, v in about.items() if v is not None and k not in _NOT_SHOWN}
-        yes, no = {"decision": "accept"}, {"decision": "decline"}
-        if method == "item/commandExecution/requestApproval":
-            return _Prompt("shell", shown, yes, no)
-        if method == "item/fileChange/requestApproval":
-            changes = self._changes(about)
-            return (
-                _Prompt("apply_patch", {"changes": changes, **shown}, yes, no) if changes else None
-            )
-        meta = about.get("_meta") or {}
-        if method == "mcpServer/elicitation/request" and (
-            meta.get("codex_approval_kind") == "mcp_tool_call"
-        ):
-            tool = f"mcp__{about.get('serverName')}__{meta.get('tool_name')}"
-            accept = {"action": "accept", "content": {}}
-            return _Prompt(tool, meta.get("tool_params") or {}, accept, {"action": "decline"})
-        return None
 
     def _changes(self, about: Message) -> Any:
         """The request names no file. Its item does, which only resuming shows while unfinished."""

@@ -19,6 +19,7 @@ from intentd.agents.window import context, identifying, processes
 from intentd.agents.window.callback import identifier
 from intentd.agents.window.link import SingleLink, WakeFailed, WindowLink, WindowLinks
 from intentd.agents.window.records import Session, Window, key_of
+from intentd.agents.window.turns import Turn
 from intentd.client import ClientError
 
 _QUEUE_SECONDS = 30
@@ -165,8 +166,18 @@ class ThreadLink(_CodexLink):
                 self.is_gone = self._thread_id not in app.loaded_threads()
                 return
             if message["method"] == "thread/status/changed":
+                if about["status"]["type"] == "systemError":
+                    self._report_failure(app)
                 self._idle_since = None if about["status"]["type"] == "active" else time.time()
             approvals.notice(message)
+
+    def _report_failure(self, app: AppServer) -> None:
+        """No callback runs when a turn fails."""
+        from intentd.agents.codex.transcript import last_failure
+
+        if window := self.window():
+            limited, resets_at = last_failure(app.thread(self._thread_id).get("path") or "")
+            Turn(window).fail(limited=limited, resets_at=resets_at)
 
 
 class DaemonLinks:

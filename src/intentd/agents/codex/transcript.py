@@ -1,14 +1,44 @@
-"""Reading a Codex transcript: the thread's running totals of tokens, and a fork's origin."""
+"""Reading a Codex transcript: the thread's tokens, a fork's origin, and why a turn failed."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
 
 from intentd.agents.window.callback import text
 from intentd.agents.window.records import Ledger
 from intentd.agents.window.usage import Counter, new_entries, number, with_subagents
+
+_WRITE_DELAY_SECONDS = 2
+_TAIL_BYTES = 256 * 1024
 
 
 def origin_of(transcript: str) -> str:
     """The thread that this one was forked from, or empty."""
     head = next(new_entries(transcript, Ledger("unsaved"), b'"session_meta"'), {})
     return text(head, "payload", "forked_from_id")
+
+
+def last_failure(transcript: str) -> tuple[bool, int | None]:
+    """Whether a usage limit ended its last turn, and its reset. Codex writes that a moment late."""
+    from intentd.agents.codex.limits import reset_of
+
+    path, deadline = Path(transcript), time.monotonic() + _WRITE_DELAY_SECONDS
+    while True:
+        ledger = Ledger("unsaved")
+        ledger.offset = max(0, path.stat().st_size - _TAIL_BYTES) if path.is_file() else 0
+        events = [
+            each.get("payload") or {} for each in new_entries(transcript, ledger, b'"event_msg"')
+        ]
+        turns = [each for each in events if text(each, "type") in ("task_started", "task_complete")]
+        if (turns and turns[-1]["type"] == "task_complete") or time.monotonic() > deadline:
+            break
+        time.sleep(0.05)
+    error = json.dumps(turns[-1].get("error") if turns else None)
+    limits: dict[str, Any] = next(
+        (each["rate_limits"] for each in reversed(events) if each.get("rate_limits")), {}
+    )
+    return "limit_exceeded" in error or '"http_status_code": 429' in error, reset_of(limits)
 
 
 def counter(transcript: str) -> Counter:

@@ -39,6 +39,9 @@ def answer(event: Event) -> Event | None:
         return _ask(turn, event)
     if name == "compacted":
         turn.owe_catch_up()
+    elif name == "turn_failed":
+        _report_usage(turn, event)
+        turn.fail(limited=event.get("limited") is True, resets_at=event.get("resets_at"))
     elif name == "turn_ended":
         _report_usage(turn, event)
         # OpenCode cannot extend a turn. The window's poll starts the next one.

@@ -11,6 +11,8 @@ const INSTALLED = { command: ["intentd"], env: {} }
 
 const EDIT_TOOLS = new Set(["write", "edit", "multiedit", "patch", "apply_patch"])
 const CALLBACK_MS = 15_000
+// OpenCode waits out a usage limit as it does any retry, but no other retry is this far off.
+const LIMIT_MS = 60_000
 // Every subcommand. With none of them, OpenCode opens a window.
 const SUBCOMMANDS = new Set(
   ("acp agent attach auth completion db debug export generate github import mcp models plug " +
@@ -49,6 +51,7 @@ function connect(client, directory) {
   let lastChoice = {}
   let busy = false
   let aborted = false
+  let failure
   let inbox
   let queue = Promise.resolve()
 
@@ -186,11 +189,12 @@ function connect(client, directory) {
   }
 
   function endTurn() {
-    const fields = { session: current, aborted, replies }
+    const [event, fields] = [failure ? "turn_failed" : "turn_ended", { session: current, aborted, replies, ...failure }]
     busy = aborted = false
+    failure = undefined
     replies = []
     inputs.clear()
-    return tell("turn_ended", fields)
+    return tell(event, fields)
   }
 
   async function onEvent({ type, properties: about }) {
@@ -202,8 +206,14 @@ function connect(client, directory) {
     } else if (type === "session.deleted" && about.info.id === current) current = undefined
     else if (!current || about?.sessionID !== current) return
     else if (type === "session.compacted") await tell("compacted", { session: current })
-    else if (type === "session.error") aborted = true
-    else if (type === "session.status" && about.status.type !== "idle") busy = true
+    else if (type === "session.error") {
+      aborted = true
+      const { name, data } = about.error ?? {}
+      // After an overflow it compacts and goes on.
+      if (!["MessageAbortedError", "ContextOverflowError"].includes(name)) failure = { limited: data?.statusCode === 429 }
+    } else if (type === "session.status" && about.status.next - Date.now() > LIMIT_MS) {
+      await tell("turn_failed", { session: current, limited: true, resets_at: about.status.next / 1000 })
+    } else if (type === "session.status" && about.status.type !== "idle") busy = true
     else if (type === "session.idle" && busy) await endTurn()
   }
 
@@ -233,6 +243,7 @@ function connect(client, directory) {
       current = sessionID
       busy = true
       aborted = false
+      failure = undefined
       lastChoice = { agent: message.agent, model: message.model }
       const prompt = parts.map((part) => part.text ?? "").join("\n")
       const history = sessionID === lastPrompted ? {} : await historyOf(sessionID)
@@ -270,6 +281,7 @@ function connect(client, directory) {
 }
 
 export const Intentd = async ({ client, directory }) => {
+  if (process.env.INTENTD_WORKER) return {} // its runner gives it the bridge, and follows its turns
   // OpenCode may load a plugin twice, and both the user and the project may have installed it.
   const loaded = (globalThis[Symbol.for("intentd.folders")] ??= new Map())
   if (loaded.has(directory)) {

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from intentd.agent_shell import client_named
+from intentd.agent_shell import WORKER_VARIABLE, client_named
 from intentd.agents.window.records import create, is_key, place
 
 TYPE_CHECKING = False
@@ -27,6 +27,8 @@ def run(client: str) -> None:
     try:
         event = json.loads(sys.stdin.buffer.read())
     except (ValueError, RecursionError, OSError, AttributeError):
+        return
+    if WORKER_VARIABLE in os.environ:  # its runner hears of all this from the client itself
         return
     try:
         callbacks = client_named(client).part("callbacks")

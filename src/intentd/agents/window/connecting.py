@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from intentd.agent_shell import WORKER_VARIABLE
 from intentd.client import Client, ClientError
 from intentd.client.base import Connection
 from intentd.client.project import branch_of, project_of
@@ -13,7 +14,7 @@ CONNECTION: Connection = {"retry_seconds": 3}
 
 
 def given_token() -> str:
-    return os.environ.get("INTENTD_TOKEN", "").strip()
+    return Home().given_token()
 
 
 def given_agent(connection: Connection) -> Client:
@@ -34,7 +35,7 @@ def join_in(
     connection: Connection = CONNECTION,
 ) -> Client:
     """Join as an agent that works in `folder`, or act as the agent that INTENTD_TOKEN names."""
-    if given_token():
+    if given_token() or WORKER_VARIABLE in os.environ:
         return given_agent(connection)
     return Client.join(
         name,

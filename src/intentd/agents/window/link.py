@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from intentd.agent_shell import CLIENT_NAMES, client_named
+from intentd.agent_shell import CLIENT_NAMES, WORKER_VARIABLE, client_named
 from intentd.agents.window import identifying, processes
 from intentd.agents.window.records import Window, key_of
 
@@ -105,8 +105,8 @@ def standalone(client: str) -> SingleLink:
 
 
 def links_of(client: str) -> WindowLinks | None:
-    """None for a client whose windows intentd cannot tell apart."""
-    if os.name != "posix" or client not in CLIENT_NAMES:
+    """None for a client whose windows intentd cannot tell apart, and in a worker."""
+    if os.name != "posix" or client not in CLIENT_NAMES or WORKER_VARIABLE in os.environ:
         return None
     links: WindowLinks = client_named(client).part("link").find_links()
     return links

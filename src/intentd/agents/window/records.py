@@ -296,3 +296,12 @@ class Ledger(Record):
     unsent: dict[str, list[int]] = {}  # noqa: RUF012
     # For each subagent's transcript, its own `offset`, `last_reply` and `totals`.
     subagents: dict[str, dict[str, Any]] = {}  # noqa: RUF012
+
+
+class RunningWorker(Record):
+    """A worker's process tree, by the id of the process at its top."""
+
+    FOLDER = "workers"
+
+    name: str = ""
+    started: str = ""

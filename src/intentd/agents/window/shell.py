@@ -2,8 +2,15 @@
 
 import os
 
-from intentd.agent_shell import CLIENT_NAMES, AgentClient, agent_variable, all_clients, has_clients
-from intentd.agents.window.records import Session, Window, home_folder, key_of
+from intentd.agent_shell import (
+    CLIENT_NAMES,
+    WORKER_VARIABLE,
+    AgentClient,
+    agent_variable,
+    all_clients,
+    has_clients,
+)
+from intentd.agents.window.records import RunningWorker, Session, Window, home_folder, key_of
 
 
 def enclosing_window() -> Window | None:
@@ -19,10 +26,24 @@ def enclosing_window() -> Window | None:
     return found[0] if found else None
 
 
+def note_enclosing_worker() -> None:
+    """Codex starts its MCP servers with hardly any variables, so ours may have to be put back."""
+    running = {} if WORKER_VARIABLE in os.environ else {e.key: e for e in RunningWorker.every()}
+    if running:
+        from intentd.agents.window import processes
+
+        for pid in processes.ancestors():
+            if (worker := running.get(str(pid))) and worker.started == processes.started(pid):
+                os.environ[WORKER_VARIABLE] = worker.name
+                return
+
+
 def sign_of_agent() -> str | None:
     """Why this process may be an agent's, in words, even if its window is not known."""
     from intentd.agents.window import processes
 
+    if WORKER_VARIABLE in os.environ:
+        return "a worker runs it"
     if enclosing_window():
         return "it runs in an agent's window"
     windows = (each for each in Window.every() if each.client in CLIENT_NAMES and each.session)

@@ -85,6 +85,11 @@ class Turn:
         Window.change(self.window.key, turn_began=time.time() if notice else 0.0, **doubt)
         return notice
 
+    def fail(self, *, limited: bool, resets_at: object = None) -> None:
+        """`resets_at` is in seconds since 1970, if the client knows when a limit ends."""
+        self._signal("turn_failed", **failure_fields(limited, resets_at))
+        Window.change(self.window.key, turn_began=0.0)
+
     def end_session(self) -> None:
         self._signal("session_ended")
 
@@ -153,6 +158,13 @@ class Turn:
             return None
         remove(mark)
         return reply
+
+
+def failure_fields(limited: bool, resets_at: object) -> dict[str, Any]:
+    if not (isinstance(resets_at, int | float) and 0 < resets_at < 10**11):
+        return {"limited": limited}
+    moment = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(resets_at))
+    return {"limited": limited, "resets_at": moment}
 
 
 def _was_silent() -> bool:

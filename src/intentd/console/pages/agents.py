@@ -27,6 +27,7 @@ from intentd.subjects.reservations.records import Reservation
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.waking import routes as waking_routes
+from intentd.subjects.waking.rules import stops
 
 _TASKS_SHOWN = 3
 _MOST_EVENTS_CHARTED = 10_000
@@ -101,6 +102,9 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
         "presences": {p: sum(each.about.presence == p for each in agents) for p in _PRESENCES},
         "switches": waking_routes._switches(state, reader),
         "blocked": blocked,
+        "stops": {
+            name: stop for name in windows if (stop := stops.current(state, name, visit.now))
+        },
         "more_closed": overview.more,
         "period": period,
         "starts": starts,

@@ -4,11 +4,12 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from unicodedata import east_asian_width
 
 from starlette.responses import Response
 
+from intentd.console.pages import workers
 from intentd.console.visit import Page, Visit
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
@@ -18,6 +19,7 @@ from intentd.subjects.overview import diagnosis
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import sees_task
+from intentd.subjects.workers.routes import read_worker
 from intentd.web.replies import download
 
 BOX_WIDTH, BOX_HEIGHT = 200, 46
@@ -111,7 +113,17 @@ async def show(visit: Visit) -> Page:
     related, cut = await broker.readers.scan(partial(_related, reader, task.task_id))
     drawing = _draw(related) if len(related) > 1 else None
     why = await diagnosis.get(broker, reader, task.task_id)
-    values = {"task": task, "why": why, "thread": thread, "drawing": drawing, "cut": cut}
+    values: dict[str, Any] = {
+        "task": task,
+        "why": why,
+        "thread": thread,
+        "drawing": drawing,
+        "cut": cut,
+    }
+    values["clients"] = workers.client_choices(visit)
+    values["projects"] = await broker.readers.lookup(partial(workers.project_choices, visit))
+    if task.worker:
+        values["worker"] = await read_worker(broker, reader, task.task_id)
     return Page("task", values)
 
 

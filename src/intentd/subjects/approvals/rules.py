@@ -168,11 +168,12 @@ def respond(world: World, proposal: Proposal[RespondApproval]) -> list[Entry]:
             "Read the approval again, and decide on what it shows.",
         )
     subject = SUBJECTS[approval.subject]
-    if body.grant and not subject.is_grantable(world.state, approval):
+    if body.grant and body.grant not in subject.grant_scopes(world.state, approval):
         raise Refusal(
             "wrong_state",
-            f"{approval.approval_id} cannot be granted. Only a tool call can, and not one that "
-            "holds sensitive content or comes from a tainted agent.",
+            f"{approval.approval_id} cannot be granted for the {body.grant}. Only a tool call can, "
+            "or for the project a worker's start; and not one that holds sensitive content or "
+            "comes from a tainted agent.",
             "Approve it without `grant`.",
         )
     told = (approval.asker, *subject.also_tells(world.state, approval))
@@ -188,13 +189,19 @@ def _require_approver(world: World, sender: Participant, approval: Approval) -> 
         reason = "No agent answers its own approval."
     elif sender.name not in (OWNER, *approval.approvers):
         reason = f"You are not an approver of {approval.approval_id}."
-    elif not may_decide(world, sender, approval.subject):
+    elif not (
+        may_decide(world, sender, approval.subject) or _is_own(world.state, sender, approval)
+    ):
         reason = f"Your roles do not let you decide {approval.approval_id}."
     elif sender.taint and not SUBJECTS[approval.subject].is_among_colleagues:
         reason = f"You have been handed untrusted output, from {sender.taint}."
     else:
         return
     raise Refusal("not_an_approver", reason, "Wait for the decision, or do other work meanwhile.")
+
+
+def _is_own(state: State, sender: Participant, approval: Approval) -> bool:
+    return sender.is_person and SUBJECTS[approval.subject].is_for_own_person(state, approval)
 
 
 def _require_pending(approval: Approval, now: datetime) -> None:

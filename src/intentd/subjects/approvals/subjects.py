@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from intentd.kernel.world import State
 from intentd.protocol.facts import Subject
+from intentd.protocol.intents import GrantScope
 from intentd.subjects.approvals.records import Approval
 
 # An approval's title, and all that is being decided.
@@ -41,12 +42,14 @@ class ApprovalSubject(Struct, frozen=True, kw_only=True):
     # It stands for a dialog in its asker's window. That agent's own person may decide it, and it
     # is not handed over with the agent's work.
     is_a_dialog: bool = False
+    # It spends a person's own money, so that person may decide it without the role `approver`.
+    is_for_own_person: Callable[[State, Approval], bool] = lambda state, approval: False
     # It belongs to the request that its event names.
     is_of_a_request: bool = False
     # Its asker can do nothing else meanwhile.
     blocks_asker: bool = False
     can_be_withdrawn: bool = False
-    is_grantable: Callable[[State, Approval], bool] = lambda state, approval: False
+    grant_scopes: Callable[[State, Approval], tuple[GrantScope, ...]] = lambda state, approval: ()
     # Who hears how it ended, and whether that is worth waking a window for.
     tells_asker: bool = True
     also_tells: Callable[[State, Approval], tuple[str, ...]] = lambda state, approval: ()

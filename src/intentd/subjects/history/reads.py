@@ -27,6 +27,7 @@ from intentd.subjects.messages.rules import sees_thread
 from intentd.subjects.tasks.reads import GUEST_OF, project_condition
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import thread_has_ended
+from intentd.subjects.workers.records import Worker
 
 _ID_COLUMNS = {"th": "thread_id", "a": "approval_id", "h": "hook_id"}
 
@@ -100,7 +101,8 @@ def _seed(state: StoredState, identifier: str) -> tuple[str, str | int] | None:
     prefix, _, number = identifier.partition("-")
     if number.isdecimal() and (column := _ID_COLUMNS.get(prefix)):
         return column, identifier
-    if task := state.get(Task, identifier):
+    worker = state.get(Worker, identifier)
+    if task := state.get(Task, worker.task_id if worker else identifier):
         return "thread_id", task.thread_id
     if asked := gateway_reads.by_brokers_id(state, identifier):
         return "delegation_id", asked.delegation_id

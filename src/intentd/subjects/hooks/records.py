@@ -72,6 +72,10 @@ class Hook(Record, frozen=True, kw_only=True):
         return self.status in ("pending", "running")
 
     @property
+    def starts_workers(self) -> bool:
+        return bool(self.order and self.order.to.workers)
+
+    @property
     def awaits_approval(self) -> bool:
         return self.live and self.needs_approval and not self.approved
 

@@ -1,6 +1,7 @@
 """Answering "why is this stuck?" in one sentence, which quotes nobody's text."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from functools import partial
 
 from intentd.kernel import inboxes
@@ -13,6 +14,7 @@ from intentd.protocol import views
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.names import fold, nearest
 from intentd.protocol.problems import not_found
+from intentd.protocol.workers import WAIT_WORDS
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.rules import sees_approval
 from intentd.subjects.approvals.subjects import SUBJECTS
@@ -23,8 +25,11 @@ from intentd.subjects.hooks.rules.table import sees_hook
 from intentd.subjects.messages.records import Thread
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import sees_task
-from intentd.subjects.waking import rules as waking
 from intentd.subjects.waking import signals
+from intentd.subjects.waking.rules import nudges as waking
+from intentd.subjects.waking.rules import stops
+from intentd.subjects.workers import reads as worker_reads
+from intentd.subjects.workers.records import Job, Worker
 
 _MOST_NAMED = 3
 _DEEPEST_DEPENDENCY = 3
@@ -42,6 +47,10 @@ def _listed(items: Iterable[str], word: str = "or") -> str:
     return f" {word} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
+def _until(moment: datetime | None) -> str:
+    return f", until {moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if moment else ""
+
+
 class _Doctor:
     """Each method gives whether its subject is held up, and the rest of a sentence about it."""
 
@@ -54,13 +63,32 @@ class _Doctor:
         who = state.roster()[name]
         if who.kind == "human" or who.is_host:
             return None
+        if who.worker_of:
+            stuck, why = self.worker(state.require(Worker, name))
+            return why if stuck else None
         if who.retired:
             return "has been gone for long"
         if broker.attendance.presence(name) == "offline":
             return "has closed its window" if who.client else "is offline"
+        if stop := stops.current(state, name, broker.clock.now()):
+            if not stop.limited:
+                return "has had a turn fail"
+            return "has hit a usage limit" + _until(stop.resets_at)
         if waking.is_paused(state, name):
             return "is paused"
         return _BRAKES.get(signals.outlook(broker, state, name).held_by or "")
+
+    def worker(self, worker: Worker) -> tuple[bool, str]:
+        shown = worker_reads.present(self._broker.world(self._state), self._state, worker)
+        approval = self._state.get(Approval, shown.approval_id) if shown.approval_id else None
+        if approval and sees_approval(self._state, self._reader, approval):
+            return True, self._decision(approval)
+        if shown.state == "ended":
+            return shown.outcome != "done", f"has ended ({shown.outcome}): {shown.reason}"
+        if shown.waits_for is None:
+            return False, f"is {shown.state}"
+        stuck = shown.waits_for not in ("place", "follow_up")
+        return stuck, f"waits for {WAIT_WORDS[shown.waits_for]}{_until(shown.until)}"
 
     def _but(self, names: Iterable[str]) -> str:
         absent = [f"{name} {why}" for name in names if (why := self.absence(name))]
@@ -78,6 +106,9 @@ class _Doctor:
         for each in task.approvals:
             if each.blocking or each.subject != "request":
                 return True, self._decision(self._state.require(Approval, each.approval_id))
+        if job := self._state.get(Job, task.task_id) if task.audience.workers else None:
+            stuck, why = self.worker(self._state.require(Worker, job.worker_id))
+            return stuck, f"is for the worker {job.worker_id}, which {why}"
         return self._holders(task) if task.holders else (True, self._offer(task))
 
     def _dependency(self, task: Task, depth: int) -> str:
@@ -182,6 +213,8 @@ def _examine(
         stuck, rest = doctor.hook(hook)
     elif asked and (reader.is_owner or reader.name == asked.caller):
         name, (stuck, rest) = asked.delegation_id, doctor.request(asked)
+    elif (worker := state.get(Worker, name)) and worker_reads.sees_worker(state, reader, worker):
+        stuck, rest = doctor.worker(worker)
     elif (who := state.roster().get(name)) and sees_participant(reader, who):
         stuck, rest = doctor.participant(who)
     else:

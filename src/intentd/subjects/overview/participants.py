@@ -14,6 +14,7 @@ from intentd.protocol import views
 from intentd.protocol.problems import not_found
 from intentd.protocol.requests import ParticipantQuery
 from intentd.subjects.permissions import rules as permissions
+from intentd.subjects.waking.rules import stops
 
 
 async def get(broker: Broker, reader: Participant, name: str) -> views.Participant:
@@ -32,8 +33,11 @@ def presenter(
     blocked = permissions.blocked_agents(state)
 
     def present(each: Participant) -> views.Participant:
+        stop = stops.current(state, each.name, broker.clock.now()) if each.client else None
         return replace(
             presenting.participant(each, broker.attendance),
+            stopped=("limited" if stop.limited else "failed") if stop else None,
+            resets_at=stop.resets_at if stop else None,
             blocked=each.name in blocked,
             confined_to=tuple(p for p in each.confined_to if is_within(reader, p)),
         )

@@ -26,7 +26,7 @@ from intentd.subjects.reservations import reads as reservation_reads
 from intentd.subjects.reservations.records import Reservation
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Relation, Task
-from intentd.subjects.waking import rules as waking
+from intentd.subjects.waking.rules import nudges as waking
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -59,7 +59,7 @@ def _read(
     def mine(relation: Relation) -> Iterable[Task]:
         return task_reads.active_tasks_of(state.db, reader.name, relation)
 
-    show_task = partial(task_reads.present_with_absences, broker, state)
+    show_task = partial(task_reads.present_in_full, broker, state)
     show_participant = participants.presenter(broker, state, reader)
     # The reader's own come first, so that a long list never hides them.
     held_by_others = (
@@ -79,7 +79,9 @@ def _read(
         me=show_participant(reader),
         unread=inboxes.count_items(state.db, reader.name, acked, MAX_PAGE_ITEMS),
         participants=list(map(show_participant, here.participants)),
-        held=first("held", chain(mine("assignee"), held_by_others), partial(_held, state, reader)),
+        held=first(
+            "held", chain(mine("assignee"), held_by_others), partial(_held, broker, state, reader)
+        ),
         requested=first("requested", mine("requester"), show_task),
         offers=first("offers", (task for task in mine("candidate") if not task.unmet), show_task),
         questions=first("questions", questions, lambda question: question),
@@ -100,12 +102,12 @@ def _read(
     )
 
 
-def _held(state: StoredState, reader: Participant, task: Task) -> views.Task:
+def _held(broker: Broker, state: StoredState, reader: Participant, task: Task) -> views.Task:
     """A glance at who holds what must not spread a taint through the whole project."""
     if reader.kind == "human" or reader.name in (task.requester, *task.assignees):
-        return task_reads.present(state, task)
+        return task_reads.present_in_full(broker, state, task)
     with exposure.Watch() as untrusted:
-        shown = task_reads.present(state, task)
+        shown = task_reads.present_in_full(broker, state, task)
     if not untrusted:
         return shown
     return replace(
@@ -118,6 +120,7 @@ def _held(state: StoredState, reader: Participant, task: Task) -> views.Task:
         submissions=(),
         cards=(),
         artifacts=(),
+        worker=None,
     )
 
 

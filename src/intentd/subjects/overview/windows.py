@@ -16,8 +16,8 @@ from intentd.store.connection import Connection, Row
 from intentd.store.entries import EPOCH, Entry
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Relation
-from intentd.subjects.waking import rules as waking
 from intentd.subjects.waking import signals
+from intentd.subjects.waking.rules import nudges as waking
 
 _MOST_CLOSED_LISTED = 50
 _MOST_CLOSED_CHECKED = 200

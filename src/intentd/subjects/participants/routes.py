@@ -87,7 +87,8 @@ async def revoke_tokens(broker: Broker, caller: Participant, participant: str) -
         for each in rules.with_agents(transaction.state, participant):
             transaction.append(rules.revoke_tokens(transaction.state, each, caller.name))
             tokens.revoke_all(transaction.db, each)
-        tokens.revoke_all(transaction.db, tokens.join_holder(participant))
+        for holder in (tokens.join_holder(participant), tokens.RUNNER_HOLDER + participant):
+            tokens.revoke_all(transaction.db, holder)
         return participant
 
     # It is not rate limited, so that a flood from a stolen token cannot hold it off.
@@ -168,7 +169,7 @@ async def log_out(broker: Broker, caller: Participant, body: requests.Logout) ->
 
     def job(transaction: Transaction) -> None:
         transaction.flush()
-        own = {caller.name}
+        own = {caller.name, tokens.RUNNER_HOLDER + caller.name}
         if caller.is_owner:
             own |= {tokens.JOIN_HOLDER, *transaction.state.roster()}
         elif caller.is_person:

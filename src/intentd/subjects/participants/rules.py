@@ -196,6 +196,7 @@ def _on_registered(state: MutableState, entry: Entry, facts: f.ParticipantRegist
         branch=facts.branch,
         person=facts.person,
         confined_to=person.confined_to if person else facts.confined_to,
+        worker_of=facts.worker_of,
     )
     _save(state, entry, participant)
     for project in participant.projects:

@@ -1,7 +1,7 @@
 """Finding tasks, and presenting them as views."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -30,13 +30,16 @@ from intentd.subjects.tasks.rules.machine import sees_task
 
 GUEST_OF = "SELECT task_id FROM stakes WHERE participant = ? AND relation = 'guest'"
 
+# What later subjects add to a task's view.
+ADDITIONS: list[Callable[[Broker, StoredState, Task, views.Task], views.Task]] = []
+
 
 async def get(broker: Broker, reader: Participant, task_id: str) -> views.Task:
     def look(state: StoredState) -> views.Task:
         task = state.get(Task, task_id)
         if task is None or not sees_task(reader, task):
             raise not_found("task", task_id)
-        return present_with_absences(broker, state, task)
+        return present_in_full(broker, state, task)
 
     return await broker.readers.lookup(look)
 
@@ -161,9 +164,11 @@ def present(state: StoredState, record: Task) -> views.Task:
     )
 
 
-def present_with_absences(broker: Broker, state: StoredState, task: Task) -> views.Task:
-    """The view also names the closed windows that the task waits for."""
+def present_in_full(broker: Broker, state: StoredState, task: Task) -> views.Task:
+    """The view also has its worker, and names the closed windows that the task waits for."""
     shown, roster = present(state, task), state.roster()
+    for add in ADDITIONS:
+        shown = add(broker, state, task, shown)
     awaited = union(*(each.who for each in shown.waiting_on))
     if not (awaited or task.is_final or task.unmet):
         awaited = task.assignees or task.candidates

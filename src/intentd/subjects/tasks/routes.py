@@ -30,7 +30,7 @@ async def list_tasks(
 
     def look(state: StoredState) -> views.Page[views.Task]:
         wanted = replace(query, project=known_project(state, query.project))
-        present = partial(reads.present_with_absences, broker, state)
+        present = partial(reads.present_in_full, broker, state)
         return presenting.page(reads.visible(state.db, caller, wanted), query.limit, present)
 
     return await broker.readers.scan(look)

@@ -1,5 +1,6 @@
 """Tokens used, for each agent and task."""
 
+from intentd.protocol.views import Spending
 from intentd.store.records import Record
 from intentd.store.views import view
 
@@ -15,12 +16,9 @@ class LastTask(Record, frozen=True):
 @view(
     "usage",
     key="participant TEXT, task_id TEXT",
-    columns="input_tokens INTEGER, output_tokens INTEGER, cached_tokens INTEGER",
     indexes=("(task_id)",),
 )
 class Usage(Record, frozen=True):
     participant: str
     task_id: str
-    input_tokens: int
-    output_tokens: int
-    cached_tokens: int
+    spent: Spending

@@ -1,5 +1,7 @@
 """The route that reads the tokens that agents have used."""
 
+from msgspec.structs import asdict
+
 from intentd.kernel.broker import Broker
 from intentd.kernel.records import Participant
 from intentd.kernel.rights import keeps
@@ -9,6 +11,7 @@ from intentd.protocol import views
 from intentd.protocol.windows import UsageQuery
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import sees_task
+from intentd.subjects.usage import reads
 from intentd.subjects.usage.records import Usage
 from intentd.web.routes import Routes
 
@@ -19,19 +22,14 @@ routes = Routes()
 async def list_usage(
     broker: Broker, caller: Participant, query: UsageQuery
 ) -> views.Page[views.Usage]:
-    """Tokens used by each agent on each task, as far as clients report them."""
-    wanted = {"participant": query.participant_id, "task_id": query.task_id}
+    """Tokens used by each agent on each task, and money, as far as clients report them."""
 
     def look(state: StoredState) -> list[views.Usage]:
         return [
             views.Usage(
-                participant_id=each.participant,
-                task_id=each.task_id or None,
-                input_tokens=each.input_tokens,
-                output_tokens=each.output_tokens,
-                cached_tokens=each.cached_tokens,
+                participant_id=each.participant, task_id=each.task_id or None, **asdict(each.spent)
             )
-            for each in state.find(Usage, **{k: v for k, v in wanted.items() if v})
+            for each in reads.matching(state, query)
             if _sees_usage(state, caller, each)
         ]
 

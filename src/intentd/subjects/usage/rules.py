@@ -4,6 +4,7 @@ from intentd.kernel.rules import Rules
 from intentd.kernel.world import MutableState, Proposal, World
 from intentd.protocol import facts as f
 from intentd.protocol.intents import ReportUsage
+from intentd.protocol.views import Spending
 from intentd.store.entries import Entry
 from intentd.subjects.hooks.records import Hook
 from intentd.subjects.hooks.rules import budget
@@ -32,6 +33,7 @@ def report(world: World, proposal: Proposal[ReportUsage]) -> list[Entry]:
         input_tokens=body.input_tokens,
         output_tokens=body.output_tokens,
         cached_tokens=body.cached_tokens,
+        cost_usd=body.cost_usd,
         for_task=task.task_id if task else last.task_id if last else None,
         for_day=budget.today(world) if run else None,
         for_runs=tuple(each.event_id for each in runs),
@@ -47,19 +49,16 @@ def report(world: World, proposal: Proposal[ReportUsage]) -> list[Entry]:
     ]
 
 
+def spending_in(facts: f.UsageReported) -> Spending:
+    return Spending(**{name: getattr(facts, name) for name in Spending.__struct_fields__})
+
+
 @rules.evolve(f.UsageReported)
 def _on_reported(state: MutableState, entry: Entry, facts: f.UsageReported) -> None:
     name = entry.sender
     key = (name, facts.for_task or NO_TASK)
-    before = state.get(Usage, key) or Usage(*key, 0, 0, 0)
-    state.put(
-        Usage(
-            *key,
-            before.input_tokens + facts.input_tokens,
-            before.output_tokens + facts.output_tokens,
-            before.cached_tokens + facts.cached_tokens,
-        )
-    )
+    before = state.get(Usage, key)
+    state.put(Usage(*key, before.spent + spending_in(facts) if before else spending_in(facts)))
     # The turn that finished a task still counts for it; later ones do not.
     last = state.get(LastTask, name)
     task = state.require(Task, last.task_id) if last else None

@@ -41,3 +41,13 @@ class OfferTurn(Record, frozen=True):
     task_id: str
     candidate: str
     since: datetime
+
+
+@view("window_stops", key="participant TEXT")
+class Stop(Record, frozen=True, kw_only=True):
+    """A window's latest turn failed. It is not nudged before `held_until`."""
+
+    participant: str
+    limited: bool
+    resets_at: datetime | None
+    held_until: datetime | None

@@ -9,7 +9,8 @@ from intentd.kernel.world import State
 from intentd.protocol import views
 from intentd.protocol.windows import Away, WakeQuery, WakeTarget, WindowReply, WindowSignal
 from intentd.subjects.permissions import rules as permissions
-from intentd.subjects.waking import rules, signals
+from intentd.subjects.waking import signals
+from intentd.subjects.waking.rules import nudges
 from intentd.web.routes import Routes
 
 routes = Routes()
@@ -55,8 +56,8 @@ async def set_away(broker: Broker, caller: Participant, body: Away) -> views.Swi
 def _switches(state: State, reader: Participant) -> views.Switches:
     seen = (each.name for each in state.unretired() if sees_participant(reader, each))
     return views.Switches(
-        all_paused=rules.is_paused(state, reader.person),
-        paused=[name for name in seen if rules.is_paused(state, name)],
+        all_paused=nudges.is_paused(state, reader.person),
+        paused=[name for name in seen if nudges.is_paused(state, name)],
         away=permissions.is_away(state, reader.person),
     )
 
@@ -68,7 +69,7 @@ async def _pause(
     whom = name or caller.person
 
     def job(transaction: Transaction) -> views.Switches:
-        transaction.append([rules.pause(transaction.state, whom, paused=paused, by=caller.name)])
+        transaction.append([nudges.pause(transaction.state, whom, paused=paused, by=caller.name)])
         return _switches(transaction.state, caller)
 
     may = keeper_of(whom) if whom else a_user

@@ -27,7 +27,7 @@ from intentd.subjects.permissions import rules as permissions
 from intentd.subjects.reservations import rules as reservations
 from intentd.subjects.tasks.records import Stake, Task
 from intentd.subjects.tasks.rules import reactions
-from intentd.subjects.waking import rules
+from intentd.subjects.waking.rules import nudges, stops
 
 T = TypeVar("T")
 
@@ -48,6 +48,8 @@ async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> Win
     if kind == "inbox_shown":
         attendance.show(name, said.event_id)
         return WindowReply()
+    if kind in ("tool_finished", "turn_ended"):
+        await _append(broker, caller, lambda state: stops.recover(state, name))
     if kind in ("turn_started", "edit_planned", "tool_finished"):
         attendance.work(name)
         return await _during_turn(broker, caller, said)
@@ -57,7 +59,7 @@ async def signal(broker: Broker, caller: Participant, said: WindowSignal) -> Win
         attendance.rest(name)  # which gives its turn at an offer to the next candidate
     else:
         return await _after_turn(broker, caller, said)
-    await _append(broker, caller, lambda state: rules.withdraw_nudges(state, name))
+    await _append(broker, caller, lambda state: nudges.withdraw_nudges(state, name))
     broker.waiters.notify(WAKES)
     return WindowReply()
 
@@ -79,7 +81,7 @@ async def _start_session(broker: Broker, caller: Participant, said: WindowSignal
 async def _during_turn(broker: Broker, caller: Participant, said: WindowSignal) -> WindowReply:
     if said.by_human:
         broker.attendance.act(caller.person or OWNER)
-        await _append(broker, caller, lambda state: rules.break_chain(state, caller.name))
+        await _append(broker, caller, lambda state: nudges.break_chain(state, caller.name))
     if said.signal == "edit_planned":
         return await broker.readers.lookup(lambda state: _warn(broker, state, caller, said.paths))
     if said.signal == "tool_finished" and said.can_notify:
@@ -110,6 +112,9 @@ async def _after_turn(broker: Broker, caller: Participant, said: WindowSignal) -
         await _append(broker, caller, lambda state: _other_work(broker, state, name))
         if said.can_notify:
             reply, _ = await _nudge(broker, caller, "turn_end")
+    if said.signal == "turn_failed":
+        attendance.show(name, 0)  # the model may never have read what it was handed
+        await _append(broker, caller, partial(_failure, broker, name, said))
     if said.signal == "session_ended":
         await _append(broker, caller, lambda state: sessions.end_all_of(state, name, reason))
         attendance.close(name)
@@ -121,9 +126,15 @@ async def _after_turn(broker: Broker, caller: Participant, said: WindowSignal) -
     return reply
 
 
+def _failure(broker: Broker, name: str, said: WindowSignal, state: StoredState) -> list[Entry]:
+    """After a limit the window is owed its notice again. After another failure that would loop."""
+    owed = nudges.withdraw_nudges(state, name) if said.limited else []
+    return [*stops.turn_failed(broker.world(state), name, said.limited, said.resets_at), *owed]
+
+
 def _other_work(broker: Broker, state: StoredState, name: str) -> list[Entry]:
     """Unread items come first. The reminder waits for the end of the turn that reads them."""
-    reminder = rules.remind_of_other_work(state, name)
+    reminder = nudges.remind_of_other_work(state, name)
     return reminder if reminder and not outlook(broker, state, name).entries else []
 
 
@@ -162,27 +173,27 @@ async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> W
 
 async def try_to_wake(
     broker: Broker, caller: Participant, query: WakeQuery
-) -> tuple[WindowReply, rules.Plan]:
+) -> tuple[WindowReply, nudges.Plan]:
     """One look of a waiting window. It first passes on the offers that closed windows have left."""
     attendance, route = broker.attendance, query.route
     for gone in attendance.take_newly_closed():
         await _append(broker, caller, partial(_offers_left_by, broker, gone))
     if route == "none" or not attendance.can_wake(caller.name, closed=route == "resume"):
-        return WindowReply(), rules.Plan()
+        return WindowReply(), nudges.Plan()
     return await _nudge(broker, caller, route)
 
 
 async def _nudge(
     broker: Broker, caller: Participant, route: f.Route
-) -> tuple[WindowReply, rules.Plan]:
+) -> tuple[WindowReply, nudges.Plan]:
     """Look before writing, since most looks find nothing."""
     name = caller.name
 
-    def look(state: StoredState) -> rules.Plan:
-        return _plan(broker, broker.world(state), state, name, route)
+    def look(state: StoredState) -> nudges.Plan:
+        return plan_for(broker, broker.world(state), state, name, route)
 
-    def decide(transaction: Transaction) -> rules.Plan:
-        decided = _plan(broker, transaction.world, transaction.state, name, route)
+    def decide(transaction: Transaction) -> nudges.Plan:
+        decided = plan_for(broker, transaction.world, transaction.state, name, route)
         if decided.entries:
             transaction.append(decided.entries)
         return decided
@@ -197,26 +208,26 @@ async def _nudge(
     return WindowReply(notice=notice(int(found.entries[0].hash[:6], 16))), found
 
 
-def _plan(
+def plan_for(
     broker: Broker, world: World, state: StoredState, name: str, route: f.Route
-) -> rules.Plan:
+) -> nudges.Plan:
     items = list(_newest_untold(broker, state, name, route))[::-1]
     if not items:
-        return rules.Plan()
+        return nudges.Plan()
     newest = inboxes.newest_item_id(state.db, name)
-    return rules.plan(world, broker.attendance, name, route, items, newest)
+    return nudges.plan(world, broker.attendance, name, route, items, newest)
 
 
-def outlook(broker: Broker, state: StoredState, name: str) -> rules.Plan:
+def outlook(broker: Broker, state: StoredState, name: str) -> nudges.Plan:
     """What would come of waking the window now."""
     items = _newest_untold(broker, state, name, "wake")
-    return rules.outlook(broker.world(state), broker.attendance, name, items)
+    return nudges.outlook(broker.world(state), broker.attendance, name, items)
 
 
 def _newest_untold(
     broker: Broker, state: StoredState, name: str, route: f.Route
 ) -> Iterator[Entry]:
-    after = max(rules.told_through(state, name, route), broker.attendance.shown(name))
+    after = max(nudges.told_through(state, name, route), broker.attendance.shown(name))
     rows = islice(inboxes.newest_waking_items(state.db, name, after), _MOST_ITEMS_WEIGHED)
     return map(log.to_entry, rows)
 

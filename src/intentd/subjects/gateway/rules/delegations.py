@@ -199,7 +199,9 @@ ApprovalSubject(
     terms=_terms,
     is_of_a_request=True,
     blocks_asker=True,
-    is_grantable=lambda state, it: state.require(Delegation, it.delegation_id).grantable,
+    grant_scopes=lambda state, it: (
+        ("session", "project") if state.require(Delegation, it.delegation_id).grantable else ()
+    ),
     approving_wakes=False,  # the result follows
     cancelling_wakes=True,
 )

@@ -13,7 +13,7 @@ from intentd.kernel.world import Proposal, State, World, next_id, without
 from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
 from intentd.protocol.decoding import validate
-from intentd.protocol.hooks import FLOOR_TOKENS, HOOK_KINDS
+from intentd.protocol.hooks import HOOK_KINDS
 from intentd.protocol.intents import Body, CancelHook, RescheduleHook, ScheduleHook
 from intentd.protocol.masks import REDACTED
 from intentd.protocol.names import fold, nearest
@@ -39,6 +39,7 @@ class _Admitted(NamedTuple):
     next_run_at: datetime | None
     reserved_runs: dict[date, int]
     opens: f.ApprovalTerms | None
+    payer: str | None
 
 
 @rules.decide(ScheduleHook)
@@ -168,10 +169,7 @@ def _with_params(world: World, author: Participant, hook: Hook, body: ScheduleHo
         if name not in roster:
             unknown = routing.unknown_recipient(roster, author, name)
             raise Refusal("invalid_params", unknown.detail, unknown.hint)
-    reader = kind.reader(hook)
-    runs_no_model = reader is not None and roster[reader].kind == "human"
-    tokens = 0 if runs_no_model else max(body.token_estimate or 0, FLOOR_TOKENS)
-    return replace(hook, tokens_per_run=tokens)
+    return replace(hook, tokens_per_run=kind.tokens_per_run(world, hook, body.token_estimate))
 
 
 def _timing(
@@ -195,17 +193,18 @@ def _admit(
     _require_rights(world, author, hook, timing)
     _require_harmless(sensitive)
     timing = _paced(world, author, hook, timing, first)
+    kind, terms = table.KINDS[hook.kind], None
+    payer = kind.payer(author, hook)
     runs: dict[date, int] = {}
     if author.kind == "agent" and hook.tokens_per_run:
         runs = budget.runs_by_day(world, timing, first)
-        budget.require_room(world, author.name, runs, hook.tokens_per_run, hook)
-    kind, terms = table.KINDS[hook.kind], None
+        budget.require_room(world, payer, runs, hook)
     if hook.needs_approval or kind.needs_approval(world, hook):
         holders = kind.approvers(world, hook)
         due = first or timing.until or world.now
         approvers = without(holders, author.name) or holders
         terms = f.ApprovalTerms("hook", approvers, due + _APPROVAL_GRACE, asker=author.name)
-    return _Admitted(timing, first, runs, terms)
+    return _Admitted(timing, first, runs, terms, None if payer == author.name else payer)
 
 
 def _require_harmless(sensitive: tuple[str, ...]) -> None:
@@ -270,6 +269,8 @@ def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
     covered = ("text", "schedule", "next_run_at", "tokens_per_run", "call")
     shown = {"kind": hook.kind, "params": proposal.get("params", REDACTED)}
     shown |= {name: opening[name] for name in covered if name in opening}
+    if hook.starts_workers:
+        shown["most_tokens"] = sum(opening.get("reserved_runs", {}).values()) * hook.tokens_per_run
     return f"{hook.kind} hook {hook.hook_id}", shown
 
 
@@ -279,5 +280,6 @@ ApprovalSubject(
     described_as="{asker}'s hook",
     announced_as="{asker} wants to schedule something",
     terms=_terms,
+    is_for_own_person=lambda state, it: state.require(Hook, it.hook_id).starts_workers,
     approving_wakes=False,
 )

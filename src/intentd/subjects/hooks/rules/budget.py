@@ -14,6 +14,7 @@ from intentd.kernel.rules import Rules
 from intentd.kernel.world import MutableState, State, World
 from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
+from intentd.protocol.names import WORKER_PREFIX
 from intentd.protocol.problems import Refusal
 from intentd.store.entries import Entry
 from intentd.subjects.hooks.records import (
@@ -44,21 +45,26 @@ def runs_by_day(world: World, timing: h.Timing, first: datetime | None) -> dict[
     return {(first or world.now).astimezone(zone).date(): 1}
 
 
-def require_room(
-    world: World, agent: str, runs: Mapping[date, int], tokens_per_run: int, moved: Hook | None
-) -> None:
-    """A hook that is being `moved` may use its own reservation again."""
+def workers_account(person: str) -> str:
+    """What a person's workers spend in a day is kept under this name, like an agent's budget."""
+    return WORKER_PREFIX + person
+
+
+def require_room(world: World, payer: str, runs: Mapping[date, int], hook: Hook) -> None:
+    """A hook that is being moved may use its own reservation again."""
+    settings = world.settings.workers if payer.startswith(WORKER_PREFIX) else world.settings.hooks
+    estimate = "`tokens`" if payer.startswith(WORKER_PREFIX) else "token_estimate"
     for day, count in runs.items():
-        used = day_of(world.state, agent, day)
-        left = world.settings.hooks.daily_tokens - used.reserved - used.spent
-        if moved and moved.payer == agent:
-            left += moved.reserved_runs.get(day, 0) * moved.tokens_per_run
-        if count * tokens_per_run > left:
+        used = day_of(world.state, payer, day)
+        left = settings.daily_tokens - used.reserved - used.spent
+        if hook.payer == payer:
+            left += hook.reserved_runs.get(day, 0) * hook.tokens_per_run
+        if (needed := count * hook.tokens_per_run) > left:
             raise Refusal(
                 "over_budget",
-                f"On {day} it needs {count * tokens_per_run} tokens ({count} x {tokens_per_run}), "
-                f"and {max(0, left)} are left of {world.settings.hooks.daily_tokens}.",
-                "Choose another day, fewer runs or a lower token_estimate, or cancel another hook.",
+                f"On {day} it needs {needed} tokens ({count} x {hook.tokens_per_run}), "
+                f"and {max(0, left)} are left of {settings.daily_tokens}.",
+                f"Choose another day, fewer runs or a lower {estimate}, or cancel another hook.",
             )
 
 
@@ -119,7 +125,8 @@ def _keep_unbilled(state: MutableState, runs: list[UnbilledRun]) -> None:
 
 
 def charge_run(state: MutableState, hook: Hook, entry: Entry, facts: h.HookFired) -> None:
-    if hook.payer is None or facts.charged_day is None:
+    # Workers report what they really use, so their runs spend no estimate.
+    if hook.payer is None or facts.charged_day is None or hook.starts_workers:
         return
     adjust(state, hook.payer, facts.charged_day, spent=hook.tokens_per_run)
     if hook.target:

@@ -28,7 +28,7 @@ from intentd.subjects.tasks.rules.machine import (
     MOVING_EVENTS,
     TASK_ENDS,
 )
-from intentd.subjects.waking.rules import pause_of
+from intentd.subjects.waking.rules.nudges import pause_of
 
 rules = Rules()
 
@@ -231,7 +231,7 @@ def _armed(hook: Hook, entry: Entry, facts: h.HookScheduled | h.HookRescheduled)
         approved=False,
         needs_approval=facts.opens is not None,
         taint=facts.taint or hook.taint,
-        payer=hook.author if facts.reserved_runs else None,
+        payer=(facts.payer or hook.author) if facts.reserved_runs else None,
         tokens_per_run=facts.tokens_per_run,
         reserved_runs=facts.reserved_runs,
     )

@@ -7,16 +7,18 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from intentd.kernel import routing
 from intentd.kernel.records import Participant
 from intentd.kernel.rules import Rules
 from intentd.kernel.world import Liveness, MutableState, Proposal, State, World
 from intentd.protocol import hook_facts as h
 from intentd.protocol.hooks import FollowUp, OpenTask, Remind
 from intentd.protocol.intents import RequestTask
+from intentd.protocol.names import OWNER
 from intentd.protocol.problems import Refusal
 from intentd.store.entries import EPOCH, Entry
 from intentd.subjects.hooks.records import FollowUpChain, Hook
-from intentd.subjects.hooks.rules import table
+from intentd.subjects.hooks.rules import budget, table
 from intentd.subjects.hooks.rules.table import HookKind
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules import machine as tasks
@@ -73,8 +75,32 @@ class OpenTaskKind(HookKind[OpenTask]):
         assert hook.order
         return hook.order.to.participants
 
+    def tokens_per_run(self, world: World, hook: Hook, estimate: int | None) -> int:
+        assert hook.order
+        if hook.starts_workers:
+            return hook.order.tokens or world.settings.workers.task_tokens
+        return super().tokens_per_run(world, hook, estimate)
+
+    def payer(self, author: Participant, hook: Hook) -> str:
+        return (
+            budget.workers_account(author.person or OWNER) if hook.starts_workers else author.name
+        )
+
+    def needs_approval(self, world: World, hook: Hook) -> bool:
+        return hook.starts_workers and world.state.roster()[hook.author].kind == "agent"
+
+    def approvers(self, world: World, hook: Hook) -> tuple[str, ...]:
+        if hook.starts_workers:
+            return (world.state.roster()[hook.author].person or OWNER,)
+        return super().approvers(world, hook)
+
     def require_rights(self, world: World, author: Participant, hook: Hook) -> None:
         assert hook.order
+        if hook.starts_workers:
+            routing.require_within(author, hook.order.to.project or author.project)
+            if author.is_host or author.worker_of:
+                detail = "Neither an outside AI nor a worker may schedule workers."
+                raise Refusal("not_permitted", detail, "Tell the user what you wanted to schedule.")
         for task_id in filter(None, (*hook.order.depends_on, hook.order.follow_up_of)):
             needed = world.state.get(Task, task_id)
             if needed is None or not tasks.sees_task(author, needed):
@@ -106,6 +132,8 @@ def open_task(world: World, entry: Entry) -> list[Entry]:
     if order is None:
         return []
     body = RequestTask(title="", **{name: getattr(order, name) for name in RequestTask.RULED})
+    if hook.starts_workers:  # the cap that was approved, whatever the setting is by now
+        body.tokens = hook.tokens_per_run
     author = world.state.roster()[hook.author]
     # Nobody is there to choose again, so a task for a role waits for the first that matches.
     to = replace(order.to, queue=order.to.queue or order.to.selects)

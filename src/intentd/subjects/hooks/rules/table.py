@@ -10,7 +10,7 @@ from intentd.kernel.rights import declare_named
 from intentd.kernel.world import Liveness, MutableState, State, World, union
 from intentd.protocol import facts as f
 from intentd.protocol import hook_facts as h
-from intentd.protocol.hooks import HookParams, HookStatus
+from intentd.protocol.hooks import FLOOR_TOKENS, HookParams, HookStatus
 from intentd.protocol.names import APPROVER, OWNER
 from intentd.protocol.problems import Refusal
 from intentd.store.entries import Entry
@@ -54,6 +54,15 @@ class HookKind(Generic[P]):
     def reader(self, hook: Hook) -> str | None:
         """Who reads a run, if that is known. A run that a human reads costs no tokens."""
         return hook.target
+
+    def tokens_per_run(self, world: World, hook: Hook, estimate: int | None) -> int:
+        reader = self.reader(hook)
+        runs_no_model = reader is not None and world.state.roster()[reader].kind == "human"
+        return 0 if runs_no_model else max(estimate or 0, FLOOR_TOKENS)
+
+    def payer(self, author: Participant, hook: Hook) -> str:
+        """The budget from which the runs of an agent's hook are reserved."""
+        return author.name
 
     def require_rights(self, world: World, author: Participant, hook: Hook) -> None:
         """Refuse what the author could not do by hand."""

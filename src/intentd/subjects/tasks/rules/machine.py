@@ -37,7 +37,7 @@ from intentd.kernel.world import (
 )
 from intentd.protocol import facts as f
 from intentd.protocol import intents as i
-from intentd.protocol.names import APPROVER, OWNER
+from intentd.protocol.names import APPROVER, BROKER, OWNER
 from intentd.protocol.problems import Refusal, invalid, not_found
 from intentd.protocol.requests import ApprovalStatus, TaskStatus
 from intentd.store.entries import Entry
@@ -65,7 +65,7 @@ F = TypeVar("F", bound=f.Facts)
 
 SILENCE_TIMER = "silence"
 
-DEPARTURES = (f.TaskDeclined, f.LeaseExpired)
+DEPARTURES = (f.TaskDeclined, f.LeaseExpired, f.TaskDropped)
 TASK_ENDS = (f.TaskCompleted, f.TaskFailed, f.TaskCancelled)
 HOLDERS_LEAVE = (*DEPARTURES, f.TaskReassigned, *TASK_ENDS)
 
@@ -193,15 +193,18 @@ def request(world: World, proposal: Proposal[i.RequestTask]) -> list[Entry]:
     if body.follow_up_of:
         earlier = _readable(world, sender, body.follow_up_of)
         cause = earlier.end_event_id or earlier.event_id
+    _require_workers_for(to, tokens=body.tokens, here=body.here)
     candidates = _candidates_for(world, sender, to)
     facts = f.TaskRequested(
-        assignment=body.assignment or policy.assignment,
+        assignment="first" if to.workers else body.assignment or policy.assignment,
         to=to,
         candidates=candidates,
         stale_seconds=float(policy.stale_seconds),
         depends_on=body.depends_on,
         follow_up_of=body.follow_up_of,
         lease_seconds=body.lease_seconds or policy.lease_seconds,
+        tokens=body.tokens,
+        here=body.here,
     )
     return [
         Entry(
@@ -215,9 +218,19 @@ def request(world: World, proposal: Proposal[i.RequestTask]) -> list[Entry]:
     ]
 
 
+def _require_workers_for(to: i.Addressees, **options: object) -> None:
+    for name, value in options.items():
+        if value and not to.workers:
+            raise invalid(
+                f"`{name}` goes only with a new worker.", "Address `new:any`, or leave it out."
+            )
+
+
 def _candidates_for(
     world: World, sender: Participant, to: i.Addressees, thread: Thread | None = None
 ) -> tuple[str, ...]:
+    if to.workers:  # it is offered to nobody: the subject `workers` reacts to the event
+        return ()
     needed_roles = world.settings.policy.accept_roles
     found = routing.resolve(world.state, sender, to, thread, needed_roles=needed_roles)
     if not found and not to.queue:
@@ -473,16 +486,23 @@ def reassign(world: World, proposal: Proposal[i.ReassignTask], task: Task) -> li
     if to is None:
         raise invalid("reassign_task needs `to`.")
     _require_requester(task, sender, "reassign")
+    _require_workers_for(to, tokens=proposal.body.tokens)
     if to.selects and not to.project:
         # The owner has no project, and must not spill a task into all the others.
         to = replace(to, project=task.project)
+    windows = (name for name in task.assignees if to.workers and world.state.roster()[name].client)
     thread = None if sender.is_owner else proposal.about(Thread)  # the owner may bring in anyone
     # The selection is the requester's, so that the requester is not offered its own task.
     candidates = _candidates_for(world, world.state.roster()[task.requester], to, thread)
     return [
         about(
             task,
-            f.TaskReassigned(to=to, candidates=candidates),
+            f.TaskReassigned(
+                to=to,
+                candidates=candidates,
+                tokens=proposal.body.tokens,
+                taken_from=next(windows, None),
+            ),
             recipients=union(
                 () if task.unmet else candidates, task.parties_other_than(sender.name)
             ),
@@ -729,7 +749,9 @@ def _terms_under_task_title(state: State, approval: Approval, texts: Texts) -> T
     return texts.content(task.event_id)["title"], texts.content(approval.event_id)
 
 
-for _name, _news in (("claim", "claims a task"), ("result", "has a result for review")):
+_NEWS: dict[f.Subject, str] = {"claim": "claims a task", "result": "has a result for review"}
+
+for _name, _news in _NEWS.items():
     ApprovalSubject(
         name=_name,
         described_as=f"{{asker}}'s {_name}",
@@ -748,8 +770,9 @@ def _stalled(task: Task, _: Entry, facts: f.TaskStalled) -> Task:
     return _change_holder(task, facts.assignee, stale=True)
 
 
-@changes_task(f.LeaseExpired)
-def _lease_expired(task: Task, _: Entry, facts: f.LeaseExpired) -> Task:
+@changes_task(f.LeaseExpired, f.TaskDropped)
+def _lost(task: Task, _: Entry, facts: f.Facts) -> Task:
+    assert isinstance(facts, f.LeaseExpired | f.TaskDropped)
     return _leave(task, facts.assignee)
 
 
@@ -770,8 +793,9 @@ def _silence_due(task: Task) -> datetime | None:
 
 
 def _run_clock(task: Task, holder: Holder, at: datetime) -> Holder:
-    """A holder's silence counts only while it could be working."""
-    if task.status not in ("assigned", "in_progress") or is_waiting(task, holder.name):
+    """A holder's silence counts only while it could be working. A worker's runner watches it."""
+    could_work = task.status in ("assigned", "in_progress") and not is_waiting(task, holder.name)
+    if task.audience.workers or not could_work:
         return replace(holder, clock_started_at=None, stale=False)
     return holder if holder.clock_started_at else replace(holder, clock_started_at=at)
 
@@ -790,6 +814,10 @@ def adopt(
         raise invalid("The owner cannot be adopted.")
     if leaver.kind == "human" and heir.kind != "human":
         raise invalid("An agent cannot adopt a human, whose decisions would pass to it.")
+    if heir.worker_of and by != BROKER:
+        raise invalid(
+            "A worker has one task, and adopts nobody.", "Reassign the task to `new:any`."
+        )
     if not may_meet(leaver, heir):
         raise invalid(f"That would take the work of {old} into or out of a confinement.")
     adopted = f.ParticipantAdopted(participant_id=old, into=new)

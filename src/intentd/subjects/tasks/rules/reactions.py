@@ -123,7 +123,7 @@ def after_end(world: World, entry: Entry) -> list[Entry]:
             continue
         if ended.status != "completed":
             entries.append(_dependency_failed(task, ended))
-        elif not task.unmet:
+        elif not (task.unmet or task.audience.workers):
             entries += _offer_ready(world, task)
     return entries
 

@@ -19,7 +19,7 @@ from intentd.subjects.approvals.subjects import SUBJECTS
 from intentd.subjects.participants.rules import named
 from intentd.subjects.tasks.records import Stake, Task
 from intentd.subjects.tasks.rules.machine import TASK_ENDS, is_waiting
-from intentd.subjects.waking.records import BrakedChain, OfferTurn, Wake, WakeHistory
+from intentd.subjects.waking.records import BrakedChain, OfferTurn, Stop, Wake, WakeHistory
 
 rules = Rules()
 
@@ -70,6 +70,9 @@ def plan(
     switch = pause_of(state, name)
     if switch.on:
         return Plan(held_by="paused")
+    stop = state.get(Stop, name)
+    if stop and stop.held_until and world.now < stop.held_until:
+        return Plan(held_by="limited", retry_at=stop.held_until)
     depth, chain = min(_link(state, item, switch.event_id) for item in due)
     if depth > world.settings.wake.max_chain:
         told = state.get(BrakedChain, chain) is not None

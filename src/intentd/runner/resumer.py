@@ -12,6 +12,8 @@ from typing import NamedTuple
 from intentd.agent_shell import all_clients, client_named
 from intentd.agents.window import identifying, request
 from intentd.agents.window.records import Agent, Lock, Roll, Window, create, home_folder, place
+from intentd.client import ClientError, Refusal
+from intentd.client.runner import RunnerClient
 from intentd.process.children import Child
 
 _NOT_INHERITED = ("INTENTD_TOKEN", "INTENTD_DATABASE", "PGPASSWORD", "TMUX")
@@ -35,7 +37,8 @@ class _BackOff(NamedTuple):
 
 
 class Resumer:
-    def __init__(self) -> None:
+    def __init__(self, broker: RunnerClient) -> None:
+        self._broker = broker
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._runs: dict[str, _Run] = {}
@@ -72,7 +75,7 @@ class Resumer:
                     self._resume_if_due(agent)
 
     def _resume_if_due(self, agent: Agent) -> None:
-        if agent.is_resumed:  # by an earlier broker, whose end cut the run short
+        if agent.is_resumed:  # by an earlier runner, whose end cut the run short
             _hand_back_notice(agent)
         notice = request.call(agent.token, "POST", "/window/wake?wait=0&route=resume").get("notice")
         if not notice:
@@ -95,6 +98,7 @@ class Resumer:
             self._failed(agent, str(error))
         else:
             self._runs[agent.name] = _Run(agent, child)
+            self._report(agent.name, None)
 
     def _tend_runs(self) -> None:
         reopened = _open_names(attended_only=True) if self._runs else set()
@@ -105,12 +109,17 @@ class Resumer:
             if code is None:
                 continue
             del self._runs[name]
+            self._report(name, code)
             if code == 0:
                 self._back_offs.pop(name, None)
             if code == 0 or name in reopened:
                 Agent.change(run.agent.key, is_resumed=False)
             else:
                 self._failed(run.agent, f"it exited with {code}; see {_log_of(run.agent)}")
+
+    def _report(self, name: str, exit_code: int | None) -> None:
+        with suppress(ClientError, Refusal):
+            self._broker.report_resumption(name, exit_code)
 
     def _failed(self, agent: Agent, cause: str) -> None:
         logger.warning("%s could not be resumed: %s", agent.name, cause)
@@ -140,7 +149,7 @@ def _command(agent: Agent, notice: str) -> list[str]:
 
 
 def _environment(agent: Agent) -> dict[str, str]:
-    """The broker may have been started from inside a window, which the run must not be part of."""
+    """The runner may have been started from inside a window, which the run must not be part of."""
     dropped = (*_NOT_INHERITED, *(name for each in all_clients() for name in each.window_prefixes))
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
     return inherited | agent.environment | {"INTENTD_HOME": home_folder(), "PWD": agent.folder}

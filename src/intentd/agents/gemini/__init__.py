@@ -1,0 +1,1 @@
+"""Gemini CLI, which intentd can start as a worker."""

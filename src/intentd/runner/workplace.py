@@ -1,0 +1,272 @@
+"""A task's worktree on this machine: finding its repository, making it, saving it, removing it."""
+
+import fcntl
+import os
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from intentd.client.project_names import repository_of
+from intentd.home import Home
+from intentd.protocol.workers import (
+    MOST_FILES_LISTED,
+    Assignment,
+    Saved,
+    Tidied,
+    Tidying,
+    snapshot_ref,
+)
+from intentd.repositories import snapshots
+from intentd.repositories.git import GitError, Repository, names
+from intentd.repositories.worktrees import Worktree
+from intentd.runner.activity import fit_to_store
+from intentd.runner.environment import persons_places
+
+_LOCK_SECONDS = 60
+
+
+class Start(NamedTuple):
+    """A worktree's files, its HEAD, and the commit from which its changes are counted."""
+
+    files: str
+    head: str
+    base: str
+
+
+def clone_for(home: Home, assignment: Assignment) -> Path | None:
+    """The git folder of the task's project. An agent cannot name another repository for it."""
+    if assignment.project and (known := repository_of(assignment.project, home)):
+        return known
+    checkout = assignment.checkout if assignment.by_person else None
+    folder = Path(checkout.folder) if checkout else home.folder_of(assignment.requester)
+    return Repository.git_folder_of(folder) if folder else None
+
+
+class Workplace:
+    """Use it in a `with` block. That waits until every earlier process of the task has gone."""
+
+    def __init__(
+        self, home: Home, assignment: Assignment, check: Callable[[], None] = lambda: None
+    ) -> None:
+        self._home, self._assignment, self._check = home, assignment, check
+        self.notes = home.workers_folder / assignment.key
+        self.folder = Path(assignment.folder or home.worktrees_folder / assignment.key)
+        self.target, self.base = assignment.target, assignment.base
+        self._index, self._unfinished = self.notes / "index", self.notes / "being-made"
+        self._ref = snapshot_ref(assignment.key)
+
+    def __enter__(self) -> Self:
+        assignment = self._assignment
+        if (git_folder := clone_for(self._home, assignment)) is None:
+            raise GitError(_no_repository(assignment))
+        self.notes.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.lock = os.open(self.notes / "lock", os.O_CREAT | os.O_RDWR, 0o600)
+        try:
+            self._await_lock()
+        except BaseException:
+            os.close(self.lock)
+            raise
+        self.repository = Repository(git_folder, persons_places(self._home)["PATH"], [self.lock])
+        self.worktree = Worktree(self.repository, self.folder)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.lock)
+
+    def _await_lock(self) -> None:
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            with suppress(BlockingIOError):
+                return fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if time.monotonic() > deadline:
+                raise GitError("an earlier process of this task is still running")
+            self._check()
+            time.sleep(0.05)
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self.base) and self.worktree.exists and not self._unfinished.exists()
+
+    @property
+    def trusted(self) -> str:
+        """A commit that no agent can have made unseen."""
+        found = (self.repository.tip_of(self.target) if self.target else None) or self.base
+        assert found
+        return found
+
+    # --- Making it ---
+
+    def prepare(self) -> dict[str, str]:
+        """Make the worktree unless it is there. Gives what could not be brought along."""
+        if self.is_ready:
+            return {}
+        repository = self.repository
+        repository.require_version()
+        self.target = self.target or self._target()
+        tip = repository.tip_of(self.target) if self.target else None
+        start, left_out = self._start(tip)
+        self.base = start.base
+        self._unfinished.touch()
+        try:
+            self.worktree.make(self.trusted)
+            if start.files != tip:
+                self.worktree.move_to(start.files, head=start.head, trusted=self.trusted)
+                repository.run("update-ref", self._ref, start.files)
+            # With its time kept, git can tell which files have changed without reading them all.
+            shutil.copy2(self.worktree.own_folder / "index", self._index)
+        except (GitError, OSError):
+            with suppress(OSError):
+                self.worktree.remove()
+            raise
+        self._unfinished.unlink()
+        return left_out
+
+    def _requesters_folder(self) -> Path | None:
+        checkout = self._assignment.checkout
+        folder = (
+            Path(checkout.folder) if checkout else self._home.folder_of(self._assignment.requester)
+        )
+        return self._if_ours(folder)
+
+    def _if_ours(self, folder: Path | None) -> Path | None:
+        is_ours = (
+            folder and Repository.git_folder_of(folder) == self.repository.git_folder.resolve()
+        )
+        return folder if is_ours else None
+
+    def _target(self) -> str | None:
+        checkout = self._assignment.checkout
+        if checkout and checkout.branch and self._requesters_folder():
+            return checkout.branch
+        return self.repository.branch_in(self.repository.git_folder)
+
+    def _start(self, tip: str | None) -> tuple[Start, dict[str, str]]:
+        repository, assignment = self.repository, self._assignment
+        if assignment.base:  # its folder has been deleted, so it starts from its last snapshot
+            saved = repository.commit_of(self._ref)
+            return Start(saved or assignment.base, assignment.base, assignment.base), {}
+        if assignment.here:
+            snapshot, left_out = self._requesters_work(tip)
+            return Start(snapshot, f"{snapshot}^", snapshot), left_out
+        if self.target is None:
+            raise GitError("no branch is checked out. Check one out, and reassign the task")
+        if tip is None:
+            has_commits = repository.text("for-each-ref", "--count=1", "refs/heads")
+            if has_commits:
+                raise GitError("its target branch does not exist", self.target)
+            raise GitError("the repository has no commit yet. Make one, and reassign the task")
+        window = assignment.taken_from and self._if_ours(
+            self._home.folder_of(assignment.taken_from)
+        )
+        if not window:
+            return Start(tip, tip, tip), {}
+        snapshot, left_out = snapshots.of_checkout(repository, window, tip)
+        return Start(
+            snapshot, f"{snapshot}^", repository.merge_base(snapshot, tip) or tip
+        ), left_out
+
+    def _requesters_work(self, tip: str | None) -> tuple[str, dict[str, str]]:
+        checkout = self._assignment.checkout
+        if checkout and checkout.snapshot and self.repository.commit_of(f"{checkout.snapshot}^"):
+            return checkout.snapshot, {}
+        if (folder := self._requesters_folder()) is None:
+            raise GitError(
+                "`here` needs the requester's checkout, which is not on the runner's machine"
+            )
+        return snapshots.of_checkout(self.repository, folder, tip)
+
+    # --- Saving it ---
+
+    def save(self) -> Saved | None:
+        """A failure is reported, and is no reason to stop: the worktree itself stays."""
+        if not self.is_ready:
+            return None
+        try:
+            return self._save()
+        except (GitError, OSError) as error:
+            return Saved(unsaved=fit_to_store(f"No snapshot could be taken: {error}"))
+
+    def _save(self) -> Saved:
+        repository, own_folder = self.repository, self.worktree.own_folder
+        assert self.base
+        tree, unsaved = snapshots.take(
+            repository, self.folder, own_folder, self._index, self.trusted
+        )
+        head, commit = repository.head_in(own_folder) or self.base, repository.commit_of(self._ref)
+        if not (
+            commit and repository.tree_of(commit) == tree and repository.is_ancestor(head, commit)
+        ):
+            # Its own commits and the earlier snapshots stay within reach of the one ref.
+            message = f"Snapshot of {self._assignment.task_id}"
+            commit = repository.own_commit(tree, filter(None, [head, commit]), message)
+            self._forget_stale_lock()
+            repository.run("update-ref", self._ref, commit)
+        files = repository.changed_files(self.base, commit)
+        return Saved(
+            commit=commit,
+            changed_files=len(files),
+            files=tuple(fit_to_store(each)[:4096] for each in files[:MOST_FILES_LISTED]),
+            unsaved=fit_to_store(snapshots.described(unsaved)) or None,
+        )
+
+    def _forget_stale_lock(self) -> None:
+        """Only we write this ref, so a lock on it is from a git that was killed."""
+        (self.repository.git_folder / f"{self._ref}.lock").unlink(missing_ok=True)
+
+    # --- Removing it ---
+
+    def tidy(self, tidying: Tidying) -> Tidied:
+        saved = self.save()
+        if saved is None:  # it was never made, or an earlier try has removed it in part
+            self.worktree.remove()
+            return Tidied()
+        branch = self._offer_branch(tidying, saved)
+        if kept := saved.unsaved or self._ignored_among(tidying.artifacts):
+            return Tidied(kept=fit_to_store(f"{self.folder}\n{kept}"), branch=branch, saved=saved)
+        self._unfinished.touch()
+        self.worktree.remove()
+        self._index.unlink(missing_ok=True)
+        return Tidied(branch=branch, saved=saved)
+
+    def _offer_branch(self, tidying: Tidying, saved: Saved) -> str | None:
+        if not (saved.commit and saved.changed_files and self.base):
+            return None
+        repository, assignment = self.repository, tidying.assignment
+        tree = repository.tree_of(saved.commit)
+        for branch in (f"intentd/{assignment.task_id}", f"intentd/{assignment.key}"):
+            if (existing := repository.tip_of(branch)) is None:
+                commit = repository.own_commit(tree, [self.base], tidying.title)
+                done = repository.run(
+                    "update-ref", f"refs/heads/{branch}", commit, "", allowed=(0, 128)
+                )
+                return None if done.returncode else branch
+            if repository.tree_of(existing) == tree:
+                return branch
+        return None
+
+    def _ignored_among(self, artifacts: tuple[str, ...]) -> str | None:
+        root, inside = self.folder.resolve(), []
+        for each in artifacts:
+            with suppress(ValueError, OSError):
+                path = (root / each.strip()).resolve()
+                if path != root and path.exists():
+                    inside.append(path.relative_to(root).as_posix())
+        query = ("ls-files", "-z", "-o", "-i", "--exclude-standard", "--directory", "--", *inside)
+        found = (
+            names(self.repository.run(*query, tree=self.folder, index=self._index).stdout)
+            if inside
+            else []
+        )
+        return (
+            snapshots.described(dict.fromkeys(found, "the result names it, and git ignores it"))
+            or None
+        )
+
+
+def _no_repository(assignment: Assignment) -> str:
+    if assignment.project:
+        return "the runner's machine has no clone of its project. Reassign the task from inside one"
+    return "it was requested from a folder that is no git repository. Reassign it from inside one"
