@@ -5,7 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from tests.agents.harness.request import INPUT_TOKENS, OUTPUT_TOKENS, Message, Request, text_of
-from tests.agents.harness.steps import Say, Tool
+from tests.agents.harness.steps import Limit, Say, Tool
 
 COMPACTION_PROMPT = "Your task is to create a detailed summary of"
 
@@ -51,3 +51,15 @@ def stream(reply: Say | Tool, request: Request) -> list[dict[str, Any] | str]:
         },
         {"type": "message_stop"},
     ]
+
+
+def refusal(limit: Limit) -> tuple[dict[str, object], dict[str, Any]]:
+    """The headers and the body. Claude Code reads the reset only under a subscription."""
+    headers = {
+        "retry-after": limit.seconds_left,
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-reset": limit.resets_at,
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+    }
+    error = {"type": "rate_limit_error", "message": "You have reached your usage limit."}
+    return headers, {"type": "error", "error": error}

@@ -5,7 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from tests.agents.harness.request import INPUT_TOKENS, OUTPUT_TOKENS, Message, Request, text_of
-from tests.agents.harness.steps import Say, Tool
+from tests.agents.harness.steps import Limit, Say, Tool
 
 
 def read(body: dict[str, Any]) -> Request:
@@ -30,3 +30,9 @@ def stream(reply: Say | Tool, request: Request) -> list[dict[str, Any] | str]:
         },
         "[DONE]",
     ]
+
+
+def refusal(limit: Limit) -> tuple[dict[str, object], dict[str, Any]]:
+    """The headers and the body."""
+    error = {"code": "rate_limit_exceeded", "message": "Rate limit reached."}
+    return {"retry-after": limit.seconds_left}, {"error": error}

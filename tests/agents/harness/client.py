@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 from tests.agents.harness.conversation import Conversation, Script
 from tests.agents.harness.headless import Headless
 from tests.agents.harness.request import Request
-from tests.agents.harness.steps import Mcp, Say, Shell, Tool, WriteFile
+from tests.agents.harness.steps import Mcp, Reply, Shell, Tool, WriteFile
 from tests.agents.harness.window import Window
 from tests.agents.harness.workspace import Workspace
 from tests.isolation import require_program
@@ -80,14 +80,29 @@ class Client(ABC):
         window.wait_for_text(wait_for or self.ready_text)
         return window
 
+    @property
+    def name(self) -> str:
+        """What intentd calls it."""
+        return {"claude": "claude-code"}.get(self.program, self.program)
+
+    def script_workers(self, script: Script) -> Conversation:
+        """Every worker of this client plays this one script, through all of its processes."""
+        conversation = self._converse(script)
+        self.workspace.env |= self._as_worker(conversation)
+        return conversation
+
+    def _as_worker(self, conversation: Conversation) -> Mapping[str, str]:
+        """The variables that lead a worker to this conversation."""
+        return self._windowed(conversation, None).env
+
     def _converse(self, script: Script) -> Conversation:
         conversation = Conversation(script)
         self.workspace.conversations.append(conversation)
         return conversation
 
-    def _answer(self, conversation: Conversation, request: Request) -> Say | Tool:
+    def _answer(self, conversation: Conversation, request: Request) -> Reply:
         step = conversation.answer(request)
-        return step if isinstance(step, Say | Tool) else self._tool_for(step)
+        return step if isinstance(step, Reply) else self._tool_for(step)
 
     def _mount(self, conversation: Conversation) -> str:
         return self.workspace.model.mount(lambda request: self._answer(conversation, request))

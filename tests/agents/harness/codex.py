@@ -10,7 +10,7 @@ from tests.agents.harness.client import DUMMY_KEY, Client, Launch
 from tests.agents.harness.codex_threads import CodexThreads
 from tests.agents.harness.conversation import Conversation, Script
 from tests.agents.harness.request import Request
-from tests.agents.harness.steps import Mcp, Say, Shell, Tool, WriteFile
+from tests.agents.harness.steps import Mcp, Reply, Shell, Tool, WriteFile
 from tests.agents.harness.window import Window
 from tests.agents.harness.workspace import Workspace
 
@@ -120,7 +120,7 @@ class Codex(Client):
         # Were the next window opened before this thread exists, the thread would play its script.
         window.wait_until(lambda _: self.loaded_threads() - known, "a thread of its own")
 
-    def _answer_by_thread(self, request: Request) -> Say | Tool:
+    def _answer_by_thread(self, request: Request) -> Reply:
         thread_id = request.body["client_metadata"]["thread_id"]
         return self._answer(self.threads.conversation_of(thread_id), request)
 

@@ -8,17 +8,24 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.agents.harness import anthropic_messages, chat_completions, openai_responses
+from tests.agents.harness import (
+    anthropic_messages,
+    chat_completions,
+    gemini_content,
+    openai_responses,
+)
 from tests.agents.harness.request import Request
-from tests.agents.harness.steps import Say, Tool
+from tests.agents.harness.steps import Limit, Reply
 
+GEMINI_MODEL = "gemini-2.5-pro"
 WIRE_FORMATS = {
     "v1/messages": anthropic_messages,
     "v1/responses": openai_responses,
     "v1/chat/completions": chat_completions,
+    f"v1beta/models/{GEMINI_MODEL}:streamGenerateContent": gemini_content,
 }
 
-Answerer = Callable[[Request], Say | Tool]
+Answerer = Callable[[Request], Reply]
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -52,7 +59,11 @@ class _Handler(BaseHTTPRequestHandler):
         wire_format = WIRE_FORMATS[endpoint]
         try:
             request = wire_format.read(json.loads(content))
-            events = wire_format.stream(self.server.answerers[name](request), request)
+            reply = self.server.answerers[name](request)
+            if isinstance(reply, Limit):
+                self._refuse(*wire_format.refusal(reply))
+                return
+            events = wire_format.stream(reply, request)
         except Exception as failure:
             self.server.failures.append(failure)
             # Not a 500, which clients retry for minutes.
@@ -68,6 +79,14 @@ class _Handler(BaseHTTPRequestHandler):
                     self.wfile.write(f"event: {event['type']}\n".encode())
                 data = event if isinstance(event, str) else json.dumps(event)
                 self.wfile.write(f"data: {data}\n\n".encode())
+
+    def _refuse(self, headers: dict[str, object], body: object) -> None:
+        with contextlib.suppress(ConnectionError):
+            self.send_response(HTTPStatus.TOO_MANY_REQUESTS)
+            for name, value in {"Content-Type": "application/json", **headers}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
 
     def log_message(self, format: str, *arguments: object) -> None:
         """Conversations keep the record."""

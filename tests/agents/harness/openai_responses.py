@@ -5,7 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from tests.agents.harness.request import INPUT_TOKENS, OUTPUT_TOKENS, Message, Request, text_of
-from tests.agents.harness.steps import Say, Tool
+from tests.agents.harness.steps import Limit, Say, Tool
 
 
 def read(body: dict[str, Any]) -> Request:
@@ -61,3 +61,14 @@ def _item(reply: Say | Tool) -> dict[str, Any]:
     if isinstance(reply.arguments, str):
         return {"type": "custom_tool_call", "input": reply.arguments, **call}
     return {"type": "function_call", "arguments": json.dumps(reply.arguments), **call}
+
+
+def refusal(limit: Limit) -> tuple[dict[str, object], dict[str, Any]]:
+    """The headers and the body."""
+    headers: dict[str, object] = {
+        "x-codex-primary-used-percent": 100,
+        "x-codex-primary-window-minutes": 300,
+        "x-codex-primary-reset-at": limit.resets_at,
+    }
+    error = {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": limit.resets_at}
+    return headers, {"error": error}

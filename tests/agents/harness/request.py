@@ -54,7 +54,7 @@ class Request:
 
 
 def text_of(content: str | list[dict[str, Any]] | None) -> str:
-    """All three formats give content as a string or as a list of parts."""
+    """The formats give content as a string or as a list of parts."""
     if isinstance(content, list):
         return "\n".join(part["text"] if "text" in part else json.dumps(part) for part in content)
     return content or ""

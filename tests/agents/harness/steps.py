@@ -1,5 +1,6 @@
 """What a script can have the model do. Each client turns a step into its own kind of tool call."""
 
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,4 +44,18 @@ class Tool:
     namespace: str | None = None
 
 
-Step = Say | Mcp | Shell | WriteFile | Tool
+@dataclass(frozen=True)
+class Limit:
+    """Refuse the request as a vendor does when the usage limit is reached."""
+
+    # In seconds since 1970.
+    resets_at: int = field(default_factory=lambda: int(time.time()) + 3600)
+
+    @property
+    def seconds_left(self) -> int:
+        return max(1, self.resets_at - int(time.time()))
+
+
+# What the model's server can send. A client turns the other steps into a `Tool`.
+Reply = Say | Tool | Limit
+Step = Reply | Mcp | Shell | WriteFile

@@ -124,7 +124,7 @@ class Team:
     def install(self, client: Client) -> None:
         if client not in self._installed:
             self._installed.add(client)
-            self.run("install", {"claude": "claude-code"}.get(client.program, client.program))
+            self.run("install", client.name)
 
     @property
     def owner(self) -> Broker:

@@ -6,6 +6,8 @@ import pytest
 from tests.agents.harness.claude_code import ClaudeCode
 from tests.agents.harness.client import Client
 from tests.agents.harness.codex import Codex
+from tests.agents.harness.crew import Crew
+from tests.agents.harness.gemini import Gemini
 from tests.agents.harness.opencode import OpenCode
 from tests.agents.harness.team import Team
 from tests.agents.harness.workspace import Workspace
@@ -30,6 +32,19 @@ def team(workspace: Workspace) -> Iterator[Team]:
     team = Team(workspace)
     yield team
     team.close()
+
+
+@pytest.fixture
+def crew(workspace: Workspace) -> Iterator[Crew]:
+    """Instead of `team`, for a test with workers."""
+    crew = Crew(workspace)
+    yield crew
+    crew.close()
+
+
+@pytest.fixture
+def gemini(workspace: Workspace) -> Gemini:
+    return Gemini(workspace)
 
 
 @pytest.fixture

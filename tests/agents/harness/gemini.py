@@ -1,0 +1,51 @@
+"""Gemini CLI, set up to run offline against the scripted model."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tests.agents.harness.client import DUMMY_KEY, Client, Launch, editing_json
+from tests.agents.harness.conversation import Conversation
+from tests.agents.harness.model_server import GEMINI_MODEL
+from tests.agents.harness.steps import Mcp, Shell, Tool, WriteFile
+from tests.agents.harness.workspace import Workspace
+
+
+class Gemini(Client):
+    program = "gemini"
+    ready_text = "Type your message"
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.settings_file = workspace.home / ".gemini" / "settings.json"
+        workspace.env["GEMINI_API_KEY"] = DUMMY_KEY
+        with editing_json(self.settings_file) as settings:
+            settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
+            settings["privacy"] = {"usageStatisticsEnabled": False}
+            settings["general"] = {"enableAutoUpdate": False}
+            # Without a name, it asks one model which other to use.
+            settings["model"] = {"name": GEMINI_MODEL}
+
+    def add_mcp_server(
+        self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None
+    ) -> None:
+        program, *arguments = map(str, command)
+        entry = {"command": program, "args": arguments, "env": dict(env or {}), "trust": True}
+        with editing_json(self.settings_file) as settings:
+            settings.setdefault("mcpServers", {})[name] = entry
+
+    def _headless(self, conversation: Conversation, prompt: str, resume: str | None) -> Launch:
+        arguments, env = self._windowed(conversation, resume)
+        return Launch(["-p", prompt, "--output-format", "stream-json", *arguments], env)
+
+    def _windowed(self, conversation: Conversation, resume: str | None) -> Launch:
+        arguments = ["--resume", resume] if resume else []
+        return Launch(arguments, {"GOOGLE_GEMINI_BASE_URL": self._mount(conversation)})
+
+    def _tool_for(self, step: Mcp | Shell | WriteFile) -> Tool:
+        match step:
+            case Mcp(server, tool, arguments):
+                return Tool(f"mcp_{server}_{tool}", arguments)
+            case Shell(command):
+                return Tool("run_shell_command", {"command": command})
+            case WriteFile(path, text):
+                return Tool("write_file", {"file_path": str(path), "content": text})
