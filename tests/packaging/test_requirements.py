@@ -33,7 +33,7 @@ REAL_TESTS = [
     "tests/server/test_operations.py",
     "tests/scanning",
     "tests/subjects/hooks/test_schedules.py",
-    "tests/install/test_text_edits.py",
+    "tests/agents/config/test_text_edits.py",
     "tests/server/team/test_silent_handshakes.py",
     "tests/mcp_wire/test_http.py",
     "tests/kernel/cluster/test_one_log.py",

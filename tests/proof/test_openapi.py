@@ -12,6 +12,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 from tests.proof import effort
 from tests.scanning.samples import POISON
 from tests.support.gateway import Bench
+from tests.support.scripted_runner import ScriptedRunner
 
 CONFIG = "[limits]\nintents_per_second = 0"
 LONGEST_WAIT_SECONDS = 0.01
@@ -28,7 +29,13 @@ class Target:
         held = bench.bob.call_tool("tools", "echo", {"do": {"text": POISON}})
         pending = bench.alice.call_tool("tools", "send")
         hook = bench.alice.schedule_hook("follow_up", {"prompt": "?"}, {"after_seconds": 600})
+        self.runner = ScriptedRunner(broker)
+        bench.owner.request_task("Work", to="new:codex")
+        [worker] = self.runner.obey()
         self.known = {
+            "worker_id": [worker.name],
+            "runner_id": [self.runner.broker.runner_id],
+            "run": [1],
             "id": [task.task_id, hook.hook_id, held.request_id],
             "task_id": [task.task_id],
             "thread_id": [task.thread_id],
@@ -53,6 +60,7 @@ class Target:
             self.session = self.bench.host().open_session()
         return {
             "session": self.session.token,
+            "runner": self.runner.broker.token,
             "agent": self.bench.alice.token,
             "owner": self.bench.owner.token,
         }
@@ -117,5 +125,5 @@ def test_no_request_gets_a_500(start_broker, tmp_path, record_property):
 
     counts = ", ".join(f"{role} {status}: {n}" for (role, status), n in sorted(statuses.items()))
     record_property(f"{statuses.total()} requests to {len(operations)} operations", counts)
-    for role in ("session", "agent", "owner"):
+    for role in ("session", "runner", "agent", "owner"):
         assert statuses[role, 200] and statuses[role, 422], counts

@@ -112,18 +112,31 @@ def test_a_second_evolver_does_not_replace_the_first(story):
 
 # Stored logs show this order, and each reaction sees what those before it did.
 LEAVING = "tasks.cancel_void_approvals reservations.release_with_task"
-ENDING = f"{LEAVING} tasks.after_end hooks.check_watchers hooks.cancel_with_task"
+ENDING = (
+    f"{LEAVING} workers.end_with_task workers.cancel_helpers tasks.after_end hooks.check_watchers "
+    "hooks.cancel_with_task"
+)
+UNDECIDED = (
+    "hooks.check_watchers hooks.cancel_unapproved workers.after_prompt hooks.end_run "
+    "workers.drop_task"
+)
 ORDER = {
+    "request_task": "tasks.check_dependencies workers.open_job",
     "accept_task": "tasks.cancel_void_approvals hooks.check_watchers",
     "submit_result": "tasks.complete tasks.cancel_void_approvals hooks.check_watchers",
     "task_offered": "tasks.forward_kept_notes hooks.check_watchers",
-    "decline_task": f"{LEAVING} tasks.after_departure hooks.check_watchers",
+    "decline_task": f"{LEAVING} workers.end_with_task tasks.after_departure hooks.check_watchers",
     "lease_expired": f"{LEAVING} tasks.after_departure hooks.check_watchers",
-    "reassign_task": f"{LEAVING} tasks.forward_kept_notes hooks.check_watchers",
+    "task_dropped": f"{LEAVING} tasks.after_departure hooks.check_watchers",
+    "task_handed_over": "workers.end_with_task hooks.check_watchers",
+    "reassign_task": f"{LEAVING} workers.end_with_task tasks.forward_kept_notes "
+    "hooks.check_watchers workers.open_job",
     **dict.fromkeys(("task_completed", "task_failed", "cancel_task"), ENDING),
     "respond_approval": "tasks.complete tasks.cancel_void_approvals hooks.check_watchers "
-    "hooks.cancel_unapproved gateway.pin_when_approved gateway.release_when_approved hooks.end_run",
-    "tokens_revoked": "hooks.cancel_of_revoked gateway.close_revoked",
+    "hooks.cancel_unapproved workers.follow_decision workers.after_prompt "
+    "gateway.pin_when_approved gateway.release_when_approved hooks.end_run workers.drop_task",
+    **dict.fromkeys(("approval_expired", "approval_cancelled", "cancel_approval"), UNDECIDED),
+    "tokens_revoked": "hooks.cancel_of_revoked workers.stop_revoked gateway.close_revoked",
     "provider_quarantined": "hooks.cancel_of_revoked gateway.follow_provider",
     "provider_tier_changed": "hooks.cancel_of_revoked gateway.follow_provider",
     "provider_state_changed": "hooks.cancel_of_revoked gateway.settle_quarantine "

@@ -9,7 +9,8 @@
             cat.accept_task(task)
 
 Each intent, signal, `story.advance` and `story.apply` is one step, and `story.events` are those of
-the last step. Tokens, screening, effects, waiting and restarts need the fixture `broker`.
+the last step. Tokens, screening, effects, waiting and restarts need the fixture `broker`. Workers
+need a `ScriptedRunner`.
 """
 
 import re
@@ -25,6 +26,8 @@ import msgspec
 from intentd.client import Client
 from intentd.kernel import inboxes, presenting, submit, timer_table
 from intentd.kernel.delivery import cursor_of
+from intentd.kernel.effects import Watch
+from intentd.kernel.holders import Holders, holder_of
 from intentd.kernel.presence import Attendance
 from intentd.kernel.rate_limit import RateLimit
 from intentd.kernel.records import Participant, Timer
@@ -48,6 +51,7 @@ from intentd.subjects.participants.commands import welcome
 from intentd.subjects.tasks import reads as tasks
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.waking import signals
+from intentd.subjects.workers.dispatch import Dispatcher
 from tests.support.clock import ManualClock
 
 _ROUTES = list(chain(*declared("routes", "routes")))
@@ -67,6 +71,9 @@ class Story:
         self.waiters, self.rate_limit = Waiters(), RateLimit(self.settings.limits, self.clock)
         self.lifecycles, self.screens = _LIFECYCLES, ()
         self.log, self.events = [], []
+        self.holders = Holders(self.readers, is_shared=False)
+        self.effects, self.after_commit = _Watching(self), []
+        self._parts = {Dispatcher: Dispatcher(self)}
         self.apply(lambda world: participants.found_owner(world.state))
         self.owner = Actor(self, "owner")
 
@@ -76,6 +83,9 @@ class Story:
         """The owner registers someone. `traits` are those of `Client.register`."""
         joined = self.owner.register(name, roles=roles, **traits)
         return Actor(self, joined.participant.participant_id)
+
+    def client(self, token):
+        return Actor(self, holder_of(self.db, token)[0])
 
     def change(self, name, **traits):
         self.owner.change_participant(name, **traits)
@@ -145,6 +155,9 @@ class Story:
     def world(self, state):
         return World(state, self.clock.now(), self.settings, self.rulebook)
 
+    def part(self, kind):
+        return self._parts[kind]
+
     def commit(self, job):
         transaction = Transaction(
             self.state, log.head(self.db), self.clock.now(), self.settings, self.rulebook
@@ -158,6 +171,8 @@ class Story:
             raise
         self.events += transaction.entries
         self.log += transaction.entries
+        for listener in (*self.after_commit, self.effects.after_commit):
+            listener(transaction.entries)
         return outcome
 
     def _fire_timers(self):
@@ -174,6 +189,7 @@ class Story:
         self.events = []
         while due := timer_table.due(self.db, self.clock.now(), 1):
             self.commit(fire)
+        self.effects.look_again()
         return self.events
 
 
@@ -190,6 +206,30 @@ class _Inline:
         return look(self._story.state)
 
     scan = lookup
+
+
+class _Watching:
+    """In place of the broker's effects. What a watch finds is done within the same step."""
+
+    def __init__(self, story):
+        self._story, self._watches = story, []
+        self.record = story.writer.write
+
+    def watch(self, look, prompted_by):
+        self._watches.append(watch := Watch(look, prompted_by))
+        return watch
+
+    def once(self, key, work):
+        _finish(work())
+
+    def after_commit(self, entries):
+        for watch in self._watches:
+            if any(map(watch.prompted_by, entries)):
+                watch.look(self._story.state)
+
+    def look_again(self):
+        for watch in self._watches:
+            watch.look(self._story.state)
 
 
 def _finish(coroutine):
@@ -248,19 +288,27 @@ class Actor(Client):
     def _folder_for_calls(self):
         return None
 
+    def _locate(self, to, *, snapshot=False):
+        return to, None
+
     def _call(self, method, path, reply, *, body=None, query=None, **_):
         story, caller = self._story, self.show_up()
         if method != "GET":
             story.events = []
         if path == "/intents":
             return _finish(submit.send(story, caller, to_intent(_as_sent(body, Envelope))))
-        route, in_path = _route_for(method, path)
-        arguments = {"broker": story, "caller": caller, "seen_hash": None, **in_path}
-        query = {name: value for name, value in (query or {}).items() if value is not None}
-        for part, value in (("body", body), ("query", query)):
-            if part in route.parameters:
-                arguments[part] = _as_sent(value, route.parameters[part])
-        return _finish(route.handler(**{name: arguments[name] for name in route.parameters}))
+        return _finish(handling(story, caller, method, path, body, query))
+
+
+def handling(story, caller, method, path, body, query):
+    """The coroutine of the route's handler."""
+    route, in_path = _route_for(method, path)
+    arguments = {"broker": story, "caller": caller, "seen_hash": None, **in_path}
+    query = {name: value for name, value in (query or {}).items() if value is not None}
+    for part, value in (("body", body), ("query", query)):
+        if part in route.parameters:
+            arguments[part] = _as_sent(value, route.parameters[part])
+    return route.handler(**{name: arguments[name] for name in route.parameters})
 
 
 def _route_for(method, path):

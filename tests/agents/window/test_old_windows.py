@@ -10,7 +10,8 @@ from intentd.agents.claude_code.callbacks import answer
 from intentd.agents.window import identifying
 from intentd.agents.window.joining import JoinOptions, joined
 from intentd.agents.window.records import Agent, Record, Window, place
-from intentd.agents.window.resumer import Resumer
+from intentd.client.runner import RunnerClient
+from intentd.runner.resumer import Resumer
 from tests.agents.window.test_cleared_context import (
     is_tainted,
     taint,  # noqa: F401
@@ -60,8 +61,8 @@ def test_clearing_a_tainted_window(broker, project, loads, taint):  # noqa: F811
     assert len(loads) < 20
 
 
-def test_a_pass_of_the_resumer(loads):
-    resumer = Resumer()
+def test_a_pass_of_the_resumer(broker, loads):
+    resumer = Resumer(RunnerClient(broker.home.runner_token.read_text(), "laptop"))
     resumer._look()
     loads.clear()
 

@@ -1,4 +1,4 @@
-"""Headless resume, with a real broker process and a script in the client's place."""
+"""Headless resume, with a real broker and runner, and a script in the client's place."""
 
 import os
 
@@ -6,7 +6,6 @@ import pytest
 
 from intentd.agents.window import identifying
 from intentd.agents.window.records import Agent
-from tests.agents.window.stand_in import hurried
 from tests.support.observing import eventually
 from tests.support.process_handles import ends_within, handle_on
 from tests.support.spawned import SpawnedHome
@@ -28,7 +27,7 @@ def spawned(env, monkeypatch):
 
 
 def serve(spawned):
-    broker = spawned.spawn(*hurried("resumer", _LOOK_SECONDS=0.05), "serve", "--port", "0")
+    broker = spawned.command("serve", "--port", "0")
     assert "http://" in broker.stdout.readline(), broker.stderr.read()
     return broker
 
@@ -60,6 +59,8 @@ def test_only_a_closed_window_is_resumed_and_its_run_ends_with_the_broker(spawne
     assert arguments.startswith("--resume closed --print intentd notice")
     nudges = spawned.client().replay(kind="window_nudged").items
     assert [each.body["participant_id"] for each in nudges] == ["closed"]
+    [logged] = eventually(lambda: spawned.client().replay(kind="window_resumed").items)
+    assert logged.body["participant_id"] == "closed"
     with handle_on(int(pid)) as run:
         getattr(broker, end)()
         assert ends_within(run, 30)
@@ -86,6 +87,8 @@ def test_a_run_that_fails_leaves_the_notice_owed(spawned, project):
     eventually(lambda: owner.replay(kind="nudges_withdrawn").items)
 
     assert len(owner.inbox(participant="broken").items) == 1
+    runs = owner.replay(kind="window_resumed").items
+    assert [each.body.get("exit_code") for each in runs] == [None, 3]
 
 
 def test_looking_for_work_does_not_bring_a_retired_window_back(broker):

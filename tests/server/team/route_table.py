@@ -7,7 +7,7 @@ from string import Template
 from typing import NamedTuple
 
 TOKENS = ("none", "unknown", "revoked", "join", "persons join", "agent", "person", "owner")
-OUTSIDERS = ("host", "session")
+OUTSIDERS = ("host", "session", "runner")
 
 ANYONE = {*TOKENS, *OUTSIDERS}
 PARTICIPANTS = {"agent", "person", "owner"}
@@ -60,6 +60,8 @@ INTENTS = [
     intent("request_task", TITLE, to={"broadcast": True, "project": "$project", "queue": True}),
     intent("request_task", TITLE | {"depends_on": ["$task_id"]}, to=TO_OWNER),
     intent("request_task", TITLE | {"follow_up_of": "$task_id"}, to=TO_OWNER),
+    intent("request_task", TITLE, to={"workers": ["codex"], "project": "$project"}),
+    intent("reassign_task", task_id="$task_id", to={"workers": ["codex"]}),
     intent("request_approval", TITLE),
     intent("request_approval", TITLE, task_id="$task_id"),
     intent("request_approval", TITLE, to={"participants": ["$participant"]}),
@@ -75,6 +77,7 @@ INTENTS = [
     intent("reschedule_hook", {"schedule": {"after_seconds": 600}}, hook_id="$hook_id"),
     hook("remind", {"target": "$participant", "subject": "Hi"}),
     hook("request_task", TITLE | {"to": {"participants": ["$participant"]}}),
+    hook("request_task", TITLE | {"to": {"workers": ["codex"], "project": "$project"}}),
     hook("call_tool", {"provider": "$provider_id", "tool": "echo"}),
     hook("follow_up", {"prompt": "Look"}, task_id="$task_id"),
     waiting(task_id="$task_id"),
@@ -87,7 +90,7 @@ APML = (
     "<prompt-text>Look</prompt-text></effect></time-hook>"
 )
 ANY_ID = ("task_id", "thread_id", "approval_id", "hook_id", "request_id", "evidence_id")
-ANY_ID += ("event_id", "participant", "provider_id", "session_id")
+ANY_ID += ("event_id", "participant", "provider_id", "session_id", "worker_id")
 NEW_AGENT = {"client": "codex", "project": "$project"}
 WHOM = {"participant_id": "$participant"}
 
@@ -124,6 +127,18 @@ TABLE = {
     "PUT /away": row(USERS, {"away": False}),
     "GET /reservations": row(PARTICIPANTS),
     "GET /usage": row(PARTICIPANTS, "", "?participant_id=$participant", "?task_id=$task_id"),
+    "GET /workers": row(PARTICIPANTS, "", "?task_id=$task_id"),
+    "GET /workers/{worker_id}": row(PARTICIPANTS),
+    "POST /workers/{worker_id}/stop": row(PARTICIPANTS),
+    "DELETE /worker-grants": row(USERS),
+    "POST /runners/tokens": row(USERS),
+    "POST /runners/{runner_id}/orders": row({"runner"}, {"instance": "1", "places": 1}),
+    "POST /runners/{runner_id}/workers/{worker_id}/token": row({"runner"}),
+    "POST /runners/{runner_id}/workers/{worker_id}/reports": row(
+        {"runner"}, {"kind": "exited", "run": 1}, {"kind": "activity", "run": 1}
+    ),
+    "POST /runners/{runner_id}/tasks/{task_id}/tidied": row({"runner"}, {}),
+    "POST /runners/{runner_id}/resumptions": row({"runner"}, WHOM),
     "GET /hooks": row(PARTICIPANTS, "", "?author=$participant", "?project=$project"),
     "POST /hooks/preview": row(PARTICIPANTS, {"schedule": {"after_seconds": 60}}),
     "POST /hooks/apml": row(
@@ -167,6 +182,7 @@ TABLE = {
     "GET /health": row(ANYONE),
     "GET /ready": row(ANYONE),
     "GET /openapi.json": row(ANYONE),
+    "DELETE /runners/tokens": row(USERS),
     "POST /shutdown": row(OWNER),
 }
 
@@ -176,6 +192,7 @@ CONSOLE = {
     "GET /board": [{}, {"project": "$project"}, {"agent": "$participant"}],
     "GET /tasks/{task_id}": [{}],
     "GET /tasks/{task_id}/artifacts/{sha256}": [{}],
+    "GET /workers": [{}],
     "GET /agents": [{}],
     "GET /schedule": [{}],
     "GET /providers": [{}, {"provider_id": "$provider_id"}],
@@ -191,10 +208,13 @@ CONSOLE = {
         TITLE | {"to": "$participant"},
         TITLE | {"to": "role:$role"},
         TITLE | {"to": "all", "project": "$project", "queue": "on"},
+        TITLE | {"to": "new:codex", "project": "$project"},
         TITLE | {"to": "owner", "depends_on": "$task_id"},
     ],
     "POST /hooks/{hook_id}/move": [{"at": "2001-01-01T09:00:00Z"}],
     "POST /hooks/{hook_id}/cancel": [{}],
+    "POST /tasks/{task_id}/reassign": [{"to": "new:codex"}],
+    "POST /workers/{worker_id}/stop": [{}],
     "POST /tasks/{task_id}/cancel": [{}],
     "POST /wakes": [{"agent": "$participant"}, {"pause": "on"}],
     "POST /away": [{"away": "on"}],
@@ -213,6 +233,8 @@ NOTHING = {
     "request_id": "d-777",
     "evidence_id": "ev-777",
     "session_id": "s-777",
+    "worker_id": "vvvvvv-w1",
+    "runner_id": "uuuuuu",
     "event_id": "777777",
     "sha256": "0" * 64,
     "participant": "qqqqqq",

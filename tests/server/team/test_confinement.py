@@ -18,8 +18,9 @@ from tests.server.team.route_table import CONSOLE, NOTHING, TABLE, ask
 from tests.support.gateway import Bench
 from tests.support.observing import last_event_id, unread_kinds
 from tests.support.refusals import refused
+from tests.support.scripted_runner import ScriptedRunner
 
-SECRETS = re.compile("shop|alice|bob|carol|loner|hush|scout|toolbox|auditor")
+SECRETS = re.compile("shop|alice|bob|carol|loner|hush|scout|toolbox|auditor|gemini-w1")
 
 
 @pytest.fixture
@@ -42,7 +43,11 @@ def elsewhere(broker, tmp_path):
     held = alice.call_tool("toolbox", "echo", {"text": POISON})
     later = {"after_seconds": 600}
     hook = bob.schedule_hook("follow_up", {"prompt": "hush"}, later, task_id=asked.task_id)
+    owner.request_task("hush", to=Audience(workers=("gemini",), project="shop"))
+    [worker] = ScriptedRunner(broker).obey()
+    worker.report("activity", lines=("hush",))
     return NOTHING | {
+        "worker_id": worker.name,
         "task_id": asked.task_id,
         "thread_id": asked.thread_id,
         "approval_id": bob.request_approval("hush", task_id=asked.task_id).approval_id,
@@ -72,6 +77,7 @@ def confined(broker):
         "a person's agent": dana.agent(client="codex").token,
         "a person of two projects": erin.client.token,
         "their agent, outside any repository": erin.agent(client="codex").token,
+        "a person's runner": dana.client.issue_runner_token(),
         "an invited agent": builder.client.token,
     }
 

@@ -28,12 +28,15 @@ def test_each_route_takes_just_the_tokens_that_it_should(broker, tmp_path):
         "person": dana.client.token,
         "host": host._token,
         "session": session.token,
+        "runner": dana.client.issue_runner_token(),
         "owner": broker.owner.token,  # last, as is the route that stops the broker
     }
     assert set(tokens) == ANYONE
     wrong = []
     for route, row in TABLE.items():
         for kind, token in tokens.items():
+            if route == "POST /login":
+                broker.advance(60)  # or so many wrong codes would be rate limited
             status, text = ask(broker, route, row.requests[0], NOTHING, token)
             if kind in row.allowed:
                 right = status not in (401, 403) and status < 500
