@@ -8,7 +8,9 @@ import json
 import os
 import re
 import runpy
+import subprocess
 import sys
+import time
 from functools import cached_property
 from pathlib import Path
 from uuid import uuid4
@@ -22,10 +24,11 @@ class Failure(Exception):
 
 
 class Agent:
-    def __init__(self, client_name):
+    def __init__(self, client_name, root):
+        self.root = root
         self.client_name, self.name = client_name, os.environ["INTENTD_WORKER"]
         self.session, self.is_resumed, self.prompt, self.task_id = "", False, "", ""
-        self.tokens = 110
+        self.tokens, self.server = 110, {}
 
     @cached_property
     def broker(self):
@@ -40,6 +43,48 @@ class Agent:
     def write(self, path, text):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text)
+
+    def note(self, *values):
+        """Leave a line for the test, which reads it with `Shop.notes`."""
+        with (self.root / "notes").open("a") as file:
+            file.write(json.dumps(values) + "\n")
+
+    def is_first(self, what="turn"):
+        """True only once for each task, whichever process asks."""
+        mark = self.root / f"{self.task_id}-{what}"
+        was_there = mark.exists()
+        mark.touch()
+        return not was_there
+
+    def leave_daemon(self):
+        """A grandchild in a session of its own, which ignores a polite request to end."""
+        line = "trap '' TERM HUP; sleep 1000 </dev/null >/dev/null 2>&1 &"
+        subprocess.run(["sh", "-c", line], start_new_session=True, check=True)
+
+    def hang(self):
+        time.sleep(1000)
+
+    def intentd(self, *arguments):
+        """Run a command in its shell."""
+        command = [sys.executable, "-P", "-m", "intentd", *arguments]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    def use(self, tool, **arguments):
+        """Call a tool of the MCP server that the runner named, and give its text."""
+        about = {"name": "scripted", "version": "1"}
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": about}
+        calls = {"initialize": hello, "tools/call": {"name": tool, "arguments": arguments}}
+        command = [self.server["command"], *self.server["args"]]
+        variables = {each["name"]: each["value"] for each in self.server["env"]}
+        variables |= {name: os.environ[name] for name in ("HOME", "PATH")}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, env=variables, **pipes) as bridge:
+            for method, params in calls.items():
+                request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+                print(json.dumps(request), file=bridge.stdin, flush=True)
+                reply = next(e for e in map(json.loads, bridge.stdout) if e.get("id") == method)
+        return "\n".join(each["text"] for each in reply["result"]["content"])
 
     def submit(self, text="Done.", **fields):
         return self.broker.submit_result(self.task_id, text, **fields)
@@ -76,6 +121,7 @@ def answer(agent, script, method, params):
         can = {"sessionCapabilities": {"resume": {}}}
         return {"protocolVersion": 1, "agentCapabilities": can}
     if method in ("session/new", "session/resume"):
+        [agent.server] = params["mcpServers"]
         agent.is_resumed = "sessionId" in params
         agent.session = params.get("sessionId", uuid4().hex)
         return {"sessionId": agent.session}
@@ -86,7 +132,7 @@ def answer(agent, script, method, params):
 
 
 def main(script_path, client_name):
-    script, agent = runpy.run_path(script_path), Agent(client_name)
+    script, agent = runpy.run_path(script_path), Agent(client_name, Path(script_path).parent)
     for line in sys.stdin:
         request = json.loads(line)
         try:

@@ -21,7 +21,7 @@ from tests.support.observing import eventually
 from tests.support.process_handles import ends_within, handle_on, kill
 
 AGENT = Path(__file__).with_name("scripted_agent.py")
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 40
 SUBMITS = """
 def turn(agent):
     agent.write(f"{agent.task_id}.txt", "done\\n")
@@ -90,7 +90,9 @@ class Shop:
 
     def intentd(self, *arguments, **options):
         command = (sys.executable, "-m", "intentd", *arguments, "--as", "owner")
-        return self.program(*command, **options)
+        said = self.program(*command, **options)
+        print("$ intentd", *arguments, f"\n{said}")
+        return said
 
     def run(self, title="Do it", *arguments, **options):
         """Gives the task's id."""
@@ -131,6 +133,40 @@ class Shop:
                 if f"HOME={self.user_home}" in entries and is_wanted:
                     found.append(int(process.name))
         return found
+
+    def command_of(self, pid):
+        with suppress(OSError):
+            return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[:-1]
+        return []
+
+    def runners(self):
+        return [pid for pid in self.processes() if "runner" in self.command_of(pid)]
+
+    def kill(self, pid):
+        """As `kill -9` does. It returns once the process is gone."""
+        with suppress(OSError), handle_on(pid) as handle:
+            if pid in self.processes():
+                kill(handle)
+                ends_within(handle, PATIENCE_SECONDS)
+
+    def await_no_agents(self):
+        self.until(lambda: not self.processes("INTENTD_WORKER"))
+
+    def complete(self, task_id):
+        """Approve its result, and wait for its end."""
+
+        def result():
+            pending = self.owner.approvals(status="pending").items
+            return [each for each in pending if (each.subject, each.task_id) == ("result", task_id)]
+
+        self.owner.approve(self.until(result)[0].approval_id)
+        self.until(lambda: self.owner.task(task_id).status == "completed")
+
+    def notes(self):
+        """What the scripts have passed to `agent.note`, in order."""
+        file = self.root / "notes"
+        lines = file.read_text().split("\n")[:-1] if file.exists() else []
+        return [json.loads(line) for line in lines]
 
     def close(self):
         """What it prints is shown if the test has failed."""
