@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def test_a_start_that_cannot_work_names_its_cause_and_the_fix_works(shop):
     plain, empty = shop.root / "plain", shop.root / "empty"
     plain.mkdir()
     shop.intentd("run", "Do it", folder=plain)
-    assert "no git repository" in gives_up(shop, "t-3")
+    assert "outside any git repository" in gives_up(shop, "t-3")
     shop.git("init", "--quiet", empty)
     shop.intentd("run", "Do it", folder=empty)
     assert "has no commit yet" in gives_up(shop, "t-4")
@@ -71,7 +72,7 @@ REASONS = {
     "rambles": "one sent a line of over 32 MB",
     "complains": "one flooded the runner with output",
     "babbles": "one sent what is not its protocol",
-    "exits": "Out of cheese.",
+    "exits": "one exited with the code 1.\n  │ Out of cheese.",
 }
 
 
@@ -82,6 +83,8 @@ def test_an_agent_that_floods_or_speaks_junk_is_ended_and_its_work_is_kept(shop)
         said = gives_up(shop, task_id)
         assert REASONS[kind] in said
         assert "\x1b" not in said
+        assert len(said.splitlines()) < 10
+        assert "Its work is kept in" in said
         snapshot = shop.owner.worker(task_id).snapshot
         assert shop.git("show", f"{snapshot}:{kind}.txt").split() == ["kept"] * 3
     assert not shop.processes("INTENTD_WORKER")
@@ -118,7 +121,7 @@ def test_what_a_worker_left_running_ends_even_if_its_supervisor_and_runner_are_k
         [supervisor] = shop.until(lambda: shop.notes()[number - 1 :])[0]  # noqa: B023
         victims = [supervisor, *(shop.runners() if number == 2 else ())]
         for pid in victims:
-            os.kill(pid, 19)  # stopped first, so that none can tidy up after another
+            os.kill(pid, signal.SIGSTOP)  # stopped first, so that none can tidy up after another
         for pid in victims:
             shop.kill(pid)
         assert shop.await_worker(task_id, waits_for="review").files == (f"{task_id}.txt",)
@@ -205,3 +208,4 @@ def test_work_goes_on_once_the_brokers_own_disk_has_room_again(shop):
         filler.unlink()
         assert shop.await_worker(task_id, waits_for="review").files == ("work.txt",)
         shop.intentd("stop")
+        del shop.owner

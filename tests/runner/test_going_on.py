@@ -109,7 +109,8 @@ def test_a_prompt_goes_to_the_queue_and_frees_the_place_meanwhile(shop):
     assert "make deploy" in shop.intentd("approvals")
     shop.await_worker(shop.run(), state="ended")
     shop.intentd("approve", prompt.approval_id)
-    assert "outside.txt" in str((prompt := shop.pending_approval()).shown)
+    prompt = shop.pending_approval()
+    assert "outside.txt" in str(prompt.shown)
     shop.intentd("reject", prompt.approval_id, "Stay inside")
     shop.await_worker("t-1", waits_for="review")
     assert shop.notes() == [[True], [True], [False]]
@@ -130,7 +131,7 @@ def test_stop_cancel_and_pause_end_the_whole_tree_and_keep_the_work(shop):
     shop.until(lambda: len(shop.notes()) == 3)
     assert "Its work is kept" in shop.intentd("worker", "stop", stopped)
     shop.intentd("task", "cancel", cancelled)
-    shop.intentd("pause")
+    assert "one-w3" in shop.intentd("pause")
     shop.until(lambda: len(shop.events("worker_exited")) == 3)
     assert not shop.processes("INTENTD_WORKER")
     for task_id in (stopped, cancelled, paused):

@@ -15,7 +15,7 @@ def test_an_agent_on_the_official_sdk_is_asked_limited_loaded_and_counted(shop):
     task_id = shop.run("Do it", "--with", "sdk")
     prompt = shop.pending_approval()
     assert "make deploy" in prompt.title
-    shop.owner.approve(prompt.approval_id)
+    shop.intentd("approve", prompt.approval_id)
     worker = shop.await_worker(task_id, waits_for="review")
     assert shop.git("show", f"{worker.snapshot}:chosen.txt") == "allow_once"
     assert (worker.usage.input_tokens, worker.usage.output_tokens) == (70, 7)

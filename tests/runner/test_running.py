@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from intentd.client import Client
 
 pytestmark = pytest.mark.programs
 
@@ -22,7 +23,7 @@ def test_a_worker_does_its_task_in_a_worktree_of_its_own(shop):
         def turn(agent):
             agent.write("t-1.txt", "done\\n")
             agent.say("\\x1b[2JAll set.")
-            agent.note(agent.intentd("whoami"), agent.intentd("worker", "log", "t-1"))
+            agent.note(agent.intentd("send", "Hi", "--to", "owner"), agent.intentd("worker", "log", "t-1"))
             agent.submit("It is written.")
     """)
     said = shop.intentd("run", "Write a file", "--with", "one")
@@ -32,9 +33,9 @@ def test_a_worker_does_its_task_in_a_worktree_of_its_own(shop):
     assert (worker.files, worker.usage.input_tokens) == (("t-1.txt",), 110)
     assert shop.git("show", f"{worker.snapshot}:t-1.txt") == "done"
     assert shop.git("status", "--porcelain") == ""
-    [[identity, own_log]] = shop.notes()
-    assert "one-w1" in identity
-    assert "All set" not in own_log
+    [[_, own_log]] = shop.notes()
+    assert [each.sender for each in shop.events("send_message")] == ["one-w1"]
+    assert "taint" in own_log
     shop.await_no_agents()
 
     listed = shop.intentd("worker", "list")
@@ -79,10 +80,13 @@ def test_here_starts_from_the_requesters_checkout_and_without_it_the_reply_says_
 
 def test_a_windows_task_comes_to_a_worker_with_its_uncommitted_work(shop):
     shop.set_up(READS_WHAT_IT_GOT)
-    shop.program(sys.executable, "-m", "intentd", "join", "ann")
+    shop.start_broker()
+    # As a window's callback does.
+    token = shop.owner.register("ann", client="codex", project="project").token
+    shop.home.note_folder("ann", shop.project)
     shop.intentd("task", "new", "Finish it", "--to", "ann")
-    shop.home.note_folder("ann", shop.project)  # as a window's callback does
-    shop.program(sys.executable, "-m", "intentd", "task", "accept", "t-1", "--as", "ann")
+    with Client(token, home=shop.home.path, start_broker=False) as ann:
+        ann.accept_task("t-1")
     (shop.project / "half.txt").write_text("Half.")
     shop.intentd("task", "reassign", "t-1", "--to", "new:any")
     assert shop.await_worker("t-1", waits_for="review").files == ("half.txt", "opinion.txt")
@@ -143,5 +147,5 @@ def test_a_workers_own_command_starts_no_broker_that_would_end_with_it(shop):
     shop.set_up()
     shop.env["INTENTD_WORKER"] = "one-w1"
     shop.env["INTENTD_TOKEN"] = "its-own"
-    assert "not running" in shop.program(sys.executable, "-m", "intentd", "inbox", code=1)
+    assert "does not answer" in shop.program(sys.executable, "-m", "intentd", "inbox", code=1)
     assert not shop.processes()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import threading
 import time
 from contextlib import suppress
 from functools import cached_property
@@ -91,7 +92,7 @@ class Shop:
     def intentd(self, *arguments, **options):
         command = (sys.executable, "-m", "intentd", *arguments, "--as", "owner")
         said = self.program(*command, **options)
-        print("$ intentd", *arguments, f"\n{said}")
+        print("$ intentd", *arguments, "" if "--json" in arguments else f"\n{said}")
         return said
 
     def run(self, title="Do it", *arguments, **options):
@@ -139,6 +140,15 @@ class Shop:
             return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[:-1]
         return []
 
+    def start_broker(self, *options):
+        """With `env` as it now is. Any command would start one too."""
+        before, quiet = self.home.address(), subprocess.DEVNULL
+        command = [sys.executable, "-m", "intentd", "serve", *options]
+        with self.home.server_log.open("a") as log:
+            broker = subprocess.Popen(command, env=self.env, stdin=quiet, stdout=log, stderr=log)
+        threading.Thread(target=broker.wait, daemon=True).start()
+        self.until(lambda: self.home.address() not in (before, None))
+
     def runners(self):
         return [pid for pid in self.processes() if "runner" in self.command_of(pid)]
 
@@ -159,7 +169,7 @@ class Shop:
             pending = self.owner.approvals(status="pending").items
             return [each for each in pending if (each.subject, each.task_id) == ("result", task_id)]
 
-        self.owner.approve(self.until(result)[0].approval_id)
+        self.intentd("approve", self.until(result)[0].approval_id)
         self.until(lambda: self.owner.task(task_id).status == "completed")
 
     def notes(self):

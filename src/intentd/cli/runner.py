@@ -2,11 +2,13 @@
 
 import logging
 import os
+from pathlib import Path
 
 import click
 
 from intentd.cli.context import Invocation, refuse_agents, speaks
 from intentd.client import ClientError, Refusal
+from intentd.client.project import project_of
 from intentd.home import Home, write_private
 
 
@@ -36,6 +38,7 @@ def runner(session: Invocation, revoke: bool, until_idle: bool) -> None:
             refuse_agents("run a runner")
             session.client().me()  # which starts the broker
             environment.record_shell(home)
+            project_of(Path.cwd(), home)  # which makes this clone known to the runner
         _serve(session, home, until_idle=until_idle)
     except SettingsError as error:
         raise ClientError(str(error)) from None

@@ -23,6 +23,7 @@ from intentd.text.events import is_bookkeeping
 from intentd.text.phrases import delivered, with_text
 from intentd.text.quoting import one_line, visible
 from intentd.text.tasks import artifact_line, standing, state_of, task_card
+from intentd.text.workers import way_on
 
 _task = click.argument("task_id", metavar="TASK", type=p.TASK)
 _text = click.argument("text", nargs=-1, type=p.TEXT)
@@ -66,7 +67,10 @@ def _for_each(
     client = session.client_for(to)
 
     def act(task_id: str, note: str | None) -> tuple[Reply, Callable[[], str]]:
-        return send(client, task_id, note), lambda: standing(client.task(task_id))
+        reply = send(client, task_id, note)
+        if to:  # a new worker's start is awaited, so that a missing client is named at once
+            return reply, lambda: opening_words(client, task_id, here=True)
+        return reply, lambda: standing(client.task(task_id))
 
     several.for_each(session, p.TASK, first_id, text, act)
 
@@ -149,7 +153,10 @@ def await_end(session: Invocation, client: Client, task_id: str, seconds: float 
     ended = client.await_task(task_id, seconds)
     results = (each.text for each in ended.submissions if each.status == "approved")
     said = next(results, None) or (ended.worker.said if ended.worker else None)
-    session.emit(ended, with_text(standing(ended), said))
+    lines, worker = [with_text(standing(ended), said)], ended.worker
+    if ended.status == "open" and worker and worker.outcome and worker.folder:
+        lines.append(way_on(worker))
+    session.emit(ended, "\n".join(lines))
     if ended.status != "completed":
         raise SystemExit(1)
 

@@ -33,9 +33,12 @@ def pause(session: Invocation, name: str | None) -> None:
     """Stop waking one agent, or all. Their items still arrive."""
     whom = _one_or_all(name)
     undo = f"intentd resume {whom}" if whom else "intentd resume"
-    session.emit(
-        session.client().pause(whom), f"Wakes for {whom or 'all'} are held until `{undo}`."
-    )
+    client = session.client()
+    switches, words = client.pause(whom), f"Wakes for {whom or 'all'} are held until `{undo}`."
+    waiting = client.workers(state="waiting").items
+    if stopped := [each.worker_id for each in waiting if each.waits_for == "pause"]:
+        words += f" These workers are stopped until then, with their work kept: {names(stopped)}."
+    session.emit(switches, words)
 
 
 @click.command()

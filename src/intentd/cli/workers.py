@@ -15,7 +15,7 @@ from intentd.home import Home
 from intentd.protocol import views
 from intentd.protocol.names import ANY_CLIENT, WORKER_PREFIX, worker_client
 from intentd.text.quoting import one_line, visible
-from intentd.text.workers import awaited, spending, worker_card
+from intentd.text.workers import awaited, spending, way_on, worker_card
 
 _FOLLOW_SECONDS = 0.3
 
@@ -147,11 +147,7 @@ def stop(session: Invocation, names: tuple[str, ...]) -> None:
     client = session.client()
     for name in names:
         stopped = client.stop_worker(name)
-        kept = f" Its work is kept in {one_line(stopped.folder)}." if stopped.folder else ""
-        again = (
-            f"`intentd task reassign {stopped.task_id} --to new:{stopped.client}` goes on with it."
-        )
-        session.emit(stopped, f"{stopped.worker_id} is stopped.{kept} {again}")
+        session.emit(stopped, f"{stopped.worker_id} is stopped. {way_on(stopped)}")
 
 
 @worker.command("revoke-grants")

@@ -7,6 +7,7 @@ hooks, the file monitor and filters switched off.
 
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,6 +20,8 @@ from intentd import checkouts
 
 # `merge-tree --write-tree` came with it.
 OLDEST_VERSION = (2, 38)
+
+_FULL_BELOW_BYTES = 64 * 1024
 
 _SETTINGS = {
     "core.hooksPath": os.devnull,
@@ -55,6 +58,13 @@ def names(listed: bytes) -> list[str]:
 
 def listing(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(each) + b"\0" for each in paths)
+
+
+def _is_full(folder: Path | None) -> bool:
+    try:
+        return folder is not None and shutil.disk_usage(folder).free < _FULL_BELOW_BYTES
+    except OSError:
+        return False
 
 
 class Repository:
@@ -119,7 +129,9 @@ class Repository:
             ) from None
         if done.returncode not in allowed:
             said = done.stderr.decode(errors="replace").strip()[-2000:]
+            # A checkout says only that it is "unable to write" a file.
             is_full = "No space left" in said or "quota exceeded" in said
+            is_full = is_full or any(map(_is_full, (tree, index and index.parent, self.git_folder)))
             raise GitError("the disk is full" if is_full else f"`git {arguments[0]}` failed", said)
         return done
 

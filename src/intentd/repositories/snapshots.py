@@ -3,6 +3,7 @@
 import os
 import stat
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from intentd.repositories.git import GitError, Repository, listing, names
 
 # Hashing takes about a second for each 10 MB, and the object would stay in the repository.
 LARGEST_FILE_BYTES = 50 * 1024 * 1024
+
+_NESTED = "it is a repository of its own"
 
 
 class Snapshot(NamedTuple):
@@ -28,20 +31,25 @@ def take(
     The attributes of the commit `trusted` say which files go through a filter.
     """
 
+    run = partial(repository.run, tree=folder, index=index)
+
     def git(*arguments: str, stdin: bytes = b"", allowed: tuple[int, ...] = (0,)) -> bytes:
-        return repository.run(
-            *arguments, tree=folder, index=index, stdin=stdin, allowed=allowed
-        ).stdout
+        return run(*arguments, stdin=stdin, allowed=allowed).stdout
 
     index.with_name(f"{index.name}.lock").unlink(missing_ok=True)  # a killed git leaves one
-    if not index.exists():
+    refresh = ("update-index", "-q", "--ignore-submodules", "--refresh")
+    if not index.exists() or run(*refresh, allowed=(0, 1, 128)).returncode == 128:  # damaged
+        index.unlink(missing_ok=True)
         git("read-tree", repository.head_in(own_folder) or trusted)
-    git("update-index", "-q", "--ignore-submodules", "--refresh", allowed=(0, 1))
+        git(*refresh, allowed=(0, 1))
     ignored_now = set(names(git("ls-files", "-z", "-c", "-i", "--exclude-standard")))
     forced = _tracked_though_ignored(repository, folder, own_folder)
     if ignored_now - forced:
         ignored_now -= repository.files_in(trusted).keys()
     changed = names(git("diff-files", "-z", "--name-only", "--ignore-submodules=dirty"))
+    if missing := {each for each in changed if not os.path.lexists(folder / each)}:
+        left_out = missing & _outside_sparse_checkout(repository, folder, own_folder)
+        changed = [each for each in changed if each not in left_out]
     new = names(git("ls-files", "-z", "-o", "--exclude-standard"))
     unsaved: dict[str, str] = {}
     gone, present = list(ignored_now - forced), []
@@ -79,12 +87,29 @@ def take(
             "--stdin",
             stdin=listing(present),
         )
-    if (folder / ".gitmodules").exists():
-        entries = (each.partition("\t") for each in names(git("ls-files", "-z", "--stage")))
-        for path in (path for about, _, path in entries if about.startswith("160000")):
-            if (folder / path).is_dir() and any((folder / path).iterdir()):
-                unsaved[path] = "it is a submodule, whose own files and commits are not saved"
+    unsaved |= _inner_repositories(folder, names(git("ls-files", "-z", "--stage")))
     return Snapshot(git("write-tree").decode().strip(), unsaved)
+
+
+def _inner_repositories(folder: Path, entries: list[str]) -> dict[str, str]:
+    """git says nothing of a repository in a folder of which it tracks a file."""
+    found, parents = {}, {""}
+    for about, _, path in (each.partition("\t") for each in entries):
+        inner = folder / path if about.startswith("160000") else None
+        if inner and inner.is_dir() and any(inner.iterdir()):
+            found[path] = "it is a submodule, whose own files and commits are not saved"
+        parent = path
+        while (parent := parent.rpartition("/")[0]) not in parents:
+            parents.add(parent)
+            if os.path.lexists(folder / parent / ".git"):
+                found[f"{parent}/"] = _NESTED
+    return found
+
+
+def _outside_sparse_checkout(repository: Repository, folder: Path, own_folder: Path) -> set[str]:
+    query = ("ls-files", "-z", "-t")
+    listed = repository.run(*query, tree=folder, index=own_folder / "index", allowed=(0, 128))
+    return {each[2:] for each in names(listed.stdout) if each.startswith("S ")}
 
 
 def _tracked_though_ignored(repository: Repository, folder: Path, own_folder: Path) -> set[str]:
@@ -110,7 +135,7 @@ def _fault(folder: Path, path: str, *, is_filtered: bool) -> str | None:
     """Why a path cannot be saved. It is empty if no file is there, and None if all is well."""
     file = folder / path
     if path.endswith("/"):
-        return "it is a repository of its own"
+        return _NESTED
     try:
         about = file.lstat()
     except (FileNotFoundError, NotADirectoryError):

@@ -37,18 +37,19 @@ class Worktree:
         `index` says what its files now are, if its own index may not.
         """
         repository = self.repository
-        before = repository.text("write-tree", index=index or self.own_folder / "index")
-        self._git("read-tree", "--reset", "-u", commit, index=index)
+        files = repository.files_in(commit) if repository.configured_filters else {}
+        with repository.attributes_of(trusted) as attributes:
+            plain = [path for path, (mode, _) in files.items() if mode.startswith("100")]
+            filtered = attributes.filters_of(plain)
+            # git writes these unfiltered, and also rewrites any that it cannot tell are unchanged.
+            before = {path: _identity(self.folder / path) for path in filtered}
+            self._git("read-tree", "--reset", "-u", commit, index=index)
+            for path in filtered:
+                if _identity(self.folder / path) not in (before[path], None):
+                    (self.folder / path).write_bytes(attributes.smudge(path, files[path][1]))
         if index:
             shutil.copy2(index, self.own_folder / "index")
         repository.run("update-ref", "--no-deref", f"worktrees/{self.folder.name}/HEAD", head)
-        with repository.attributes_of(trusted) as attributes:
-            filtered = list(attributes.filters_of(repository.changed_files(before, commit)))
-            for path, (mode, blob) in (
-                repository.files_in(commit, *filtered).items() if filtered else ()
-            ):
-                if mode.startswith("100"):
-                    (self.folder / path).write_bytes(attributes.smudge(path, blob))
 
     def remove(self) -> None:
         """Not `git worktree remove`, which would run git inside it."""
@@ -65,6 +66,15 @@ class Worktree:
         """git fails if it meets a worktree that is half made."""
         with filelock.FileLock(self.repository.git_folder / "intentd-worktrees.lock"):
             yield
+
+
+def _identity(file: Path) -> tuple[int, int, int] | None:
+    """It changes whenever the file is written anew."""
+    try:
+        about = file.lstat()
+    except OSError:
+        return None
+    return about.st_ino, about.st_ctime_ns, about.st_size
 
 
 def remove_folder(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
@@ -55,14 +56,18 @@ def persons_places(home: Home) -> dict[str, str]:
     return found | {"PATH": os.pathsep.join(each for each in folders if each.startswith("/"))}
 
 
-def passed_on(patterns: tuple[str, ...]) -> dict[str, str]:
+def passed_on(
+    patterns: tuple[str, ...], variables: Mapping[str, str] = os.environ
+) -> dict[str, str]:
     never = (*_NEVER, *(name for each in all_clients() for name in each.window_prefixes))
     return {
         name: value
-        for name, value in os.environ.items()
+        for name, value in variables.items()
         if not name.startswith(never) and any(fnmatchcase(name, each) for each in patterns)
     }
 
 
-def for_worker(home: Home, pass_env: tuple[str, ...]) -> dict[str, str]:
-    return passed_on((*_INHERITED, *pass_env)) | persons_places(home)
+def for_worker(
+    home: Home, pass_env: tuple[str, ...], lent: Mapping[str, str] = {}
+) -> dict[str, str]:
+    return passed_on((*_INHERITED, *pass_env)) | passed_on(pass_env, lent) | persons_places(home)

@@ -18,8 +18,9 @@ from intentd.home import Address, Home, read_token
 from intentd.protocol import workers as wire
 from intentd.remote import login_of
 from intentd.repositories.git import GitError
-from intentd.runner import clients, environment
+from intentd.runner import clients, environment, strays
 from intentd.runner.activity import fit_to_store
+from intentd.runner.lent_keys import LentKeys
 from intentd.runner.resumer import Resumer
 from intentd.runner.run import Run
 from intentd.runner.workplace import Workplace, clone_for
@@ -53,6 +54,7 @@ class Runner:
         runner_id = re.sub(r"[^a-z0-9-]", "", home.broker_name().lower())[-60:]
         self._broker = RunnerClient(read_token(home.runner_token) or "none", runner_id)
         self._instance = os.urandom(8).hex()
+        self._keys = LentKeys(home)
         self._runs: dict[str, Run] = {}
         self._chores: dict[str, threading.Thread] = {}
         self._is_local = not (os.environ.get("INTENTD_URL", "").strip() or login_of(home.path))
@@ -63,9 +65,10 @@ class Runner:
         except filelock.Timeout:
             raise AlreadyRunning(f"A runner already runs for {self._home.path}.") from None
         resumer = Resumer(self._broker)
-        with lock, suppress(_Stopped):
+        with lock, self._keys, suppress(_Stopped):
             _on_signals(_stop)
             try:
+                strays.end(self._home)
                 if self._settings.wake.resume_closed:
                     resumer.start()
                 self._follow_orders(on_ready)
@@ -88,7 +91,9 @@ class Runner:
                 if (found := self._reconnect(error, own_broker)) is None:
                     return
                 latest = found
-            if was_busy or latest.orders or latest.offers or self._settings.wake.resume_closed:
+            # A key would be gone with this process, and a waiting worker will need it again.
+            must_stay = self._keys.latest() or self._settings.wake.resume_closed
+            if was_busy or latest.orders or latest.offers or must_stay:
                 idle_since = time.monotonic()
             elif self._until_idle and time.monotonic() - idle_since >= IDLE_SECONDS:
                 return
@@ -161,7 +166,9 @@ class Runner:
             if not (run.is_alive() or is_stale):
                 del self._runs[name]
         for name in orders.keys() - self._runs.keys():
-            self._runs[name] = Run(self._home, self._settings.workers, self._broker, orders[name])
+            self._runs[name] = Run(
+                self._home, self._settings.workers, self._broker, orders[name], self._keys.latest()
+            )
             self._runs[name].start()
         self._chores = {name: chore for name, chore in self._chores.items() if chore.is_alive()}
         for tidying in latest.tidyings:

@@ -26,7 +26,7 @@ from intentd.protocol.views import Spending
 from intentd.protocol.workers import Order, Prompt, Report, Saved
 from intentd.repositories import snapshots
 from intentd.repositories.git import GitError
-from intentd.runner import client_config, clients, environment, prompts
+from intentd.runner import client_config, clients, environment, prompts, strays
 from intentd.runner.activity import Activity, fit_to_store
 from intentd.runner.workplace import Workplace
 from intentd.settings import WorkerSettings
@@ -46,10 +46,16 @@ logger = logging.getLogger(__name__)
 
 class Run(threading.Thread):
     def __init__(
-        self, home: Home, settings: WorkerSettings, broker: RunnerClient, order: Order
+        self,
+        home: Home,
+        settings: WorkerSettings,
+        broker: RunnerClient,
+        order: Order,
+        keys: dict[str, str],
     ) -> None:
         super().__init__(name=order.worker_id)
         self._home, self._settings, self._broker = home, settings, broker
+        self._keys = keys
         self.order, self.is_reported = order, False
         self._changed = threading.Condition()
         self._is_interrupted = False
@@ -95,7 +101,7 @@ class Run(threading.Thread):
     def _work(self, place: Workplace) -> None:
         if self.order.state != "starting":  # an earlier runner had it, and only its work is left
             raise Halt("interrupted")
-        variables = environment.for_worker(self._home, self._settings.pass_env)
+        variables = environment.for_worker(self._home, self._settings.pass_env, self._keys)
         kind, program = clients.find(self._settings, self.order.client, variables["PATH"])
         self._prepare(place)
         token = self._persistently(lambda: self._broker.worker_token(self.order.worker_id))
@@ -175,6 +181,7 @@ class Run(threading.Thread):
             held=[place.lock],
             check=self._check,
             quiet_seconds=quiet_seconds,
+            end_strays=lambda: strays.end(self._home, self.name),
         ) as stream:
             self._stream, mark = stream, RunningWorker(str(stream.pid))
             mark.name, mark.started = self.order.worker_id, processes.started(stream.pid)
@@ -193,7 +200,7 @@ class Run(threading.Thread):
             self._unwanted_since = self._unwanted_since or now
             if order.outcome != "done" or now - self._unwanted_since > _LAST_WORDS_SECONDS:
                 raise Halt("ordered")
-        if order.state == "working" and now - self._counted_from > order.seconds_left:
+        if order.state in ("starting", "working") and now - self._counted_from > order.seconds_left:
             raise Halt("out_of_time")
         if now - self._flushed_at > _FLUSH_SECONDS:
             self._flush()

@@ -9,8 +9,9 @@ import time
 from contextlib import suppress
 
 from intentd.home import Home
-from intentd.runner import environment
+from intentd.runner import environment, lent_keys
 
+_START_SECONDS = 15
 _LONGEST_PAUSE_SECONDS = 60
 _LARGEST_LOG_BYTES = 5 * 1024 * 1024
 
@@ -48,16 +49,23 @@ def start(home: Home) -> subprocess.Popen[bytes]:
 
 
 def lend_shell(home: Home) -> None:
-    """From a person's shell. Its PATH is recorded, but a key is never stored, so if one is to be
-    passed on the runner starts from here.
+    """From a person's shell. Its PATH is recorded, but a key is never stored, so a runner
+    must be there to take it.
     """
     from intentd.settings import SettingsError, load_settings
 
     environment.record_shell(home)
     with suppress(SettingsError, OSError):
-        has_keys = environment.passed_on(load_settings(home.config).workers.pass_env)
-        if has_keys and home.runner_token.exists() and not is_running(home):
-            start(home)
+        keys = environment.passed_on(load_settings(home.config).workers.pass_env)
+        if not (keys and home.runner_token.exists()):
+            return
+        started, deadline = None, time.monotonic() + _START_SECONDS
+        while not lent_keys.lend(home, keys) and time.monotonic() < deadline:
+            if not started and not is_running(home):
+                started = start(home)
+            elif started and started.returncode:
+                return
+            time.sleep(0.05)
 
 
 class Starter:

@@ -93,9 +93,11 @@ class Workplace:
     @property
     def trusted(self) -> str:
         """A commit that no agent can have made unseen."""
-        found = (self.repository.tip_of(self.target) if self.target else None) or self.base
-        assert found
-        return found
+        if self.target and (tip := self.repository.tip_of(self.target)):
+            return tip
+        assert self.base
+        # With `here`, the base is the requester's uncommitted work.
+        return f"{self.base}^" if self._assignment.here else self.base
 
     # --- Making it ---
 
@@ -269,4 +271,4 @@ class Workplace:
 def _no_repository(assignment: Assignment) -> str:
     if assignment.project:
         return "the runner's machine has no clone of its project. Reassign the task from inside one"
-    return "it was requested from a folder that is no git repository. Reassign it from inside one"
+    return "the task was requested outside any git repository. Reassign it from inside one"

@@ -16,7 +16,16 @@ from intentd.store.schema import Fold
 from intentd.store.verify import Audit, Progress
 
 # The store itself, where it is, and what belongs to a running broker.
-_LEFT_OUT = ("intentd.db*", "database.url", "server.*", "history.*", "builds.json", "*.lock")
+_LEFT_OUT: tuple[str, ...] = (
+    "intentd.db*",
+    "database.url",
+    "server.*",
+    "history.*",
+    "builds.json",
+    "*.lock",
+)
+# And what belongs to a runner: its logs, and its notes on worktrees that will have moved on.
+_LEFT_OUT += ("runner.log*", "workers/*/*")
 
 
 def back_up(home: Home, folder: Path, fold: Fold, progress: Progress) -> Audit:

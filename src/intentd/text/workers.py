@@ -26,8 +26,14 @@ def awaited(worker: views.Worker) -> str:
     return what + (f" ({worker.approval_id})" if worker.approval_id else "") + until
 
 
+def _never_started(worker: views.Worker) -> bool:
+    return worker.outcome == "crashed" and worker.base is None
+
+
 def worker_state(worker: views.Worker) -> str:
     """To follow the worker's name."""
+    if _never_started(worker):
+        return f"could not start: {one_line(worker.reason or '')}"
     if worker.state == "ended":
         going_on = f". Approve {worker.approval_id} to go on" if worker.approval_id else ""
         return f"has ended ({worker.outcome}): {one_line(worker.reason or '')}{going_on}"
@@ -43,7 +49,8 @@ def spending(spent: views.Spending | views.Usage) -> str:
 
 def work_so_far(worker: views.Worker) -> list[str]:
     """What its client said of its last stop, and the files that the task's workers have changed."""
-    lines = [with_text(f"{worker.client} said:", worker.said)] if worker.said else []
+    heading = "The error was:" if _never_started(worker) else f"{worker.client} said:"
+    lines = [with_text(heading, worker.said)] if worker.said else []
     if worker.changed_files:
         shown = worker.files[:_MOST_FILES_SHOWN]
         more = f" (the first {len(shown)})" if worker.changed_files > len(shown) else ""
@@ -54,6 +61,14 @@ def work_so_far(worker: views.Worker) -> list[str]:
     if worker.branch:
         lines.append(f"Its changes are on the branch {one_line(worker.branch)}.")
     return lines
+
+
+def way_on(worker: views.Worker) -> str:
+    """For a worker that has ended before its task has."""
+    kept = f"Its work is kept in {one_line(worker.folder)}. " if worker.folder else ""
+    return (
+        f"{kept}`intentd task reassign {worker.task_id} --to new:{worker.client}` goes on with it."
+    )
 
 
 def worker_card(worker: views.Worker) -> str:

@@ -21,13 +21,17 @@ _FLOOD_LINES = 100_000
 _FLOOD_SECONDS = 30
 # Some programs print a banner before they speak the protocol.
 _MOST_JUNK_LINES = 100
+_JUNK_LINES_KEPT = 5
 _KEPT_BYTES = 2000
 _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 2
 
 
 class Stream:
-    """`check` is called several times a second while it waits, and may raise a Halt."""
+    """`check` is called several times a second while it waits, and may raise a Halt.
+
+    `end_strays` is called if the supervisor was killed, and so could not end the process's tree.
+    """
 
     def __init__(
         self,
@@ -39,7 +43,9 @@ class Stream:
         held: Sequence[int],
         check: Callable[[], None],
         quiet_seconds: float,
+        end_strays: Callable[[], None] = lambda: None,
     ) -> None:
+        self._end_strays = end_strays
         self._title, self._check, self.quiet_seconds = title, check, quiet_seconds
         self._child = Child(
             command,
@@ -93,7 +99,8 @@ class Stream:
                 if isinstance(message := msgspec.json.decode(line), dict):
                     self._junk, self._junk_lines = b"", 0
                     return message
-            self._junk = (self._junk + line + b"\n")[:_KEPT_BYTES]
+            if line.strip() and self._junk_lines < _JUNK_LINES_KEPT:
+                self._junk = (self._junk + line[:_KEPT_BYTES] + b"\n")[:_KEPT_BYTES]
             self._junk_lines += bool(line.strip())
             if self._junk_lines > _MOST_JUNK_LINES:
                 raise self._halt("crashed", "sent what is not its protocol")
@@ -101,6 +108,9 @@ class Stream:
     def _wait(self, since: float) -> None:
         """What it writes to stderr does not count as a sign of life."""
         self._check()
+        # Something that it started may hold its output open.
+        if self.has_exited and not self._selector.select(0):
+            raise self.death()
         if time.monotonic() - since > self.quiet_seconds:
             what = "only what is not its protocol" if self._junk.strip() else "nothing"
             raise self._halt("stalled", f"sent {what} for {self.quiet_seconds:g} seconds")
@@ -129,11 +139,11 @@ class Stream:
         return self._child.poll() is not None
 
     def death(self) -> Halt:
-        code = self._child.wait(_GRACE_SECONDS)
+        code = self._child.wait(2 * _GRACE_SECONDS)  # what it left running gets a grace first
         self._read(0)
         how = "closed its output" if code is None else f"exited with the code {code}"
-        if code and code > 128:
-            how = f"was killed by signal {code - 128}"
+        if code and not 0 < code <= 128:
+            how = f"was killed by signal {abs(code) % 128}"
         if self._junk.strip():
             how = f"sent what is not its protocol, and {how}"
         return self._halt("crashed", how)
@@ -156,8 +166,10 @@ class Stream:
     def __exit__(self, *_: object) -> None:
         """It returns once the whole process tree is gone."""
         self._child.end()
-        while self._child.wait(60) is None:
+        while (code := self._child.wait(60)) is None:
             pass
+        if code < 0:
+            self._end_strays()
         self._selector.close()
         for pipe in (self._stdin, self._stdout, self._stderr):
             pipe.close()
