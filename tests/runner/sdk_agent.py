@@ -19,7 +19,8 @@ class Agent:
     def on_connect(self, connection):
         self.runner, self.is_loaded = connection, False
 
-    async def initialize(self, protocol_version, **_):
+    async def initialize(self, protocol_version, client_capabilities, **_):
+        self.may_count = client_capabilities.session.token_usage is not None
         can = schema.AgentCapabilities(load_session=True)
         return schema.InitializeResponse(protocol_version=protocol_version, agent_capabilities=can)
 
@@ -41,8 +42,13 @@ class Agent:
             await self.say(session_id, piece)
         broker = Client(os.environ["INTENTD_TOKEN"], start_broker=False)
         broker.submit_result(re.search(r"t-\d+", prompt[0].text)[0], "Done.")
-        usage = schema.Usage(input_tokens=70, output_tokens=7, total_tokens=77)
-        return schema.PromptResponse(stop_reason="end_turn", usage=usage)
+        usage = schema.Usage(
+            input_tokens=100, cached_read_tokens=30, output_tokens=7, total_tokens=107
+        )
+        if self.may_count:
+            update = schema.SessionUpdateTokenUsage(session_update="token_usage", usage=usage)
+            await self.runner.session_update(session_id=session_id, update=update)
+        return schema.PromptResponse(stop_reason="end_turn")
 
     async def say(self, session_id, text):
         content = schema.TextContentBlock(type="text", text=text)

@@ -17,8 +17,9 @@ def test_an_agent_on_the_official_sdk_is_asked_limited_loaded_and_counted(shop):
     assert "make deploy" in prompt.title
     shop.intentd("approve", prompt.approval_id)
     worker = shop.await_worker(task_id, waits_for="review")
+    used = worker.usage
     assert shop.git("show", f"{worker.snapshot}:chosen.txt") == "allow_once"
-    assert (worker.usage.input_tokens, worker.usage.output_tokens) == (70, 7)
+    assert (used.input_tokens, used.cached_tokens, used.output_tokens) == (70, 30, 7)
     assert shop.events("worker_exited")[0].body["cause"] == "limited"
     log = shop.intentd("worker", "log", task_id)
     assert "完成 at last." in log

@@ -23,7 +23,7 @@ def test_a_worker_does_its_task_in_a_worktree_of_its_own(shop):
         def turn(agent):
             agent.write("t-1.txt", "done\\n")
             agent.say("\\x1b[2JAll set.")
-            agent.note(agent.intentd("send", "Hi", "--to", "owner"), agent.intentd("worker", "log", "t-1"))
+            agent.note(agent.intentd("send", "owner", "Hi"), agent.intentd("worker", "log", "t-1"))
             agent.submit("It is written.")
     """)
     said = shop.intentd("run", "Write a file", "--with", "one")
@@ -53,7 +53,7 @@ def test_a_worker_does_its_task_in_a_worktree_of_its_own(shop):
     assert "All set." in log
     assert "\x1b" not in log
 
-    shop.intentd("backup", shop.root / "copy")
+    shop.program(sys.executable, "-m", "intentd", "backup", shop.root / "copy")
     copied = {each.name for each in (shop.root / "copy").rglob("*")}
     assert "shell.json" in copied
     assert not copied & {"runner.lock", "runner.log", "one-w1.log", "lock", "index"}

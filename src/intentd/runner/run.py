@@ -40,6 +40,11 @@ _RETRY_SECONDS = 0.25
 # A worker whose task is completed may finish its sentence, since some clients count tokens only
 # then.
 _LAST_WORDS_SECONDS = 10
+_CAUSE_WORDS = {
+    "ordered": "its process is no longer needed",
+    "interrupted": "its runner was interrupted",
+    "out_of_time": "the task has used all its time",
+}
 
 logger = logging.getLogger(__name__)
 
@@ -275,7 +280,8 @@ class Run(threading.Thread):
         self.update(self._persistently(lambda: self._broker.report(self.order.worker_id, report)))
 
     def _report_exit(self, halt: Halt, saved: Saved | None) -> None:
-        self._activity.add("exit", f"{halt.reason or halt.cause}\n{halt.said}".strip())
+        reason = halt.reason or _CAUSE_WORDS.get(halt.cause, halt.cause)
+        self._activity.add("exit", f"{reason}\n{halt.said}".strip())
         try:
             self._flush()
             self._report(

@@ -22,6 +22,7 @@ from intentd.protocol.workers import MOST_TEXT
 
 _NEEDS_LOGIN = (-32000, 401)
 _LIMITS = (429, -32003)
+_CAN: Json = {"session": {"tokenUsage": {}}}
 _MOST_CALLS_KEPT = 200
 # Modes in which a person is asked, under the names that agents give them.
 _ASKING_MODES = ("default", "manual", "ask", "workspace-write", "approve")
@@ -46,6 +47,7 @@ class AcpDriver(RpcDriver):
         super().__init__(setting, watcher)
         self.session = ""
         self._is_in_turn = False
+        self._counts_each_call = False
         self._message = ""
         self._cost: float | None = 0.0 if setting.session is None else None
         self._tool_calls: dict[str, Json] = {}
@@ -57,7 +59,7 @@ class AcpDriver(RpcDriver):
         about = {"name": "intentd", "version": intentd.__version__}
         try:
             agent = self.call(
-                lines, "initialize", protocolVersion=1, clientCapabilities={}, clientInfo=about
+                lines, "initialize", protocolVersion=1, clientCapabilities=_CAN, clientInfo=about
             )
             if agent.get("protocolVersion") != 1:
                 raise Halt(
@@ -120,7 +122,8 @@ class AcpDriver(RpcDriver):
         finally:
             self._is_in_turn = False
             self._end_message()
-        self.count(result)
+        if not self._counts_each_call:
+            self.count(result)
 
     def count(self, result: Json) -> None:
         usage = part(result, "usage")
@@ -150,6 +153,8 @@ class AcpDriver(RpcDriver):
             self._note_cost(part(update, "cost"))
         elif not self._is_in_turn:
             return
+        elif kind == "token_usage" and (usage := part(update, "usage")):
+            self._note_call(usage)
         elif kind == "agent_message_chunk":
             self._message = (self._message + words(part(update, "content"), "text"))[-MOST_TEXT:]
         elif kind in ("tool_call", "tool_call_update"):
@@ -166,6 +171,15 @@ class AcpDriver(RpcDriver):
             if self._cost is not None and total > self._cost:
                 self.watcher.used(Spending(cost_usd=total - self._cost))
             self._cost = total
+
+    def _note_call(self, usage: Json) -> None:
+        """One call of the model. Unlike at a turn's end, its input includes what was cached."""
+        self._counts_each_call = True
+        output, cached = amount(usage, "outputTokens"), amount(usage, "cachedReadTokens")
+        uncached = max(0, amount(usage, "totalTokens") - output - cached)
+        self.watcher.used(
+            Spending(input_tokens=uncached, output_tokens=output, cached_tokens=cached)
+        )
 
     def _end_message(self) -> None:
         if self._message.strip():
