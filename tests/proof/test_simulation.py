@@ -1,4 +1,4 @@
-"""Seeded runs over tasks, hooks and the gateway break no invariant; a broken rule breaks one."""
+"""Seeded runs over every subject break no invariant; a broken rule breaks one."""
 
 from collections import Counter
 
@@ -13,8 +13,17 @@ from intentd.subjects.hooks.rules import budget, firing, table
 from intentd.subjects.tasks.rules import machine as tasks
 from intentd.subjects.usage import rules as usage
 from intentd.subjects.usage.records import Usage
+from intentd.subjects.workers.records import Worker
+from intentd.subjects.workers.rules import admission, caps, placing
 from tests.proof import effort
-from tests.proof.simulation import gateway_moves, hook_moves, ledger, task_moves, upsets
+from tests.proof.simulation import (
+    gateway_moves,
+    hook_moves,
+    ledger,
+    task_moves,
+    upsets,
+    worker_moves,
+)
 from tests.proof.simulation.run import STEPS, simulate
 
 # What even the two quick runs must reach, or they would prove little.
@@ -61,6 +70,19 @@ def test_the_rare_moves_reach_their_events(tmp_path):
     assert {"hook_rewound", "work_waiting", "approved_action_failed", "outcome_heard"} <= {*reached}
 
 
+def test_a_run_of_workers_reaches_their_events_and_outcomes(tmp_path):
+    moves = (
+        *WORKERS,
+        *(worker_moves.schedule_worker, worker_moves.replace_runner, worker_moves.window_stops) * 2,
+        *(task_moves.answer, task_moves.end_turn, task_moves.supervise, upsets.redact),
+        *(worker_moves.disturb_worker, upsets.time_passes, upsets.restart),
+    )
+    reached = simulate(tmp_path, 1, steps=250, moves=moves)
+    kinds = {kind for kind, facts in FACTS.items() if facts.__module__.endswith("worker_facts")}
+    outcomes = {f"worker {each}" for each in ("done", "limited", "over_budget", "stopped")}
+    assert not {*kinds, *outcomes, "task_dropped", "window_stopped"} - set(reached)
+
+
 def anyone_may_join_a_held_task(patch):
     for status in ("assigned", "in_progress", "blocked", "submitted"):
         patch.setitem(tasks.TRANSITIONS[status], "accept_task", ())
@@ -103,9 +125,29 @@ def a_timer_hits_a_bug(patch):
     patch.setattr(firing, "_fire", lambda *_: 1 / 0)
 
 
+def a_working_process_holds_no_place(patch):
+    patch.setattr(Worker, "holds_place", False)
+
+
+def a_worker_starts_before_its_predecessor_has_exited(patch):
+    patch.setattr(placing, "_busy_tasks", lambda state: set())
+
+
+def no_cap_is_ever_reached(patch):
+    patch.setattr(caps, "own_cap_reached", lambda job: None)
+
+
+def every_agent_has_a_grant(patch):
+    patch.setattr(admission, "_is_granted", lambda state, job: True)
+
+
 TASKS = (task_moves.request_task, task_moves.accept_first, task_moves.accept_too)
 HOOKS = (hook_moves.schedule_hook, hook_moves.change_hook, upsets.time_passes)
 CALLS = (gateway_moves.call_tool,)
+WORKERS = (
+    *(worker_moves.request_worker, worker_moves.hand_to_worker, worker_moves.run_workers) * 2,
+    task_moves.decide,
+)
 
 # Each with the invariant that must catch it, and the moves that get there soonest.
 SABOTAGE = {
@@ -114,6 +156,10 @@ SABOTAGE = {
     no_effect_needs_approval: (ledger.AUTHORISED, CALLS),
     a_call_is_sent_twice: (ledger.ONCE, CALLS),
     any_hook_fits_the_budget: (ledger.BUDGET, HOOKS),
+    a_working_process_holds_no_place: (ledger.PLACES, WORKERS),
+    a_worker_starts_before_its_predecessor_has_exited: (ledger.ONE_PROCESS, WORKERS),
+    no_cap_is_ever_reached: (ledger.CAPS, WORKERS),
+    every_agent_has_a_grant: (ledger.CONSENT, WORKERS),
     a_view_is_written_outside_the_log: (ledger.VIEWS, (task_moves.read_inbox,)),
     a_timer_hits_a_bug: (ledger.NO_BUG, HOOKS),
 }

@@ -33,12 +33,12 @@ class ScriptedRunner:
             self.broker = _InStory(place, person.name, name)
         else:
             self.broker = _Hosted(place, person.issue_runner_token(), name)
-        self.processes = {}
+        self.processes, self._offered = {}, []
 
     def check_in(self, claims=None):
         """Unless `claims` are given, it claims all that is on offer."""
         if claims is None:
-            claims = [each.task_id for each in self.check_in(()).offers]
+            claims = self._offered = [each.task_id for each in self.check_in(self._offered).offers]
         said = wire.CheckIn(
             instance=self.instance, places=self.places, clients=self.clients, claims=tuple(claims)
         )

@@ -357,12 +357,15 @@ class TaskDropped(Facts, frozen=True, kw_only=True):
 
 
 class TaskHandedOver(Facts, frozen=True, kw_only=True):
-    """An adoption moved one participant's part in the task to another."""
+    """An adoption moved one participant's part in the task to another. If that took the task from
+    a worker, it `leaves_workers`.
+    """
 
     KIND = "task_handed_over"
     HEADLINE = "{into} takes the place of {participant_id} on {task}"
     participant_id: str
     into: str
+    leaves_workers: bool = False
 
 
 class TaskStalled(Facts, frozen=True, kw_only=True):

@@ -179,14 +179,13 @@ class WorkSaved(Facts, frozen=True, kw_only=True):
 
 
 class WorkerWaiting(Facts, frozen=True, kw_only=True):
-    """A worker gives up its place. For a limit, the broker looks again at `wake_at`."""
+    """A worker gives up its place. After a limit, it waits `until` some client may be free."""
 
     KIND = "worker_waiting"
     worker_id: str
     on: Wait
     prompt_id: str | None = None
     until: datetime | None = None
-    wake_at: datetime | None = None
 
     @staticmethod
     def headline(it: Told) -> str:

@@ -6,6 +6,7 @@ from intentd.kernel.records import Participant
 from intentd.protocol.problems import Refusal
 from intentd.store import tokens
 from intentd.subjects.gateway.records import CallerSession
+from intentd.subjects.workers.records import Worker
 
 
 async def authenticate(broker: Broker, token: str | None) -> Participant:
@@ -66,7 +67,17 @@ async def identify(broker: Broker, token: str | None) -> Participant | Outsider 
             "The token is unknown or has been revoked." if token else "The request has no token.",
             "Use the token that you got on joining (as INTENTD_TOKEN, or `Authorization: Bearer`).",
         )
+    if found[1] and found[1].worker_of:
+        await _require_process(broker, found[1].name)
     return found[1]
+
+
+async def _require_process(broker: Broker, worker_id: str) -> None:
+    """A runner that was lost reports no exit, which would have revoked the token."""
+    worker = await broker.readers.lookup(lambda state: state.require(Worker, worker_id))
+    if worker.process is None:
+        detail = f"The process of {worker_id} has ended, and its token with it."
+        raise Refusal("unauthenticated", detail, "Stop here. Your work is kept.")
 
 
 async def person_behind(broker: Broker, token: str | None) -> Participant | None:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -10,6 +11,10 @@ FINAL = "final states stay final"
 AUTHORISED = "no action without its verdict, and any approval that it required"
 ONCE = "nothing happens twice"
 BUDGET = "no admission beyond its budget"
+PLACES = "no runner has more workers than places"
+ONE_PROCESS = "a task has one process at a time"
+CAPS = "no worker works past a cap"
+CONSENT = "no worker starts without a person's consent"
 VIEWS = "views equal a rebuild"
 NO_BUG = "never a 500"
 
@@ -18,10 +23,12 @@ TASK_ENDS = {"task_completed": "completed", "task_failed": "failed", "cancel_tas
 WORK = {"report_progress", "submit_result"}
 TASK_MOVES = {*TASK_ENDS, *WORK, "accept_task", "decline_task", "reassign_task", "task_offered"}
 TASK_MOVES |= {"lease_expired", "task_stalled", "ask_clarification", "request_approval"}
+TASK_MOVES |= {"task_dropped", "workers_requested", "worker_starting"}
 APPROVAL_ENDS = {"respond_approval", "approval_expired", "approval_cancelled", "cancel_approval"}
 HOOK_ENDS = {"hook_completed", "hook_failed", "hook_cancelled", "cancel_hook"}
 HOOK_MOVES = {*HOOK_ENDS, "hook_fired", "hook_skipped", "hook_triggered", "hook_rearmed"}
 ADMISSIONS = {"schedule_hook", "reschedule_hook"}
+WORKERS_ACCOUNT = "new:owner"
 
 
 class Broken(AssertionError):
@@ -64,7 +71,7 @@ class Event(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, daily_tokens):
+    def __init__(self, daily_tokens, workers_daily_tokens):
         self.events = []
         self.kind_of = {}
         self.approvals = Approvals(self)
@@ -72,6 +79,7 @@ class Ledger:
         self.hooks = Hooks(self)
         self.budgets = Budgets(self, daily_tokens)
         self.actions = Actions(self)
+        self.workers = Workers(self, workers_daily_tokens)
         self._intents = set()
 
     def add(self, event):
@@ -81,7 +89,14 @@ class Ledger:
         if event.intent_id:
             require((event.sender, event.intent_id) not in self._intents, ONCE, event)
             self._intents.add((event.sender, event.intent_id))
-        for book in (self.approvals, self.tasks, self.hooks, self.budgets, self.actions):
+        for book in (
+            self.approvals,
+            self.tasks,
+            self.hooks,
+            self.budgets,
+            self.actions,
+            self.workers,
+        ):
             book.add(event)
 
     def tally(self):
@@ -97,6 +112,8 @@ class Ledger:
                 counts.update([f"verdict {facts['verdict']}", f"verdict for {facts['code']}"])
             elif event.kind == "hook_fired":
                 counts[f"fired {facts['kind']}"] += 1
+            elif event.kind == "worker_ended":
+                counts[f"worker {facts['outcome']}"] += 1
             elif event.kind == "action_finished":
                 counts[f"outcome {facts['outcome']}"] += 1
         return counts
@@ -152,7 +169,7 @@ class Tasks:
             self._take(event, event.sender)
         elif (facts.get("subject"), facts.get("decision")) == ("claim", "approved"):
             self._take(event, self.ledger.approvals.askers[event.approval_id])
-        elif kind in ("decline_task", "lease_expired"):
+        elif kind in ("decline_task", "lease_expired", "task_dropped"):
             holders.discard(facts.get("assignee", event.sender))
         elif kind == "reassign_task":
             holders.clear()
@@ -213,6 +230,10 @@ class Hooks:
         return self.ledger.approvals.is_approved(self.armed[hook_id].approval_id)
 
 
+def tokens_in(usage):
+    return usage["input_tokens"] + usage["output_tokens"]
+
+
 class Budgets:
     def __init__(self, ledger, daily_tokens):
         self.ledger, self.daily_tokens = ledger, daily_tokens
@@ -220,6 +241,8 @@ class Budgets:
 
     def add(self, event):
         it, kind, facts = event.hook_id, event.kind, event.facts
+        if "workers_day" in facts:
+            self.spent[WORKERS_ACCOUNT, facts["workers_day"]] += tokens_in(facts)
         if kind == "participant_adopted":
             old, new = facts["participant_id"], facts["into"]
             self.authors = {hook: new if by == old else by for hook, by in self.authors.items()}
@@ -233,7 +256,7 @@ class Budgets:
             payer, tokens, runs = self.reserved[it]
             runs.subtract(facts.get("released_runs", {}))
             require(min(runs.values(), default=0) >= 0, BUDGET, event)
-            if kind == "hook_fired" and runs:
+            if kind == "hook_fired" and runs and payer != WORKERS_ACCOUNT:
                 require("charged_day" in facts, BUDGET, event)
                 self.spent[payer, facts["charged_day"]] += tokens
                 self.unbilled[event.event_id] = (payer, facts["charged_day"], tokens)
@@ -242,7 +265,7 @@ class Budgets:
                 payer, day, estimate = self.unbilled[run]
                 self.spent[payer, day] -= estimate
                 self.unbilled[run] = (payer, day, 0)
-            self.spent[payer, facts["for_day"]] += facts["input_tokens"] + facts["output_tokens"]
+            self.spent[payer, facts["for_day"]] += tokens_in(facts)
 
     def _rewind(self, event):
         payer, tokens, _ = self.reserved[event.hook_id]
@@ -257,15 +280,19 @@ class Budgets:
             if agent == payer:
                 self.unbilled[run] = (agent, min(day, today), estimate)
 
-    def _admit(self, event, payer):
+    def _admit(self, event, author):
         kind_of, facts = self.ledger.kind_of, event.facts
         tokens, runs = facts.get("tokens_per_run", 0), Counter(facts.get("reserved_runs", {}))
+        payer = facts.get("payer", author)
         self.reserved[event.hook_id] = (payer, tokens, runs)
         target = self.ledger.hooks.first[event.hook_id].facts.get("target")
-        if kind_of[payer] == "agent" and kind_of.get(target) != "human":
-            require(runs and tokens >= FLOOR_TOKENS, BUDGET, event)
+        least, most = FLOOR_TOKENS, self.daily_tokens
+        if payer == WORKERS_ACCOUNT:
+            least, most = 1, self.ledger.workers.daily_tokens
+        if kind_of[author] == "agent" and kind_of.get(target) != "human":
+            require(runs and tokens >= least, BUDGET, event)
         for day in runs:
-            require(self.used(payer, day) <= self.daily_tokens, BUDGET, event)
+            require(self.used(payer, day) <= most, BUDGET, event)
 
     def used(self, agent, day):
         held = (each * runs[day] for payer, each, runs in self.reserved.values() if payer == agent)
@@ -371,3 +398,115 @@ class Actions:
             seen = f"{mark} was started {started[mark]} times and received {received[mark]}"
             require(started[mark], AUTHORISED, seen)
             require(succeeded[mark] <= received[mark] <= started[mark], ONCE, seen)
+
+
+@dataclass
+class Allowance:
+    """What one request for workers may spend."""
+
+    step: int
+    cap: int
+    project: str | None
+    parent: str | None
+    has_consent: bool
+    spent: int = 0
+    passes_daily_cap: bool = False
+
+
+class Workers:
+    def __init__(self, ledger, daily_tokens):
+        self.ledger, self.daily_tokens = ledger, daily_tokens
+        self.allowances, self.questions, self.grants, self.places, self.ends = {}, {}, set(), {}, {}
+        # Each process's runner and task; and which are at a prompt, are at work, or must stop.
+        self.processes, self.parked, self.at_work, self.must_stop = {}, set(), set(), {}
+
+    def add(self, event):
+        kind, facts, name = event.kind, event.facts, event.facts.get("worker_id")
+        if kind == "runner_started":
+            self.places[facts["runner_id"]] = facts["places"]
+        elif kind == "workers_requested":
+            self._request(event)
+        elif kind == "worker_approval_requested":
+            self.questions[event.approval_id] = facts
+        elif (facts.get("subject"), facts.get("decision")) == ("worker", "approved"):
+            self._approve(event)
+        elif kind == "worker_grants_revoked":
+            self.grants.clear()
+        elif "workers_day" in facts:
+            self._spend(event)
+        elif kind == "worker_starting":
+            self._start(event)
+        elif kind == "worker_working":
+            self._take_place(event)
+        elif kind in ("worker_queued", "worker_waiting", "worker_ended", "worker_exited"):
+            require(name not in self.ends or kind == "worker_exited", FINAL, event)
+            self.at_work.discard(name)
+            self.must_stop.pop(name, None)
+            if kind == "worker_ended":
+                self.ends[name] = facts["outcome"]
+            elif kind == "worker_exited":
+                require(self.processes.pop(name, None), ONCE, event)
+            elif facts.get("on") == "prompt":
+                self.parked.add(name)
+
+    def _request(self, event):
+        ledger, facts = self.ledger, event.facts
+        asked, project = ledger.events[facts["request"] - 1], facts.get("in_project")
+        has_consent = (
+            ledger.kind_of[asked.sender] == "human"
+            or (project in self.grants and asked.sender not in ledger.actions.tainted)
+            or (asked.hook_id is not None and ledger.hooks.is_approved(asked.hook_id))
+        )
+        cap = facts["tokens"]
+        self.allowances[event.task_id] = Allowance(
+            cap, cap, project, facts.get("parent"), has_consent
+        )
+
+    def _approve(self, event):
+        require(self.ledger.kind_of[event.sender] == "human", CONSENT, event)
+        allowance, asked = self.allowances[event.task_id], self.questions[event.approval_id]
+        allowance.has_consent |= asked["question"] == "start"
+        allowance.passes_daily_cap |= asked.get("cap") == "daily_tokens"
+        if asked["question"] == "go_on" and allowance.spent >= allowance.cap:
+            allowance.cap = allowance.spent + allowance.step
+        if event.facts.get("grant"):
+            self.grants.add(allowance.project)
+
+    def _charged(self, task_id):
+        own = self.allowances[task_id]
+        return [own, self.allowances[own.parent]] if own.parent else [own]
+
+    def _spend(self, event):
+        charged = self._charged(self.processes[event.sender][1])
+        for each in charged:
+            each.spent += tokens_in(event.facts)
+        today = self.ledger.budgets.spent[WORKERS_ACCOUNT, event.facts["workers_day"]]
+        is_day_spent = today >= self.daily_tokens and not any(e.passes_daily_cap for e in charged)
+        is_over = is_day_spent or any(each.spent >= each.cap for each in charged)
+        if is_over and event.sender in self.at_work:
+            self.must_stop[event.sender] = event
+
+    def check_stops(self):
+        require(not self.must_stop, CAPS, self.must_stop)
+
+    def _start(self, event):
+        task, runner = event.task_id, event.facts["runner_id"]
+        require(all(task != other for _, other in self.processes.values()), ONE_PROCESS, event)
+        require(self.allowances[task].has_consent, CONSENT, event)
+        require(all(each.spent < each.cap for each in self._charged(task)), CAPS, event)
+        needed = self.ledger.tasks.terms[task].get("depends_on", ())
+        require(
+            all(self.ledger.tasks.ends.get(e) == "completed" for e in needed), AUTHORISED, event
+        )
+        self.processes[event.facts["worker_id"]] = (runner, task)
+        self._take_place(event)
+
+    def _take_place(self, event):
+        name = event.facts["worker_id"]
+        require(name not in self.ends, FINAL, event)
+        self.parked.discard(name)
+        self.at_work.add(name)
+        runner = self.processes[name][0]
+        there = {each for each, (on, _) in self.processes.items() if on == runner}
+        require(len(there - self.parked) <= self.places[runner], PLACES, event)
+        require(len(there) <= 2 * self.places[runner], PLACES, event)

@@ -7,10 +7,10 @@ from logging.handlers import BufferingHandler
 from random import Random
 
 from intentd.client import every
-from tests.proof.simulation import gateway_moves, hook_moves, task_moves, upsets  # noqa: F401
+from tests.proof.simulation import gateway_moves, hook_moves, task_moves, upsets, worker_moves  # noqa: F401
 from tests.proof.simulation.ledger import FINAL, NO_BUG, VIEWS, require
 from tests.proof.simulation.moves import WEIGHTS
-from tests.proof.simulation.stage import DAILY_TOKENS, Stage
+from tests.proof.simulation.stage import DAILY_TOKENS, WORKERS_DAILY_TOKENS, Stage
 from tests.support.clock import ManualClock
 from tests.support.hosted import HostedBroker
 
@@ -31,6 +31,8 @@ def simulate(folder, seed, steps=STEPS, moves=tuple(WEIGHTS)):
     config = f"{random.choice(POLICIES)}\n[hooks]\ndaily_tokens = {DAILY_TOKENS}\n"
     config += "timezone = 'Asia/Shanghai'\n[limits]\nintents_per_second = 0\n"
     config += "[wake]\nmax_per_hour = 2\n"
+    config += "[workers]\ntask_tokens = 1000\ntask_seconds = 150\n"
+    config += f"daily_tokens = {WORKERS_DAILY_TOKENS}\n"
     broker = HostedBroker(folder / "home", config, ManualClock(START))
     # Each run leans its own way, which reaches states that an even mix would not.
     weights = [WEIGHTS[each] * random.choice([0.5, 1, 2]) for each in moves]
@@ -86,5 +88,8 @@ def compare_views(owner, ledger):
             require((task.status == "open") == (not task.assignees), VIEWS, task)
             require((task.status == "submitted") == ("result" in waiting), VIEWS, task)
             require(not (task.assignees and "claim" in waiting), VIEWS, task)
+    for worker in every(owner.workers):
+        require(worker.outcome == ledger.workers.ends.get(worker.worker_id), VIEWS, worker)
+        require(worker.outcome or worker.task_id not in ledger.tasks.ends, FINAL, worker)
     live = {hook.hook_id for hook in every(owner.hooks, status="active")}
     require(live == set(ledger.hooks.first) - ledger.hooks.ended, VIEWS, live)

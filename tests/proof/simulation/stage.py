@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from intentd.subjects.gateway.records import Delegation
 from intentd.subjects.hooks.rules import calls
+from intentd.subjects.workers import dispatch
 from tests.proof.simulation.ledger import NO_BUG, Event, Ledger, require
 from tests.support.gateway import EFFECTS, EVERY_KIND, PROJECT
 from tests.support.observing import eventually
@@ -17,6 +18,9 @@ TIERS = {"files": "CONTROLLED_LOCAL", "web": "USER_ADDED_REVIEWED"}
 ECHO_PINS = {"files": {"sensitivity": "USER_PRIVATE"}, "web": {"labels": ["untrusted"]}}
 HOST = "scout"
 DAILY_TOKENS = 20_000
+WORKERS_DAILY_TOKENS = 5000
+# Each with its places.
+RUNNERS = {"laptop": 1, "desk": 2}
 
 
 class Sent(NamedTuple):
@@ -32,11 +36,12 @@ class Sent(NamedTuple):
 class Stage:
     def __init__(self, broker, folder, random):
         self.broker, self.folder, self.random = broker, folder, random
-        self.ledger = Ledger(DAILY_TOKENS)
+        self.ledger = Ledger(DAILY_TOKENS, WORKERS_DAILY_TOKENS)
         self.trail, self.repeatable, self.hanging = [], [], set()
         self.host_session = None
         self._numbers = count(1)
-        self.tokens = {"owner": broker.owner.token}
+        self.tokens = {"owner": broker.owner.token, "runner": broker.owner.issue_runner_token()}
+        self.instances, self.processes = dict.fromkeys(RUNNERS, "first"), {}
         self.tokens["hal"] = broker.join("hal", "approver", kind="human").token
         for name, project in AGENTS.items():
             roles = ("coder", "lead") if name == "ann" else ("coder",)
@@ -81,6 +86,8 @@ class Stage:
             said = f"{actor} {method} {path} {body} -> {response.status}"
             self.trail.append(f"{said} {response.json.get('code', '')}")
         require(response.status < 500, NO_BUG, (method, path, response.json))
+        if method != "GET":  # the next request of this move must not race the dispatcher
+            eventually(lambda: not self._read(self._has_worker_to_wake))
         return response
 
     def post(self, actor, path, body):
@@ -108,11 +115,18 @@ class Stage:
         after = [self.ledger.events[-1].event_id if self.ledger.events else 0]
         for row in self._read(lambda state: state.db.rows(Event.query(), after)):
             self.ledger.add(Event.from_row(row))
+        self.ledger.workers.check_stops()
 
     def _read(self, look):
         return self.broker.run(self.broker.core.readers.lookup(look))
 
+    def _has_worker_to_wake(self, state):
+        return bool(dispatch.next_awakening(self.broker.core, state)[0])
+
     def _is_busy(self, state):
+        return self._has_worker_to_wake(state) or self._has_call_to_make(state)
+
+    def _has_call_to_make(self, state):
         return calls.due(state) or any(
             each.status == "ready"
             or (

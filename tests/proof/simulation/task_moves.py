@@ -128,6 +128,8 @@ def decide(stage):
         body = {"decision": "approved" if stage.chance(0.75) else "rejected"}
         if approval["subject"] == "tool_call" and body["decision"] == "approved":
             body["grant"] = stage.pick([None, "session", "project"])
+        elif approval["subject"] == "worker" and body["decision"] == "approved":
+            body["grant"] = stage.pick([None, None, None, "project"])
         if approval["subject"] in ("request", "permission") and stage.chance(0.4):
             stage.intend(stage.actor([approval["requester"]]), "cancel_approval", **about)
         else:

@@ -67,7 +67,7 @@ class Dispatcher:
         self._has_workers = bool(live or untidy)
         running = {each.worker_id for each in live if each.process}
         self.activity = {name: lines for name, lines in self.activity.items() if name in running}
-        entries, is_held_back = _next_awakening(broker, state)
+        entries, is_held_back = next_awakening(broker, state)
         if entries:
             broker.effects.once(TOPIC, partial(broker.effects.record, partial(awaken, broker)))
         own = [each for each in live if each.person == OWNER]
@@ -84,7 +84,7 @@ class Dispatcher:
         return is_held_back or (self._on_work is not None and (has_work or "budget" in blockers))
 
 
-def _next_awakening(broker: Broker, state: StoredState) -> tuple[list[Entry], bool]:
+def next_awakening(broker: Broker, state: StoredState) -> tuple[list[Entry], bool]:
     """The events for one waiting worker, and whether time alone may bring others."""
     is_held_back = False
     for worker in life.live_workers(state):
@@ -98,7 +98,7 @@ def _next_awakening(broker: Broker, state: StoredState) -> tuple[list[Entry], bo
 
 def awaken(broker: Broker, transaction: Transaction) -> None:
     transaction.flush()
-    while entries := _next_awakening(broker, transaction.state)[0]:
+    while entries := next_awakening(broker, transaction.state)[0]:
         transaction.append(entries)
         transaction.flush()
 
@@ -113,20 +113,25 @@ async def check_in(
         """None if there is something to write first."""
         runner = own_runner(state, person, runner_id)
         if runner is None or not _is_known(runner, said):
+            if was_known:  # or the two would take the name from each other without end
+                detail = f"Another runner has started as {runner_id}."
+                raise Refusal("name_taken", detail, "Give each home a `broker.name` of its own.")
             return None
         world = broker.world(state)
         if placing.next_start(world, runner, said.clients, said.claims):
             return None
         return orders.for_runner(broker, state, runner)
 
-    job = partial(_place, person, runner_id, said)
+    job, was_known = partial(_place, person, runner_id, said), False
     with (
         broker.attendance.connected(reports.presence_name(runner_id)),
         broker.waiters.listening(TOPIC, WAKES) as news,
     ):
         while True:
             news.clear()
-            if (found := await broker.readers.lookup(look)) is None:
+            found = await broker.readers.lookup(look)
+            was_known = True
+            if found is None:
                 await submit(broker, person, "claim work", job, may=anyone, cost=0, confined=False)
                 continue
             if found.seen != said.seen or broker.waiters.closing or loop.time() >= deadline:

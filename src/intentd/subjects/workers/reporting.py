@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from intentd.kernel import inboxes
 from intentd.kernel.broker import Broker
 from intentd.kernel.records import Participant
@@ -33,8 +35,12 @@ def record(broker: Broker, transaction: Transaction, worker: Worker, report: Rep
     if worker.run != report.run or worker.process is None:
         return
     state, name = transaction.state, worker.worker_id
-    if report.kind == "prepared":
-        _prepared(transaction, life.job_of(state, worker), report)
+    job = life.job_of(state, worker)
+    has_worktree = job.runner_id == worker.runner_id  # unless the task went to another person
+    if not has_worktree:
+        report = replace(report, saved=None)
+    if report.kind == "prepared" and has_worktree:
+        _prepared(transaction, job, report)
     elif report.kind == "began" and worker.state == "starting":
         began = w.WorkerWorking(worker_id=name, prompt=worker.prompt, session=report.session)
         transaction.append([life.move(state, worker, began)])

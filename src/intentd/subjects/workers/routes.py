@@ -27,7 +27,7 @@ from intentd.store.entries import Entry
 from intentd.subjects.workers import dispatch, orders, reads, reporting
 from intentd.subjects.workers.dispatch import Dispatcher
 from intentd.subjects.workers.records import Job, Worker
-from intentd.subjects.workers.rules import stopping
+from intentd.subjects.workers.rules import life, stopping
 from intentd.web.routes import Routes
 
 routes = Routes()
@@ -104,10 +104,13 @@ async def issue_runner_token(broker: Broker, caller: Participant) -> wire.Runner
 
 @routes.on("DELETE", "/runners/tokens")
 async def revoke_runner_tokens(broker: Broker, caller: Participant) -> wire.Revoked:
-    """Revoke the tokens of all your runners, which then end their workers."""
+    """Revoke the tokens of all your runners and their workers. The runners then end."""
 
     def job(transaction: Transaction) -> int:
         tokens.revoke_all(transaction.db, tokens.RUNNER_HOLDER + caller.name)
+        for worker in life.live_workers(transaction.state):
+            if worker.person == caller.name and worker.process:
+                tokens.revoke_all(transaction.db, worker.worker_id)
         return _note(caller, w.RunnerTokensRevoked(), transaction)
 
     return wire.Revoked(await submit(broker, caller, "revoke tokens", job, may=a_user, cost=0))

@@ -233,6 +233,8 @@ def _candidates_for(
         return ()
     needed_roles = world.settings.policy.accept_roles
     found = routing.resolve(world.state, sender, to, thread, needed_roles=needed_roles)
+    if any(world.state.roster()[name].worker_of for name in found):
+        raise invalid("A worker has one task, and takes no other.", "Address `new:any`.")
     if not found and not to.queue:
         hint = "Choose from who is here, or set `queue` to let the task wait for a match to join."
         if needed_roles:
@@ -828,7 +830,8 @@ def adopt(
     ):
         task = state.require(Task, task_id)
         told = (new, *without(task.parties_other_than(), old, new))
-        handed = f.TaskHandedOver(participant_id=old, into=new)
+        leaves = bool(task.audience.workers) and old in task.assignees and not heir.worker_of
+        handed = f.TaskHandedOver(participant_id=old, into=new, leaves_workers=leaves)
         entries.append(about(task, handed, recipients=told, wakes=False))
     entries += (_forward(item, new) for item in unread if new not in item.recipients)
     if not leaver.retired:
@@ -872,7 +875,7 @@ def _handed_over(task: Task, _: Entry, facts: f.TaskHandedOver) -> Task:
         return replace(each, asker=asker, approvers=approvers)
 
     holders = {heir(each.name): each for each in sorted(task.holders, key=lambda h: h.worked)}
-    audience = task.audience
+    audience = i.Addressees(participants=(new,)) if facts.leaves_workers else task.audience
     return replace(
         task,
         requester=heir(task.requester),

@@ -136,11 +136,15 @@ def admit(world: World, entry: Entry) -> list[Entry]:
         and job.token_step <= world.settings.workers.task_tokens
     )
     grantable = is_usual and requester.taint is None
-    if not (grantable and state.get(WorkerGrant, (job.person, job.project))):
+    if not (grantable and _is_granted(state, job)):
         asked = life.asking(state, job, requester.name, question="start", grantable=grantable)
         asked.facts = replace(asked.facts, taint=requester.taint)
         entries.append(asked)
     return entries
+
+
+def _is_granted(state: State, job: Job) -> bool:
+    return state.get(WorkerGrant, (job.person, job.project)) is not None
 
 
 @rules.evolve(f.ApprovalAnswered, having="task_id")

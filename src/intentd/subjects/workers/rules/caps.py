@@ -101,7 +101,8 @@ def over_budget(state: State, worker: Worker, cap: Cap) -> list[Entry]:
     asked = life.asking(
         state, job, job.requester, question="go_on", cap=cap, clients=(worker.client,)
     )
-    return [life.ended(state, worker, "over_budget", reason), asked]
+    voided = life.void_question(state, job, "its worker has reached a cap")
+    return [*voided, life.ended(state, worker, "over_budget", reason), asked]
 
 
 def has_submitted(state: State, worker: Worker) -> bool:

@@ -21,7 +21,8 @@ from intentd.protocol import worker_facts as w
 from intentd.protocol.names import OWNER, agent_name
 from intentd.protocol.workers import Outcome, Prompt, Wait
 from intentd.store.entries import Entry
-from intentd.subjects.approvals.rules import APPROVAL_ENDS
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import APPROVAL_ENDS, cancel
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules import machine as tasks
 from intentd.subjects.workers.records import Asking, Job, Runner, Worker
@@ -201,8 +202,8 @@ def _on_waiting(state: MutableState, entry: Entry, facts: w.WorkerWaiting) -> No
         prompt_id=facts.prompt_id,
         process="parked" if facts.on == "prompt" else _unwanted(worker),
     )
-    if facts.wake_at:
-        set_timer(state, LIMIT_TIMER, worker.worker_id, facts.wake_at)
+    if facts.until:
+        set_timer(state, LIMIT_TIMER, worker.worker_id, facts.until)
 
 
 def asking(state: State, job: Job, asker: str, **question: Any) -> Entry:
@@ -225,6 +226,12 @@ def _on_asked(state: MutableState, entry: Entry, facts: w.WorkerApprovalRequeste
         grantable=facts.grantable,
     )
     state.put(replace(state.require(Job, entry.task_id), asking=asked))
+
+
+def void_question(state: State, job: Job, reason: str) -> list[Entry]:
+    if job.asking is None or not job.asking.is_pending:
+        return []
+    return [cancel(state.require(Approval, job.asking.approval_id), reason)]
 
 
 def asked_job(state: State, entry: Entry) -> tuple[Job, Asking] | None:

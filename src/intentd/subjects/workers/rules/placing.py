@@ -74,6 +74,11 @@ def choices(job: Job, worker: Worker, clients: Sequence[str]) -> tuple[str, ...]
     return union([worker.client] if worker.client != ANY_CLIENT else [], unspent)
 
 
+def _busy_tasks(state: State) -> set[str]:
+    """A worktree takes one process at a time."""
+    return {each.task_id for each in life.live_workers(state) if each.process}
+
+
 def next_start(
     world: World, runner: Runner, installed: Sequence[str], claims: Collection[str]
 ) -> list[Entry]:
@@ -82,7 +87,7 @@ def next_start(
     running = life.processes_on(state, runner.runner_id)
     if sum(each.holds_place for each in running) >= runner.places:
         return []
-    busy_tasks = {each.task_id for each in life.live_workers(state) if each.process}
+    busy_tasks = _busy_tasks(state)
     for worker in ready_for(world, runner):
         if worker.process == "parked":
             return [life.move(state, worker, w.WorkerWorking(worker_id=worker.worker_id))]

@@ -48,17 +48,14 @@ def brings_news(news: Plan) -> bool:
 def after_turn(state: State, worker: Worker, news: Plan) -> list[Entry]:
     """`news` is the plan for nudging it about its inbox, with the brakes that windows have."""
     name, job = worker.worker_id, life.job_of(state, worker)
-    if brings_news(news):
+    has_news = brings_news(news)
+    if not has_news and (wait := awaited(state, worker) or ("answer" if news.held_by else None)):
+        return [*news.entries, life.waiting(state, worker, wait)]
+    if has_news or not worker.was_nudged:
         if cap := caps.own_cap_reached(job):
             return caps.over_budget(state, worker, cap)
-        return [
-            *news.entries,
-            life.move(state, worker, w.WorkerWorking(worker_id=name, prompt="news")),
-        ]
-    if wait := awaited(state, worker) or ("answer" if news.held_by else None):
-        return [*news.entries, life.waiting(state, worker, wait)]
-    if not worker.was_nudged:
-        return [life.move(state, worker, w.WorkerWorking(worker_id=name, prompt="nudge"))]
+        working = w.WorkerWorking(worker_id=name, prompt="news" if has_news else "nudge")
+        return [*news.entries, life.move(state, worker, working)]
     question = life.move(
         state,
         worker,
@@ -104,8 +101,10 @@ def after_exit(
         return [life.queued_again(state, worker, "its session is resumed")]
     outcome: Outcome = "stalled" if cause == "stalled" else "crashed"
     # A client that is only limited is worth waiting for.
-    others = [each for each in _others(job, worker) if each not in job.limited]
-    others += sorted(_known_resets(job, worker), key=lambda each: job.limited[each] or world.now)
+    others = sorted(
+        _others(job, worker),
+        key=lambda each: (each in job.limited, job.limited.get(each) or world.now),
+    )
     entries = [_failed(state, worker, outcome, reason, tells=not others)]
     return entries + [_successor(state, job, worker, each) for each in others[:1]]
 
@@ -148,20 +147,22 @@ def _after_limit(world: World, job: Job, worker: Worker, exited: w.WorkerExited)
     if client := _free_client(job, worker, world.now):
         return _handover(world.state, job, worker, client)
     wait = min(_FIRST_LIMIT_WAIT * 2 ** min(job.limits_in_a_row - 1, 10), _LONGEST_LIMIT_WAIT)
-    until = exited.resets_at or world.now + wait
-    wake_at = min([until, *_known_resets(job, worker).values()])
-    return [life.waiting(world.state, worker, "limit", until=until, wake_at=wake_at)]
+    resets = [exited.resets_at, *(job.limited[each] for each in _others(job, worker))]
+    until = min(reset or world.now + wait for reset in resets)
+    return [life.waiting(world.state, worker, "limit", until=until)]
 
 
 @rules.timer(life.LIMIT_TIMER)
 def limit_ends(world: World, worker_id: str, liveness: Liveness) -> list[Entry]:
+    """Its own session is best. But while its client is sure to be limited, any other may do."""
     worker = world.state.require(Worker, worker_id)
     job = life.job_of(world.state, worker)
-    if (
-        worker.until
-        and world.now < worker.until
-        and (client := _free_client(job, worker, world.now))
-    ):
+    own_reset, client = job.limited.get(worker.client), _free_client(job, worker, world.now)
+    if own_reset and own_reset <= world.now:
+        client = None
+    elif own_reset and client is None:
+        client = next((each for each in _others(job, worker) if not job.limited.get(each)), None)
+    if client:
         return _handover(world.state, job, worker, client)
     return [life.queued_again(world.state, worker, "its limit may be over")]
 
@@ -192,6 +193,10 @@ def check_runner(world: World, runner_id: str, liveness: Liveness) -> list[Entry
     for worker in life.processes_on(state, runner_id):
         exited = w.WorkerExited(worker_id=worker.worker_id, cause="interrupted")
         entries.append(life.move(state, worker, exited))
-        if worker.process != "ending":
+        if worker.process == "ending":
+            continue
+        if caps.has_submitted(state, worker):
+            entries.append(life.waiting(state, worker, "review"))
+        else:
             entries.append(life.queued_again(state, worker, "its runner has gone"))
     return entries

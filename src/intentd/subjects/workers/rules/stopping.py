@@ -56,21 +56,15 @@ def end_with_task(world: World, entry: Entry) -> list[Entry]:
         reason = f"its task is {task.status}"
     elif isinstance(facts, f.TaskReassigned):
         reason = "its task was reassigned"
-    elif worker and worker.run and worker.worker_id not in task.assignees:
-        reason = (
-            "it handed its task back" if isinstance(facts, f.TaskDeclined) else "it was adopted"
-        )
+    elif isinstance(facts, f.TaskHandedOver) and facts.leaves_workers:
+        reason = f"{facts.into} has adopted its task"
+    elif isinstance(facts, f.TaskDeclined) and worker and entry.sender == worker.worker_id:
+        reason = "it handed its task back"
     else:
         return []
     outcome: Outcome = "done" if task.status == "completed" else "stopped"
     entries = [life.ended(state, worker, outcome, reason)] if worker else []
-    return entries + _void_question(state, job, reason)
-
-
-def _void_question(state: State, job: Job, reason: str) -> list[Entry]:
-    if job.asking is None or not job.asking.is_pending:
-        return []
-    return [approvals.cancel(state.require(Approval, job.asking.approval_id), reason)]
+    return entries + life.void_question(state, job, reason)
 
 
 @rules.react(*tasks.TASK_ENDS, stage=Stage.SETTLE)
@@ -108,7 +102,7 @@ def clear_up(world: World, entry: Entry) -> list[Entry]:
     if isinstance(facts, w.WorkerEnded) and facts.outcome == "stopped":
         job = life.job_of(state, worker)
         if job.worker_id == worker.worker_id:
-            entries += _void_question(state, job, "its worker has ended")
+            entries += life.void_question(state, job, "its worker has ended")
     participant = state.get(Participant, worker.worker_id)
     if not worker.live and participant and participant.worker_of and not participant.retired:
         entries.append(retire(participant))
