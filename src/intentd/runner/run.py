@@ -131,10 +131,12 @@ class Run(threading.Thread):
             command = [program, *driver.arguments()]
             with (
                 suppress(SessionLost),
+                ExitStack() as afterwards,
                 self._process(
                     driver.title, command, place, variables | driver.variables()
                 ) as stream,
             ):
+                afterwards.callback(driver.clean_up)
                 began = driver.open(stream)
                 stream.quiet_seconds = self._settings.quiet_seconds
                 self._report("began", session=began)

@@ -36,6 +36,11 @@ class ClaudeCode(Client):
             state["customApiKeyResponses"] = {"approved": [DUMMY_KEY[-20:]], "rejected": []}
             state["projects"] = {str(workspace.project): {"hasTrustDialogAccepted": True}}
 
+    def use_subscription(self) -> None:
+        """Only with a subscription does it learn when a usage limit ends."""
+        del self.workspace.env["ANTHROPIC_API_KEY"]
+        self.workspace.env["CLAUDE_CODE_OAUTH_TOKEN"] = DUMMY_KEY
+
     def add_mcp_server(
         self, name: str, command: Sequence[str | Path], env: Mapping[str, str] | None = None
     ) -> None:

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from intentd.protocol.views import Worker
+from tests.agents.harness.client import Client
 from tests.agents.harness.team import Team
 from tests.agents.harness.workspace import Workspace
+from tests.support.process_handles import handle_on, kill
 
 # A worker gets these without being told.
 USUAL_VARIABLES = {"PATH", "HOME", "TMPDIR", "XDG_RUNTIME_DIR", "LANG", "SHELL"}
@@ -68,6 +70,13 @@ class Crew(Team):
                 if is_ours and b"\0INTENTD_WORKER=" in variables:
                     found.append(int(process.name))
         return found
+
+    def kill_client(self, client: Client) -> None:
+        """As `kill -9` of the client's own program does."""
+        for pid in self.worker_processes():
+            with suppress(OSError), handle_on(pid) as handle:
+                if Path(f"/proc/{pid}/exe").resolve().stem == client.program:
+                    kill(handle)
 
     def until(self, condition: Any) -> Any:
         """A script's failed assertion ends the wait."""

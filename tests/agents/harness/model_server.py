@@ -15,7 +15,7 @@ from tests.agents.harness import (
     openai_responses,
 )
 from tests.agents.harness.request import Request
-from tests.agents.harness.steps import Limit, Reply
+from tests.agents.harness.steps import BadKey, Limit, Reply
 
 GEMINI_MODEL = "gemini-2.5-pro"
 WIRE_FORMATS = {
@@ -61,7 +61,10 @@ class _Handler(BaseHTTPRequestHandler):
             request = wire_format.read(json.loads(content))
             reply = self.server.answerers[name](request)
             if isinstance(reply, Limit):
-                self._refuse(*wire_format.refusal(reply))
+                self._refuse(HTTPStatus.TOO_MANY_REQUESTS, *wire_format.refusal(reply))
+                return
+            if isinstance(reply, BadKey):
+                self._refuse(HTTPStatus.UNAUTHORIZED, {}, {"error": {"message": "Invalid key."}})
                 return
             events = wire_format.stream(reply, request)
         except Exception as failure:
@@ -80,9 +83,9 @@ class _Handler(BaseHTTPRequestHandler):
                 data = event if isinstance(event, str) else json.dumps(event)
                 self.wfile.write(f"data: {data}\n\n".encode())
 
-    def _refuse(self, headers: dict[str, object], body: object) -> None:
+    def _refuse(self, status: int, headers: dict[str, object], body: object) -> None:
         with contextlib.suppress(ConnectionError):
-            self.send_response(HTTPStatus.TOO_MANY_REQUESTS)
+            self.send_response(status)
             for name, value in {"Content-Type": "application/json", **headers}.items():
                 self.send_header(name, str(value))
             self.end_headers()

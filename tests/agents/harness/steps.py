@@ -56,6 +56,11 @@ class Limit:
         return max(1, self.resets_at - int(time.time()))
 
 
+@dataclass(frozen=True)
+class BadKey:
+    """Refuse the request as one from somebody who is not logged in."""
+
+
 # What the model's server can send. A client turns the other steps into a `Tool`.
-Reply = Say | Tool | Limit
+Reply = Say | Tool | Limit | BadKey
 Step = Reply | Mcp | Shell | WriteFile

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from uuid import uuid4
 
 from intentd.agent_shell import SERVER
@@ -25,8 +26,11 @@ from intentd.protocol.views import Spending
 
 # Nobody is at a dialog, and the runner expects the work in the worktree that it made.
 _NOT_FOR_WORKERS = "AskUserQuestion,EnterPlanMode,ExitPlanMode,EnterWorktree,ExitWorktree"
-# Its sandbox leaves the repository's git folder writable, so that it can commit.
-_USERS_OWN = ("refs", "reftable", "packed-refs", "logs", "HEAD", "index", "info", "modules")
+
+_USERS_OWN = (
+    *("refs", "reftable", "packed-refs", "logs", "HEAD", "index", "info", "modules"),
+    *("objects/info", "intentd-project"),
+)
 
 
 class ClaudeCodeDriver(Driver):
@@ -38,13 +42,8 @@ class ClaudeCodeDriver(Driver):
         self._cost = 0.0
 
     def arguments(self) -> list[str]:
-        setting, git = self.setting, self.setting.git_folder
-        others = (each for each in (git / "worktrees").glob("*") if each != setting.own_git_folder)
-        read_only = [
-            *(git / name for name in _USERS_OWN if (git / name).exists() or name == "packed-refs"),
-            *others,
-        ]
-        files = {"denyWrite": list(map(str, read_only)), "denyRead": [str(setting.home)]}
+        setting = self.setting
+        files = {"denyWrite": self._users_own(), "denyRead": [str(setting.home)]}
         # Where the sandbox cannot start, it asks about each command.
         sandbox = {"enabled": True, "autoAllowBashIfSandboxed": True, "filesystem": files}
         bridge = {
@@ -62,25 +61,47 @@ class ClaudeCodeDriver(Driver):
             *("--resume" if setting.session else "--session-id", self._session),
         ]
 
+    def _users_own(self) -> list[str]:
+        """Its sandbox leaves the git folder writable. A commit needs only a little of that."""
+        git = self.setting.git_folder
+        # A missing one could be made, with branches in it. Git takes an empty one for none.
+        if not (git / "packed-refs").exists() and not (git / "reftable").exists():
+            (git / "packed-refs").touch()
+        found = (*(git / name for name in _USERS_OWN), *git.glob("worktrees/*"))
+        # For a path that is not there, the sandbox makes a placeholder that git cannot read.
+        return [
+            str(each) for each in found if each.exists() and each != self.setting.own_git_folder
+        ]
+
+    def clean_up(self) -> None:
+        """Its sandbox holds the place of this lock with a read-only file, which a kill leaves."""
+        lock = self.setting.git_folder / "config.lock"
+        with suppress(OSError):
+            about = lock.lstat()
+            if not about.st_size and not about.st_mode & 0o222:
+                lock.unlink()
+
     def open(self, lines: Lines) -> str:
         try:
-            lines.send(
-                {
-                    "type": "control_request",
-                    "request_id": "open",
-                    "request": {"subtype": "initialize"},
-                }
-            )
-            while (message := lines.receive()).get("type") != "control_response":
-                if message.get("type") == "result":
-                    raise Halt(
-                        "crashed", f"{self.title} did not start", json.dumps(message.get("errors"))
-                    )
+            self._control(lines, "initialize")
         except Halt as halt:
             if self.setting.session and "No conversation found" in halt.said:
                 raise SessionLost from None
             raise
+        if self.setting.session:  # its running total includes what the session has cost before
+            so_far = part(self._control(lines, "get_usage"), "session")
+            self._cost = money(so_far.get("total_cost_usd")) or 0.0
         return self._session
+
+    def _control(self, lines: Lines, subtype: str) -> Json:
+        lines.send(
+            {"type": "control_request", "request_id": subtype, "request": {"subtype": subtype}}
+        )
+        while (message := lines.receive()).get("type") != "control_response":
+            if message.get("type") == "result":
+                said = json.dumps(message.get("errors"))
+                raise Halt("crashed", f"{self.title} did not start", said)
+        return part(message, "response", "response")
 
     def take_turn(self, lines: Lines, prompt: str) -> None:
         lines.send({"type": "user", "message": {"role": "user", "content": prompt}})
@@ -124,7 +145,7 @@ class ClaudeCodeDriver(Driver):
                 self.watcher.said(words(block, "text"))
 
     def _settle_usage(self, result: Json, reported: Counter[str]) -> None:
-        total = money(result.get("total_cost_usd"))  # for the whole process
+        total = money(result.get("total_cost_usd"))  # for the whole session
         cost = None if total is None else max(0.0, total - self._cost)
         self._cost = total or self._cost
         self.watcher.used(

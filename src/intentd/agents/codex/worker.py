@@ -28,6 +28,7 @@ class CodexDriver(RpcDriver):
         super().__init__(setting, watcher)
         self._thread = ""
         self._turn: Json | None = {}
+        self._has_begun = False
         self._resets_at: int | None = None
         self._changes: dict[str, object] = {}
         # Each thread's running total, to tell a new count from a repeated one.
@@ -110,7 +111,9 @@ class CodexDriver(RpcDriver):
 
     def note(self, method: str, params: Json) -> None:
         item, is_own = part(params, "item"), params.get("threadId") == self._thread
-        if method == "turn/completed" and is_own:
+        if method == "turn/started":
+            self._has_begun = True
+        elif method == "turn/completed" and is_own:
             self._turn = part(params, "turn")
         elif method == "account/rateLimits/updated":
             self._resets_at = reset_of(part(params, "rateLimits"))
@@ -126,7 +129,7 @@ class CodexDriver(RpcDriver):
     def _count(self, thread: str, usage: Json) -> None:
         total, last = amount(part(usage, "total"), "totalTokens"), part(usage, "last")
         is_new, self._totals[thread] = self._totals.get(thread) != total, total
-        if is_new and self._turn is None:  # outside a turn, it is a resumed thread's last count
+        if is_new and self._has_begun:  # before any turn, it is a resumed thread's last count
             cached = amount(last, "cachedInputTokens")
             fresh = max(0, amount(last, "inputTokens") - cached)
             self.watcher.used(

@@ -69,7 +69,7 @@ class AcpDriver(RpcDriver):
             opened = self._open_session(lines, part(agent, "agentCapabilities"))
             self._choose_asking_mode(lines, part(opened, "modes"))
         except RpcError as error:
-            raise self._halt(error) from None
+            raise self.halt_for(error) from None
         return self.session
 
     def _open_session(self, lines: Lines, can: Json) -> Json:
@@ -118,7 +118,7 @@ class AcpDriver(RpcDriver):
             text = [{"type": "text", "text": prompt}]
             result = self.call(lines, "session/prompt", sessionId=self.session, prompt=text)
         except RpcError as error:
-            raise self._halt(error) from None
+            raise self.halt_for(error) from None
         finally:
             self._is_in_turn = False
             self._end_message()
@@ -134,7 +134,7 @@ class AcpDriver(RpcDriver):
         )
         self.watcher.used(spent)
 
-    def _halt(self, error: RpcError) -> Halt:
+    def halt_for(self, error: RpcError) -> Halt:
         if self.is_limit(error):
             resets = (error.data.get(name) for name in ("resetsAt", "resets_at", "resetAt"))
             return self.limited(error.said, next(filter(None, resets), None))
@@ -162,8 +162,11 @@ class AcpDriver(RpcDriver):
             known = self._known(update)
             if known.get("rawInput") or update.get("status") in ("in_progress", "completed"):
                 if not known.get("was_shown"):
-                    self.watcher.did(words(known, "title") or words(known, "kind"))
+                    self.watcher.did(self.title_of(known))
                 known["was_shown"] = True
+
+    def title_of(self, call: Json) -> str:
+        return words(call, "title") or words(call, "kind")
 
     def _note_cost(self, cost: Json) -> None:
         """It is the session's running total, and a resumed session starts with its earlier cost."""
@@ -200,11 +203,14 @@ class AcpDriver(RpcDriver):
         self._end_message()
         call = self._known(part(params, "toolCall"))
         options = {words(each, "kind"): each.get("optionId") for each in parts(params, "options")}
-        allowed = self._is_free(call) or self.watcher.ask(*self._prompt_for(call)).allowed
+        allowed = self._is_free(call) or self.ask(call)
         # An answer covers one call, so an option that would last is never chosen.
         if (option := options.get("allow_once" if allowed else "reject_once")) is None:
             return {"outcome": {"outcome": "cancelled"}}
         return {"outcome": {"outcome": "selected", "optionId": option}}
+
+    def ask(self, call: Json) -> bool:
+        return self.watcher.ask(*self._prompt_for(call)).allowed
 
     def _is_free(self, call: Json) -> bool:
         paths = [

@@ -97,6 +97,9 @@ class Driver(ABC):
     @abstractmethod
     def take_turn(self, lines: Lines, prompt: str) -> None: ...
 
+    def clean_up(self) -> None:  # noqa: B027
+        """Remove what the client itself has left in the worktree. Its process is gone."""
+
     def not_logged_in(self, said: str) -> Halt:
         return Halt(
             "cannot_start",
