@@ -1,11 +1,14 @@
 """A working day with something on every page, and a decision of every subject."""
 
+from intentd.client import Audience
 from tests.support.gateway import PROJECT, Bench
+from tests.support.scripted_runner import ScriptedRunner
 
 PAGES = (
     *("", "/board", "/board?status=open", "/tasks/t-2", "/tasks/t-4", "/tasks/t-5", "/agents"),
     *("/schedule", "/providers", "/providers/files", "/providers/scout", "/evidence/ev-1"),
     *("/history", "/history?q=round", "/lineage?id=t-2", "/lineage?id=38"),
+    *("/workers", "/tasks/t-8"),
 )
 TASKS = (
     "Move prices to integer cents",
@@ -16,6 +19,7 @@ TASKS = (
     "修复购物车的折扣计算",
     "Index orders by customer",
 )
+WORKERS_TASKS = ("Stack discounts", "Port the importer", "Add a linter", "Update the lock file")
 
 
 def fill(broker, folder, mark=""):
@@ -45,7 +49,29 @@ def fill(broker, folder, mark=""):
     broker.http("POST", "/window/wake?route=wake", token=window.token)
     alice.request_approval(f"Drop the old price column{mark}", text=f"Nothing reads it now.{mark}")
     bob.send_message(f"The staging database is nearly full.{mark}", to="owner")
+    _workers(broker, alice, mark)
     return bench
+
+
+def _workers(broker, alice, mark):
+    owner, runner = broker.owner, ScriptedRunner(broker)
+    to = Audience(workers=("codex", "claude-code"), project=PROJECT)
+    for title in WORKERS_TASKS:
+        owner.request_task(title + mark, to=to, tokens=500_000)
+    limited, capped, changed = runner.obey()
+    files = (f"src/shop/checkout/a_rather_long_name_for_the_module_of_discounts{mark}.py", "a.py")
+    limited.exit("limited", files=files, last_words=f"Half way.{mark}")
+    capped.agent.report_usage(input_tokens=512_000, cost_usd=3.2)
+    diff = f'changed: .mcp.json\n+{{"command": "./serve"}}{mark}'
+    changed.exit("config_differs", reason=f"its config differs{mark}", said=diff, digest="abc")
+    working, broken = runner.obey()
+    lines = (f"says: I will run the tests first.{mark}", f"does: pytest {'tests/checkout ' * 9}")
+    working.report("activity", lines=lines)
+    broken.exit("no_worktree", reason="the disk is full", said=f"No space left on device{mark}")
+    terms = {"text": f"Look for races.{mark}", "constraints": [f"Change nothing{mark}", "Be brief"]}
+    body = {"title": f"Review my cart{mark}", "here": True, **terms}
+    intent = {"kind": "request_task", "to": {"workers": ["gemini"]}, "body": body}
+    assert broker.http("POST", "/intents", intent, token=alice.token).status == 201
 
 
 def _tasks(owner, alice, bob, window, mark):

@@ -9,6 +9,7 @@ from tests.console import scene
 from tests.isolation import TOOLS
 from tests.support import hosted
 from tests.support.gateway import Bench
+from tests.support.scripted_runner import ScriptedRunner
 
 pytestmark = pytest.mark.programs
 
@@ -70,6 +71,55 @@ def test_approve_a_tool_call_grant_it_and_review_a_drift(broker, open_console, t
     click(drift, "Approve")
     expect(drift).to_contain_text("Approved")
     assert broker.owner.provider("tools").state == "READY"
+
+
+def test_start_a_worker_watch_it_and_stop_it(broker, open_console):
+    broker.join("alice", project="shop")
+    runner, page = ScriptedRunner(broker), open_console()
+    go(page, "Workers")
+    page.get_by_label("Task", exact=True).fill("Fix the cart")
+    page.get_by_label("With").select_option("new:codex")
+    click(page, "Start")
+    expect(page.locator("#worker")).to_contain_text("It waits for a runner.")
+    go(page, "Workers")
+    [worker], card = runner.obey(), page.locator("#worker-codex-w1")
+    assert worker.order.assignment.project == "shop"
+    for line in ("says: Reading the cart.", "does: make test"):
+        worker.report("activity", lines=(line,))
+        expect(card.locator(".activity li")).to_have_text([line])
+    click(card, "Stop")
+    expect(card.locator(".badge")).to_have_text("stopped")
+    assert [each.wanted for each in runner.check_in().orders] == [False]
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_hand_a_task_to_a_worker(broker, open_console, scripts):
+    broker.join("alice", project="shop").accept_task(
+        broker.owner.request_task("Fix the cart", to="alice").task_id
+    )
+    page = open_console(java_script_enabled=scripts)
+    page.goto(address(page, broker, "/tasks/t-1"))
+    page.get_by_text("Hand to a worker…").click()
+    page.get_by_label("With").select_option("new:claude-code")
+    click(page, "Start a worker")
+    expect(page.locator("#worker")).to_contain_text("claude-w1")
+    [worker] = ScriptedRunner(broker).obey()
+    assert (worker.task_id, worker.order.assignment.project) == ("t-1", "shop")
+
+
+def test_allow_an_agents_worker_and_let_it_go_on_past_its_cap(broker, open_console):
+    alice, runner = broker.join("alice", project="shop"), ScriptedRunner(broker)
+    page = open_console()
+    alice.request_task("Review it", to="new:codex", tokens=5000, constraints=["Read", "Be brief"])
+    card = decision(page, "Start codex for: Review it")
+    expect(card).to_contain_text("Read; Be brief")
+    click(card, "Allow for project")
+    expect(card).to_contain_text("Approved")
+    runner.obey()[0].agent.report_usage(input_tokens=5000)
+    click(card := decision(page, "Go on with: Review it"), "Approve")
+    expect(card).to_contain_text("Approved")
+    alice.request_task("Another", to="new:codex")
+    assert {each.task_id for each in runner.obey()} == {"t-1", "t-2"}
 
 
 def test_move_and_cancel_a_hook_in_the_browsers_zone(broker, open_console):
@@ -253,4 +303,7 @@ def test_every_page_fits_and_axe_finds_nothing(broker, open_console, tmp_path, w
             faults.append((path, found["id"], found["impact"], found["nodes"][0]["html"][:120]))
         if page.evaluate("document.documentElement.scrollWidth") > width:
             faults.append((path, "too wide"))
+        for link in page.get_by_role("navigation", name="Pages").get_by_role("link").all():
+            if (box := link.bounding_box())["x"] + box["width"] > width:
+                faults.append((path, "out of sight", link.text_content()))
     assert faults == []

@@ -166,12 +166,14 @@ def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
     request, clients = texts.content(task.event_id), " or ".join(asked["clients"])
     shown: dict[str, Any] = {
         name: asked[name]
-        for name in ("question", "clients", "tokens", "grantable")
+        for name in ("question", "clients", "tokens", "grantable", "taint")
         if name in asked
     }
     if asked["question"] == "start":
         written = ("text", "constraints", "deliverables")
         shown |= {name: request[name] for name in written if name in request}
+        if texts.body(task.event_id).get("here"):
+            shown["starts_from"] = "the requester's checkout, with its uncommitted files"
         return f"Start {clients} for: {request['title']}", shown
     if asked["question"] == "go_on":
         shown["text"] = f"{task.task_id} {_CAP_WORDS[asked['cap']]}. Its work is kept."
