@@ -87,7 +87,7 @@ def test_start_a_worker_watch_it_and_stop_it(broker, open_console):
     for line in ("says: Reading the cart.", "does: make test"):
         worker.report("activity", lines=(line,))
         expect(card.locator(".activity li")).to_have_text([line])
-    click(card, "Stop")
+    click(card, "Stop codex-w1")
     expect(card.locator(".badge")).to_have_text("stopped")
     assert [each.wanted for each in runner.check_in().orders] == [False]
 

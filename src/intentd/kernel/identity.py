@@ -39,6 +39,7 @@ async def ensure_token(
     """Unless the `kept` token is the holder's, make a new one.
 
     It replaces the holder's others, except on a shared store, where those are other brokers'.
+    A runner's leaves them too, since they are those of the owner's other machines.
     """
     found = await broker.holders.of(kept) if kept else None
     if found and found[0] == holder:
@@ -46,7 +47,7 @@ async def ensure_token(
     token = tokens.mint()
 
     def replace_tokens(transaction: Transaction) -> None:
-        if not broker.is_shared:
+        if not (broker.is_shared or holder.startswith(tokens.RUNNER_HOLDER)):
             tokens.revoke_all(transaction.db, holder)
         tokens.add(transaction.db, token, holder)
 

@@ -55,7 +55,9 @@ def test_revoking_ends_the_runners_tokens_and_their_workers_but_not_the_work(bro
     with refused("unauthenticated"):
         runner.check_in()
     assert not is_known(broker, worker.token)
-    assert names(ScriptedRunner(broker).obey()) == [worker.name]
+    renewed = ScriptedRunner(broker)
+    broker.restart()  # which makes a new token for the home's own runner
+    assert names(renewed.obey()) == [worker.name]
 
 
 def test_a_waiting_check_in_is_answered_when_there_is_work(broker, owner, runner, long_poll):
