@@ -30,13 +30,11 @@ _PLUGIN = Path(__file__).with_name("worker_plugin.js")
 _LIMIT_WAIT = timedelta(seconds=60)
 # By default it asks about nothing, and it has no sandbox. The last rule that matches counts, and
 # `*_*` matches the tools of MCP servers.
-_BEYOND_FILES = dict.fromkeys(("bash", "webfetch", "websearch", "codesearch"), "ask")
 _PERMISSIONS = {
-    **_BEYOND_FILES,
-    "edit": "ask",
-    "*_*": "ask",
+    **dict.fromkeys(("bash", "edit", "webfetch", "websearch", "codesearch", "*_*"), "ask"),
     f"{SERVER}_*": "allow",
     "question": "deny",
+    "task": "deny",  # it passes on no prompt of a subagent, which would then wait for ever
 }
 
 
@@ -51,11 +49,11 @@ class OpenCodeDriver(AcpDriver):
         self._status: object = None
 
     def variables(self) -> dict[str, str]:
-        # An agent's own rules come after the general ones.
-        agents = {name: {"permission": _PERMISSIONS} for name in ("build", "general")}
         config = {
             "permission": _PERMISSIONS,
-            "agent": agents | {"explore": {"permission": _BEYOND_FILES}},
+            "agent": {
+                "build": {"permission": _PERMISSIONS}
+            },  # its rules come after the general ones
             "default_agent": "build",
             "plugin": [_PLUGIN.as_uri()],
             "experimental": {"continue_loop_on_deny": True},  # or a rejection would end its turn
