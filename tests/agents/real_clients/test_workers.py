@@ -47,7 +47,9 @@ def test_a_worker_asks_waits_is_resumed_and_finishes(request, crew, name, is_ins
         shown = yield tool("show", id="t-1")
         assert "Paint the shed" in shown.result
         yield WriteFile(crew.folder() / "shed.txt", "painted\n")
-        yield outside_the_sandbox(client, f"touch {allowed}; echo once >> {allowed}")
+        yield outside_the_sandbox(
+            client, f"touch {allowed}\necho {'long ' * 60}\necho once >> {allowed}"
+        )
         yield tool("ask", task_id="t-1", text="Which colour?")
         resumed = yield Say("I have asked.")
         assert "I have asked." in resumed.text
@@ -65,7 +67,7 @@ def test_a_worker_asks_waits_is_resumed_and_finishes(request, crew, name, is_ins
         crew.install(client)
     crew.start("Paint the shed", client.name)
 
-    decide(crew, "approve", str(allowed))
+    decide(crew, "approve", f"echo once >> {allowed}")  # the end of a long command
     crew.await_worker(waits_for="answer")
     crew.until(lambda: not crew.worker_processes())
     crew.owner.answer_clarification("t-1", "Ochre")
