@@ -18,7 +18,7 @@ from intentd.home import Home
 from intentd.runner.starting import is_running
 
 FILES = 20_000
-ROUNDS = 7
+ROUNDS = 3
 CROWDS = (3, 30)
 PATIENCE_SECONDS = 300
 
