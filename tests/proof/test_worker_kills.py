@@ -73,6 +73,8 @@ class Storm:
         """What a person does meanwhile: approving results, and reassigning what was given up."""
         assert not self.shop.notes(), self.shop.notes()
         owner = self.shop.owner
+        saves = owner.replay(kind="work_saved", order="newest", limit=20).items
+        assert not [each.body for each in saves if each.body.get("text")], "a snapshot has failed"
         for approval in owner.approvals(status="pending").items:
             assert approval.subject == "result"
             self.shop.intentd("approve", approval.approval_id)
@@ -129,7 +131,12 @@ class Storm:
         for task_id in self.unfinished:
             (shop.root / f"{task_id}.finish").touch()
         shop.until(lambda: self.tend() or not self.unfinished)
-        shop.until(lambda: not any(shop.owner.worker(each).folder for each in self.tasks))
+
+        def tidied():
+            return {e.task_id: e.body for e in every(shop.owner.replay, kind="worktree_tidied")}
+
+        shop.until(lambda: tidied().keys() == set(self.tasks))
+        assert not [each for each in tidied().values() if each.get("kept")]
         assert not shop.processes("INTENTD_WORKER"), "a process is left"
         assert not list(shop.home.worktrees_folder.iterdir())
         for task_id in self.tasks:

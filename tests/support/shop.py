@@ -30,6 +30,12 @@ def turn(agent):
 """
 
 
+def _parent_of(pid):
+    with suppress(OSError):
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+    return None
+
+
 class Shop:
     def __init__(self):
         require_isolation()
@@ -150,7 +156,9 @@ class Shop:
         self.until(lambda: self.home.address() not in (before, None))
 
     def runners(self):
-        return [pid for pid in self.processes() if "runner" in self.command_of(pid)]
+        """A child that a runner has only just forked looks like it, and is left out."""
+        found = [pid for pid in self.processes() if "runner" in self.command_of(pid)]
+        return [pid for pid in found if _parent_of(pid) not in (*found, None)]
 
     def kill(self, pid):
         """As `kill -9` does. It returns once the process is gone."""

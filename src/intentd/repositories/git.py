@@ -129,6 +129,8 @@ class Repository:
             ) from None
         if done.returncode not in allowed:
             said = done.stderr.decode(errors="replace").strip()[-2000:]
+            if done.returncode < 0:
+                raise GitError(f"`git {arguments[0]}` was killed by signal {-done.returncode}")
             # A checkout says only that it is "unable to write" a file.
             is_full = "No space left" in said or "quota exceeded" in said
             is_full = is_full or any(map(_is_full, (tree, index and index.parent, self.git_folder)))
