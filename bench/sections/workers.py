@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -18,7 +17,7 @@ from intentd.home import Home
 from intentd.runner.starting import is_running
 
 FILES = 20_000
-ROUNDS = 3
+ROUNDS = 5
 CROWDS = (3, 30)
 PATIENCE_SECONDS = 300
 
@@ -106,6 +105,16 @@ class _Site:
         self.stop_workers()
         return self.prompts()[-1] - began
 
+    def stages(self) -> dict[str, list[float]]:
+        """For every start, the seconds between the events that mark it."""
+        marks = ("request_task", "worker_starting", "worktree_made", "worker_working")
+        times = [[e.at.timestamp() for e in self.broker.owner.replay(kind=k).items] for k in marks]
+        labels = ("  until a runner takes it", "  making the worktree", "  starting the agent")
+        return {
+            label: [end - start for start, end in zip(*times[n : n + 2], strict=True)]
+            for n, label in enumerate(labels)
+        }
+
     def bare_worktree(self) -> float:
         os.sync()
         began = time.time()
@@ -124,7 +133,6 @@ def _site(folder: Path, files: int) -> Iterator[_Site]:
         yield site
         site.stop_workers()
         site.stop_runner()
-    shutil.rmtree(folder)
 
 
 def run(folder: Path, report: Report) -> None:
@@ -135,10 +143,13 @@ def run(folder: Path, report: Report) -> None:
             partial(site.to_first_prompt, runner_is_up=False),
             site.bare_worktree,
         )
+        stages = site.stages()
     report.figure(f"git worktree add, {FILES:,} files", bare, "s")
     for label, ours in (("with the runner up", warm), ("with the runner to start", cold)):
         report.figure(label, ours, "s")
         report.figure("ratio", ratios(ours, bare), at_most=2)
+    for label, seconds in stages.items():
+        report.figure(label, seconds, "s")
 
     if sys.platform != "linux":
         return
