@@ -108,7 +108,10 @@ class _Site:
     def stages(self) -> dict[str, list[float]]:
         """For every start, the seconds between the events that mark it."""
         marks = ("request_task", "worker_starting", "worktree_made", "worker_working")
-        times = [[e.at.timestamp() for e in self.broker.owner.replay(kind=k).items] for k in marks]
+        times = [
+            [e.created_at.timestamp() for e in self.broker.owner.replay(kind=k).items]
+            for k in marks
+        ]
         labels = ("  until a runner takes it", "  making the worktree", "  starting the agent")
         return {
             label: [end - start for start, end in zip(*times[n : n + 2], strict=True)]
