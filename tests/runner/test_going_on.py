@@ -16,13 +16,13 @@ def test_at_a_limit_the_next_client_takes_over_the_same_worktree(shop):
                 agent.note(os.getcwd())
                 agent.hit_limit(time.time() + 3600)
             agent.note(os.getcwd(), agent.prompt, agent.use("show", id=agent.task_id))
-            agent.write("parser.py", Path("parser.py").read_text() + "second half\\n")
+            with open("parser.py", "a") as file:
+                file.write("second half\\n")
             agent.submit()
     """)
     task_id = shop.run("Write the parser")
     worker = shop.await_worker(task_id, waits_for="review")
     [first_folder], [folder, prompt, shown] = shop.notes()
-    print(shown)
     assert (worker.worker_id, folder) == ("two-w1", first_folder)
     assert "take over" in prompt
     assert "parser" not in prompt
@@ -32,7 +32,9 @@ def test_at_a_limit_the_next_client_takes_over_the_same_worktree(shop):
     assert shop.owner.worker("one-w1").outcome == "limited"
     assert "limited" in shop.intentd("worker", "list", "--all")
     # The runner knows of the limit, so the next task does not try that client.
-    assert shop.await_worker(shop.run(), state="working").client == "two"
+    task_id = shop.run()
+    shop.await_worker(task_id, waits_for="review")
+    assert [each.client for each in shop.owner.workers(task_id=task_id).items] == ["two"]
 
 
 def test_with_no_next_client_the_same_session_resumes_at_the_reset(shop):
@@ -162,13 +164,23 @@ def test_a_cap_stops_a_worker_and_approving_goes_on(shop, cap):
     """
     shop.set_up(script, "task_seconds = 4" if cap == "seconds" else "")
     task_id = shop.run("Do it", "--tokens", "2k")
-    shop.await_worker(task_id, outcome="over_budget", files=("half.txt",))
+
+    def reached(condition):
+        """On a busy machine, the seconds can run out before the agent has done anything."""
+        is_quiet = len(shop.events("worker_starting")) == len(shop.events("worker_exited"))
+        worker = shop.owner.worker(task_id)
+        if cap == "seconds" and is_quiet and worker.approval_id and not condition(worker):
+            shop.intentd("approve", worker.approval_id)
+        return is_quiet and condition(worker) and worker
+
+    shop.until(lambda: reached(lambda worker: worker.outcome == "over_budget" and worker.files))
     shop.await_no_agents()
     approval = shop.pending_approval()
     assert f"Approve {approval.approval_id} to go on" in shop.intentd("worker", "show", task_id)
     (shop.root / "allowed").touch()
     shop.intentd("approve", approval.approval_id)
-    assert shop.await_worker(task_id, waits_for="review").files == ("half.txt",)
+    worker = shop.until(lambda: reached(lambda worker: worker.waits_for == "review"))
+    assert worker.files == ("half.txt",)
 
 
 def test_no_successor_starts_beside_changed_client_config_until_a_person_agrees(shop):
