@@ -1,8 +1,11 @@
 """Every tool and action, checked against what the broker then holds."""
 
+import subprocess
+
 from intentd.bridge import reading_tools
 from tests.bridge.wire import intentd_with
 from tests.support.observing import last_event_id, unread_texts
+from tests.support.scripted_runner import ScriptedRunner
 
 
 def test_a_worker_takes_a_task_through_question_and_rework(bob, ann):
@@ -33,6 +36,27 @@ def test_a_worker_takes_a_task_through_question_and_rework(bob, ann):
     whole = bob("show", id="t-1")
     assert whole.startswith("t-1 is completed")
     assert all(said in whole for said in ("It fails.", "Which test?", "reconnect", "Add a test."))
+
+
+def test_a_second_opinion_on_uncommitted_work_is_one_call(broker, open_bridge, folder, bridge_env):
+    def git(*arguments):
+        command = ("git", "-c", "user.name=Bob", "-c", "user.email=bob@example.com", *arguments)
+        return subprocess.check_output(command, cwd=folder, env=bridge_env, text=True)
+
+    git("init", "--quiet")
+    git("commit", "--quiet", "--allow-empty", "--message", "Begin")
+    (folder / "draft.py").write_text("half done")
+    bob = open_bridge("--name", "bob")
+
+    said = bob("request_task", title="Is this right?", to="new:codex", here=True)
+
+    assert "a-1" in said
+    assert "uncommitted" in broker.owner.approval("a-1").shown["starts_from"]
+    broker.owner.respond_approval("a-1", "approved")
+    [worker] = ScriptedRunner(broker).obey()
+    assert git("show", f"{worker.order.assignment.checkout.snapshot}:draft.py") == "half done"
+    worker.submit("It has a race.")
+    assert "It has a race." in bob("inbox")
 
 
 def test_a_requester_picks_answers_and_reviews(bob, ann):
