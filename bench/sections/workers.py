@@ -70,7 +70,10 @@ class _Site:
         self.call("git", "gc", "--quiet")
 
     def call(self, *command: str | Path) -> str:
-        return subprocess.check_output(command, cwd=self.project, env=self.environment, text=True)
+        # Like the runner's git, in a session of its own: Linux shares busy cores out by session.
+        return subprocess.check_output(
+            command, cwd=self.project, env=self.environment, text=True, start_new_session=True
+        )
 
     def prompts(self) -> list[float]:
         return [float(each) for each in (self.folder / "prompts").read_text().split()]
