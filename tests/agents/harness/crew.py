@@ -18,6 +18,9 @@ USUAL_VARIABLES = {"PATH", "HOME", "TMPDIR", "XDG_RUNTIME_DIR", "LANG", "SHELL"}
 class Crew(Team):
     """Call `client.script_workers(script)` for each client, then `set_up`, and then `start`."""
 
+    # One wait may span the starts of the runner, a client and its bridge.
+    patience_seconds = 180
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.git("config", "--global", "user.name", "User")

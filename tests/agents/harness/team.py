@@ -106,6 +106,8 @@ class Member:
 
 
 class Team:
+    patience_seconds = PATIENCE_SECONDS
+
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.home = Home(workspace.home / ".local/share/intentd")
@@ -144,7 +146,7 @@ class Team:
 
     def until(self, condition: Any) -> Any:
         """The broker has no signal for presence, so this looks a few times a second."""
-        return eventually(lambda: condition() or time.sleep(0.1), PATIENCE_SECONDS)
+        return eventually(lambda: condition() or time.sleep(0.1), self.patience_seconds)
 
     def open(self, client: Client, name: str, cued: Sequence[Step] = (), **options: Any) -> Member:
         """Open a window, which must turn out to be `name`. `cued` is for a turn that it starts."""

@@ -8,6 +8,8 @@ import pytest
 from tests.agents.harness.steps import Limit, Say, Shell, WriteFile
 from tests.agents.harness.team import tool
 
+pytestmark = pytest.mark.timeout(600)
+
 
 def moment(limit):
     return pytest.approx(datetime.fromtimestamp(limit.resets_at, UTC), abs=timedelta(seconds=30))
@@ -31,7 +33,7 @@ def test_codex_finishes_the_edit_in_which_claude_code_hit_its_limit(crew, claude
     conversation = codex.script_workers(second_half)
     crew.set_up()
     crew.start("Write a poem", "claude-code,codex")
-    conversation.wait_for_reply(Say("Done."))
+    conversation.wait_for_reply(Say("Done."), crew.patience_seconds)
 
     worker = crew.await_worker(client="codex", waits_for="review")
     assert crew.git("show", f"{worker.snapshot}:poem.txt") == "Roses are red\nViolets are blue"

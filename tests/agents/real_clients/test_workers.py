@@ -9,6 +9,8 @@ from tests.agents.harness.request import INPUT_TOKENS, OUTPUT_TOKENS
 from tests.agents.harness.steps import BadKey, Say, Shell, Tool, WriteFile
 from tests.agents.harness.team import tool
 
+pytestmark = pytest.mark.timeout(600)
+
 # What Claude Code makes of one scripted reply.
 CLAUDE_USD = 0.0006
 
@@ -72,7 +74,7 @@ def test_a_worker_asks_waits_is_resumed_and_finishes(request, crew, name, is_ins
     crew.until(lambda: not crew.worker_processes())
     crew.owner.answer_clarification("t-1", "Ochre")
     decide(crew, "reject", str(refused))
-    conversation.wait_for_reply(Say("Done."))
+    conversation.wait_for_reply(Say("Done."), crew.patience_seconds)
     worker = crew.await_worker(waits_for="review")
     crew.until(lambda: not crew.worker_processes())
 
@@ -137,7 +139,7 @@ def test_the_sandbox_lets_it_work_and_keeps_the_users_branches(request, crew, na
     # In the middle of a command, the sandbox has placeholders of its own in the worktree.
     crew.until((crew.folder() / "started").exists)
     crew.kill_client(client)
-    conversation.wait_for_reply(Say("Done."))
+    conversation.wait_for_reply(Say("Done."), crew.patience_seconds)
     crew.until(lambda: kinds_of_events(crew).count("worker_exited") == 2)
 
     assert crew.owner.worker("t-1").files == ("edited.txt", "made.txt", "started")
@@ -171,7 +173,7 @@ def test_a_callback_that_a_worker_wrote_runs_only_once_a_person_has_agreed(crew,
     assert f"touch {mark}" in str(approval.shown)
     assert (mark.exists(), crew.worker_processes()) == (False, [])
     crew.as_owner("approve", approval.approval_id)
-    conversation.wait_for_reply(Say("Done."))
+    conversation.wait_for_reply(Say("Done."), crew.patience_seconds)
     assert crew.owner.worker("t-1").worker_id == "claude-w2"
     assert mark.exists()
 

@@ -161,11 +161,15 @@ class AcpDriver(RpcDriver):
             self._end_message()
             known = self._known(update)
             if known.get("rawInput") or update.get("status") in ("in_progress", "completed"):
-                if not known.get("was_shown"):
-                    self.watcher.did(self.title_of(known))
-                known["was_shown"] = True
+                self._show_once(known)
+
+    def _show_once(self, call: Json) -> None:
+        if not call.get("was_shown") and (title := self.title_of(call)):
+            self.watcher.did(title)
+            call["was_shown"] = True
 
     def title_of(self, call: Json) -> str:
+        """Empty while too little is known of the call."""
         return words(call, "title") or words(call, "kind")
 
     def _note_cost(self, cost: Json) -> None:

@@ -102,14 +102,17 @@ class OpenCodeDriver(AcpDriver):
             super().count(result)
 
     def title_of(self, call: Json) -> str:
-        return whole_title(super().title_of(call), part(call, "rawInput"))
+        if call.get("status") == "pending":  # its input has not arrived yet
+            return ""
+        tool = "shell" if call.get("kind") == "execute" else super().title_of(call)
+        return whole_title(tool, part(call, "rawInput"))
 
     def ask(self, call: Json) -> bool:
         """It asks twice about a command that names a path outside the worktree."""
         command = words(part(call, "rawInput"), "command")
         if command and call.pop("allowed_command", None) == command:
             return True
-        allowed = super().ask(call)
+        allowed = super().ask(call | {"kind": "execute"} if command else call)
         call["allowed_command"] = command if allowed else None
         return allowed
 
