@@ -167,7 +167,7 @@ def test_search_in_chinese_and_follow_the_lineage(broker, open_console):
     page.keyboard.press("Enter")
     expect(page.locator(".hit mark")).to_contain_text("购物")
     page.locator(".hit").get_by_role("link", name="#").click()
-    expect(page.locator(".lineage li")).to_contain_text(["owner requested", "alice accepted"])
+    expect(page.locator(".lineage li")).to_contain_text(["owner offers t-1", "alice accepts t-1"])
     expect(page.locator(".lineage path")).to_have_count(1)
 
 
