@@ -25,15 +25,16 @@ def test_each_route_takes_just_the_tokens_that_it_should(broker, tmp_path):
         "join": broker.join_token,
         "persons join": dana.registrar.token,
         "agent": dana.agent("helper").token,
+        "runner": None,  # a new one for each route, since its person revokes it at one
         "person": dana.client.token,
         "host": host._token,
         "session": session.token,
-        "runner": dana.client.issue_runner_token(),
         "owner": broker.owner.token,  # last, as is the route that stops the broker
     }
     assert set(tokens) == ANYONE
     wrong = []
     for route, row in TABLE.items():
+        tokens["runner"] = dana.client.issue_runner_token()
         for kind, token in tokens.items():
             if route == "POST /login":
                 broker.advance(60)  # or so many wrong codes would be rate limited
