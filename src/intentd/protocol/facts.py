@@ -14,12 +14,13 @@ template, such as "{who} reserves {paths}[ on {about}]", and `intentd.text.event
 - A part in square brackets is left out if a value in it is empty or has its default.
 """
 
+from intentd.protocol.changes import FAULT_WORDS, Fault, Flag
 from datetime import date, datetime
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
-from intentd.protocol.intents import Addressees, Assignment, Decision, GrantScope, RequestTask
+from intentd.protocol.intents import Addressees, Assignment, Decision, GrantScope, RequestTask, Verdict
 from intentd.protocol.taint import Taint
 
 ParticipantKind = Literal["human", "agent"]
@@ -33,6 +34,7 @@ Subject = Literal[
     "provider",
     "permission",
     "worker",
+    "change",
 ]
 
 Route = Literal["wake", "turn_end", "tool_result", "resume"]
@@ -215,6 +217,8 @@ class TaskRequested(Facts, frozen=True, kw_only=True):
     lease_seconds: float | None = None
     tokens: int | None = None
     here: bool = False
+    review: str | None = None
+    reviews: str | None = None  # the task whose change it is to review
 
     @classmethod
     def quoted_body(cls, body: dict[str, Any]) -> dict[str, Any]:
@@ -223,6 +227,8 @@ class TaskRequested(Facts, frozen=True, kw_only=True):
 
     @staticmethod
     def headline(it: Told) -> str:
+        if "reviews" in it:
+            return "{task} is opened for a worker ({workers}) to review {reviews}"
         if it["workers"]:
             return "{who} opens {task} for a worker ({workers})[, after {depends_on}]"
         line = "{who} offers {task} to {to}" if it["to"] else "{who} queues {task}"
@@ -300,10 +306,53 @@ class ProgressReported(Facts, frozen=True, kw_only=True):
 
 
 class ResultSubmitted(Facts, frozen=True, kw_only=True):
-    """An assignee's result."""
+    """An assignee's result. One that `is_change` is checked before anyone is asked about it."""
 
     KIND = "submit_result"
-    HEADLINE = "{who} submits {task}"
+    HEADLINE = "{who} submits {task}[ as {commit:.10}][, with the verdict {verdict}]"
+    is_change: bool = False
+    commit: str | None = None
+    verdict: Verdict | None = None
+
+
+class ReviewRequested(Facts, frozen=True, kw_only=True):
+    """A worker's `submission` changed no file, so it is a plain result. The body repeats it."""
+
+    KIND = "review_requested"
+    HEADLINE = "the result of {task} is put to {to}"
+    submission: int
+
+
+class ChangeReturned(Facts, frozen=True, kw_only=True):
+    """A `submission` goes back to its author. `text` says more."""
+
+    KIND = "change_returned"
+    submission: int
+    fault: Fault
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        why = FAULT_WORDS[it["fault"]]
+        return "the change for {task} is returned, since " + why + "; mend it, and submit again"
+
+
+class ChangeShown(ReviewRequested, frozen=True, kw_only=True):
+    """A change is put to a person, or first to the agent that requested it. The events that it
+    names have the rest of what is decided.
+    """
+
+    KIND = "change_shown"
+    HEADLINE = "the change for {task} is put to {to}"
+    commit: str
+    round: int
+    inspection: int
+    checks: int
+    reviews: tuple[int, ...] = ()
+    flags: tuple[Flag, ...] = ()
+    is_final: bool = True
+    lands_on: str | None = None
+    tokens: int = 0
+    cost_usd: float | None = None
 
 
 class TaskCompleted(Facts, frozen=True, kw_only=True):

@@ -23,6 +23,7 @@ from intentd.protocol.names import (
 Priority = Literal["low", "normal", "high"]
 Assignment = Literal["first", "pick", "collaborative"]
 Decision = Literal["approved", "rejected"]
+Verdict = Literal["approve", "changes"]
 GrantScope = Literal["session", "project"]
 
 YEAR_SECONDS = 366 * 24 * 3600
@@ -167,11 +168,12 @@ class RequestTask(Body, kw_only=True):
     """Open a task and offer it to `to`.
 
     For a worker, `tokens` is its cap, and with `here` it starts from a snapshot of `checkout`.
+    A person may say who is to `review` its change, in place of the project's setting.
     """
 
     KIND = "request_task"
     OPEN_TO_HOSTS = True
-    RULED = ("assignment", "depends_on", "follow_up_of", "lease_seconds", "tokens", "here")
+    RULED = ("assignment", "depends_on", "follow_up_of", "lease_seconds", "tokens", "here", "review")
 
     title: str
     constraints: tuple[str, ...] | str | None = None
@@ -183,8 +185,10 @@ class RequestTask(Body, kw_only=True):
     tokens: TokenCap | None = None
     here: bool = False
     checkout: Checkout | None = None
+    review: Label | None = None
 
     def check(self) -> None:
+        self.review = self.review and worker_client(self.review)
         self.title = self.title.strip()
         if not self.title:
             raise ValueError("`title` is blank")
@@ -240,12 +244,18 @@ class ReportProgress(Body, kw_only=True):
 
 
 class SubmitResult(Body, kw_only=True):
-    """Hand in a result for review; `artifacts` are paths, commits or URLs."""
+    """Hand in a result for review; `artifacts` are paths, commits or URLs.
+
+    With a `commit` it is a change, to be checked and landed. A reviewer gives its `verdict`.
+    """
 
     KIND = "submit_result"
     OPEN_TO_HOSTS = True
+    RULED = ("commit", "verdict")
 
     artifacts: tuple[str, ...] = ()
+    commit: Commit | None = None
+    verdict: Verdict | None = None
 
 
 class RequestApproval(Body, kw_only=True):

@@ -233,6 +233,57 @@ class Worker(Struct, frozen=True, kw_only=True):
     event_id: int
 
 
+class Check(Struct, frozen=True, kw_only=True):
+    """`output` is the end of what it printed. `on_target` is that too, if it fails there as well."""
+
+    command: str
+    exit_code: int
+    seconds: float = 0
+    timed_out: bool = False
+    output: str = ""
+    on_target: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0 and not self.timed_out
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    """Without a `verdict` there was no review, and `text` says why."""
+
+    reviewer: str | None
+    client: str | None
+    verdict: str | None
+    text: str | None
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """A submission that carries code, from `base` to `commit`, in its latest `round`.
+
+    `waits_for` says what is in its way. `landed` is its commit on the `target`, or on its `branch`.
+    """
+
+    stage: str
+    round: int
+    author: str
+    base: str | None
+    commit: str | None
+    target: str | None
+    files: tuple[str, ...]
+    changed_files: int
+    added: int
+    removed: int
+    flags: tuple[str, ...]
+    checks: tuple[Check, ...]
+    is_checked: bool
+    reviews: tuple[Review, ...]
+    review_task: str | None
+    approval_id: str | None
+    waits_for: str | None
+    landed: str | None
+    branch: str | None
+
+
 class Task(Struct, frozen=True, kw_only=True):
     """`closed_windows` are those whom it waits for, and who must come back before it can move.
 
@@ -268,6 +319,7 @@ class Task(Struct, frozen=True, kw_only=True):
     event_id: int
     closed_windows: tuple[str, ...] = ()
     worker: Worker | None = None
+    change: Change | None = None
 
 
 class Approval(Struct, frozen=True, kw_only=True):

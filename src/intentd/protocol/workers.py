@@ -1,9 +1,10 @@
 """Workers on the wire: their states, and what a runner and the broker tell each other."""
 
+from intentd.protocol.changes import ProjectSettings, Step
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from intentd.protocol.intents import YEAR_SECONDS, Checkout, Commit, Strict
 from intentd.protocol.names import EventId, Label, Labels, Line, fold_all, fold_fields
@@ -92,7 +93,11 @@ class CheckIn(Strict, kw_only=True):
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
-    """Where a task's work comes from and where it lies. `key` names its worktree and its ref."""
+    """Where a task's work comes from and where it lies. `key` names its worktree and its ref.
+
+    `builds_on` are its predecessors' commits that the target lacks. `catch_up` is the event that
+    returned its change, if the target has not been merged into the worktree since.
+    """
 
     task_id: str
     key: str
@@ -106,6 +111,9 @@ class Assignment(Struct, frozen=True, kw_only=True):
     folder: str | None
     target: str | None
     base: str | None
+    settings: ProjectSettings = field(default_factory=ProjectSettings)
+    builds_on: tuple[str, ...] = ()
+    catch_up: int | None = None
 
 
 class Order(Struct, frozen=True, kw_only=True):
@@ -131,11 +139,16 @@ class Order(Struct, frozen=True, kw_only=True):
 
 
 class Tidying(Struct, frozen=True, kw_only=True):
-    """A completed task's worktree may go. `artifacts` are what its submissions named."""
+    """A completed task's worktree may go. `artifacts` are what its submissions named.
+
+    `accepted` is the commit that was its change. What is in a reviewer's worktree `is_scrap`.
+    """
 
     assignment: Assignment
     title: str
     artifacts: tuple[str, ...]
+    accepted: str | None = None
+    is_scrap: bool = False
 
 
 class Orders(Struct, frozen=True, kw_only=True):
@@ -146,6 +159,7 @@ class Orders(Struct, frozen=True, kw_only=True):
     offers: list[Assignment]
     tidyings: list[Tidying]
     has_others: bool
+    steps: list[Step] = []
 
 
 class Saved(Strict, kw_only=True):

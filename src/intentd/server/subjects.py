@@ -20,6 +20,7 @@ SUBJECTS = (
     "hooks",
     "usage",
     "workers",
+    "changes",
     "history",
     "overview",
 )

@@ -1,5 +1,6 @@
 """Answering "why is this stuck?" in one sentence, which quotes nobody's text."""
 
+from intentd.subjects.changes.records import Change
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
@@ -106,10 +107,25 @@ class _Doctor:
         for each in task.approvals:
             if each.blocking or each.subject != "request":
                 return True, self._decision(self._state.require(Approval, each.approval_id))
+        if (change := self._state.get(Change, task.task_id)) and change.is_under_way:
+            return self._change(change, depth)
         if job := self._state.get(Job, task.task_id) if task.audience.workers else None:
             stuck, why = self.worker(self._state.require(Worker, job.worker_id))
             return stuck, f"is for the worker {job.worker_id}, which {why}"
         return self._holders(task) if task.holders else (True, self._offer(task))
+
+    def _change(self, change: Change, depth: int) -> tuple[bool, str]:
+        state = self._state
+        if change.question:
+            return True, self._decision(state.require(Approval, change.question.approval_id))
+        if change.stage == "reviewing" and change.review_task:
+            stuck, why = self.task(state.require(Task, change.review_task), depth + 1)
+            return stuck, f"is being reviewed in {change.review_task}, which {why}"
+        if waking.is_paused(state, change.person):
+            return True, f"waits for {WAIT_WORDS['pause']}"
+        if change.held:
+            return True, f"is held at {change.stage}, for the reason in event {change.held}"
+        return False, "is landing" if change.stage == "landing" else "is being checked"
 
     def _dependency(self, task: Task, depth: int) -> str:
         needed = self._state.require(Task, task.unmet[0])

@@ -39,10 +39,17 @@ class OpenApproval(Record, frozen=True, kw_only=True):
 
 
 class Submission(Record, frozen=True, kw_only=True):
+    """One that `is_change` stays pending after its approval, until it has landed."""
+
     event_id: int
     by: str
     approval_id: str | None
     status: ApprovalStatus
+    is_change: bool = False
+
+    @property
+    def is_on_its_way(self) -> bool:
+        return self.is_change and self.status == "pending"
 
 
 class KeptNote(Record, frozen=True):
@@ -56,12 +63,13 @@ class KeptNote(Record, frozen=True):
 @view(
     "tasks",
     key="task_id TEXT",
-    columns="event_id INTEGER, status TEXT, project TEXT, queued INTEGER",
+    columns="event_id INTEGER, status TEXT, project TEXT, queued INTEGER, reviews TEXT",
     numbered=True,
     indexes=(
         "(status, event_id)",
         "(project, event_id)",
         "(queued, event_id) WHERE queued = 1",
+        "(reviews) WHERE reviews IS NOT NULL",
     ),
 )
 class Task(Record, frozen=True, kw_only=True):
@@ -91,6 +99,8 @@ class Task(Record, frozen=True, kw_only=True):
     unmet: tuple[str, ...] = ()
     dependents: tuple[str, ...] = ()
     follow_up_of: str | None = None
+    review: str | None = None  # who reviews its change, in place of the project's setting
+    reviews: str | None = None  # the task whose change it reviews
     percent: int | float | None = None
     cards: tuple[int, ...] = ()
     artifacts: tuple[int, ...] = ()

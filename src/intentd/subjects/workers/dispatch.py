@@ -1,5 +1,6 @@
 """Moving workers along: giving out places, and bringing back those that have news."""
 
+from intentd.protocol.change_facts import ChangeProposed
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -32,7 +33,7 @@ TOPIC = "workers"
 
 # A limit's reset and a new day come without any event.
 _LOOK_AGAIN_SECONDS = 2.0
-_STARTS_WORK = f.kinds(w.WorkerQueued, w.RunnerStarted, f.TaskCompleted)
+_STARTS_WORK = f.kinds(w.WorkerQueued, w.RunnerStarted, f.TaskCompleted, ChangeProposed)
 _MOVES_NOBODY = f.kinds(f.UsageReported, f.InboxAcked)
 
 
@@ -64,7 +65,8 @@ class Dispatcher:
     def _look(self, state: StoredState) -> bool:
         broker, live = self._broker, life.live_workers(state)
         untidy = state.find(Job, needs_tidying=True)
-        self._has_workers = bool(live or untidy)
+        further = [work for each in orders.ADDITIONS for work in each.under_way(state)]
+        self._has_workers = bool(live or untidy or further)
         running = {each.worker_id for each in live if each.process}
         self.activity = {name: lines for name, lines in self.activity.items() if name in running}
         entries, is_held_back = next_awakening(broker, state)
@@ -77,6 +79,7 @@ class Dispatcher:
             None in blockers
             or any(each.process for each in own)
             or any(each.person == OWNER for each in untidy)
+            or (OWNER, True) in further
             or broker.settings.wake.resume_closed
         )
         if has_work and self._on_work:
@@ -172,7 +175,8 @@ def _give_task(transaction: Transaction, worker: Worker) -> None:
     state, name = transaction.state, worker.worker_id
     task, job = state.require(Task, worker.task_id), life.job_of(state, worker)
     earlier = [each.worker_id for each in state.find(Worker, task_id=task.task_id) if each.run]
-    sources = [*earlier, *filter(None, [job.taken_from, job.requester if job.here else None])]
+    others = (job.taken_from, job.reviews_work_of, job.requester if job.here else None)
+    sources = [*earlier, *filter(None, others)]
     if tainted := taint.inherit(state, name, sources, since_cleared=False):
         transaction.append(tainted)
     if not task.assignees:

@@ -1,5 +1,7 @@
 """What a runner is told: the processes that it should have, and the work that it could take."""
 
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 from hashlib import sha256
 
 import msgspec
@@ -15,6 +17,20 @@ from intentd.subjects.workers.records import Job, Runner, Worker
 from intentd.subjects.workers.rules import life, placing, reports
 
 _MOST_OFFERS = 200
+
+
+class Addition(NamedTuple):
+    """What a later subject wants of runners.
+
+    `under_way` gives the person of each piece of its work, and whether that needs a runner now.
+    """
+
+    under_way: Callable[[StoredState], Iterable[tuple[str, bool]]]
+    to_orders: Callable[[StoredState, Runner, Orders], Orders]
+    to_assignment: Callable[[StoredState, Job, Assignment], Assignment]
+
+
+ADDITIONS: list[Addition] = []
 
 
 def for_runner(broker: Broker, state: StoredState, runner: Runner) -> Orders:
@@ -34,6 +50,8 @@ def for_runner(broker: Broker, state: StoredState, runner: Runner) -> Orders:
             for each in state.find(Runner, person=runner.person)
         ),
     )
+    for addition in ADDITIONS:
+        found = addition.to_orders(state, runner, found)
     return replace(found, seen=sha256(msgspec.json.encode(found)).hexdigest()[:16])
 
 
@@ -47,7 +65,7 @@ def assignment(state: StoredState, job: Job) -> Assignment:
         checkout = msgspec.convert(content(state, job.request).get("checkout"), Checkout)
     except msgspec.ValidationError:  # there was none, or it has been erased or masked
         checkout = None
-    return Assignment(
+    found = Assignment(
         task_id=job.task_id,
         key=job.key,
         project=job.project,
@@ -60,7 +78,11 @@ def assignment(state: StoredState, job: Job) -> Assignment:
         folder=job.folder,
         target=job.target,
         base=job.base,
+        catch_up=job.catch_up,
     )
+    for addition in ADDITIONS:
+        found = addition.to_assignment(state, job, found)
+    return found
 
 
 def order_for(state: StoredState, worker: Worker) -> Order:
@@ -89,4 +111,6 @@ def _tidying(state: StoredState, job: Job) -> Tidying:
         assignment=assignment(state, job),
         title=content(state, task.event_id)["title"],
         artifacts=tuple(artifact for artifacts in named for artifact in artifacts),
+        accepted=job.accepted,
+        is_scrap=job.reviews_work_of is not None,
     )

@@ -89,6 +89,10 @@ class Job(Record, frozen=True, kw_only=True):
     is_scheduled: bool = False
     parent: str | None = None
     taken_from: str | None = None
+    is_approved: bool = False  # a person has approved its start
+    reviews_work_of: str | None = None  # the author, if it is a review
+    catch_up: int | None = None
+    accepted: str | None = None  # the commit that has landed
     worker_id: str | None = None  # the latest
     asking: Asking | None = None
     agreed: tuple[str, ...] = ()

@@ -205,6 +205,7 @@ def request(world: World, proposal: Proposal[i.RequestTask]) -> list[Entry]:
         lease_seconds=body.lease_seconds or policy.lease_seconds,
         tokens=body.tokens,
         here=body.here,
+        review=body.review,
     )
     return [
         Entry(
@@ -279,6 +280,8 @@ def _on_requested(state: MutableState, entry: Entry, facts: f.TaskRequested) -> 
         depends_on=facts.depends_on,
         unmet=tuple(unmet),
         follow_up_of=facts.follow_up_of,
+        review=facts.review,
+        reviews=facts.reviews,
     )
     _save(state, None, task, entry.at)
 
@@ -414,16 +417,18 @@ def _progressed(task: Task, entry: Entry, facts: f.ProgressReported) -> Task:
 def submit(world: World, proposal: Proposal[i.SubmitResult], task: Task) -> list[Entry]:
     sender = proposal.sender
     require_assignee(task, sender.name)
-    terms: f.ApprovalTerms | None
-    if _needs_human(world, task, sender):
-        humans = approvals.holders_of(world, (APPROVER,), task.project, humans_only=True)
-        terms = f.ApprovalTerms("result", without(humans, sender.name) or humans)
-    else:
-        terms = _review_terms(world, task, sender, "result")
+    terms = result_terms(world, task, sender)
     return [_to_parties(world, proposal, task, f.ResultSubmitted(opens=terms))]
 
 
-def _needs_human(world: World, task: Task, submitter: Participant) -> bool:
+def result_terms(world: World, task: Task, submitter: Participant) -> f.ApprovalTerms | None:
+    if needs_human(world, task, submitter):
+        humans = approvals.holders_of(world, (APPROVER,), task.project, humans_only=True)
+        return f.ApprovalTerms("result", without(humans, submitter.name) or humans)
+    return _review_terms(world, task, submitter, "result")
+
+
+def needs_human(world: World, task: Task, submitter: Participant) -> bool:
     review = world.settings.policy.human_review
     return (
         review.always
@@ -434,15 +439,37 @@ def _needs_human(world: World, task: Task, submitter: Participant) -> bool:
 
 
 @changes_task(f.ResultSubmitted)
-def _submitted(task: Task, entry: Entry, _: f.ResultSubmitted) -> Task:
+def _submitted(task: Task, entry: Entry, facts: f.ResultSubmitted) -> Task:
+    task = _judge(task, lambda each: each.is_on_its_way and each.by == entry.sender, "cancelled")
     submission = Submission(
-        event_id=entry.event_id, by=entry.sender, approval_id=entry.approval_id, status="pending"
+        event_id=entry.event_id,
+        by=entry.sender,
+        approval_id=entry.approval_id,
+        status="pending",
+        is_change=facts.is_change,
     )
     return replace(
         _change_holder(task, entry.sender, worked=True),
         submissions=(*task.submissions, submission),
         questions=tuple(each for each in task.questions if each.asker != entry.sender),
     )
+
+
+@changes_task(f.ReviewRequested, f.ChangeShown)
+def _put_to_review(task: Task, entry: Entry, facts: f.ReviewRequested) -> Task:
+    is_change = isinstance(facts, f.ChangeShown)
+    submissions = (
+        replace(each, approval_id=entry.approval_id, is_change=is_change)
+        if each.event_id == facts.submission
+        else each
+        for each in task.submissions
+    )
+    return replace(task, submissions=tuple(submissions))
+
+
+@changes_task(f.ChangeReturned)
+def _returned(task: Task, _: Entry, facts: f.ChangeReturned) -> Task:
+    return _judge(task, lambda each: each.event_id == facts.submission, "rejected")
 
 
 @changes_task(f.TaskCompleted)
@@ -727,7 +754,12 @@ def _approval_changed(task: Task, entry: Entry, facts: f.Facts) -> Task:
         return task
     task = replace(task, approvals=tuple(each for each in task.approvals if each is not closed))
     if closed.subject == "result":
-        return _judge(task, lambda each: each.approval_id == closed.approval_id, status)
+
+        def is_settled(each: Submission) -> bool:
+            is_decisive = status == "rejected" or not each.is_change
+            return each.approval_id == closed.approval_id and is_decisive
+
+        return _judge(task, is_settled, status)
     if closed.subject == "claim" and status == "approved":
         return _assign(task, closed.asker, entry.event_id)
     if closed.subject == "claim" and status == "rejected":
@@ -748,7 +780,14 @@ def _review_terms(
 
 def _terms_under_task_title(state: State, approval: Approval, texts: Texts) -> Terms:
     task = state.require(Task, approval.task_id)
-    return texts.content(task.event_id)["title"], texts.content(approval.event_id)
+    shown = texts.content(approval.event_id)
+    for addition in TERMS_ADDITIONS:
+        shown = shown | addition(approval, texts)
+    return texts.content(task.event_id)["title"], shown
+
+
+# What later subjects add to the terms of a claim or a result.
+TERMS_ADDITIONS: list[Callable[[Approval, Texts], dict[str, Any]]] = []
 
 
 _NEWS: dict[f.Subject, str] = {"claim": "claims a task", "result": "has a result for review"}
@@ -891,6 +930,10 @@ def _handed_over(task: Task, _: Entry, facts: f.TaskHandedOver) -> Task:
             for each in task.questions
         ),
         approvals=tuple(map(inherited, task.approvals)),
+        submissions=tuple(
+            replace(each, by=heir(each.by)) if each.is_on_its_way else each
+            for each in task.submissions
+        ),
     )
 
 
@@ -996,7 +1039,7 @@ def _leave(task: Task, *names: str) -> Task:
         if question.asker not in names
     )
     return replace(
-        task,
+        _judge(task, lambda each: each.is_on_its_way and each.by in names, "cancelled"),
         holders=tuple(holder for holder in task.holders if holder.name not in names),
         questions=tuple(question for question in questions if question.asked),
     )
@@ -1013,6 +1056,7 @@ def _judge(task: Task, which: Callable[[Submission], bool], status: ApprovalStat
 
 
 def _end(task: Task, entry: Entry, status: TaskStatus) -> Task:
+    task = _judge(task, lambda each: each.is_on_its_way, "cancelled")
     return replace(task, status=status, end_event_id=entry.event_id, questions=(), notes=())
 
 
@@ -1034,7 +1078,7 @@ def _open_approval(task: Task, entry: Entry) -> Task:
     opened = OpenApproval(
         approval_id=entry.approval_id,
         subject=terms.subject,
-        asker=entry.sender,
+        asker=terms.asker or entry.sender,
         approvers=terms.approvers,
         blocking=terms.subject == "request" and entry.sender in task.assignees,
     )

@@ -46,15 +46,17 @@ def _offer(task: Task, recipients: tuple[str, ...], facts: f.TaskOffered) -> Ent
 def complete(world: World, entry: Entry) -> list[Entry]:
     """An approved result completes its task, and so does one that needs no review."""
     facts = entry.facts
-    if isinstance(facts, f.ResultSubmitted) and facts.opens is None:
-        submission = entry.event_id
-    elif isinstance(facts, f.ApprovalAnswered) and facts.subject == "result":
-        if facts.decision != "approved":
+    if isinstance(facts, f.ResultSubmitted):
+        if facts.opens:
             return []
-        submission = world.state.require(Approval, entry.approval_id).event_id
-    else:
-        return []
-    return [about(_task(world, entry), f.TaskCompleted(submission=submission))]
+    elif isinstance(facts, f.ApprovalAnswered):
+        if (facts.subject, facts.decision) != ("result", "approved"):
+            return []
+    task = _task(world, entry)
+    meant = (each for each in task.submissions[::-1] if each.approval_id == entry.approval_id)
+    submission = next(meant)
+    is_done = not submission.is_change  # a change must land first
+    return [about(task, f.TaskCompleted(submission=submission.event_id))] * is_done
 
 
 @rules.react(f.TaskAccepted, *_REVIEWS, *HOLDERS_LEAVE, stage=Stage.SETTLE)

@@ -143,7 +143,8 @@ def _on_starting(state: MutableState, entry: Entry, facts: w.WorkerStarting) -> 
 @rules.evolve(w.WorktreeMade)
 def _on_worktree(state: MutableState, entry: Entry, facts: w.WorktreeMade) -> None:
     job = state.require(Job, entry.task_id)
-    state.put(replace(job, folder=facts.folder, base=facts.base, target=facts.target))
+    made = {"folder": facts.folder, "base": facts.base, "target": facts.target}
+    state.put(replace(job, catch_up=None, **made))
 
 
 @rules.evolve(w.WorkerWorking)
@@ -251,7 +252,9 @@ def _on_settled(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     if found := asked_job(state, entry):
         job, asked = found
         agreed = (*job.agreed, asked.digest) if asked.digest and is_approved(facts) else job.agreed
-        state.put(replace(job, asking=replace(asked, is_pending=False), agreed=agreed))
+        job = replace(job, asking=replace(asked, is_pending=False), agreed=agreed)
+        is_start = asked.question == "start" and is_approved(facts)
+        state.put(replace(job, is_approved=job.is_approved or is_start))
 
 
 # --- Exiting and ending ---
@@ -313,7 +316,7 @@ def _on_completed(state: MutableState, entry: Entry, _: f.TaskCompleted) -> None
 def _on_tidied(state: MutableState, entry: Entry, facts: w.WorktreeTidied) -> None:
     job = state.require(Job, entry.task_id)
     folder = job.folder if facts.kept else None
-    state.put(replace(job, needs_tidying=False, folder=folder, branch=facts.branch))
+    state.put(replace(job, needs_tidying=False, folder=folder, branch=facts.branch or job.branch))
 
 
 def _unwanted(worker: Worker) -> str | None:

@@ -1,0 +1,1 @@
+"""Results that carry code: checked, reviewed, decided and landed, by a project's settings."""
