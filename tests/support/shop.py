@@ -204,3 +204,24 @@ class Shop:
         rmtree(self.root)
         assert "Traceback" not in logs
         assert not verdict or verdict.ok, verdict
+
+    def await_change(self, task_id, **wanted):
+        """The task's change, once it has these values. A function among them must hold."""
+
+        def has(change, name):
+            value, test = getattr(change, name), wanted[name]
+            return test(value) if callable(test) else value == test
+
+        def look():
+            change = self.owner.task(task_id).change
+            return change and all(has(change, name) for name in wanted) and change
+
+        return self.until(look)
+
+    def approve_change(self, task_id):
+        self.owner.respond_approval(
+            self.await_change(task_id, stage="deciding").approval_id, "approved"
+        )
+
+    def on_main(self, path):
+        return self.git("show", f"main:{path}")

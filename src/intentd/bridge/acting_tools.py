@@ -30,6 +30,7 @@ class RequestTaskArguments(i.RequestTask, kw_only=True):
     to: To
     here: Annotated[bool, Meta(description="worker sees your uncommitted files")] = False
     checkout: Annotated[None, Meta(extra_json_schema={"hidden": True})] = None
+    review: Annotated[None, Meta(extra_json_schema={"hidden": True})] = None
     queue: Annotated[bool, Meta(description="if nobody matches, wait for one to join")] = False
     priority: i.Priority = "normal"
 
@@ -42,6 +43,8 @@ class UpdateTaskArguments(Strict, kw_only=True):
     artifacts: Annotated[
         tuple[str, ...] | str, Meta(description="submit: paths, commits, URLs")
     ] = ()
+    commit: Annotated[str | None, Meta(description="submit: to check and land")] = None
+    verdict: Annotated[i.Verdict | None, Meta(description="submit: of a review")] = None
     failed: Annotated[bool, Meta(description="decline: give up for good")] = False
     to: Annotated[To | None, Meta(description="reassign")] = None
 
@@ -122,13 +125,21 @@ def update_task(client: Client, given: UpdateTaskArguments) -> str:
         case "progress":
             reply = client.report_progress(task_id, text, percent=given.percent)
         case "submit":
-            reply = client.submit_result(task_id, text, artifacts=given.artifacts)
+            reply = client.submit_result(
+                task_id,
+                text,
+                artifacts=given.artifacts,
+                commit=given.commit or None,
+                verdict=given.verdict,
+            )
         case "reassign":
             reply = client.reassign_task(task_id, text, to=given.to or ())
         case "cancel":
             reply = client.cancel_task(task_id, text)
     yours = given.action == "accept" and not reply.approval_id
     next_step = " It is yours: do it, then submit." if yours else ""
+    if given.action == "submit" and not reply.recipients:
+        next_step = " End your turn; you will hear if anything more is needed."
     return _told(reply, _standing(client, reply) + next_step)
 
 

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from intentd.bridge.tool import Result, Tools
 from intentd.client import Client, Refusal
-from intentd.client.lookup import event_by_id, id_kind, timeline
+from intentd.client.lookup import event_by_id, id_kind, predecessors, timeline
 from intentd.protocol import views
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
 from intentd.protocol.intents import Strict
@@ -20,8 +20,8 @@ from intentd.text.catch_up import catch_up, full_status
 from intentd.text.events import event_block, is_bookkeeping
 from intentd.text.gateway import evidence_card, request_card, request_standing
 from intentd.text.hooks import hook_card
-from intentd.text.phrases import names
-from intentd.text.tasks import task_card
+from intentd.text.phrases import names, with_text
+from intentd.text.tasks import predecessor_card, task_card
 
 # Every client gives up later than 25 s, and an ack and a retry must fit in too.
 LONGEST_WAIT_SECONDS = 20
@@ -136,8 +136,8 @@ def _offer_step(me: str, task: views.Task, kind: str) -> str:
 
 @tools.add(read_only=True)
 def show(client: Client, given: ShowArguments) -> str:
-    """Read any id in full: a task with its thread (t-1), a thread (th-1), an approval (a-1), a
-    hook (h-1), a tool call (d-1), an event (17), or `status`.
+    """Read any id in full: a task with its thread (t-1), its diff (t-1/diff), a thread (th-1), an
+    approval (a-1), a hook (h-1), a tool call (d-1), an event (17), or `status`.
     """
     identifier = fold(str(given.id)).removeprefix("#")
     return page_of(_in_full(client, identifier), given.page, identifier)
@@ -147,10 +147,14 @@ def _in_full(client: Client, identifier: str) -> str:
     kind = id_kind(identifier)
     if identifier == "status":
         return full_status(client.status())
+    if identifier.endswith("/diff"):
+        found = client.diff(identifier.removesuffix("/diff"))
+        return with_text(f"The diff of {found.task_id}, at {found.commit[:10]}:", found.diff)
     if kind == "task":
         task = client.task(identifier)
+        cards = [task_card(task), *map(predecessor_card, predecessors(client, task))]
         _, *later = timeline(client, task.thread_id)
-        return "\n".join([task_card(task), *map(event_block, filterfalse(is_bookkeeping, later))])
+        return "\n".join([*cards, *map(event_block, filterfalse(is_bookkeeping, later))])
     if kind == "thread":
         return "\n".join(map(event_block, timeline(client, identifier)))
     if kind == "hook":

@@ -1,5 +1,8 @@
 """`intentd log`, `why`, `redact` and `search`"""
 
+import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -7,7 +10,7 @@ import click
 from intentd.cli import parameters as p
 from intentd.cli import printing
 from intentd.cli.context import CONNECTION, Invocation, speaks
-from intentd.client import Client, every
+from intentd.client import Client, ClientError, Refusal, every
 from intentd.client.lookup import diagnosis_of, id_kind
 from intentd.protocol import views
 from intentd.protocol.names import nearest
@@ -69,8 +72,12 @@ def _no_match(kind: str | None) -> str:
 @click.argument("identifier", metavar="ID", type=p.ANY_ID)
 @speaks
 def why(session: Invocation, identifier: str) -> None:
-    """Show what led to an id, what came of it, and what it waits for."""
+    """Show what led to an id, what came of it, and what it waits for.
+
+    In a repository, ID may also be a commit that intentd has landed.
+    """
     client = session.client()
+    identifier = _task_behind(client, identifier) or identifier
     chain = list(every(client.lineage, identifier))
     diagnosis = diagnosis_of(client, identifier)
 
@@ -85,6 +92,26 @@ def why(session: Invocation, identifier: str) -> None:
         return "\n".join(lines)
 
     session.emit({"items": chain, "more": False, "diagnosis": diagnosis}, words)
+
+
+def _task_behind(client: Client, revision: str) -> str | None:
+    """A commit that was rebased is still known by its trailer and its subject."""
+    if not re.fullmatch(r"[0-9a-fA-F]{7,64}|HEAD|.*[~^]\d*", revision):
+        return None
+    from intentd.client.project import task_of_commit
+
+    if (found := task_of_commit(Path.cwd(), revision)) is None:
+        return None
+    commit, subject, task_id = found
+    with suppress(Refusal):
+        task = client.task(task_id) if id_kind(task_id) == "task" else None
+        landed = task and task.change and task.change.landed
+        if task and landed and (landed == commit or one_line(task.title, 200) == subject):
+            return task.task_id
+    if revision.isdecimal():
+        return None
+    cause = f"is from another broker's {one_line(task_id, 40)}" if task_id else "names no task"
+    raise ClientError(f"The commit {commit[:10]} {cause}, so it was not landed from here.")
 
 
 def _standing(client: Client, identifier: str) -> str | None:

@@ -20,6 +20,8 @@ SECTIONS: dict[str, dict[str, str]] = {
         "status": "status",
         "run": "workers",
         "worker": "workers",
+        "diff": "changes",
+        "project": "changes",
         "open": "console",
         "inbox": "messages",
         "send": "messages",

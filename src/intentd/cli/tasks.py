@@ -15,14 +15,14 @@ from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.client import Audience, Client, ClientError
-from intentd.client.lookup import diagnosis_of, timeline
+from intentd.client.lookup import diagnosis_of, predecessors, timeline
 from intentd.protocol import views
-from intentd.protocol.intents import Assignment, Reply
+from intentd.protocol.intents import Assignment, Reply, Verdict
 from intentd.protocol.requests import TaskStatus
 from intentd.text.events import is_bookkeeping
 from intentd.text.phrases import delivered, with_text
 from intentd.text.quoting import one_line, visible
-from intentd.text.tasks import artifact_line, standing, state_of, task_card
+from intentd.text.tasks import artifact_line, predecessor_card, standing, state_of, task_card
 from intentd.text.workers import way_on
 
 _task = click.argument("task_id", metavar="TASK", type=p.TASK)
@@ -199,7 +199,8 @@ def print_task(session: Invocation, client: Client, task_id: str) -> None:
         request, *rest = filterfalse(is_bookkeeping, timeline(client, task.thread_id))
         opening = printing.event_heading(request, printing.receipts(request))
         card = task_card(task, diagnosis_of(client, task.task_id))
-        lines = [card, "", opening, *map(printing.event_with_receipts, rest)]
+        earlier = map(predecessor_card, predecessors(client, task))
+        lines = [card, *earlier, "", opening, *map(printing.event_with_receipts, rest)]
         if task.artifacts:
             lines += (
                 "",
@@ -277,11 +278,13 @@ def progress(session: Invocation, task_id: str, text: Words, percent: float | No
 @_task
 @_text
 @click.option("--artifact", "artifacts", multiple=True, type=p.TEXT, help="A path, commit or URL.")
+@click.option("--commit", metavar="REV", type=p.TEXT, help="Make it a change, to check and land.")
+@click.option("--verdict", type=p.one_of(Verdict), help="Of the review of a change.")
 @speaks
-def submit(session: Invocation, task_id: str, text: Words, artifacts: Words) -> None:
+def submit(session: Invocation, task_id: str, text: Words, **fields: Any) -> None:
     """Hand in a result for review."""
     client, note = session.client(), several.only_one(p.TASK, task_id, text)
-    _done(session, client, client.submit_result(task_id, note, artifacts=artifacts))
+    _done(session, client, client.submit_result(task_id, note, **fields))
 
 
 @task.command()

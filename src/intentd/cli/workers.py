@@ -8,6 +8,7 @@ import click
 from intentd.agents.worker_requests import opening_words
 from intentd.cli import parameters as p
 from intentd.cli import printing, tasks
+from intentd.cli.changes import offer_check
 from intentd.cli.context import Invocation, refuse_agents, speaks
 from intentd.cli.groups import group
 from intentd.client import ClientError
@@ -32,6 +33,7 @@ _worker = click.argument("name", metavar="WORKER", type=p.WORKER)
     help="The clients to try, in order. Default: any.",
 )
 @click.option("--wait", is_flag=True, help="Then wait, as `task wait` does.")
+@click.option("--review", metavar="other|CLIENT|none", type=p.TEXT, help="Default: the project's.")
 @tasks.task_options
 @speaks
 def run(session: Invocation, clients: tuple[list[str], ...], wait: bool, **fields: Any) -> None:
@@ -42,6 +44,8 @@ def run(session: Invocation, clients: tuple[list[str], ...], wait: bool, **field
     named = [each for listed in clients for each in listed] or [ANY_CLIENT]
     to = tuple(WORKER_PREFIX + each for each in named)
     client = session.client_for(to)
+    if not (fields["here"] or fields["project"]):
+        offer_check(session, client)
     reply = tasks.request(client, to=to, **fields)
     task_id = str(reply.task_id)
     if not (wait and session.json):

@@ -1,6 +1,7 @@
 """The Python client, put together from one part for each subject."""
 
 from intentd.client.administration import AdministrationClient
+from intentd.client.changes import ChangeClient
 from intentd.client.collaboration import CollaborationClient
 from intentd.client.errors import ClientError, Unreachable
 from intentd.client.gateway import GatewayClient
@@ -27,6 +28,7 @@ __all__ = [
 class Client(
     CollaborationClient,
     WorkerClient,
+    ChangeClient,
     WindowClient,
     HookClient,
     GatewayClient,

@@ -1,6 +1,7 @@
 """A method for each collaboration intent."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Unpack
 
 from intentd.client.base import BaseClient, Options, To, many
@@ -28,6 +29,7 @@ class CollaborationClient(BaseClient):
         lease_seconds: float | None = None,
         tokens: int | None = None,
         here: bool = False,
+        review: str | None = None,
         **options: Unpack[Options],
     ) -> Reply:
         body = i.RequestTask(
@@ -41,6 +43,7 @@ class CollaborationClient(BaseClient):
             lease_seconds=lease_seconds,
             tokens=tokens,
             here=here,
+            review=review,
         )
         return self.send(body, to=to, **options)
 
@@ -93,9 +96,16 @@ class CollaborationClient(BaseClient):
         text: str | None = None,
         *,
         artifacts: Sequence[str] = (),
+        commit: str | None = None,
+        verdict: i.Verdict | None = None,
         **options: Unpack[Options],
     ) -> Reply:
-        body = i.SubmitResult(text=text, artifacts=many(artifacts))
+        """`commit` is any name that git knows in the client's `folder`, such as `HEAD`."""
+        if commit is not None:
+            from intentd.client.project import commit_to_submit
+
+            commit = commit_to_submit(Path(self.folder or Path.cwd()), commit, self._transport.home)
+        body = i.SubmitResult(text=text, artifacts=many(artifacts), commit=commit, verdict=verdict)
         return self.send(body, task_id=task_id, **options)
 
     def cancel_task(

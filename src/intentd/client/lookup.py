@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from intentd.client import Client, every
 from intentd.protocol import views
@@ -22,6 +23,15 @@ _KINDS = {
 def id_kind(identifier: str) -> str | None:
     found = re.fullmatch(r"([a-z]+)-\d+", fold(identifier))
     return _KINDS.get(found[1]) if found else None
+
+
+def predecessors(client: Client, task: views.Task) -> list[views.Task]:
+    """The tasks that it depends on which are completed, and which the reader may see."""
+    found = []
+    for task_id in task.depends_on:
+        with suppress(Refusal):
+            found.append(client.task(task_id))
+    return [each for each in found if each.status == "completed"]
 
 
 def event_by_id(client: Client, identifier: str) -> views.Event:

@@ -12,6 +12,7 @@ from intentd import checkouts
 from intentd.client.project_names import name_of
 from intentd.home import Home
 from intentd.protocol.intents import Checkout
+from intentd.protocol.problems import invalid
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
@@ -56,6 +57,32 @@ def checkout_of(folder: Path, *, snapshot: bool) -> Checkout | None:
         return msgspec.json.decode(msgspec.json.encode(found), type=Checkout)
     except (UnicodeEncodeError, msgspec.ValidationError):
         return None
+
+
+def commit_named(folder: Path, revision: str) -> str | None:
+    if "\0" in revision or revision.strip().startswith("-"):
+        return None
+    return _git(folder, "rev-parse", "--quiet", "--verify", f"{revision.strip()}^{{commit}}")
+
+
+def commit_to_submit(folder: Path, revision: str, home: Home) -> str:
+    if (commit := commit_named(folder, revision)) is None:
+        raise invalid(
+            f"git knows no commit {revision[:80]!r} here.", "Commit first, and name HEAD."
+        )
+    project_of(folder, home)  # which notes this clone, so that the runner finds it
+    return commit
+
+
+def task_of_commit(folder: Path, revision: str) -> tuple[str, str, str] | None:
+    """The commit, its subject, and the task that its trailer names, which may be none."""
+    if (commit := commit_named(folder, revision)) is None:
+        return None
+    form = "--format=%s%n%(trailers:key=Intentd-Task,valueonly)"
+    subject, *tasks = (_git(folder, "log", "-1", "--no-show-signature", form, commit) or " ").split(
+        "\n"
+    )
+    return commit, subject, tasks[-1] if tasks else ""
 
 
 def _snapshot(root: Path) -> str | None:

@@ -2,6 +2,7 @@
 
 from intentd.client.base import BaseClient
 from intentd.client.transport import segment
+from intentd.protocol import changes
 from intentd.protocol import workers as wire
 
 
@@ -24,6 +25,10 @@ class RunnerClient(BaseClient):
     def report(self, worker_id: str, report: wire.Report) -> wire.Order | None:
         path = f"{self._root}/workers/{segment(worker_id)}/reports"
         return self._call("POST", path, wire.Reported, body=report).order
+
+    def report_step(self, task_id: str, report: changes.StepReport) -> changes.Step | None:
+        path = f"{self._root}/changes/{segment(task_id)}/reports"
+        return self._call("POST", path, changes.StepReported, body=report).step
 
     def report_tidied(self, task_id: str, tidied: wire.Tidied) -> None:
         self._call(

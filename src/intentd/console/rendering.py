@@ -7,16 +7,21 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlencode
 
+import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
 from intentd.console import text
+from intentd.console.drawings.diffs import by_file
 from intentd.console.text import markdown
+from intentd.protocol import views
+from intentd.protocol.changes import FLAG_WORDS
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.problems import not_found
 from intentd.protocol.workers import WAIT_WORDS
+from intentd.text import changes
 from intentd.text.events import headline, is_bookkeeping
 from intentd.text.workers import spending
 from intentd.zones import zone_named
@@ -83,6 +88,15 @@ _templates.globals |= {
 }
 _templates.filters |= {
     "amount": text.amount,
+    "as_checks": lambda found: msgspec.convert(found, list[views.Check], from_attributes=True),
+    "as_reviews": lambda found: msgspec.convert(found, list[views.Review], from_attributes=True),
+    "by_file": by_file,
+    "change_cost": changes.cost,
+    "change_fate": changes.fate,
+    "change_place": changes.place_of,
+    "check_outcome": changes.check_outcome,
+    "flag_words": FLAG_WORDS.__getitem__,
+    "review_heading": changes.review_heading,
     "exact": text.exact,
     "excerpt": text.excerpt,
     "headline": headline,

@@ -1,12 +1,9 @@
 """Running a command where it can read a project and touch nothing: bubblewrap, with limits."""
 
 import asyncio
-import errno
 import functools
 import os
 import shutil
-import socket
-import struct
 import subprocess
 import sys
 import tempfile
@@ -14,11 +11,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
 from intentd.process.children import AsyncChild, Child
+from intentd.process.syscall_filter import syscall_filter
 
 MAX_PROCESSES = 256
 MAX_THREADS = 2048
@@ -49,7 +46,7 @@ def unavailable() -> str | None:
     for program, package in (("bwrap", "bubblewrap"), ("prlimit", "util-linux")):
         if not shutil.which(program):
             return f"The sandbox needs {program}: install {package}."
-    if _syscall_filter() is None:
+    if syscall_filter() is None:
         return f"The sandbox does not support {os.uname().machine} processors."
     failure = _rehearse(_mounts(Path("/usr"), [], [], overlay=False))
     return None if failure is None else f"bubblewrap does not work here: {failure}"
@@ -181,7 +178,7 @@ def _mounts(
 def _bubblewrap(mounts: list[str], memory_bytes: int) -> Iterator[tuple[list[str], int]]:
     """The words to put before a command, and the descriptor that they name."""
     with tempfile.TemporaryFile() as rules:
-        os.pwrite(rules.fileno(), _syscall_filter() or b"", 0)
+        os.pwrite(rules.fileno(), syscall_filter() or b"", 0)
         words = [
             shutil.which("bwrap") or "bwrap",
             *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
@@ -210,63 +207,3 @@ def _rehearse(mounts: list[str]) -> str | None:
         except (OSError, subprocess.TimeoutExpired) as error:
             return type(error).__name__
     return tried.stderr.decode(errors="replace").strip() if tried.returncode else None
-
-
-_IO_URING_SETUP = 425  # Its queue opens sockets without a system call.
-_FIRST_X32_CALL = 0x40000000
-_AF_NETLINK = 16
-
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_CALL, _ARCH, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
-_ALLOW, _REFUSE = 0x7FFF0000, 0x00050000 | errno.EPERM
-
-
-class _Machine(NamedTuple):
-    audit_arch: int
-    socket: int
-    socketpair: int
-    keyring_calls: tuple[int, ...]
-
-
-_MACHINES = {
-    "x86_64": _Machine(0xC000003E, 41, 53, (248, 249, 250)),
-    "aarch64": _Machine(0xC00000B7, 198, 199, (217, 218, 219)),
-}
-
-
-def _syscall_filter() -> bytes | None:
-    """The calls that a command may not make, as a seccomp program. None on an unknown processor.
-
-    Namespaces leave some ways out. A socket file takes connections even on a read-only mount, a
-    virtual machine's sockets belong to no network namespace, and the kernel's keyring is inherited.
-    """
-    machine = _MACHINES.get(os.uname().machine)
-    if machine is None:
-        return None
-    allow, refuse = _step(_RETURN, _ALLOW), _step(_RETURN, _REFUSE)
-
-    def allow_only(*values: int) -> bytes:
-        return b"".join(_when(_IF_EQUAL, value, allow) for value in values) + refuse
-
-    sockets = _step(_LOAD, _FIRST_ARGUMENT)
-    sockets += allow_only(socket.AF_INET, socket.AF_INET6, _AF_NETLINK)
-    # One of a pair of datagram sockets could still send to any address.
-    pairs = _step(_LOAD, _SECOND_ARGUMENT) + _step(_AND, 0xF)
-    pairs += allow_only(socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
-    native = [
-        _step(_LOAD, _CALL),
-        _when(_IF_AT_LEAST, _FIRST_X32_CALL, refuse),
-        *(_when(_IF_EQUAL, call, refuse) for call in (_IO_URING_SETUP, *machine.keyring_calls)),
-        _when(_IF_EQUAL, machine.socket, sockets),
-        _when(_IF_EQUAL, machine.socketpair, pairs),
-        allow,
-    ]
-    return _step(_LOAD, _ARCH) + _when(_IF_EQUAL, machine.audit_arch, b"".join(native)) + refuse
-
-
-def _step(code: int, value: int, skip_if_false: int = 0) -> bytes:
-    return struct.pack("HBBI", code, 0, skip_if_false, value)
-
-
-def _when(test: int, value: int, then: bytes) -> bytes:
-    return _step(test, value, len(then) // 8) + then

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from intentd.protocol.changes import FAULT_WORDS, Fault, Flag, ProjectSettings
-from intentd.protocol.facts import Facts, ResultReturned, ReviewRequested, Told
+from intentd.protocol.changes import Fault, Flag, ProjectSettings
+from intentd.protocol.facts import Facts, Told
 from intentd.protocol.intents import Verdict
 
 
@@ -110,7 +110,7 @@ class ChangeCleared(Facts, frozen=True, kw_only=True):
 
 
 class ChangeHeld(Facts, frozen=True, kw_only=True):
-    """Something is in a change's way, which `text` names. It goes on by itself once that is gone."""
+    """Something is in a change's way, which `text` names. It goes on once that is gone."""
 
     KIND = "change_held"
     HEADLINE = "the change for {task} has to wait"

@@ -116,8 +116,8 @@ class Project(Struct, frozen=True, kw_only=True):
 class Step(Struct, frozen=True, kw_only=True):
     """What a runner is to do next for a change. A new `ticket` means: begin again.
 
-    To `settle` is only to find out whether the commit of an earlier `attempt` has landed. The change
-    is from `base` to `commit`; a window's has no base. With `here`, it stays on that base.
+    To `settle` is only to find out whether the commit of an earlier `attempt` has landed. The
+    change is from `base` to `commit`; a window's has no base. With `here`, it stays on that base.
     `networked` are the digests of the manifests whose set-up a person has allowed the network.
     """
 
@@ -134,7 +134,7 @@ class Step(Struct, frozen=True, kw_only=True):
     builds_on: tuple[str, ...]
     settings: ProjectSettings
     networked: tuple[str, ...]
-    earlier_tree: str | None
+    earlier_candidate: str | None
     passed_tree: str | None
     attempt: str | None
 
@@ -169,7 +169,7 @@ class Inspection(Strict, kw_only=True):
 
 
 class CheckResult(Strict, kw_only=True):
-    """`output` is the end of what it printed. `on_target` is that too, if it fails there as well."""
+    """`output` is the end of what it printed. So is `on_target`, if it fails there too."""
 
     command: Command
     exit_code: Annotated[int, Meta(ge=-255, le=255)]
@@ -186,8 +186,10 @@ class CheckResult(Strict, kw_only=True):
 class StepReport(Strict, kw_only=True):
     """What came of a step.
 
+    - `asking` says nothing, and gets the step as it now stands.
     - `inspected` has the `inspection`.
-    - `checked` has the `tree`, its `checks` up to the first that failed, and the runner's `clients`.
+    - `checked` has the `tree`, its `checks` up to the first that failed, and the runner's
+      `clients`.
     - `faulted` has the `fault`, with `text`. `held` has the `text` of what is in the way.
     - `needs_network` has the `digest` of the manifests, and the set-up's output as `text`.
     - `landing` asks leave to move a branch to the `commit` of this `tree`.
@@ -195,7 +197,15 @@ class StepReport(Strict, kw_only=True):
     """
 
     kind: Literal[
-        "inspected", "checked", "faulted", "held", "needs_network", "landing", "landed", "not_landed"
+        "asking",
+        "inspected",
+        "checked",
+        "faulted",
+        "held",
+        "needs_network",
+        "landing",
+        "landed",
+        "not_landed",
     ]
     ticket: EventId
     inspection: Inspection | None = None

@@ -14,13 +14,20 @@ template, such as "{who} reserves {paths}[ on {about}]", and `intentd.text.event
 - A part in square brackets is left out if a value in it is empty or has its default.
 """
 
-from intentd.protocol.changes import FAULT_WORDS, Fault, Flag
 from datetime import date, datetime
 from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
-from intentd.protocol.intents import Addressees, Assignment, Decision, GrantScope, RequestTask, Verdict
+from intentd.protocol.changes import FAULT_WORDS, Fault, Flag
+from intentd.protocol.intents import (
+    Addressees,
+    Assignment,
+    Decision,
+    GrantScope,
+    RequestTask,
+    Verdict,
+)
 from intentd.protocol.taint import Taint
 
 ParticipantKind = Literal["human", "agent"]

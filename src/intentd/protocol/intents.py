@@ -173,7 +173,15 @@ class RequestTask(Body, kw_only=True):
 
     KIND = "request_task"
     OPEN_TO_HOSTS = True
-    RULED = ("assignment", "depends_on", "follow_up_of", "lease_seconds", "tokens", "here", "review")
+    RULED = (
+        "assignment",
+        "depends_on",
+        "follow_up_of",
+        "lease_seconds",
+        "tokens",
+        "here",
+        "review",
+    )
 
     title: str
     constraints: tuple[str, ...] | str | None = None

@@ -234,7 +234,7 @@ class Worker(Struct, frozen=True, kw_only=True):
 
 
 class Check(Struct, frozen=True, kw_only=True):
-    """`output` is the end of what it printed. `on_target` is that too, if it fails there as well."""
+    """`output` is the end of what it printed. So is `on_target`, if it fails there too."""
 
     command: str
     exit_code: int

@@ -1,11 +1,11 @@
 """Workers on the wire: their states, and what a runner and the broker tell each other."""
 
-from intentd.protocol.changes import ProjectSettings, Step
 from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from intentd.protocol.changes import ProjectSettings, Step
 from intentd.protocol.intents import YEAR_SECONDS, Checkout, Commit, Strict
 from intentd.protocol.names import EventId, Label, Labels, Line, fold_all, fold_fields
 from intentd.protocol.requests import Moment, Paging

@@ -250,6 +250,15 @@ class Attributes:
         command = ("hash-object", "-w", f"--path={path}", "--", str(file))
         return self._run(*command, filters=True, variables=required).decode().strip()
 
+    def made(self, path: str, name: str, blob: str) -> bool:
+        """Whether a blob is what the filter makes of its own content."""
+        content = self._tree.with_name("content")
+        try:
+            content.write_bytes(self.smudge(path, blob))
+            return self.clean(path, name, content) == blob
+        except GitError:
+            return False
+
     def smudge(self, path: str, blob: str) -> bytes:
         return self._run("cat-file", "--filters", f"--path={path}", blob, filters=True)
 

@@ -51,6 +51,21 @@ class Worktree:
             shutil.copy2(index, self.own_folder / "index")
         repository.run("update-ref", "--no-deref", f"worktrees/{self.folder.name}/HEAD", head)
 
+    def fill_submodules(self, commit: str) -> None:
+        """Put in the files of each submodule whose commit the user's clone has, with no fetch."""
+        if not (self.folder / ".gitmodules").exists():
+            return
+        modules = self.repository.git_folder / "modules"
+        clones = [Repository(each.parent) for each in modules.glob("**/objects") if each.is_dir()]
+        for path, (mode, wanted) in self.repository.files_in(commit).items():
+            having = (each for each in clones if mode == "160000" and each.commit_of(wanted))
+            if clone := next(having, None):
+                index = self.own_folder / "submodule-index"
+                index.unlink(missing_ok=True)
+                clone.run(
+                    "read-tree", "--reset", "-u", wanted, tree=self.folder / path, index=index
+                )
+
     def remove(self) -> None:
         """Not `git worktree remove`, which would run git inside it."""
         remove_folder(self.folder)

@@ -18,11 +18,14 @@ from intentd.home import Address, Home, read_token
 from intentd.protocol import workers as wire
 from intentd.remote import login_of
 from intentd.repositories.git import GitError
+from intentd.repositories.worktrees import remove_folder
 from intentd.runner import clients, environment, strays
 from intentd.runner.activity import fit_to_store
+from intentd.runner.checking import scratch_folder
 from intentd.runner.lent_keys import LentKeys
 from intentd.runner.resumer import Resumer
 from intentd.runner.run import Run
+from intentd.runner.step import Steps
 from intentd.runner.workplace import Workplace, clone_for
 from intentd.settings import SettingsError, load_settings
 
@@ -57,6 +60,7 @@ class Runner:
         self._keys = LentKeys(home)
         self._runs: dict[str, Run] = {}
         self._chores: dict[str, threading.Thread] = {}
+        self._steps = Steps(home, self._broker, self._settings.workers.max)
         self._is_local = not (os.environ.get("INTENTD_URL", "").strip() or login_of(home.path))
 
     def serve(self, on_ready: Callable[[str], None]) -> None:
@@ -67,6 +71,8 @@ class Runner:
         resumer = Resumer(self._broker)
         with lock, self._keys, suppress(_Stopped):
             _on_signals(_stop)
+            with suppress(OSError):
+                remove_folder(scratch_folder(self._home))
             try:
                 strays.end(self._home)
                 if self._settings.wake.resume_closed:
@@ -84,7 +90,7 @@ class Runner:
         idle_since = time.monotonic()
         while True:
             self._obey(latest)
-            was_busy = bool(latest.orders or latest.offers or latest.tidyings)
+            was_busy = bool(latest.orders or latest.offers or latest.tidyings or latest.steps)
             try:
                 latest = self._check_in(latest)
             except (ClientError, Refusal) as error:
@@ -93,7 +99,7 @@ class Runner:
                 latest = found
             # A key would be gone with this process, and a waiting worker will need it again.
             must_stay = self._keys.latest() or self._settings.wake.resume_closed
-            if was_busy or latest.orders or latest.offers or must_stay:
+            if was_busy or latest.orders or latest.offers or latest.steps or must_stay:
                 idle_since = time.monotonic()
             elif self._until_idle and time.monotonic() - idle_since >= IDLE_SECONDS:
                 return
@@ -130,6 +136,7 @@ class Runner:
             else (),
             seen=latest.seen if latest else None,
         )
+        self._steps.clients = tuple(each for each in said.clients if each in installed)
         has_loose_ends = any(
             not run.is_alive() and not run.is_reported for run in self._runs.values()
         )
@@ -170,6 +177,8 @@ class Runner:
                 self._home, self._settings.workers, self._broker, orders[name], self._keys.latest()
             )
             self._runs[name].start()
+        self._steps.has_others = latest.has_others
+        self._steps.obey(latest.steps)
         self._chores = {name: chore for name, chore in self._chores.items() if chore.is_alive()}
         for tidying in latest.tidyings:
             if (task_id := tidying.assignment.task_id) not in self._chores and len(
@@ -190,6 +199,7 @@ class Runner:
     def _interrupt_runs(self) -> None:
         for run in self._runs.values():
             run.update(None)
+        self._steps.interrupt()
         for thread in (*self._runs.values(), *self._chores.values()):
             thread.join()
         self._runs.clear()

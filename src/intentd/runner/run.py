@@ -26,8 +26,10 @@ from intentd.protocol.views import Spending
 from intentd.protocol.workers import Order, Prompt, Report, Saved
 from intentd.repositories import snapshots
 from intentd.repositories.git import GitError
+from intentd.repositories.landing import InTheWay
 from intentd.runner import client_config, clients, environment, prompts, strays
 from intentd.runner.activity import Activity, fit_to_store
+from intentd.runner.checking import Checker
 from intentd.runner.workplace import Workplace
 from intentd.settings import WorkerSettings
 from intentd.text.quoting import one_line
@@ -158,11 +160,12 @@ class Run(threading.Thread):
     def _prepare(self, place: Workplace) -> None:
         if left_out := place.prepare():
             self._activity.add("not brought along", snapshots.described(left_out))
-        if (self.order.assignment.folder, self.order.assignment.base) != (
-            str(place.folder),
-            place.base,
-        ):
+        given = self.order.assignment
+        if given.catch_up:
+            place.catch_up()
+        if (given.folder, given.base) != (str(place.folder), place.base) or given.catch_up:
             self._report("prepared", folder=str(place.folder), base=place.base, target=place.target)
+        self._set_up(place)
         assert place.base
         # With `here`, the base is the requester's own uncommitted work.
         trusted = [
@@ -174,6 +177,23 @@ class Run(threading.Thread):
             reason = "the clients' config in its worktree differs from the target's"
             raise Halt("config_differs", reason, found.diff, digest=found.digest)
         self._check()
+
+    def _set_up(self, place: Workplace) -> None:
+        """If this fails the worker still starts, since mending it may be its task."""
+        given, done = self.order.assignment, place.notes / "set-up"
+        if not given.settings.setup or (done.exists() and not place.is_new):
+            return None
+        self._activity.add("set-up", given.settings.setup)
+        checker = Checker(
+            self._home, place.repository, given.settings, given.key, place.trusted, self._check
+        )
+        try:
+            result = checker.set_up(place.worktree, is_targets_own=place.is_targets_own)
+        except InTheWay as error:
+            return self._activity.add("set-up skipped", str(error))
+        if not result.passed:
+            self._activity.add("set-up failed", result.output)
+        return done.touch()
 
     @contextmanager
     def _process(

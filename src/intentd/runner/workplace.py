@@ -1,11 +1,9 @@
 """A task's worktree on this machine: finding its repository, making it, saving it, removing it."""
 
-import fcntl
-import os
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,11 +17,12 @@ from intentd.protocol.workers import (
     Tidying,
     snapshot_ref,
 )
-from intentd.repositories import snapshots
+from intentd.repositories import merging, snapshots
 from intentd.repositories.git import GitError, Repository, names
 from intentd.repositories.worktrees import Worktree
 from intentd.runner.activity import fit_to_store
 from intentd.runner.environment import persons_places
+from intentd.runner.locks import holding
 
 _LOCK_SECONDS = 60
 
@@ -57,34 +56,27 @@ class Workplace:
         self.target, self.base = assignment.target, assignment.base
         self._index, self._unfinished = self.notes / "index", self.notes / "being-made"
         self._ref = snapshot_ref(assignment.key)
+        # Whether it has just been made, and if so from nothing but the target's tip.
+        self.is_new = self.is_targets_own = False
 
     def __enter__(self) -> Self:
         assignment = self._assignment
         if (git_folder := clone_for(self._home, assignment)) is None:
             raise GitError(_no_repository(assignment))
-        self.notes.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.lock = os.open(self.notes / "lock", os.O_CREAT | os.O_RDWR, 0o600)
-        try:
-            self._await_lock()
-        except BaseException:
-            os.close(self.lock)
-            raise
+        deadline, self._held = time.monotonic() + _LOCK_SECONDS, ExitStack()
+
+        def check() -> None:
+            if time.monotonic() > deadline:
+                raise GitError("an earlier process of this task is still running")
+            self._check()
+
+        self.lock = self._held.enter_context(holding(self.notes / "lock", check))
         self.repository = Repository(git_folder, persons_places(self._home)["PATH"], [self.lock])
         self.worktree = Worktree(self.repository, self.folder)
         return self
 
     def __exit__(self, *_: object) -> None:
-        os.close(self.lock)
-
-    def _await_lock(self) -> None:
-        deadline = time.monotonic() + _LOCK_SECONDS
-        while True:
-            with suppress(BlockingIOError):
-                return fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if time.monotonic() > deadline:
-                raise GitError("an earlier process of this task is still running")
-            self._check()
-            time.sleep(0.05)
+        self._held.close()
 
     @property
     def is_ready(self) -> bool:
@@ -111,7 +103,10 @@ class Workplace:
         tip = repository.tip_of(self.target) if self.target else None
         start, left_out = self._start(tip)
         self.base = start.base
+        self.is_new, self.is_targets_own = True, start.files == tip
         self._unfinished.touch()
+        (self.notes / "repository").unlink(missing_ok=True)
+        (self.notes / "repository").symlink_to(repository.git_folder)  # for its change's steps
         try:
             self.worktree.make(self.trusted)
             if start.files != tip:
@@ -154,7 +149,10 @@ class Workplace:
             snapshot, left_out = self._requesters_work(tip)
             return Start(snapshot, f"{snapshot}^", snapshot), left_out
         if self.target is None:
-            raise GitError("no branch is checked out. Check one out, and reassign the task")
+            raise GitError(
+                "no branch is checked out. Name one with `intentd project set --target BRANCH`, "
+                "and reassign the task"
+            )
         if tip is None:
             has_commits = repository.text("for-each-ref", "--count=1", "refs/heads")
             if has_commits:
@@ -164,7 +162,8 @@ class Workplace:
             self._home.folder_of(assignment.taken_from)
         )
         if not window:
-            return Start(tip, tip, tip), {}
+            start = merging.with_predecessors(repository, tip, assignment.builds_on)
+            return Start(start, start, start), {}
         snapshot, left_out = snapshots.of_checkout(repository, window, tip)
         return Start(
             snapshot, f"{snapshot}^", repository.merge_base(snapshot, tip) or tip
@@ -179,6 +178,23 @@ class Workplace:
                 "`here` needs the requester's checkout, which is not on the runner's machine"
             )
         return snapshots.of_checkout(self.repository, folder, tip)
+
+    def catch_up(self) -> None:
+        """Merge the target into the worktree, so that its author sees what the checks saw."""
+        repository, saved = self.repository, self.save()
+        tip = repository.tip_of(self.target) if self.target else None
+        if not (tip and saved and saved.commit) or saved.unsaved:  # what is unsaved could be lost
+            return
+        builds_on = self._assignment.builds_on if self._assignment.settings.land == "branch" else ()
+        onto = merging.with_predecessors(repository, tip, builds_on)
+        base = merging.base_of(repository, saved.commit, onto, self.base)
+        if repository.tree_of(base) == repository.tree_of(onto):
+            return
+        tree = merging.merge(repository, base, onto, saved.commit).tree
+        merged = repository.own_commit(tree, [onto, saved.commit], "Merge the target")
+        self.worktree.move_to(merged, head=onto, trusted=tip, index=self._index)
+        repository.run("update-ref", self._ref, merged)
+        self.base = onto
 
     # --- Saving it ---
 
@@ -221,6 +237,9 @@ class Workplace:
     # --- Removing it ---
 
     def tidy(self, tidying: Tidying) -> Tidied:
+        if tidying.is_scrap:
+            self._unfinished.touch()
+            self.repository.run("update-ref", "-d", self._ref)
         saved = self.save()
         if saved is None:  # it was never made, or an earlier try has removed it in part
             self.worktree.remove()
@@ -234,11 +253,14 @@ class Workplace:
         return Tidied(branch=branch, saved=saved)
 
     def _offer_branch(self, tidying: Tidying, saved: Saved) -> str | None:
+        """For edits that were made after the submission, and so have not landed."""
         if not (saved.commit and saved.changed_files and self.base):
             return None
         repository, assignment = self.repository, tidying.assignment
         tree = repository.tree_of(saved.commit)
-        for branch in (f"intentd/{assignment.task_id}", f"intentd/{assignment.key}"):
+        if tidying.accepted and repository.tree_of(tidying.accepted) == tree:
+            return None
+        for branch in (f"intentd/{assignment.task_id}-rest", f"intentd/{assignment.key}-rest"):
             if (existing := repository.tip_of(branch)) is None:
                 commit = repository.own_commit(tree, [self.base], tidying.title)
                 done = repository.run(

@@ -1,10 +1,11 @@
 """Approvals in words."""
 
+import textwrap
 from datetime import UTC, datetime
 
 from intentd.protocol import views
 from intentd.protocol.gateway import ACTION_WORDS
-from intentd.text import hooks
+from intentd.text import changes, hooks
 from intentd.text.gateway import warning_lines
 from intentd.text.outside import exact, exact_path, source_of
 from intentd.text.phrases import Body, names, span, with_text, written
@@ -36,11 +37,16 @@ def approval_card(approval: views.Approval) -> str:
         lines = [heading, *_request_terms(approval, shown)]
     elif approval.subject == "provider":
         lines = [heading, *_quarantine_terms(shown)]
+    elif approval.subject == "result" and "commit" in shown:
+        terms = "\n".join(changes.card_lines(approval.task_id, shown))
+        lines = [with_text(heading, written(shown)), textwrap.indent(terms, "  ")]
     else:
         if approval.subject == "hook" and "schedule" in shown:
             shown["schedule"] = hooks.timing(shown["schedule"], shown.pop("next_run_at", None))
         grantable = shown.pop("grantable", False)
         lines = [with_text(heading, written(shown, shown))]
+        if approval.subject == "result":
+            lines.append(f"  {changes.PLAIN_RESULT}")
         if grantable and approval.status == "pending":
             lines.append("  With --grant project, its agents may start workers without asking.")
     if taint:

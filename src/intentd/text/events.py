@@ -22,7 +22,7 @@ _OPTIONAL = re.compile(r"\[([^]]*)\]")
 @cache
 def every_kind() -> dict[str, type[Facts]]:
     # Importing these adds their kinds to FACTS.
-    from intentd.protocol import gateway_facts, hook_facts, worker_facts  # noqa: F401
+    from intentd.protocol import change_facts, gateway_facts, hook_facts, worker_facts  # noqa: F401
 
     return FACTS
 

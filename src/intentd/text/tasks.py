@@ -2,6 +2,7 @@
 
 from intentd.protocol import views
 from intentd.protocol.requests import FINAL_STATUSES
+from intentd.text.changes import change_lines, change_state, place_of
 from intentd.text.phrases import closed_windows, names, span, with_text, written
 from intentd.text.quoting import one_line, quoted
 from intentd.text.workers import work_so_far, worker_state
@@ -22,6 +23,8 @@ def state_of(task: views.Task) -> str:
 
 def waits_on(task: views.Task) -> str:
     """Why the task is not moving, or nothing if it is."""
+    if task.change and task.status == "submitted" and (state := change_state(task.change)):
+        return state
     reasons = []
     for each in task.waiting_on:
         if each.kind == "question":
@@ -45,7 +48,7 @@ def waits_on(task: views.Task) -> str:
 
 
 def standing(task: views.Task) -> str:
-    why = waits_on(task)
+    why = place_of(task.change) if task.change and task.change.landed else waits_on(task)
     return f"{task.task_id} is {state_of(task)}{f' and {why}' if why else ''}."
 
 
@@ -76,12 +79,21 @@ def task_card(task: views.Task, diagnosis: views.Diagnosis | None = None) -> str
         name: getattr(task, name) for name in ("title", "text", "constraints", "deliverables")
     }
     card = with_text(f"{task.task_id} is {state_of(task)}: {'; '.join(facts)}", written(request))
-    lines = [card, *(work_so_far(task.worker) if task.worker else ())]
-    if diagnosis and diagnosis.stuck:
+    has_landed = task.change and task.change.landed
+    lines = [card, *(work_so_far(task.worker) if task.worker and not has_landed else ())]
+    lines += change_lines(task.change) if task.change else ()
+    if diagnosis and diagnosis.stuck and not (task.change and task.change.waits_for):
         lines.append(one_line(diagnosis.sentence))
     elif why := waits_on(task):
         lines.append(f"It {why}.")
     return "\n".join(lines)
+
+
+def predecessor_card(task: views.Task) -> str:
+    """What a task that depends on this one builds on."""
+    result = next((each.text for each in task.submissions if each.status == "approved"), None)
+    where = f", and {place_of(task.change)}" if task.change and task.change.landed else ""
+    return with_text(f"It depends on {task_label(task)}{where}" + (":" if result else "."), result)
 
 
 def artifact_line(artifact: views.Artifact) -> str:

@@ -127,7 +127,7 @@ def _card(approval: Approval, texts: Texts) -> dict[str, Any]:
         return {}
     inspected, checked = texts.body(asked["inspection"]), texts.body(asked["checks"])
     files, whole = inspected.get("files", ()), inspected.get("diff", "")
-    shown = {name: asked[name] for name in ("commit", "round", "cost_usd") if name in asked}
+    shown = {name: it for name, it in asked.items() if name in ("commit", "round", "cost_usd")}
     shown |= {name: inspected[name] for name in ("changed_files", "added", "removed")}
     return shown | {
         "lands_on": asked.get("lands_on"),

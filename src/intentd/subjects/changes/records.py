@@ -41,7 +41,7 @@ class Attempt(Record, frozen=True, kw_only=True):
     indexes=("(live, event_id) WHERE live = 1",),
 )
 class Change(Record, frozen=True, kw_only=True):
-    """`event_id` is that of its submission. A worker's has no `commit` until its process is gone."""
+    """`event_id` is that of its submission. A worker's has no `commit` until it has exited."""
 
     task_id: str
     event_id: int
@@ -57,7 +57,7 @@ class Change(Record, frozen=True, kw_only=True):
     commit: str | None = None
     base: str | None = None
     target: str | None = None
-    earlier_tree: str | None = None
+    earlier_candidate: str | None = None
     # From its inspection.
     inspection: int | None = None
     candidate: str | None = None

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from intentd.kernel.presenting import content
 from intentd.kernel.submit import written
 from intentd.kernel.transaction import Transaction
 from intentd.protocol import change_facts as c
@@ -41,9 +42,14 @@ def _follow(
     elif report.kind == "needs_network" and report.digest:
         asked = road.ask(state, change, question="network", digest=report.digest)
         _append(transaction, change, [asked], text)
-    elif report.kind == "held":
+    elif report.kind == "held" and not (change.held and content(state, change.held) == text):
         held = c.ChangeHeld(runner_id=runner_id)
-        _append(transaction, change, [road.about(state, change, held, recipients=(change.person,))], text)
+        _append(
+            transaction,
+            change,
+            [road.about(state, change, held, recipients=(change.person,))],
+            text,
+        )
     elif report.kind == "landing" and step.action == "land" and report.commit:
         if report.tree is None or report.tree != step.passed_tree:
             raise Refusal("wrong_state", "That tree has not passed the checks.", "Check it first.")
@@ -55,13 +61,13 @@ def _follow(
 
 
 def _append(
-    transaction: Transaction, change: Change, entries: list[Entry], content: dict[str, Any]
-) -> int:
+    transaction: Transaction, change: Change, entries: list[Entry], body: dict[str, Any]
+) -> None:
     """Whatever comes from the author's files, even a check's output, may carry what it read."""
     if taint := road.author_of(transaction.state, change).taint:
         entries[0].facts = replace(entries[0].facts, taint=taint)
-    content = {name: value for name, value in msgspec.to_builtins(content).items() if value}
-    return transaction.append(entries, written(content)).event_id
+    body = {name: value for name, value in msgspec.to_builtins(body).items() if value}
+    transaction.append(entries, written(body))
 
 
 def _inspected(
@@ -70,10 +76,10 @@ def _inspected(
     if report.inspection is None:
         raise invalid("`inspected` needs `inspection`.")
     seen = msgspec.structs.asdict(report.inspection)
-    content = {name: seen.pop(name) for name in ("files", "diff", "since")}
+    body = {name: seen.pop(name) for name in ("files", "diff", "since")}
     if (change.tree, change.is_on_target) != (seen["tree"], seen["is_on_target"]):
         facts = c.ChangeInspected(runner_id=runner_id, **seen)
-        _append(transaction, change, [road.about(transaction.state, change, facts)], content)
+        _append(transaction, change, [road.about(transaction.state, change, facts)], body)
 
 
 def _checked(transaction: Transaction, change: Change, step: Step, report: StepReport) -> None:
@@ -94,7 +100,10 @@ def _checked(transaction: Transaction, change: Change, step: Step, report: StepR
         text = _failure(failed[0], has_moved=step.action == "land")
         _append(transaction, change, road.send_back(state, change, "check"), {"text": text})
     elif step.action == "check":
-        entries, task_id = reviewing.begin(transaction.world, change, report.clients), change.task_id
+        entries, task_id = (
+            reviewing.begin(transaction.world, change, report.clients),
+            change.task_id,
+        )
         request = {"title": f"Review of {task_id}", "text": reviewing.instructions(task_id)}
         is_request = isinstance(entries[0].facts, f.TaskRequested)
         transaction.append(entries, written(request if is_request else {}))

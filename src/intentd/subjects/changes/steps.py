@@ -45,7 +45,7 @@ def step_for(state: StoredState, change: Change) -> Step | None:
         builds_on=_builds_on(state, task, change.target or target),
         settings=setup.settings,
         networked=setup.networked,
-        earlier_tree=change.earlier_tree,
+        earlier_candidate=change.earlier_candidate,
         passed_tree=landing.passed_tree(state, change),
         attempt=attempt.commit if attempt else None,
     )

@@ -1,6 +1,5 @@
 """Answering "why is this stuck?" in one sentence, which quotes nobody's text."""
 
-from intentd.subjects.changes.records import Change
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
@@ -19,6 +18,7 @@ from intentd.protocol.workers import WAIT_WORDS
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.rules import sees_approval
 from intentd.subjects.approvals.subjects import SUBJECTS
+from intentd.subjects.changes.records import Change
 from intentd.subjects.gateway import reads as gateway_reads
 from intentd.subjects.gateway.records import Delegation
 from intentd.subjects.hooks.records import Hook

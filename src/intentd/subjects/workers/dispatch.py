@@ -1,6 +1,5 @@
 """Moving workers along: giving out places, and bringing back those that have news."""
 
-from intentd.protocol.change_facts import ChangeProposed
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -16,6 +15,7 @@ from intentd.kernel.transaction import Transaction
 from intentd.kernel.waiters import WAKES
 from intentd.protocol import facts as f
 from intentd.protocol import worker_facts as w
+from intentd.protocol.change_facts import ChangeProposed
 from intentd.protocol.names import BROKER, OWNER
 from intentd.protocol.problems import Refusal
 from intentd.protocol.workers import CheckIn, Orders

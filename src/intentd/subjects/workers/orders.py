@@ -1,8 +1,8 @@
 """What a runner is told: the processes that it should have, and the work that it could take."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 from hashlib import sha256
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace

@@ -125,7 +125,7 @@ def _on_submitted(state: MutableState, entry: Entry, facts: f.ResultSubmitted) -
         change = replace(
             change,
             round=before.round + 1,
-            earlier_tree=before.tree or before.earlier_tree,
+            earlier_candidate=before.candidate or before.earlier_candidate,
             **{name: getattr(before, name) for name in kept},
         )
         if before.attempt:  # only that runner can tell what became of it
@@ -160,7 +160,9 @@ def put_to_review(state: State, change: Change, facts: f.ReviewRequested) -> Ent
     assert facts.opens
     facts = replace(facts, taint=author_of(state, change).taint)
     fields = {"approval_id": next_id(state, "a"), "quotes": change.event_id}
-    return about(state, change, facts, recipients=facts.opens.approvers if facts.opens else (), **fields)
+    return about(
+        state, change, facts, recipients=facts.opens.approvers if facts.opens else (), **fields
+    )
 
 
 @rules.evolve(f.ReviewRequested)
@@ -232,7 +234,7 @@ def ask(state: State, change: Change, quotes: int | None = None, **question: Any
 @rules.evolve(c.ChangeQuestioned)
 def _on_asked(state: MutableState, entry: Entry, facts: c.ChangeQuestioned) -> None:
     assert entry.approval_id
-    asked = {"fault": facts.fault, "digest": facts.digest}
+    asked: dict[str, Any] = {"fault": facts.fault, "digest": facts.digest}
     question = Question(approval_id=entry.approval_id, event_id=entry.event_id, **asked)
     update(state, entry, question=question)
 
@@ -308,7 +310,8 @@ def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
     if asked["question"] == "network":
         heading = f"Let the set-up use the network, for: {title}"
         text = (
-            "The set-up fails offline on this change, which may add a dependency. Approving runs it "
+            "The set-up fails offline on this change, which may add a dependency. Approving runs "
+            "it "
             "with the network, still sandboxed, for these manifests. Read `intentd diff "
             f"{approval.task_id}` first. Rejecting returns the change."
         )

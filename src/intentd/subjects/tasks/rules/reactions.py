@@ -46,12 +46,11 @@ def _offer(task: Task, recipients: tuple[str, ...], facts: f.TaskOffered) -> Ent
 def complete(world: World, entry: Entry) -> list[Entry]:
     """An approved result completes its task, and so does one that needs no review."""
     facts = entry.facts
-    if isinstance(facts, f.ResultSubmitted):
-        if facts.opens:
-            return []
-    elif isinstance(facts, f.ApprovalAnswered):
-        if (facts.subject, facts.decision) != ("result", "approved"):
-            return []
+    is_refused = isinstance(facts, f.ApprovalAnswered) and (
+        facts.subject != "result" or facts.decision != "approved"
+    )
+    if facts.opens or is_refused:
+        return []
     task = _task(world, entry)
     meant = (each for each in task.submissions[::-1] if each.approval_id == entry.approval_id)
     submission = next(meant)
