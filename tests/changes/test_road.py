@@ -53,7 +53,8 @@ def test_a_false_claim_is_returned_and_the_mended_change_is_reviewed_approved_an
         ("two", "changes"),
         ("two", "approve"),
     ]
-    assert (shown["round"], shown["flags"], shown["tokens"]) == (3, [], 550)
+    assert (shown["round"], shown["flags"]) == (3, [])
+    shop.until(lambda: shop.owner.approval(card.approval_id).shown["tokens"] == 5 * 110)
     assert "+42" in shown["diff"] and "NOTES.md" in shown["since"] and "+42" not in shown["since"]
     assert shop.git("rev-parse", "main") == before
     said = shop.intentd("show", card.approval_id)

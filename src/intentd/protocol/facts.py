@@ -358,8 +358,6 @@ class ChangeShown(ReviewRequested, frozen=True, kw_only=True):
     flags: tuple[Flag, ...] = ()
     is_final: bool = True
     lands_on: str | None = None
-    tokens: int = 0
-    cost_usd: float | None = None
 
 
 class TaskCompleted(Facts, frozen=True, kw_only=True):

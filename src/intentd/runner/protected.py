@@ -67,6 +67,7 @@ _ALWAYS = (
     *CONFIG_PATHS,
     *MANIFESTS,
 )
+_NO_SCRIPTS = (".txt", ".md", ".rst", ".csv", ".log", ".html", ".css")
 _WORD = re.compile(r"""'([^']+)'|"([^"]+)"|([^\s;&|<>()='"]+)""")
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)test_[^/]*$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$"
@@ -101,7 +102,7 @@ def named_by(commands: Iterable[str]) -> set[str]:
 
 def protection(globs: Iterable[str], commands: Iterable[str]) -> Callable[[str], bool]:
     matches, named = matcher((*_ALWAYS, *globs)), named_by(commands)
-    return lambda path: path in named or matches(path)
+    return lambda path: (path in named and not path.endswith(_NO_SCRIPTS)) or matches(path)
 
 
 def is_test_file(path: str) -> bool:

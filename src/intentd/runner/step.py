@@ -24,7 +24,9 @@ from intentd.runner.locks import holding
 from intentd.text.quoting import one_line
 
 _FIRST_PAUSE_SECONDS = 0.25
-_LONGEST_PAUSE_SECONDS = 5
+_LONGEST_WAIT_SECONDS = 3
+# After an error, trying again may mean running all the checks again.
+_LONGEST_PAUSE_SECONDS = 120
 _MOST_NAMED = 30
 
 logger = logging.getLogger(__name__)
@@ -95,11 +97,13 @@ class StepRun(threading.Thread):
                         self._home.workers_folder / self.step.key / "step", self._check
                     ) as lock:
                         self._work(lock)
-                except (ClientError, Refusal) as error:
-                    logger.warning("The change for %s is tried again: %s", self.step.task_id, error)
                 except _Over:
                     raise
+                except (ClientError, Refusal) as error:
+                    logger.warning("The change for %s is tried again: %s", self.step.task_id, error)
                 except Exception as error:
+                    if isinstance(error, InTheWay):
+                        pause = min(pause, _LONGEST_WAIT_SECONDS)
                     with suppress(ClientError, Refusal):
                         self._report("held", text=fit_to_store(_in_words(error)))
                 self._is_unwanted.wait(pause)
@@ -150,11 +154,11 @@ class StepRun(threading.Thread):
 
     # --- What would land ---
 
-    def _target(self) -> str | None:
+    def _target_branch(self) -> str | None:
         return self.step.target or self._repository.branch_in(self._repository.git_folder)
 
     def _candidate(self) -> _Candidate:
-        step, repository, target = self.step, self._repository, self._target()
+        step, repository, target = self.step, self._repository, self._target_branch()
         tip = repository.tip_of(target) if target else None
         if step.here and step.base:
             return _Candidate(tip or f"{step.base}^", step.base, repository.tree_of(step.commit))
@@ -200,7 +204,7 @@ class StepRun(threading.Thread):
             repository,
             step,
             changed,
-            target=self._target(),
+            target=self._target_branch(),
             onto=candidate.onto,
             candidate=commit,
             tree=candidate.tree,
@@ -253,7 +257,7 @@ class StepRun(threading.Thread):
         """An earlier runner had leave to land, and did not say what came of it."""
         if (attempt := self.step.attempt) is None:
             return
-        for branch in filter(None, (self._target(), *self._branches())):
+        for branch in filter(None, (self._target_branch(), *self._branches())):
             if landing.has(self._repository, branch, attempt):
                 self._report_landed(attempt, branch)
         if self.step.action == "settle":
@@ -262,7 +266,11 @@ class StepRun(threading.Thread):
     def _land(self) -> None:
         """It returns if the target has moved meanwhile."""
         self._check()
-        repository, candidate, target = self._repository, self._candidate(), str(self._target())
+        repository, candidate, target = (
+            self._repository,
+            self._candidate(),
+            str(self._target_branch()),
+        )
         if candidate.landed:
             self._report("landed", commit=candidate.landed)
 
@@ -297,7 +305,7 @@ class StepRun(threading.Thread):
         return landing.user_commit(repository, candidate.tree, candidate.onto, message)
 
     def _report_landed(self, commit: str, branch: str) -> None:
-        is_apart = branch != self._target()
+        is_apart = branch != self._target_branch()
         if self.step.base is None and not is_apart:
             merging.note_source(self._repository, commit, self.step.commit)
         self._report("landed", commit=commit, branch=branch if is_apart else None)

@@ -98,7 +98,7 @@ def fate(shown: Body) -> str:
 
 
 def cost(shown: Body) -> str:
-    money = f", ${shown['cost_usd']:,.2f}" if "cost_usd" in shown else ""
+    money = f", ${shown['cost_usd']:,.2f}" if shown["cost_usd"] is not None else ""
     return f"{shown['tokens']:,} tokens{money}"
 
 

@@ -11,6 +11,7 @@ from intentd.kernel.broker import Broker
 from intentd.kernel.records import Participant
 from intentd.kernel.routing import known_project
 from intentd.kernel.state import StoredState
+from intentd.kernel.world import State
 from intentd.protocol import views
 from intentd.protocol.changes import ChangedFile, ChangeDiff, Project
 from intentd.protocol.masks import REDACTED
@@ -26,6 +27,7 @@ from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules import machine as tasks
 from intentd.subjects.waking.rules.nudges import is_paused
+from intentd.subjects.workers.records import Worker
 
 _MOST_FILES_SHOWN = 200
 # Approvals are listed by the hundred. The whole diff has a route of its own.
@@ -121,18 +123,27 @@ def _cut(text: str) -> str:
     return text if len(text) <= _MOST_DIFF_SHOWN else text[:_MOST_DIFF_SHOWN].rpartition("\n")[0]
 
 
-def _card(approval: Approval, texts: Texts) -> dict[str, Any]:
+def _card(state: State, approval: Approval, texts: Texts) -> dict[str, Any]:
     asked = texts.body(approval.event_id)
     if "inspection" not in asked:
         return {}
     inspected, checked = texts.body(asked["inspection"]), texts.body(asked["checks"])
     files, whole = inspected.get("files", ()), inspected.get("diff", "")
-    shown = {name: it for name, it in asked.items() if name in ("commit", "round", "cost_usd")}
+    # Some clients count their tokens only after their verdict, so the cost is as it now stands.
+    jobs = [
+        approval.task_id,
+        *(each.task_id for each in state.find(Task, reviews=approval.task_id)),
+    ]
+    spent = sum(
+        (it.spent for each in jobs for it in state.find(Worker, task_id=each)), views.Spending()
+    )
+    shown = {name: it for name, it in asked.items() if name in ("commit", "round")}
     shown |= {name: inspected[name] for name in ("changed_files", "added", "removed")}
     return shown | {
         "lands_on": asked.get("lands_on"),
         "is_final": asked.get("is_final", True),
-        "tokens": asked.get("tokens", 0),
+        "tokens": spent.tokens,
+        "cost_usd": spent.cost_usd,
         "flags": asked.get("flags", []),
         "files": sorted(files, key=lambda each: not each.get("flags"))[:_MOST_FILES_SHOWN],
         "is_checked": checked["count"] > 0,

@@ -11,7 +11,6 @@ from intentd.protocol import facts as f
 from intentd.protocol.changes import Flag
 from intentd.protocol.intents import RespondApproval
 from intentd.protocol.names import APPROVER, OWNER
-from intentd.protocol.views import Spending
 from intentd.store.entries import Entry
 from intentd.subjects.approvals import rules as approvals
 from intentd.subjects.approvals.records import Approval
@@ -19,7 +18,7 @@ from intentd.subjects.changes.records import Change
 from intentd.subjects.changes.rules import road
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules import machine as tasks
-from intentd.subjects.workers.records import Job, Worker
+from intentd.subjects.workers.records import Worker
 
 rules = Rules()
 
@@ -79,8 +78,6 @@ def _shown(
     state: State, change: Change, approvers: tuple[str, ...], *, is_final: bool = True
 ) -> Entry:
     assert change.commit and change.inspection and change.checks
-    jobs = [change.task_id, *(each.task_id for each in state.find(Job, parent=change.task_id))]
-    spent = sum((it.spent for each in jobs for it in state.find(Worker, task_id=each)), Spending())
     facts = f.ChangeShown(
         opens=f.ApprovalTerms("result", approvers, asker=road.author_of(state, change).name),
         submission=change.event_id,
@@ -92,8 +89,6 @@ def _shown(
         flags=flags_of(state, change),
         is_final=is_final,
         lands_on=None if change.is_on_target else branch_for(state, change) or change.target,
-        tokens=spent.tokens,
-        cost_usd=spent.cost_usd,
     )
     return road.put_to_review(state, change, facts)
 

@@ -782,12 +782,12 @@ def _terms_under_task_title(state: State, approval: Approval, texts: Texts) -> T
     task = state.require(Task, approval.task_id)
     shown = texts.content(approval.event_id)
     for addition in TERMS_ADDITIONS:
-        shown = shown | addition(approval, texts)
+        shown = shown | addition(state, approval, texts)
     return texts.content(task.event_id)["title"], shown
 
 
 # What later subjects add to the terms of a claim or a result.
-TERMS_ADDITIONS: list[Callable[[Approval, Texts], dict[str, Any]]] = []
+TERMS_ADDITIONS: list[Callable[[State, Approval, Texts], dict[str, Any]]] = []
 
 
 _NEWS: dict[f.Subject, str] = {"claim": "claims a task", "result": "has a result for review"}
