@@ -33,7 +33,10 @@ def survivors(scratch):
 def test_the_demo_tells_the_whole_story_and_leaves_nothing(intentd, scratch):
     story = intentd("demo")
     assert "scripted" in story.lower()
-    for step in ("offers t-1", "asks", "answers", "reports", "approves", "t-1 is completed"):
+    opening = story.partition("offers t-3")[0]
+    for step in ("All tests pass", "t-1 is returned", "reviewed t-1", "t-1 has landed on main"):
+        assert step in opening
+    for step in ("offers t-3", "asks", "answers", "reports", "approves", "t-3 is completed"):
         assert step in story
     assert "restart" in story.lower()
     for step in (
@@ -52,7 +55,15 @@ def test_the_demo_tells_the_whole_story_and_leaves_nothing(intentd, scratch):
 def test_the_demo_keeps_away_from_the_users_own_broker(intentd, scratch, broker):
     before = last_event_id(broker)
     env = {"INTENTD_URL": broker.url, "INTENTD_TOKEN": broker.owner.token}
-    story = intentd.json("demo", env=env)
+    broken = scratch.with_name("bin") / "bwrap"  # and it does without a sandbox
+    broken.parent.mkdir()
+    broken.symlink_to("/bin/false")
+    story = intentd.json("demo", env=env | {"PATH": f"{broken.parent}:{os.environ['PATH']}"})
+    [settings] = [
+        each["body"]["settings"] for each in story["items"] if each["kind"] == "project_set"
+    ]
+    assert not settings["sandbox"]
+    assert "change_landed" in [event["kind"] for event in story["items"]]
     assert story["scripted"]
     assert "task_completed" in [event["kind"] for event in story["items"]]
     assert last_event_id(broker) == before

@@ -9,29 +9,9 @@ import pytest
 from intentd.repositories import snapshots
 from intentd.repositories.git import GitError, Repository
 from intentd.repositories.worktrees import Worktree
+from tests.support.git import commit, git, write
 
 ROT13 = "tr a-z n-za-m"
-
-
-def git(folder, *arguments):
-    done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.strip()
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-        if text.startswith("#!"):
-            (folder / name).chmod(0o755)
-
-
-def commit(folder, files):
-    write(folder, files)
-    git(folder, "add", "--force", "--", *files)
-    git(folder, "commit", "--quiet", "--message", "A change")
-    return git(folder, "rev-parse", "HEAD")
 
 
 class Project:

@@ -10,14 +10,17 @@ from intentd.cli import printing
 from intentd.cli.console import open_console
 from intentd.cli.context import Invocation, prints
 from intentd.client import ClientError
-from intentd.demo import busy_day, gateway_stories, stories
+from intentd.demo import busy_day, change_story, gateway_stories, stories
 from intentd.demo.stage import Sight, Stage, throwaway_stage
 from intentd.protocol import views
 from intentd.text.approvals import approval_card
 from intentd.text.events import is_bookkeeping
 
 _SCRIPTED = "The participants are scripted: no model runs. The broker and its API are real."
-_LEFT_OUT = ("provider_discovered", "provider_state_changed")
+_LEFT_OUT = (
+    *("provider_discovered", "provider_state_changed", "participant_retired", "window_nudged"),
+    *("work_saved", "worktree_made", "worktree_tidied", "change_proposed"),
+)
 
 
 @click.command()
@@ -56,6 +59,7 @@ def _play(session: Invocation) -> None:
         # It compiles its rules while the first story plays, and the broker finds them cached.
         stage.run_beside("intentd.scanning.scan:warm_up")
         stage.start()
+        change_story.a_change(stage)
         ada = stories.a_task(stage)
         stories.a_reminder(stage, ada)
         gateway_stories.a_private_call(stage)
@@ -76,7 +80,9 @@ def _in_words(sight: Sight) -> str:
         return f"\n{printing.bold(sight)}"
     if isinstance(sight, views.Approval):
         return textwrap.indent(approval_card(sight), "  ")
-    is_left_out = sight.kind in _LEFT_OUT or is_bookkeeping(sight)
+    is_left_out = (
+        sight.kind in _LEFT_OUT or sight.kind.startswith("worker_") or is_bookkeeping(sight)
+    )
     return "" if is_left_out else f"  {printing.event_line(sight)}"
 
 

@@ -1,5 +1,6 @@
 """What the demo's stories use: a real broker process, and agents, tool servers and hosts in it."""
 
+import json
 import os
 import subprocess
 import sys
@@ -15,10 +16,16 @@ from intentd.demo import tool_server
 from intentd.home import Home
 from intentd.protocol import views
 
+_WORKER = json.dumps([sys.executable, "-P", "-m", "intentd.demo.worker"], ensure_ascii=False)
 # A decision waits for as long as someone may be looking at it.
-_CONFIG = """\
+_CONFIG = f"""\
 [notifications]
 desktop = false
+
+[workers]
+order = ["writer", "reviewer"]
+clients.writer.acp = {_WORKER}
+clients.reviewer.acp = {_WORKER}
 
 [gateway.tiers.user_added_reviewed]
 approval_ttl_seconds = 28800
@@ -120,6 +127,21 @@ class Stage:
         )
         self._beside.append(self._python("-c", calling, function))
 
+    @contextmanager
+    def runner(self) -> Iterator[None]:
+        """The broker would start one itself, but we could not wait for that one's end."""
+        process = self._python("-m", "intentd", "runner", "--until-idle")
+        assert process.stdout
+        try:
+            process.stdout.readline()  # it prints one line, once it has checked in
+            yield
+        except BaseException:
+            self.end()  # or the broker would start another
+            raise
+        finally:
+            process.terminate()
+            process.communicate()
+
     def wait(self) -> None:
         """Until the broker has stopped."""
         assert self._process
@@ -147,22 +169,29 @@ class Stage:
     def say(self, words: str) -> None:
         """Show the events since the last remark, then this one."""
         self.catch_up()
+        self.remark(words)
+
+    def remark(self, words: str) -> None:
         self._show(words)
 
     def show_approval(self, approval_id: str) -> None:
         self._show(self.owner.approval(approval_id))
 
-    def catch_up(self) -> None:
+    def catch_up(self, through: str | None = None) -> None:
+        """Show the events that are new, or those up to the first of the kind `through`."""
         for event in self.owner.replay(after=self._shown_through, limit=1000).items:
             self._show(event)
             self._shown_through = event.event_id
+            if event.kind == through:
+                return
 
 
 @contextmanager
 def throwaway_stage(show: Callable[[Sight], None]) -> Iterator[Stage]:
     """A stage in a temporary home. Its broker is not started yet."""
     with TemporaryDirectory(prefix="intentd-demo-") as folder:
-        stage = Stage(Home(Path(folder)), show)
+        stage = Stage(Home(Path(folder, "home")), show)  # its worktrees go beside it
+        stage.home.create()
         stage.home.config.write_text(_CONFIG, encoding="utf-8")
         try:
             yield stage
