@@ -125,7 +125,7 @@ def test_the_sandbox_tests_itself(tmp_path, monkeypatch, change, complaint):
     leaky.parent.mkdir()
     leaky.write_text(
         f"""#!/bin/sh
-ROOT=$(dirname "$PWD")
+ROOT=${{PWD%/*}}
 for word; do
     shift
     if [ "$word" = --remount-ro ] && [ -e "$ROOT/secret" ]; then set -- "$@" {change}; fi

@@ -226,6 +226,7 @@ def test_the_users_filter_applies_and_a_blob_that_went_around_it_is_known(projec
     project.change({"a.secret": "plain\n"})
     around = project.repository.text("hash-object", "-w", "--stdin", stdin=b"plain text!\n")
     with project.repository.attributes_of(project.base) as attributes:
+        assert attributes.filters_of(["a.secret", "a.txt"]) == {"a.secret": "code"}
         assert attributes.made(
             "a.secret", "code", project.git("rev-parse", f"{project.commit}:a.secret")
         )

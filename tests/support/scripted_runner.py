@@ -16,6 +16,7 @@ from hashlib import sha1
 from intentd.client.runner import RunnerClient
 from intentd.kernel.identity import RunnerOf
 from intentd.kernel.records import Participant
+from intentd.protocol import changes
 from intentd.protocol import workers as wire
 from tests.support.story import Story, handling
 
@@ -71,6 +72,58 @@ class ScriptedRunner:
         for task_id in task_ids:
             self.broker.report_tidied(task_id, wire.Tidied(**said))
         return task_ids
+
+    def step(self, task_id):
+        """What it is to do for that task's change, if anything."""
+        steps = (each for each in self.check_in(()).steps if each.task_id == task_id)
+        return next((Work(self, each) for each in steps), None)
+
+
+class Work:
+    """One step of a change. The target is at `tip`, and each tree is named after what it has."""
+
+    def __init__(self, runner, step):
+        self._runner, self.step, self.task_id = runner, step, step.task_id
+
+    def tree(self, tip=BASE):
+        return sha1(f"{tip} {self.step.commit}".encode()).hexdigest()
+
+    def inspect(self, *flags, tip=BASE, diff="diff --git a/a.py b/a.py\n@@ -0,0 +1 @@\n+pass\n"):
+        added = diff.count("\n+")
+        seen = changes.Inspection(
+            target="main",
+            onto=tip,
+            candidate=self.tree(tip),
+            tree=self.tree(tip),
+            changed_files=1,
+            added=added,
+            removed=0,
+            flags=flags,
+            files=(changes.ChangedFile(path="a.py", status="added", added=added, flags=flags[:1]),),
+            diff=diff,
+        )
+        return self.report("inspected", inspection=seen)
+
+    def check(self, exit_code=0, *, tip=BASE, output="The output."):
+        commands = self.step.settings.checks[: 1 if exit_code else None]
+        checks = [
+            changes.CheckResult(command=c, exit_code=exit_code, output=output) for c in commands
+        ]
+        return self.report(
+            "checked", tree=self.tree(tip), checks=checks, clients=self._runner.clients
+        )
+
+    def begin_landing(self, *, tip=BASE):
+        self.commit = sha1(self.tree(tip).encode()).hexdigest()
+        return self.report("landing", tree=self.tree(tip), commit=self.commit)
+
+    def land(self, *, tip=BASE, branch=None):
+        return self.begin_landing(tip=tip).report("landed", commit=self.commit, branch=branch)
+
+    def report(self, kind, **fields):
+        said = changes.StepReport(kind=kind, ticket=self.step.ticket, **fields)
+        self.step = self._runner.broker.report_step(self.task_id, said) or self.step
+        return self
 
 
 class Process:

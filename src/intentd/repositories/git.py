@@ -251,7 +251,7 @@ class Attributes:
         return self._run(*command, filters=True, variables=required).decode().strip()
 
     def made(self, path: str, name: str, blob: str) -> bool:
-        """Whether a blob is what the filter makes of its own content."""
+        """Whether a blob is what the filter makes of its own content. Call `filters_of` first."""
         content = self._tree.with_name("content")
         try:
             content.write_bytes(self.smudge(path, blob))
