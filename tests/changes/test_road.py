@@ -225,11 +225,11 @@ def test_odd_files_land_and_what_needs_a_person_is_flagged_in_spite_of_auto(shop
     shop.set_up("""
         def turn(agent):
             if agent.task.title == "Odd":
-                os.rename("old name.txt", "新 名字.txt")
                 Path("logo.bin").write_bytes(bytes(range(256)))
                 agent.write("a\\tb\\"c.txt", "odd\\n")
                 Path("huge.dat").unlink(missing_ok=True)
                 if agent.task.change is None:
+                    os.rename("old name.txt", "新 名字.txt")
                     with open("huge.dat", "wb") as huge:
                         huge.truncate(60 << 20)
             else:

@@ -24,10 +24,10 @@ def room(request, tmp_path, monkeypatch):
         ".ssh/id_ed25519": "dummy-secret",
         ".local/share/intentd/owner.token": "dummy-secret",
         ".cargo/credentials.toml": "dummy-secret",
-        ".npmrc": "registry=https://me:dummy-secret@mirror.example/\n_authToken=dummy-secret\n",
+        ".npmrc": "registry=https://me:dummy-secret@mirror.example/\n_authToken=dummy-secret",
         "code/project/.env": "dummy-secret",
         ".cargo/bin/cargo": "#!/bin/sh\necho cargo",
-        ".local/share/tools/kit/bin/kit": '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../lib/name"',
+        ".local/share/tools/kit/bin/kit": '#!/bin/sh\ncat $(dirname $(realpath $0))/../lib/name',
         ".local/share/tools/kit/lib/name": "kit",
     }
     for name, text in files.items():

@@ -1,4 +1,4 @@
-"""Real Claude Code writes a change, real Codex reviews it, and a person approves it in a browser."""
+"""Real Claude Code writes a change, real Codex reviews it, and it is approved in a browser."""
 
 from playwright.sync_api import expect
 

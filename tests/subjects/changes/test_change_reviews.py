@@ -38,7 +38,7 @@ def test_a_reviewer_starts_from_what_would_land_and_must_give_a_verdict(story, r
     assert runner.check_in().orders[0].assignment.base == work.tree()
     [reviewer] = runner.obey()
     for fields in ({}, {"verdict": "changes"}):
-        with refused("invalid_request"):
+        with refused("invalid_intent"):
             reviewer.agent.submit_result("t-2", **fields)
 
 

@@ -89,9 +89,9 @@ def test_a_report_on_an_earlier_round_changes_nothing(story, road, runner):
 def test_a_runner_cannot_pass_a_change_on_other_checks_or_another_tree(story, road):
     road.request()
     work = road.submit().inspect()
-    with refused("invalid_request"):
+    with refused("invalid_intent"):
         work.report("checked", tree=work.tree())
-    with refused("invalid_request"):
+    with refused("invalid_intent"):
         work.check(tip="e" * 40)
 
 
@@ -208,7 +208,7 @@ def test_only_a_person_sets_a_project_and_only_a_runner_reports_a_check(broker, 
 )
 def test_bad_settings_are_refused_and_change_nothing(broker, road, settings):
     before = broker.owner.project("app")
-    with refused("invalid_request"):
+    with refused("invalid_intent"):
         road.set(**settings)
     assert broker.owner.project("app") == before
 

@@ -1,7 +1,5 @@
 """The routes of projects' settings and of diffs, and the one on which a runner reports."""
 
-import asyncio
-
 from intentd.kernel.broker import Broker
 from intentd.kernel.identity import RunnerOf
 from intentd.kernel.records import Participant
@@ -35,7 +33,7 @@ async def set_project(
 ) -> wire.Project:
     """Change your settings for a project. For the owner or a person."""
     commands = [each for each in (body.setup, *(body.checks or ())) if each]
-    if (await asyncio.to_thread(mask_credentials, commands))[1]:
+    if mask_credentials(commands)[1]:
         raise invalid(
             "A command holds what looks like a credential, and the log would keep it for good.",
             "Checks run code that an agent wrote, so they get no credentials. Leave it out.",
