@@ -27,7 +27,7 @@ def room(request, tmp_path, monkeypatch):
         ".npmrc": "registry=https://me:dummy-secret@mirror.example/\n_authToken=dummy-secret",
         "code/project/.env": "dummy-secret",
         ".cargo/bin/cargo": "#!/bin/sh\necho cargo",
-        ".local/share/tools/kit/bin/kit": '#!/bin/sh\ncat $(dirname $(realpath $0))/../lib/name',
+        ".local/share/tools/kit/bin/kit": "#!/bin/sh\ncat $(dirname $(realpath $0))/../lib/name",
         ".local/share/tools/kit/lib/name": "kit",
     }
     for name, text in files.items():

@@ -86,6 +86,8 @@ def _decide(
 
 def _decided(reply: Reply, approval: views.Approval, grant: GrantScope | None) -> str:
     told = f"; {names(reply.recipients)} will hear" if reply.recipients else ""
+    if approval.status == "approved" and "commit" in approval.shown:
+        return f"{reply.approval_id} is approved. `intentd task wait {reply.task_id}` sees it land."
     if reply.closed_windows:
         told += f", but {closed_windows(reply.closed_windows)}"
     return f"{reply.approval_id} is {approval.status}{told}.{_consequence(approval, grant)}"

@@ -42,9 +42,9 @@ def test_one_lands_at_a_time_and_one_that_is_held_lets_the_next_past(story, road
 
 
 def test_a_pause_holds_landing(story, road, runner):
-    story.owner.pause_wakes()
+    story.owner.pause()
     assert runner.step("t-1") is None and "paused" in road.change().waits_for
-    story.owner.resume_wakes()
+    story.owner.resume()
     assert runner.step("t-1")
 
 

@@ -3,10 +3,10 @@
 import pytest
 
 from intentd.protocol.intents import SubmitResult
+from tests.server.team.people import invited
 from tests.subjects.changes.conftest import Road
 from tests.support.refusals import refused
 from tests.support.scripted_runner import ScriptedRunner, saved
-from tests.support.story import Actor
 
 COMMIT = "c" * 40
 
@@ -213,10 +213,9 @@ def test_bad_settings_are_refused_and_change_nothing(broker, road, settings):
     assert broker.owner.project("app") == before
 
 
-def test_a_runner_has_only_the_checks_that_its_own_person_set_or_accepted(story, road):
-    story.owner.invite("pat")
-    pat = Actor(story, "pat")
-    theirs = Road(pat, ScriptedRunner(story, pat, name="pats"))
+def test_a_runner_has_only_the_checks_that_its_own_person_set_or_accepted(broker, road):
+    pat = invited(broker, "pat").client
+    theirs = Road(pat, ScriptedRunner(broker, pat, name="pats"))
     theirs.set(checks=[])
     road.set(sandbox=False)
     task = theirs.request()
