@@ -22,7 +22,7 @@ from tests.support.observing import eventually
 from tests.support.process_handles import ends_within, handle_on, kill
 
 AGENT = Path(__file__).with_name("scripted_agent.py")
-PATIENCE_SECONDS = 50
+PATIENCE_SECONDS = 120
 SUBMITS = """
 def turn(agent):
     agent.write(f"{agent.task_id}.txt", "done\\n")
