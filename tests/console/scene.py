@@ -2,13 +2,14 @@
 
 from intentd.client import Audience
 from tests.support.gateway import PROJECT, Bench
+from tests.support.observing import eventually
 from tests.support.scripted_runner import ScriptedRunner
 
 PAGES = (
     *("", "/board", "/board?status=open", "/tasks/t-2", "/tasks/t-4", "/tasks/t-5", "/agents"),
     *("/schedule", "/providers", "/providers/files", "/providers/scout", "/evidence/ev-1"),
     *("/history", "/history?q=round", "/lineage?id=t-2", "/lineage?id=38"),
-    *("/workers", "/tasks/t-8"),
+    *("/workers", "/tasks/t-8", "/tasks/t-13", "/tasks/t-13/diff", "/tasks/t-16"),
 )
 TASKS = (
     "Move prices to integer cents",
@@ -19,6 +20,20 @@ TASKS = (
     "修复购物车的折扣计算",
     "Index orders by customer",
 )
+DIFF = """\
+diff --git a/src/shop/totals.py b/src/shop/totals.py
+--- a/src/shop/totals.py
++++ b/src/shop/totals.py
+@@ -12,4 +12,5 @@ def total(order):
+     lines = order.lines
+-    return round(sum(line.price * line.count for line in lines), 2)
++    cents = (round_half_even(line.price * line.count * 100, for_refund=order.is_refund) for line in lines)
++    return sum(cents)
+
+diff --git a/logo.png b/logo.png
+new file mode 100644
+Binary files /dev/null and b/logo.png differ
+"""
 WORKERS_TASKS = ("Stack discounts", "Port the importer", "Add a linter", "Update the lock file")
 
 
@@ -50,6 +65,7 @@ def fill(broker, folder, mark=""):
     alice.request_approval(f"Drop the old price column{mark}", text=f"Nothing reads it now.{mark}")
     bob.send_message(f"The staging database is nearly full.{mark}", to="owner")
     _workers(broker, alice, mark)
+    _changes(broker, mark)
     return bench
 
 
@@ -72,6 +88,33 @@ def _workers(broker, alice, mark):
     body = {"title": f"Review my cart{mark}", "here": True, **terms}
     intent = {"kind": "request_task", "to": {"workers": ["gemini"]}, "body": body}
     assert broker.http("POST", "/intents", intent, token=alice.token).status == 201
+
+
+def _changes(broker, mark):
+    """t-13 awaits its card, after one review. t-16 is held."""
+    owner, runner = broker.owner, ScriptedRunner(broker, name="desk")
+    to = Audience(workers=("claude-code",), project=PROJECT)
+    owner.set_project(PROJECT, checks=[f"uv run pytest -q{mark}"], review="other")
+    diff = DIFF.replace("cents", f"cents{mark}")
+    owner.request_task(f"Round each line to cents{mark}", to=to)
+    for verdict, findings in (
+        ("changes", "A refund rounds the **wrong** way."),
+        ("approve", "Good."),
+    ):
+        [author] = runner.obey()
+        author.agent.report_usage(input_tokens=41_000, cost_usd=0.31)
+        author.submit(f"Each line is rounded once.{mark}", files=[verdict])
+        runner.obey()
+        runner.step("t-13").inspect("protected", diff=diff).check(output=f"212 passed{mark}")
+        [reviewer] = runner.obey()
+        reviewer.agent.submit_result(reviewer.task_id, findings + mark, verdict=verdict)
+        reviewer.exit("ordered")
+        broker.advance(10)
+        eventually(lambda: verdict == "approve" or runner.check_in().orders)  # noqa: B023
+    owner.request_task(f"Drop the old importer{mark}", to=to)
+    runner.obey()[0].submit(files=["importer.py"])
+    runner.obey()
+    runner.step("t-16").inspect().report("held", text=f"The sandbox needs bwrap.{mark}")
 
 
 def _tasks(owner, alice, bob, window, mark):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
+from intentd.client import Audience
 from tests.console import scene
 from tests.isolation import TOOLS
 from tests.support import hosted
@@ -307,3 +308,24 @@ def test_every_page_fits_and_axe_finds_nothing(broker, open_console, tmp_path, w
             if (box := link.bounding_box())["x"] + box["width"] > width:
                 faults.append((path, "out of sight", link.text_content()))
     assert faults == []
+
+
+def test_a_diff_of_5000_lines_is_whole_and_fits_a_phone(broker, open_console):
+    runner = ScriptedRunner(broker)
+    broker.owner.request_task("Generate it", to=Audience(workers=("codex",), project="app"))
+    runner.obey()[0].submit(files=["a.py"])
+    runner.obey()
+    lines = "".join(f"+line_{number} = '{'x' * (number % 150)}'\n" for number in range(1, 5001))
+    runner.step("t-1").inspect(
+        diff=f"diff --git a/a.py b/a.py\n@@ -0,0 +1,5000 @@\n{lines}"
+    ).check()
+    page = open_console(viewport={"width": 360, "height": 800})
+    card = decision(page, "Generate it")
+    expect(card).to_contain_text("Not checked")
+    expect(card).to_contain_text("This is only the start of it.")
+    card.get_by_role("link", name="Read the whole diff").click()
+    last = page.locator(".diff .good").nth(4999)
+    last.scroll_into_view_if_needed()
+    expect(last).to_be_in_viewport()
+    expect(last).to_have_attribute("data-n", "5000")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
