@@ -1,6 +1,9 @@
 """A change's whole way, with a real broker, runner, git and sandbox, and scripted workers."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -361,3 +364,45 @@ def test_without_a_sandbox_nothing_runs_until_a_person_says_so(shop):
     assert "OFF" in shop.intentd("project", "set", "--no-sandbox")
     shop.intentd("task", "wait", "t-1")
     assert (shop.root / "ran").exists()
+
+
+def test_a_check_sees_no_credential_no_home_no_checkout_and_no_broker(shop):
+    shop.set_up().intentd("status")
+    secrets = [shop.user_home / ".ssh/id_ed25519", shop.project / ".env"]
+    for each in secrets:
+        each.parent.mkdir(exist_ok=True)
+        each.write_text("dummy")
+    shop.git("remote", "add", "origin", "https://me:dummy@example.com/app")
+    port = shop.home.address().url.rpartition(":")[2]
+    must_fail = [
+        *(f"cat {each}" for each in (*secrets, shop.home.owner_token, shop.home.runner_token)),
+        "git remote get-url origin",
+        "git update-ref refs/heads/main HEAD",
+        f"bash -c ': </dev/tcp/127.0.0.1/{port}'",
+    ]
+    checks = [
+        f"touch {shop.project}/stray; git log --oneline",
+        *(f"! {each}" for each in must_fail),
+    ]
+    shop.owner.set_project("project", checks=checks)
+    shop.run()
+    change = shop.await_change("t-1", checks=bool)
+    assert [each.command for each in change.checks if each.passed] == checks
+    assert not (shop.project / "stray").exists()
+
+
+def test_the_first_run_on_a_terminal_proposes_a_check_once(shop):
+    shop.set_up().commit({"Makefile": "test:\n\ttrue\n"})
+
+    def run_on_a_terminal(typed):
+        ours, theirs = os.openpty()
+        os.write(ours, typed)
+        command = [sys.executable, "-m", "intentd", "run", "Work"]
+        terminal = {"stdin": theirs, "stdout": theirs, "stderr": subprocess.PIPE}
+        done = subprocess.run(command, cwd=shop.project, env=shop.env, check=True, **terminal)
+        os.close(ours), os.close(theirs)
+        return done.stderr.decode()
+
+    assert "with `make test`" in run_on_a_terminal(b"\n")
+    assert shop.owner.project("project").settings.checks == ("make test",)
+    assert run_on_a_terminal(b"") == ""

@@ -27,7 +27,7 @@ diff --git a/src/shop/totals.py b/src/shop/totals.py
 @@ -12,4 +12,5 @@ def total(order):
      lines = order.lines
 -    return round(sum(line.price * line.count for line in lines), 2)
-+    cents = (round_half_even(line.price * line.count * 100, for_refund=order.is_refund) for line in lines)
++    cents = (half_even(line.price * line.count * 100, refund=order.is_refund) for line in lines)
 +    return sum(cents)
 
 diff --git a/logo.png b/logo.png

@@ -39,13 +39,16 @@ def words(
             parameters.append(f"P{len(parameters)}={path.resolve()}")
         return found
 
-    written = list(writable)
+    written, hidden = list(writable), list(hidden)
     inside_written = [each for each in readable if any(map(each.is_relative_to, written))]
     # The last rule that matches counts.
     rules = [
         _BASE,
         *rule("allow file-read*", [*map(Path, _SYSTEM), *readable.values()]),
         *rule("deny file-read*", hidden),
+        *rule(
+            "allow file-read*", (e for e in readable.values() if any(map(e.is_relative_to, hidden)))
+        ),
         *rule("allow file-read* file-write* network-bind network-outbound", written),
         *rule("deny file-write*", inside_written),
         *[_NETWORK] * network,

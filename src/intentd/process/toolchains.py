@@ -13,10 +13,15 @@ from pathlib import Path
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "shims", "condabin")
 _NEIGHBOURS = (
-    *("bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "ssl", "conf"),
+    *("bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", "ssl"),
     *("versions", "version", "installs", "plugins", "pyenv.d", "rbenv.d", "tools"),
 )
-_OF_GO = ("go.env", "VERSION", "pkg", "src")
+# By a file that shows which toolchain it is. In any other folder these may hold anything.
+_ALSO = {
+    "go.env": ("go.env", "VERSION", "pkg", "src"),
+    "bin/java": ("conf",),
+    "bin/mvn": ("conf", "boot"),
+}
 _IN_HOME = (".rustup", ".local/share/uv/python", ".tool-versions", ".python-version")
 _ROOTS = {"PYENV_ROOT": ".pyenv", "RUSTUP_HOME": ".rustup", "RBENV_ROOT": ".rbenv"}
 _CERTIFICATES = (
@@ -48,7 +53,8 @@ def folders(search_path: str, home: Path) -> set[Path]:
         if prefix == home / ".local":
             found.add(prefix / "lib")
         elif not home.is_relative_to(prefix):
-            names = (*_NEIGHBOURS, *(_OF_GO if (prefix / "go.env").exists() else ()))
+            also = (each for sign in _ALSO if os.path.exists(prefix / sign) for each in _ALSO[sign])  # noqa: PTH110
+            names = (*_NEIGHBOURS, *also)
             found |= {prefix / name for name in names}
     # A program of a Node package needs the package's other files.
     found |= {

@@ -139,13 +139,14 @@ class Checker:
         self, command: str, worktree: Worktree, *, network: bool = False, keeps_cache: bool = False
     ) -> CheckResult:
         self._require_sandbox()
+        git = self._repository.git_folder
         room = build_sandbox.Room(
             folder=worktree.folder,
             scratch=self._scratch,
             cache=self._cache,
             search_path=persons_places(self._home)["PATH"],
             shown=self._git_for(worktree),
-            hidden=[self._home.path],
+            hidden=[self._home.path, git.parent if git.name == ".git" else git],
             network=network,
             keeps_cache=keeps_cache,
             is_sandboxed=self._settings.sandbox,
