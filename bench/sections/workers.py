@@ -53,7 +53,7 @@ def _megabytes(pid: int, measure: str) -> float:
     return next(int(each.split()[1]) for each in lines if each.startswith(measure)) * 1024 / 1e6
 
 
-class _Site:
+class Site:
     """A repository, and a broker whose one client is `AGENT`."""
 
     def __init__(self, folder: Path, broker: servers.Broker, files: int) -> None:
@@ -129,20 +129,20 @@ class _Site:
 
 
 @contextmanager
-def _site(folder: Path, files: int) -> Iterator[_Site]:
+def site_with(folder: Path, files: int) -> Iterator[Site]:
     folder.mkdir()
     (folder / "prompts").touch()
     agent = json.dumps([sys.executable, "-I", "-S", "-c", AGENT, str(folder / "prompts")])
     config = f"[workers]\nmax = {max(CROWDS)}\n[workers.clients.bare]\nacp = {agent}\n"
     with servers.broker(folder / "home", f"[notifications]\ndesktop = false\n{config}") as broker:
-        site = _Site(folder, broker, files)
+        site = Site(folder, broker, files)
         yield site
         site.stop_workers()
         site.stop_runner()
 
 
 def run(folder: Path, report: Report) -> None:
-    with _site(folder / "large", FILES) as site:
+    with site_with(folder / "large", FILES) as site:
         warm, cold, bare = interleaved(
             ROUNDS,
             partial(site.to_first_prompt, runner_is_up=True),
@@ -159,7 +159,7 @@ def run(folder: Path, report: Report) -> None:
 
     if sys.platform != "linux":
         return
-    with _site(folder / "small", 100) as site:
+    with site_with(folder / "small", 100) as site:
         for crowd in CROWDS:
             for _ in range(crowd - len(site.prompts())):
                 site.request()

@@ -287,3 +287,20 @@ def test_removing_a_worktree_leaves_the_repository_as_it_was(project):
     assert len(git(project.folder, "worktree", "list").splitlines()) == 1
     assert git(project.folder, "status", "--porcelain") == ""
     assert git(project.folder, "branch", "--format=%(refname)") == "refs/heads/main"
+
+
+@pytest.mark.parametrize("edit", [None, "edited", "new", "deleted", "committed"])
+def test_a_submodule_is_unsaved_only_if_it_has_changed(project, edit):
+    local, library = ("-c", "protocol.file.allow=always"), project.root / "library"
+    git(project.root, "clone", "--quiet", project.folder, library)
+    git(project.folder, *local, "submodule", "--quiet", "add", library, "the lib")
+    git(project.folder, "commit", "--quiet", "--message", "Add a library")
+    work = project.start()
+    git(work, *local, "submodule", "--quiet", "update", "--init")
+    if edit == "deleted":
+        (work / "the lib/a.txt").unlink()
+    elif edit:
+        write(work / "the lib", {"new.txt" if edit == "new" else "a.txt": "edited"})
+    if edit == "committed":
+        git(work / "the lib", "commit", "--quiet", "--all", "--message", "Only here")
+    assert list(project.take().unsaved) == ["the lib"] * bool(edit)

@@ -87,8 +87,31 @@ def take(
             "--stdin",
             stdin=listing(present),
         )
-    unsaved |= _inner_repositories(folder, names(git("ls-files", "-z", "--stage")))
+    entries = names(git("ls-files", "-z", "--stage"))
+    for path, reason in _inner_repositories(folder, entries).items():
+        commit = repository.files_in(trusted, path).get(path, ("", ""))[1]
+        is_unmoved = f"160000 {commit} 0\t{path}" in entries
+        if not (is_unmoved and _has_only(repository, folder / path, own_folder, commit)):
+            unsaved[path] = reason
     return Snapshot(git("write-tree").decode().strip(), unsaved)
+
+
+def _has_only(repository: Repository, inner: Path, own_folder: Path, commit: str) -> bool:
+    """Whether a submodule's files are those of this commit. Of its git folder, only objects are
+    read.
+    """
+    stores = os.pathsep.join(map(str, (own_folder / "modules").glob("**/objects")))
+    with tempfile.TemporaryDirectory(prefix="intentd-") as scratch:
+        borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": stores}
+        git = partial(repository.text, tree=inner, index=Path(scratch, "index"), variables=borrowed)
+        try:
+            git("read-tree", commit)
+            git("update-index", "--ignore-submodules", "--refresh")  # it fails if a file differs
+        except GitError:
+            return False
+        entries = git("ls-files", "-z", "--stage").split("\0")
+        deeper = _inner_repositories(inner, list(filter(None, entries)))
+        return not (deeper or git("ls-files", "-o", "--exclude-standard"))
 
 
 def _inner_repositories(folder: Path, entries: list[str]) -> dict[str, str]:
@@ -97,7 +120,9 @@ def _inner_repositories(folder: Path, entries: list[str]) -> dict[str, str]:
     for about, _, path in (each.partition("\t") for each in entries):
         inner = folder / path if about.startswith("160000") else None
         if inner and inner.is_dir() and any(inner.iterdir()):
-            found[path] = "it is a submodule, whose own files and commits are not saved"
+            found[path] = (
+                "it is a submodule that has changed, and its own files and commits are not saved"
+            )
         parent = path
         while (parent := parent.rpartition("/")[0]) not in parents:
             parents.add(parent)
