@@ -131,6 +131,10 @@ class OpenTask(HookParams, RequestTask, kw_only=True):
 
     def __post_init__(self) -> None:
         self.check()
+        if self.review:
+            raise ValueError(
+                "A hook's task is reviewed as its project says, so it takes no `review`"
+            )
 
     @classmethod
     def from_command(cls, typed: CommandLine) -> dict[str, Any]:

@@ -131,7 +131,8 @@ def open_task(world: World, entry: Entry) -> list[Entry]:
     order = hook.order
     if order is None:
         return []
-    body = RequestTask(title="", **{name: getattr(order, name) for name in RequestTask.RULED})
+    ruled = (name for name in order.__struct_fields__ if name != "to")
+    body = RequestTask(title="", **{name: getattr(order, name) for name in ruled})
     if hook.starts_workers:  # the cap that was approved, whatever the setting is by now
         body.tokens = hook.tokens_per_run
     author = world.state.roster()[hook.author]
