@@ -107,6 +107,7 @@ class ChangeCleared(Facts, frozen=True, kw_only=True):
     KIND = "change_cleared"
     HEADLINE = "{task} is to land, {why}"
     why: str
+    is_automatic: bool = False
 
 
 class ChangeHeld(Facts, frozen=True, kw_only=True):

@@ -2,8 +2,10 @@
 
 import pytest
 
+from intentd.protocol.intents import SubmitResult
 from tests.support.gateway import Bench
 from tests.support.refusals import refused
+from tests.support.scripted_runner import ScriptedRunner
 
 WORDS = "as the page says"
 
@@ -65,3 +67,24 @@ def test_reserved_paths_are_words_too(bench):
     bench.broker.advance(61)
     ways = {"lapse": lambda reader: reader.replay(kind="reservation_ended")}
     assert outcomes(bench, ways) == {"lapse": (True, True)}
+
+
+@pytest.mark.parametrize("is_cleared", [False, True])
+def test_a_change_keeps_its_authors_taint_and_never_lands_by_itself(bench, is_cleared):
+    bench.owner.set_project("shop", checks=["make test"], auto=True)
+    task = bench.owner.request_task("Fix it", to="alice").task_id
+    bench.alice.accept_task(task)
+    bench.alice.send(SubmitResult(commit="c" * 40), task_id=task)
+    if is_cleared:
+        bench.alice.signal("session_started", context_cleared=True)
+    ScriptedRunner(bench.broker).step(task).inspect(diff=f"+{WORDS}").check(output=WORDS)
+    change = bench.owner.task(task).change
+    assert (change.stage, change.flags) == ("deciding", ("taint",))
+    ways = {
+        "diff": lambda reader: reader.diff(task),
+        "task": lambda reader: reader.task(task),
+        "card": lambda reader: reader.approval(change.approval_id),
+        "checks": lambda reader: reader.replay(kind="change_checked"),
+        "status": lambda reader: reader.status(),
+    }
+    assert outcomes(bench, ways) == dict.fromkeys(ways, (True, True)) | {"status": (False, False)}

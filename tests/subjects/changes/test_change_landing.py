@@ -23,6 +23,7 @@ def test_a_branch_may_move_only_to_the_tree_that_passed(story, road, runner):
 
 def test_a_check_that_is_added_meanwhile_must_pass_too(story, road, runner):
     road.set(checks=["make test", "make lint"])
+    road.decide()  # it was cleared by rules that no longer hold
     with refused("wrong_state"):
         runner.step("t-1").begin_landing()
     runner.step("t-1").check().land()

@@ -35,9 +35,9 @@ _MOST_DIFF_SHOWN = 48_000
 
 
 def project(state: StoredState, reader: Participant, name: str) -> Project:
-    name = known_project(state, name) or name
+    asked, name = name, known_project(state, name) or name
     if not (reader.is_owner or reader.belongs_to(name)):
-        raise not_found("project", name)
+        raise not_found("project", asked)  # its true spelling would show that it exists
     own = setup_of(state, reader.person or OWNER, name)
     others = (each for each in state.find(ProjectSetup, project=own.project) if each != own)
     return Project(
@@ -63,9 +63,14 @@ def diff(state: StoredState, reader: Participant, task_id: str) -> ChangeDiff:
         commit=str(change.commit),
         files=msgspec.convert(inspected.get("files", ()), tuple[ChangedFile, ...]),
         changed_files=inspected["changed_files"],
-        diff=inspected.get("diff", "" if "files" in inspected else REDACTED),
+        diff=_diff_in(inspected),
         since=inspected.get("since"),
     )
+
+
+def _diff_in(inspected: dict[str, Any]) -> str:
+    is_erased = inspected["changed_files"] and "files" not in inspected
+    return REDACTED if is_erased else str(inspected.get("diff", ""))
 
 
 def _body(state: StoredState, event_id: int | None) -> dict[str, Any]:
@@ -128,7 +133,7 @@ def _card(state: State, approval: Approval, texts: Texts) -> dict[str, Any]:
     if "inspection" not in asked:
         return {}
     inspected, checked = texts.body(asked["inspection"]), texts.body(asked["checks"])
-    files, whole = inspected.get("files", ()), inspected.get("diff", "")
+    files, whole = inspected.get("files", ()), _diff_in(inspected)
     # Some clients count their tokens only after their verdict, so the cost is as it now stands.
     jobs = [
         approval.task_id,

@@ -1,6 +1,7 @@
 """A project's settings, and each task's latest change."""
 
 from intentd.protocol.changes import Fault, Flag, ProjectSettings, Stage
+from intentd.protocol.taint import Taint
 from intentd.store.records import Record
 from intentd.store.views import view
 
@@ -16,6 +17,7 @@ class ProjectSetup(Record, frozen=True, kw_only=True):
     event_id: int
     settings: ProjectSettings
     checks_event_id: int = 0  # when its set-up or its checks last changed
+    rules_event_id: int = 0  # when those, its review or its protected paths last changed
     networked: tuple[str, ...] = ()
 
 
@@ -58,6 +60,7 @@ class Change(Record, frozen=True, kw_only=True):
     base: str | None = None
     target: str | None = None
     earlier_candidate: str | None = None
+    taint: Taint | None = None  # of any round: the code outlasts its author's context
     # From its inspection.
     inspection: int | None = None
     candidate: str | None = None
@@ -72,6 +75,7 @@ class Change(Record, frozen=True, kw_only=True):
     review_task: str | None = None
     reviews: tuple[int, ...] = ()  # of all rounds
     approval_id: str | None = None
+    is_automatic: bool = False  # it is to land with no person's approval
     question: Question | None = None
     held: int | None = None
     attempt: Attempt | None = None

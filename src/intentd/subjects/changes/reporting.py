@@ -63,8 +63,7 @@ def _follow(
 def _append(
     transaction: Transaction, change: Change, entries: list[Entry], body: dict[str, Any]
 ) -> None:
-    """Whatever comes from the author's files, even a check's output, may carry what it read."""
-    if taint := road.author_of(transaction.state, change).taint:
+    if taint := road.taint_of(transaction.state, change):
         entries[0].facts = replace(entries[0].facts, taint=taint)
     body = {name: value for name, value in msgspec.to_builtins(body).items() if value}
     transaction.append(entries, written(body))
@@ -77,7 +76,10 @@ def _inspected(
         raise invalid("`inspected` needs `inspection`.")
     seen = msgspec.structs.asdict(report.inspection)
     body = {name: seen.pop(name) for name in ("files", "diff", "since")}
-    if (change.tree, change.is_on_target) != (seen["tree"], seen["is_on_target"]):
+    is_outdated = (change.inspection or 0) < road.setup_for(
+        transaction.state, change
+    ).rules_event_id
+    if is_outdated or (change.tree, change.is_on_target) != (seen["tree"], seen["is_on_target"]):
         facts = c.ChangeInspected(runner_id=runner_id, **seen)
         _append(transaction, change, [road.about(transaction.state, change, facts)], body)
 

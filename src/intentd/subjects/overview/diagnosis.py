@@ -30,7 +30,9 @@ from intentd.subjects.waking import signals
 from intentd.subjects.waking.rules import nudges as waking
 from intentd.subjects.waking.rules import stops
 from intentd.subjects.workers import reads as worker_reads
-from intentd.subjects.workers.records import Job, Worker
+from intentd.subjects.workers.records import Job, Runner, Worker
+from intentd.subjects.workers.rules.life import RUNNER_GRACE
+from intentd.subjects.workers.rules.reports import presence_name
 
 _MOST_NAMED = 3
 _DEEPEST_DEPENDENCY = 3
@@ -118,6 +120,9 @@ class _Doctor:
         state = self._state
         if change.question:
             return True, self._decision(state.require(Approval, change.question.approval_id))
+        if change.commit is None and (job := state.get(Job, change.task_id)):
+            stuck, why = self.worker(state.require(Worker, job.worker_id))
+            return stuck, f"is checked once {job.worker_id} has exited, which {why}"
         if change.stage == "reviewing" and change.review_task:
             stuck, why = self.task(state.require(Task, change.review_task), depth + 1)
             return stuck, f"is being reviewed in {change.review_task}, which {why}"
@@ -125,6 +130,11 @@ class _Doctor:
             return True, f"waits for {WAIT_WORDS['pause']}"
         if change.held:
             return True, f"is held at {change.stage}, for the reason in event {change.held}"
+        runners = state.find(Runner, person=change.person)
+        own = (each.runner_id for each in runners if change.runner_id in (None, each.runner_id))
+        seen = (self._broker.attendance.last_present_at(presence_name(each)) for each in own)
+        if not any(self._broker.clock.now() < each + RUNNER_GRACE for each in seen if each):
+            return True, f"waits for {WAIT_WORDS['runner']}"
         return False, "is landing" if change.stage == "landing" else "is being checked"
 
     def _dependency(self, task: Task, depth: int) -> str:

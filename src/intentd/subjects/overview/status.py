@@ -121,6 +121,7 @@ def _held(broker: Broker, state: StoredState, reader: Participant, task: Task) -
         cards=(),
         artifacts=(),
         worker=None,
+        change=None,
     )
 
 

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from msgspec.structs import replace
-
 from intentd.kernel.rules import Decider, Rules
-from intentd.kernel.world import MutableState, Proposal, State, World, union, without
+from intentd.kernel.world import MutableState, Proposal, State, World, without
 from intentd.protocol import change_facts as c
 from intentd.protocol import facts as f
 from intentd.protocol.changes import Flag
@@ -18,16 +16,13 @@ from intentd.subjects.changes.records import Change
 from intentd.subjects.changes.rules import road
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules import machine as tasks
-from intentd.subjects.workers.records import Worker
 
 rules = Rules()
 
 
 def flags_of(state: State, change: Change) -> tuple[Flag, ...]:
-    writers = [each.worker_id for each in state.find(Worker, task_id=change.task_id) if each.run]
-    names = union(writers, [road.author_of(state, change).name])
-    is_tainted = any(state.roster()[name].taint for name in names)
-    return (*change.flags, "taint") if is_tainted else change.flags
+    is_new = road.taint_of(state, change) and "taint" not in change.flags
+    return (*change.flags, "taint") if is_new else change.flags
 
 
 def branch_for(state: State, change: Change) -> str | None:
@@ -57,7 +52,8 @@ def _to_person(world: World, change: Change) -> list[Entry]:
     task, author = state.require(Task, change.task_id), road.author_of(state, change)
     needs_human = tasks.needs_human(world, task, author)
     if not needs_human and _may_land_by_itself(state, task, change):
-        return [road.about(state, change, c.ChangeCleared(why="as the project is set to `auto`"))]
+        cleared = c.ChangeCleared(why="as the project is set to `auto`", is_automatic=True)
+        return [road.about(state, change, cleared)]
     requester = state.roster()[task.requester]
     person = state.roster()[requester.person or OWNER] if requester.kind == "agent" else requester
     if not needs_human and approvals.may_decide(world, person, "result"):
@@ -70,7 +66,8 @@ def _may_land_by_itself(state: State, task: Task, change: Change) -> bool:
     job = road.job_behind(state, change)
     asker = state.roster()[job.requester if job else task.requester]
     is_wanted = asker.kind == "human" or bool(job and (job.is_approved or job.is_scheduled))
-    is_auto = road.setup_for(state, change).settings.auto
+    setup = road.setup_for(state, change)
+    is_auto = setup.settings.auto and (change.inspection or 0) > setup.rules_event_id
     return is_auto and is_wanted and change.check_count > 0 and not flags_of(state, change)
 
 
@@ -126,6 +123,21 @@ def follow_approval(world: World, entry: Entry) -> list[Entry]:
 
 
 @rules.evolve(c.ChangeCleared)
-def _on_cleared(state: MutableState, entry: Entry, _: c.ChangeCleared) -> None:
-    change = replace(state.require(Change, entry.task_id), approval_id=None)
-    state.put(replace(change, stage="landing", ticket=entry.event_id, held=None))
+def _on_cleared(state: MutableState, entry: Entry, facts: c.ChangeCleared) -> None:
+    cleared: dict[str, Any] = {"approval_id": None, "is_automatic": facts.is_automatic}
+    road.update(state, entry, stage="landing", ticket=entry.event_id, **cleared)
+
+
+@rules.react(c.ProjectSet, f.ChangeShown)
+def reconsider(world: World, entry: Entry) -> list[Entry]:
+    """What was to land by itself goes to a person, if the new settings would not have let it.
+
+    Each card needs an id of its own, so one leads to the next.
+    """
+    state = world.state
+    for change in state.find(Change, live=True):
+        task = state.require(Task, change.task_id)
+        is_automatic = change.stage == "landing" and change.is_automatic
+        if is_automatic and not _may_land_by_itself(state, task, change):
+            return _to_person(world, change)
+    return []

@@ -44,7 +44,11 @@ def _on_began(state: MutableState, entry: Entry, facts: c.LandingBegan) -> None:
 
 @rules.evolve(c.LandingDropped)
 def _on_dropped(state: MutableState, entry: Entry, _: c.LandingDropped) -> None:
+    change = state.require(Change, entry.task_id)
     road.update(state, entry, attempt=None)
+    if change.inspection is None:  # a newer submission, which was with that runner only for this
+        job = road.job_behind(state, change)
+        road.update(state, entry, runner_id=job.runner_id if job else None, target=None)
 
 
 @rules.evolve(c.ChangeLanded)

@@ -56,4 +56,7 @@ def _on_set(state: MutableState, entry: Entry, facts: ProjectSet) -> None:
     before, new = setup_of(state, entry.sender, facts.name), facts.settings
     if (before.settings.setup, before.settings.checks) != (new.setup, new.checks):
         before = replace(before, checks_event_id=entry.event_id)
+    guards = ("setup", "checks", "review", "protect")
+    if any(getattr(before.settings, name) != getattr(new, name) for name in guards):
+        before = replace(before, rules_event_id=entry.event_id)
     state.put(replace(before, event_id=entry.event_id, settings=new))

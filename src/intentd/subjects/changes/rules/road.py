@@ -19,6 +19,7 @@ from intentd.protocol.changes import FAULT_WORDS, Fault
 from intentd.protocol.intents import SubmitResult
 from intentd.protocol.names import OWNER
 from intentd.protocol.problems import Refusal, invalid
+from intentd.protocol.taint import Taint
 from intentd.store.entries import Entry
 from intentd.subjects.approvals import rules as approvals
 from intentd.subjects.approvals.records import Approval
@@ -55,6 +56,14 @@ def author_of(state: State, change: Change) -> Participant:
     return state.roster()[submission_of(state, change).by]
 
 
+def taint_of(state: State, change: Change) -> Taint | None:
+    """Whatever comes from its files, even a check's output, may carry what any writer has read."""
+    workers = [each.worker_id for each in state.find(Worker, task_id=change.task_id) if each.run]
+    job = state.get(Job, change.task_id)
+    names = [author_of(state, change).name, *workers, *filter(None, [job and job.taken_from])]
+    return next(filter(None, [change.taint, *(state.roster()[str(n)].taint for n in names)]), None)
+
+
 def job_behind(state: State, change: Change) -> Job | None:
     return state.require(Job, change.task_id) if change.is_from_worktree else None
 
@@ -76,6 +85,7 @@ def update(state: MutableState, entry: Entry, **changes: Any) -> None:
 def _as_change(submit: Decider, world: World, proposal: Proposal[SubmitResult]) -> list[Entry]:
     [entry], sender, commit = submit(world, proposal), proposal.sender, proposal.body.commit
     task = tasks.task_of(proposal)
+    _require_turn(world.state, task, sender, is_change=bool(sender.worker_of or commit))
     if not (sender.worker_of or commit):
         return [entry]
     if sender.is_host:
@@ -85,14 +95,23 @@ def _as_change(submit: Decider, world: World, proposal: Proposal[SubmitResult]) 
             f"{task.task_id} belongs to no project, so there is no repository for its commit.",
             "Request such a task from inside the repository, or with --project.",
         )
-    for each in task.submissions:
-        if each.is_on_its_way and each.by != sender.name:
-            detail = f"The change of {each.by} for {task.task_id} is on its way."
-            raise Refusal("wrong_state", detail, "Wait until that has landed or is returned.")
     # A worker's change is its whole worktree, whatever it has committed.
     entry.facts = f.ResultSubmitted(is_change=True, commit=None if sender.worker_of else commit)
     entry.recipients, entry.approval_id = (), None  # they hear of it once it is checked
     return [entry]
+
+
+def _require_turn(state: State, task: Task, sender: Participant, *, is_change: bool) -> None:
+    """Another's result would complete the task, and so drop a change that is on its way."""
+    for each in task.submissions:
+        if each.status == "pending" and each.by != sender.name and (is_change or each.is_change):
+            what = "change" if each.is_change else "result"
+            detail = f"The {what} of {each.by} for {task.task_id} is on its way."
+            raise Refusal("wrong_state", detail, "Wait until that is accepted or returned.")
+    before = state.get(Change, task.task_id)
+    if is_change and before and before.attempt and before.person != (sender.person or OWNER):
+        detail = f"An earlier change for {task.task_id} may have landed."
+        raise Refusal("wrong_state", detail, f"Wait until the runner of {before.person} has said.")
 
 
 @rules.evolve(*_ENDINGS, having="task_id")
@@ -119,12 +138,14 @@ def _on_submitted(state: MutableState, entry: Entry, facts: f.ResultSubmitted) -
         project=job.project if job else task.project or sender.project,
         is_from_worktree=job is not None,
         runner_id=job.runner_id if job else None,
+        taint=facts.taint,
     )
     if before := state.get(Change, task.task_id):
         kept = ("returns", "reviews", "question", "attempt")
         change = replace(
             change,
             round=before.round + 1,
+            taint=before.taint or facts.taint,
             earlier_candidate=before.candidate or before.earlier_candidate,
             **{name: getattr(before, name) for name in kept},
         )
@@ -144,7 +165,10 @@ def propose(world: World, entry: Entry) -> list[Entry]:
     if (job := job_behind(state, change)) is None:
         return []
     worker = state.require(Worker, job.worker_id)
-    if worker.process or not (worker.waits_on == "review" or worker.state == "ended"):
+    is_at_rest = worker.waits_on == "review" or worker.state == "ended"
+    # News may have queued it again, but it may be long before it has the tokens to read that.
+    has_ended_turn = (worker.last_words_event_id or 0) > change.event_id
+    if worker.process or not (is_at_rest or (has_ended_turn and worker.turn == worker.turns_ended)):
         return []
     if not job.is_whole:
         return send_back(state, change, "unsaved", job.saved_event_id)
@@ -158,7 +182,7 @@ def propose(world: World, entry: Entry) -> list[Entry]:
 
 def put_to_review(state: State, change: Change, facts: f.ReviewRequested) -> Entry:
     assert facts.opens
-    facts = replace(facts, taint=author_of(state, change).taint)
+    facts = replace(facts, taint=taint_of(state, change))
     fields = {"approval_id": next_id(state, "a"), "quotes": change.event_id}
     return about(
         state, change, facts, recipients=facts.opens.approvers if facts.opens else (), **fields
@@ -185,7 +209,10 @@ def _on_proposed(state: MutableState, entry: Entry, facts: c.ChangeProposed) -> 
 @rules.evolve(c.ChangeInspected)
 def _on_inspected(state: MutableState, entry: Entry, facts: c.ChangeInspected) -> None:
     seen = ("runner_id", "target", "candidate", "tree", "is_on_target", "flags")
-    update(state, entry, inspection=entry.event_id, **{name: getattr(facts, name) for name in seen})
+    found = {name: getattr(facts, name) for name in seen}
+    update(state, entry, inspection=entry.event_id, **found)
+    if facts.taint:
+        update(state, entry, taint=facts.taint)
 
 
 @rules.evolve(c.ChangeChecked)
@@ -219,14 +246,14 @@ def send_back(state: State, change: Change, fault: Fault, quotes: int | None = N
 
 def _returned(state: State, change: Change, fault: Fault, quotes: int | None) -> Entry:
     author = author_of(state, change)
-    facts = f.ChangeReturned(submission=change.event_id, fault=fault, taint=author.taint)
+    facts = f.ChangeReturned(submission=change.event_id, fault=fault, taint=taint_of(state, change))
     return about(state, change, facts, recipients=(author.name,), quotes=quotes)
 
 
 def ask(state: State, change: Change, quotes: int | None = None, **question: Any) -> Entry:
     author = author_of(state, change)
     terms = f.ApprovalTerms("change", (change.person,), asker=author.name)
-    facts = c.ChangeQuestioned(opens=terms, taint=author.taint, **question)
+    facts = c.ChangeQuestioned(opens=terms, taint=taint_of(state, change), **question)
     fields = {"approval_id": next_id(state, "a"), "quotes": quotes}
     return about(state, change, facts, recipients=(change.person,), **fields)
 
@@ -311,8 +338,7 @@ def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
         heading = f"Let the set-up use the network, for: {title}"
         text = (
             "The set-up fails offline on this change, which may add a dependency. Approving runs "
-            "it "
-            "with the network, still sandboxed, for these manifests. Read `intentd diff "
+            "it with the network, still sandboxed, for these manifests. Read `intentd diff "
             f"{approval.task_id}` first. Rejecting returns the change."
         )
     else:

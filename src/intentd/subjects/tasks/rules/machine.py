@@ -1085,6 +1085,11 @@ def _open_approval(task: Task, entry: Entry) -> Task:
     return replace(task, approvals=(*task.approvals, opened))
 
 
+def let_see(state: MutableState, task: Task, name: str) -> None:
+    if not sees_task(state.roster()[name], task):
+        _save(state, task, replace(task, guests=(*task.guests, name)), task.updated_at)
+
+
 def _save(state: MutableState, before: Task | None, task: Task, at: datetime) -> None:
     """Store the task with all that is derived from it: status, guests, timer and stakes."""
     roster, guests = state.roster(), task.guests

@@ -32,15 +32,16 @@ def _on_usage(state: MutableState, entry: Entry, facts: f.UsageReported) -> None
         return
     worker, spent = state.require(Worker, entry.sender), spending_in(facts)
     state.put(replace(worker, spent=worker.spent + spent))
-    for job in _with_parent(state, life.job_of(state, worker)):
+    for job in with_parents(state, life.job_of(state, worker)):
         state.put(replace(job, tokens=job.tokens + spent.tokens))
     budget.adjust(
         state, budget.workers_account(worker.person), facts.workers_day, spent=spent.tokens
     )
 
 
-def _with_parent(state: State, job: Job) -> list[Job]:
-    return [job, state.require(Job, job.parent)] if job.parent else [job]
+def with_parents(state: State, job: Job) -> list[Job]:
+    """Those that its tokens count against. The review of a helper's change has two above it."""
+    return [job, *with_parents(state, state.require(Job, job.parent))] if job.parent else [job]
 
 
 def own_cap_reached(job: Job) -> Cap | None:
@@ -55,13 +56,12 @@ def _tokens_left_today(world: World, job: Job, *, less_reserved: bool) -> int:
 
 
 def _minds_daily_cap(state: State, job: Job) -> bool:
-    return not any(each.ignores_daily_cap for each in _with_parent(state, job))
+    return not any(each.ignores_daily_cap for each in with_parents(state, job))
 
 
 def must_wait_for_tokens(world: World, job: Job) -> bool:
     """What hooks have reserved for today is kept from other tasks."""
-    parent = world.state.require(Job, job.parent) if job.parent else None
-    if parent and parent.tokens >= parent.token_cap:
+    if any(each.tokens >= each.token_cap for each in with_parents(world.state, job)[1:]):
         return True
     left = _tokens_left_today(world, job, less_reserved=not job.is_scheduled)
     return left <= 0 and _minds_daily_cap(world.state, job)
@@ -73,12 +73,14 @@ def stop_at_cap(world: World, entry: Entry) -> list[Entry]:
     reporter = state.get(Worker, entry.sender) if state.roster()[entry.sender].worker_of else None
     if reporter is None:
         return []
-    job, *parent = _with_parent(state, life.job_of(state, reporter))
+    job, *parent = with_parents(state, life.job_of(state, reporter))
     for each in parent:
         if each.tokens >= each.token_cap:  # its one approval lets both go on
             holder = life.current_worker(state, each.task_id)
             entries = over_budget(state, holder, "tokens") if holder else []
-            if reporter.process == "working":
+            if reporter.process == "working" and has_submitted(state, reporter):
+                entries.append(life.waiting(state, reporter, "review"))
+            elif reporter.process == "working":
                 entries.append(life.queued_again(state, reporter, f"{each.task_id} is at its cap"))
             return entries
     cap = own_cap_reached(job)

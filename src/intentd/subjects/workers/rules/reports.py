@@ -195,8 +195,15 @@ def check_runner(world: World, runner_id: str, liveness: Liveness) -> list[Entry
         entries.append(life.move(state, worker, exited))
         if worker.process == "ending":
             continue
-        if caps.has_submitted(state, worker):
+        if caps.has_submitted(state, worker) and not _lacks_snapshot(state, worker):
             entries.append(life.waiting(state, worker, "review"))
         else:
             entries.append(life.queued_again(state, worker, "its runner has gone"))
     return entries
+
+
+def _lacks_snapshot(state: State, worker: Worker) -> bool:
+    """It submitted in a turn that never ended, so what was last saved is not what it meant."""
+    submissions = state.require(Task, worker.task_id).submissions
+    saved_at = worker.last_words_event_id or 0
+    return any(each.is_on_its_way and each.event_id > saved_at for each in submissions)
