@@ -9,6 +9,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
+from intentd.protocol.intents import SubmitResult
 from tests.proof import effort
 from tests.scanning.samples import POISON
 from tests.support.gateway import Bench
@@ -32,12 +33,18 @@ class Target:
         self.runner = ScriptedRunner(broker)
         bench.owner.request_task("Work", to="new:codex")
         [worker] = self.runner.obey()
+        changed = bench.alice.request_task("Work", to="bob").task_id
+        bench.bob.accept_task(changed)
+        bench.bob.send(SubmitResult(commit="c" * 40), task_id=changed)
+        work = self.runner.step(changed).inspect()
         self.known = {
+            "ticket": [work.step.ticket],
+            "tree": [work.tree()],
             "worker_id": [worker.name],
             "runner_id": [self.runner.broker.runner_id],
             "run": [1],
             "id": [task.task_id, hook.hook_id, held.request_id],
-            "task_id": [task.task_id],
+            "task_id": [task.task_id, changed],
             "thread_id": [task.thread_id],
             "approval_id": [pending.approval_id],
             "hook_id": [hook.hook_id],

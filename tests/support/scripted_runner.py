@@ -154,6 +154,14 @@ class Process:
         self.end_turn(text, **turn)
         return reply
 
+    def hand_in(self, **turn):
+        """It submits and exits, and any change passes its checks. Gives the approval's id."""
+        self.submit(**turn)
+        self.exit("ordered")
+        if work := self._runner.step(self.task_id):
+            work.inspect().check()
+        return self._runner.place.owner.task(self.task_id).submissions[-1].approval_id
+
     def prompt(self, title="Run make"):
         """It stops at a permission prompt. Gives the approval's id."""
         approval_id = self.agent.request_permission(title).approval_id

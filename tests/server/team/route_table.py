@@ -49,6 +49,7 @@ ON_A_TASK += ("report_progress", "submit_result", "cancel_task", "send_message")
 INTENTS = [
     intent("send_message", TEXT, to=TO_OWNER),
     *(intent(kind, TEXT, task_id="$task_id") for kind in ON_A_TASK),
+    intent("submit_result", {"commit": "c" * 40}, task_id="$task_id"),
     intent("reassign_task", task_id="$task_id", to=TO_OWNER),
     intent("send_message", TEXT, thread_id="$thread_id"),
     intent("send_message", TEXT, approval_id="$approval_id", to=TO_OWNER),
@@ -102,6 +103,11 @@ TABLE = {
     "GET /tasks": row(PARTICIPANTS, "", "?project=$project", "?assignee=$participant"),
     "GET /tasks/{task_id}": row(PARTICIPANTS),
     "GET /tasks/{task_id}/artifacts/{sha256}": row(PARTICIPANTS),
+    "GET /tasks/{task_id}/diff": row(PARTICIPANTS),
+    "GET /project-settings": row(PARTICIPANTS, "?project=$project"),
+    "PATCH /project-settings": row(
+        USERS, {"project": "$project"}, {"project": "$project", "accept": "owner"}
+    ),
     "GET /approvals": row(PARTICIPANTS, "", "?project=$project", "?task_id=$task_id"),
     "GET /approvals/{approval_id}": row(PARTICIPANTS),
     "GET /threads/{thread_id}": row(PARTICIPANTS),
@@ -138,6 +144,9 @@ TABLE = {
         {"runner"}, {"kind": "exited", "run": 1}, {"kind": "activity", "run": 1}
     ),
     "POST /runners/{runner_id}/tasks/{task_id}/tidied": row({"runner"}, {}),
+    "POST /runners/{runner_id}/changes/{task_id}/reports": row(
+        {"runner"}, {"kind": "asking", "ticket": 1}
+    ),
     "POST /runners/{runner_id}/resumptions": row({"runner"}, WHOM),
     "GET /hooks": row(PARTICIPANTS, "", "?author=$participant", "?project=$project"),
     "POST /hooks/preview": row(PARTICIPANTS, {"schedule": {"after_seconds": 60}}),
@@ -192,6 +201,7 @@ CONSOLE = {
     "GET /board": [{}, {"project": "$project"}, {"agent": "$participant"}],
     "GET /tasks/{task_id}": [{}],
     "GET /tasks/{task_id}/artifacts/{sha256}": [{}],
+    "GET /tasks/{task_id}/diff": [{}],
     "GET /workers": [{}],
     "GET /agents": [{}],
     "GET /schedule": [{}],

@@ -10,7 +10,7 @@ import pytest
 from intentd.client import Audience, every
 from intentd.console.forms import FORMS
 from intentd.console.sitemap import PAGES
-from intentd.protocol.intents import new_intent_id
+from intentd.protocol.intents import SubmitResult, new_intent_id
 from tests.console.visitor import Visitor
 from tests.scanning.samples import POISON
 from tests.server.team.people import invited
@@ -44,7 +44,11 @@ def elsewhere(broker, tmp_path):
     later = {"after_seconds": 600}
     hook = bob.schedule_hook("follow_up", {"prompt": "hush"}, later, task_id=asked.task_id)
     owner.request_task("hush", to=Audience(workers=("gemini",), project="shop"))
-    [worker] = ScriptedRunner(broker).obey()
+    runner = ScriptedRunner(broker)
+    [worker] = runner.obey()
+    owner.set_project("shop", checks=["hush"])
+    bob.send(SubmitResult(commit="c" * 40), task_id=asked.task_id)
+    runner.step(asked.task_id).inspect(diff="diff --git a/a.py b/a.py\n@@ -0,0 +1 @@\n+hush\n")
     worker.report("activity", lines=("hush",))
     return NOTHING | {
         "worker_id": worker.name,

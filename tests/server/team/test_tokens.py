@@ -38,6 +38,8 @@ def test_each_route_takes_just_the_tokens_that_it_should(broker, tmp_path):
         for kind, token in tokens.items():
             if route == "POST /login":
                 broker.advance(60)  # or so many wrong codes would be rate limited
+            if kind == "runner":  # its person may just have tried the route that revokes it
+                token = dana.client.issue_runner_token()
             status, text = ask(broker, route, row.requests[0], NOTHING, token)
             if kind in row.allowed:
                 right = status not in (401, 403) and status < 500

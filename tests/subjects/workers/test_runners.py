@@ -78,7 +78,7 @@ def test_two_runners_of_one_name_do_not_take_turns_for_ever(broker, owner, runne
 
 
 def test_news_resumes_a_worker_after_the_brokers_restart(broker, owner, runner):
-    review = at_work(runner).submit().approval_id
+    review = at_work(runner).hand_in()
     runner.obey()
     broker.restart(down_seconds=HOUR)
     owner.respond_approval(review, "rejected")

@@ -47,7 +47,7 @@ def test_why_follows_a_worker_from_its_request_to_its_end(story, owner, ann):
         "waits for the end of a usage limit, until 2027-01-04 10:00 UTC.",
     )
     story.advance(HOUR)
-    review = runner.obey()[0].submit().approval_id
+    review = runner.obey()[0].hand_in()
     assert why(ann, name) == (True, "waits for the review of its result.")
     ann.respond_approval(review, "approved")
     assert why(ann, name) == (False, "has ended (done): its task is completed.")

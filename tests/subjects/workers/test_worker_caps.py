@@ -53,10 +53,10 @@ def test_a_worker_cannot_book_its_tokens_elsewhere(story, owner, held, runner):
 
 def test_tokens_that_are_reported_after_a_submission_ask_for_nothing_yet(story, owner, runner):
     worker = at_work(runner, tokens=10)
-    review = worker.agent.submit_result("t-1").approval_id
+    worker.agent.submit_result("t-1")
     worker.agent.report_usage(input_tokens=50)
-    assert [each.subject for each in pending(owner)] == ["result"]
-    owner.respond_approval(review, "rejected")
+    assert (runner.obey(), [each.subject for each in pending(owner)]) == ([], ["result"])
+    owner.respond_approval(pending(owner)[0].approval_id, "rejected")
     assert (runner.obey(), [each.subject for each in pending(owner)]) == ([], ["worker"])
 
 
@@ -82,7 +82,7 @@ def test_a_question_on_config_gives_way_to_the_one_on_the_cap(story, owner, runn
 def test_time_counts_work_and_no_waits(start_story):
     story = start_story("[workers]\ntask_seconds = 100")
     owner, runner = story.owner, ScriptedRunner(story)
-    review = at_work(runner).submit(seconds=60).approval_id
+    review = at_work(runner).hand_in(seconds=60)
     runner.obey()
     story.advance(DAY)
     owner.respond_approval(review, "rejected")

@@ -169,7 +169,7 @@ def test_a_successor_reviews_what_its_predecessor_asked_for(story, runner):
     helper = at_work(runner, "gemini", by=first.agent)
     first.exit("limited")
     [second] = runner.obey()
-    second.agent.respond_approval(helper.submit().approval_id, "approved")
+    second.agent.respond_approval(helper.hand_in(), "approved")
     assert story.task(helper.task_id).status == "completed"
 
 
@@ -195,7 +195,7 @@ def test_a_silent_runner_is_given_up_after_a_minute_and_its_work_waits(story, ow
 
 
 def test_a_lost_runners_submitted_worker_is_not_started_again(story, owner, runner):
-    at_work(runner).agent.submit_result("t-1")
+    at_work(runner).submit()
     story.advance(MINUTE)
     runner.restart()
     assert (runner.obey(), standing(owner, "t-1")) == ([], "waiting review")

@@ -20,12 +20,14 @@ from tests.support.refusals import refused
 def test_from_the_request_to_the_tidied_worktree(story, owner, runner):
     worker = at_work(runner)
     assert (standing(owner, worker.name), worker.order.prompt) == ("working", "begin")
-    review = worker.submit(files=("a.py",)).approval_id
+    worker.submit(files=("a.py",))
     assert (standing(owner, worker.name), worker.order.wanted) == ("waiting review", False)
     runner.obey()
-    assert runner.tidy() == []
+    runner.step(worker.task_id).inspect().check()
 
-    owner.respond_approval(review, "approved")
+    owner.respond_approval(pending(owner)[0].approval_id, "approved")
+    assert runner.tidy() == []
+    runner.step(worker.task_id).land()
     assert standing(owner, worker.name) == "ended done"
     assert owner.participant(worker.name).retired
     assert (runner.tidy(), runner.tidy()) == ([worker.task_id], [])
@@ -34,10 +36,14 @@ def test_from_the_request_to_the_tidied_worktree(story, owner, runner):
 
 def test_work_that_cannot_be_saved_is_told_once_and_its_worktree_stays(story, owner, runner):
     worker, partly = at_work(runner), wire.Saved(unsaved="vendor is a repository")
-    review = worker.submit(saved=partly).approval_id
+    worker.submit(saved=partly)
     worker.exit("ordered", saved=partly)
     assert [each.body["text"] for each in heard(owner, "work_saved")] == [partly.unsaved]
-    owner.respond_approval(review, "approved")
+    assert (pending(owner), owner.task("t-1").change.stage) == ([], "returned")
+    [again] = runner.obey()
+    assert heard(again.agent, "change_returned")[0].body["text"] == partly.unsaved
+    owner.respond_approval(again.hand_in(files=("a.py",)), "approved")
+    runner.step("t-1").land()
     runner.tidy(kept=partly.unsaved)
     assert heard(owner, "worktree_tidied")
     assert owner.worker(worker.name).folder
@@ -45,7 +51,7 @@ def test_work_that_cannot_be_saved_is_told_once_and_its_worktree_stays(story, ow
 
 def test_a_rejected_result_resumes_the_same_session(story, owner, runner):
     worker = at_work(runner)
-    review = worker.submit().approval_id
+    review = worker.hand_in()
     runner.obey()
     story.advance(3 * DAY)
     owner.respond_approval(review, "rejected", "Add a test")
@@ -175,7 +181,7 @@ def test_stopping_ends_the_process_keeps_the_work_and_opens_the_task(story, owne
 
 def test_a_stopped_workers_result_can_still_be_reviewed(story, owner, runner):
     worker = at_work(runner)
-    review = worker.submit().approval_id
+    review = worker.hand_in()
     owner.stop_worker(worker.name)
     owner.respond_approval(review, "rejected")
     assert (runner.obey(), story.task(worker.task_id).status) == ([], "open")

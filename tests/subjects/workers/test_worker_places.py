@@ -59,7 +59,7 @@ def test_with_those_at_a_prompt_there_are_at_most_twice_as_many_processes(story,
 def test_a_dependent_starts_once_its_dependency_is_completed(story, owner, runner):
     first = at_work(runner)
     second = ask_for(owner, depends_on=[first.task_id])
-    review = first.submit().approval_id
+    review = first.hand_in()
     assert (runner.obey(), standing(owner, second)) == ([], "queued dependencies")
     owner.respond_approval(review, "approved")
     assert tasks_of(runner.obey()) == [second]
@@ -107,7 +107,7 @@ def test_a_task_and_its_dependents_stay_with_the_runner_that_has_the_work(story,
     first.exit("crashed")
     assert desk.check_in(claims=[first.task_id]).orders == []
     [again] = runner.obey()
-    owner.respond_approval(again.submit().approval_id, "approved")
+    owner.respond_approval(again.hand_in(), "approved")
     assert desk.check_in(claims=[second]).orders == []
     assert tasks_of(runner.obey()) == [second]
 
