@@ -5,9 +5,12 @@ from collections import Counter
 import pytest
 from hypothesis import Phase, example, given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from intentd.mcp_wire.client.client import Upstream
-from intentd.protocol.facts import FACTS
+from intentd.protocol.facts import FACTS, TaskCompleted
+from intentd.subjects.changes import reporting, steps
+from intentd.subjects.changes.rules import deciding, landing, reviewing
 from intentd.subjects.gateway.rules import firewall
 from intentd.subjects.hooks.rules import budget, firing, table
 from intentd.subjects.tasks.rules import machine as tasks
@@ -17,6 +20,7 @@ from intentd.subjects.workers.records import Worker
 from intentd.subjects.workers.rules import admission, caps, placing
 from tests.proof import effort
 from tests.proof.simulation import (
+    change_moves,
     gateway_moves,
     hook_moves,
     ledger,
@@ -83,6 +87,12 @@ def test_a_run_of_workers_reaches_their_events_and_outcomes(tmp_path):
     assert not {*kinds, *outcomes, "task_dropped", "window_stopped"} - set(reached)
 
 
+def test_a_run_of_changes_reaches_their_events(tmp_path):
+    reached = simulate(tmp_path, 1, steps=300, moves=UPSET_CHANGES)
+    kinds = {kind for kind, facts in FACTS.items() if facts.__module__.endswith("change_facts")}
+    assert not {*kinds, "change_returned", "change_shown", "review_requested"} - set(reached)
+
+
 def anyone_may_join_a_held_task(patch):
     for status in ("assigned", "in_progress", "blocked", "submitted"):
         patch.setitem(tasks.TRANSITIONS[status], "accept_task", ())
@@ -141,12 +151,49 @@ def every_agent_has_a_grant(patch):
     patch.setattr(admission, "_is_granted", lambda state, job: True)
 
 
+def a_pass_outlasts_the_checks(patch):
+    patch.setattr(landing, "passed_tree", lambda state, change: change.passed_tree)
+
+
+def every_change_lands_by_itself(patch):
+    patch.setattr(deciding, "_may_land_by_itself", lambda *_: True)
+
+
+def a_runner_is_not_told_of_an_earlier_leave(patch):
+    step_for = steps.step_for
+
+    def forgetful(state, change):
+        return step_for(state, replace(change, attempt=None))
+
+    for module in (steps, reporting):
+        patch.setattr(module, "step_for", forgetful)
+
+
+def an_approval_completes_a_change(patch):
+    patch.setattr(deciding.c, "ChangeCleared", lambda **_: TaskCompleted(submission=1))
+
+
+def a_verdict_goes_unheard(patch):
+    patch.setattr(reviewing, "_awaiting", lambda state, entry: None)
+
+
 TASKS = (task_moves.request_task, task_moves.accept_first, task_moves.accept_too)
 HOOKS = (hook_moves.schedule_hook, hook_moves.change_hook, upsets.time_passes)
 CALLS = (gateway_moves.call_tool,)
 WORKERS = (
     *(worker_moves.request_worker, worker_moves.hand_to_worker, worker_moves.run_workers) * 2,
     task_moves.decide,
+)
+CHANGES = (
+    *(change_moves.window_makes_change, change_moves.set_project, task_moves.decide),
+    *(change_moves.run_changes,) * 2,
+)
+UPSET_CHANGES = (
+    *CHANGES * 2,
+    *(worker_moves.run_workers,) * 6,
+    *(worker_moves.request_worker, worker_moves.disturb_worker, change_moves.user_commits),
+    *(change_moves.submit_commit, change_moves.disturb_change) * 2,
+    *(task_moves.answer, task_moves.supervise, upsets.time_passes, upsets.restart),
 )
 
 # Each with the invariant that must catch it, and the moves that get there soonest.
@@ -160,6 +207,11 @@ SABOTAGE = {
     a_worker_starts_before_its_predecessor_has_exited: (ledger.ONE_PROCESS, WORKERS),
     no_cap_is_ever_reached: (ledger.CAPS, WORKERS),
     every_agent_has_a_grant: (ledger.CONSENT, WORKERS),
+    a_pass_outlasts_the_checks: (ledger.CHECKED, CHANGES),
+    every_change_lands_by_itself: (ledger.CLEARED, CHANGES),
+    a_runner_is_not_told_of_an_earlier_leave: (ledger.ONCE, CHANGES),
+    an_approval_completes_a_change: (ledger.LANDED, CHANGES),
+    a_verdict_goes_unheard: (ledger.STRANDED, CHANGES),
     a_view_is_written_outside_the_log: (ledger.VIEWS, (task_moves.read_inbox,)),
     a_timer_hits_a_bug: (ledger.NO_BUG, HOOKS),
 }

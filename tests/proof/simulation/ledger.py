@@ -15,6 +15,10 @@ PLACES = "no runner has more workers than places"
 ONE_PROCESS = "a task has one process at a time"
 CAPS = "no worker works past a cap"
 CONSENT = "no worker starts without a person's consent"
+CHECKED = "a branch moves only to a tree that passed the checks then set"
+CLEARED = "nothing lands without a person's approval of it, or the conditions of `auto`"
+LANDED = "a change completes its task once it has landed, and not before"
+STRANDED = "no change is left with nothing that could move it"
 VIEWS = "views equal a rebuild"
 NO_BUG = "never a 500"
 
@@ -24,6 +28,8 @@ WORK = {"report_progress", "submit_result"}
 TASK_MOVES = {*TASK_ENDS, *WORK, "accept_task", "decline_task", "reassign_task", "task_offered"}
 TASK_MOVES |= {"lease_expired", "task_stalled", "ask_clarification", "request_approval"}
 TASK_MOVES |= {"task_dropped", "workers_requested", "worker_starting"}
+TASK_MOVES |= {"change_proposed", "change_shown", "change_cleared", "change_returned"}
+TASK_MOVES |= {"landing_began", "review_requested"}
 APPROVAL_ENDS = {"respond_approval", "approval_expired", "approval_cancelled", "cancel_approval"}
 HOOK_ENDS = {"hook_completed", "hook_failed", "hook_cancelled", "cancel_hook"}
 HOOK_MOVES = {*HOOK_ENDS, "hook_fired", "hook_skipped", "hook_triggered", "hook_rearmed"}
@@ -80,6 +86,7 @@ class Ledger:
         self.budgets = Budgets(self, daily_tokens)
         self.actions = Actions(self)
         self.workers = Workers(self, workers_daily_tokens)
+        self.changes = Changes(self)
         self._intents = set()
 
     def add(self, event):
@@ -96,6 +103,7 @@ class Ledger:
             self.budgets,
             self.actions,
             self.workers,
+            self.changes,
         ):
             book.add(event)
 
@@ -457,10 +465,10 @@ class Workers:
             or (project in self.grants and asked.sender not in ledger.actions.tainted)
             or (asked.hook_id is not None and ledger.hooks.is_approved(asked.hook_id))
         )
-        cap = facts["tokens"]
-        self.allowances[event.task_id] = Allowance(
-            cap, cap, project, facts.get("parent"), has_consent
-        )
+        cap, parent = facts["tokens"], facts.get("parent")
+        if reviewed := ledger.tasks.terms[event.task_id].get("reviews"):
+            parent = reviewed if ledger.changes.on_way[reviewed].is_a_workers else None
+        self.allowances[event.task_id] = Allowance(cap, cap, project, parent, has_consent)
 
     def _approve(self, event):
         require(self.ledger.kind_of[event.sender] == "human", CONSENT, event)
@@ -474,7 +482,7 @@ class Workers:
 
     def _charged(self, task_id):
         own = self.allowances[task_id]
-        return [own, self.allowances[own.parent]] if own.parent else [own]
+        return [own, *self._charged(own.parent)] if own.parent else [own]
 
     def _spend(self, event):
         charged = self._charged(self.processes[event.sender][1])
@@ -510,3 +518,103 @@ class Workers:
         there = {each for each, (on, _) in self.processes.items() if on == runner}
         require(len(there - self.parked) <= self.places[runner], PLACES, event)
         require(len(there) <= 2 * self.places[runner], PLACES, event)
+
+
+@dataclass
+class Submitted:
+    """A change on its way."""
+
+    event_id: int
+    author: str
+    is_a_workers: bool
+    is_tainted: bool
+    commit: str | None = None
+    card: str | None = None
+    is_approved: bool = False
+    is_flagged: bool = False
+    verdict: str | None = None
+
+
+class Changes:
+    """The simulated runner says which checks it has run and which branches it has moved."""
+
+    def __init__(self, ledger):
+        self.ledger = ledger
+        self.settings, self.on_way, self.wanted, self.recorded = {}, {}, set(), set()
+        self.passed, self.landed = set(), {}
+        self.needs_human = False
+
+    def add(self, event):
+        it, kind, facts = event.task_id, event.kind, event.facts
+        if kind == "project_set":
+            self.settings[facts["name"]] = facts["settings"]
+        elif kind in ("request_task", "reassign_task"):
+            if self.ledger.kind_of.get(event.sender) == "human" or event.hook_id:
+                self.wanted.add(it)
+        elif (facts.get("subject"), facts.get("decision")) == ("worker", "approved"):
+            self.wanted.add(it)
+        elif kind == "change_landed":
+            require(it not in self.recorded, ONCE, event)
+            require(self.landed.get(it) == facts["commit"], LANDED, event)
+            self.recorded.add(it)
+        elif kind == "landing_dropped":
+            require(it not in self.landed, LANDED, event)
+        if change := self.on_way.get(it):
+            self._follow(event, change)
+        if kind == "submit_result" and facts.get("is_change"):
+            require(it not in self.on_way, ONE_HOLDER, event)
+            is_a_workers = event.sender in self.ledger.workers.processes
+            self.on_way[it] = Submitted(
+                event.event_id, event.sender, is_a_workers, "taint" in facts
+            )
+
+    def _follow(self, event, change):
+        it, kind, facts = event.task_id, event.kind, event.facts
+        is_answer = kind == "respond_approval" and event.approval_id == change.card
+        if kind == "change_proposed":
+            require(change.commit is None, ONCE, event)
+            change.commit = facts["commit"]
+        elif kind == "change_inspected":
+            change.is_flagged = bool(facts.get("flags"))
+        elif kind == "change_reviewed":
+            change.verdict = facts.get("verdict", "none")
+        elif kind == "change_shown":
+            shown = (facts["submission"], facts["commit"])
+            require(shown == (change.event_id, change.commit), CLEARED, event)
+            change.card = event.approval_id
+        elif is_answer and facts["decision"] == "approved":
+            change.is_approved |= self.ledger.kind_of[event.sender] == "human"
+        elif kind == "task_handed_over" and facts["participant_id"] == change.author:
+            change.author = facts["into"]
+        elif kind == "task_completed":
+            require(it in self.recorded, LANDED, event)
+        if (
+            kind in ("change_returned", "review_requested", *TASK_ENDS)
+            or (kind == "submit_result" and event.sender == change.author)
+            or (is_answer and facts["decision"] == "rejected")
+            or change.author not in self.ledger.tasks.holders[it]
+        ):
+            del self.on_way[it]
+
+    def judge_leave(self, task_id, project, source, tree):
+        """The broker has just let a runner move a branch to `tree`, for the commit `source`."""
+        settings, change = self.settings.get(project, {}), self.on_way.get(task_id)
+        checks = tuple(settings.get("checks", ()))
+        evidence = (task_id, change, settings)
+        require(task_id not in self.landed, ONCE, evidence)
+        require((tree, settings.get("setup"), checks) in self.passed, CHECKED, evidence)
+        require(change and change.commit == source, CLEARED, evidence)
+        requested = self.ledger.tasks.terms[task_id].get("review") or settings.get("review", "none")
+        is_auto = (
+            settings.get("auto")
+            and checks
+            and task_id in self.wanted
+            and change.verdict in (["approve", None] if requested == "none" else ["approve"])
+            and not (self.needs_human or change.is_flagged or change.is_tainted)
+        )
+        require(change.is_approved or is_auto, CLEARED, evidence)
+
+    def check_settled(self):
+        """Once runners have reported, the log agrees with the branches."""
+        require(self.recorded == set(self.landed), LANDED, (self.recorded, self.landed))
+        require(self.recorded <= set(self.ledger.tasks.ends), LANDED, self.recorded)

@@ -7,7 +7,14 @@ from logging.handlers import BufferingHandler
 from random import Random
 
 from intentd.client import every
-from tests.proof.simulation import gateway_moves, hook_moves, task_moves, upsets, worker_moves  # noqa: F401
+from tests.proof.simulation import (  # noqa: F401
+    change_moves,
+    gateway_moves,
+    hook_moves,
+    task_moves,
+    upsets,
+    worker_moves,
+)
 from tests.proof.simulation.ledger import FINAL, NO_BUG, VIEWS, require
 from tests.proof.simulation.moves import WEIGHTS
 from tests.proof.simulation.stage import DAILY_TOKENS, WORKERS_DAILY_TOKENS, Stage
@@ -40,8 +47,9 @@ def simulate(folder, seed, steps=STEPS, moves=tuple(WEIGHTS)):
     try:
         with logged_errors() as errors:
             stage = Stage(broker.start(), folder, random)
+            stage.ledger.changes.needs_human = "human_review" in config
             stage.settle()
-            for play in random.choices(moves, weights, k=steps):
+            for play in [*random.choices(moves, weights, k=steps), change_moves.finish_changes]:
                 play(stage)
                 stage.settle()
                 stage.ledger.actions.check_calls(stage.calls_received())
@@ -86,7 +94,8 @@ def compare_views(owner, ledger):
                 sorted(task.assignees) == sorted(ledger.tasks.holders[task.task_id]), VIEWS, task
             )
             require((task.status == "open") == (not task.assignees), VIEWS, task)
-            require((task.status == "submitted") == ("result" in waiting), VIEWS, task)
+            is_submitted = "result" in waiting or task.task_id in ledger.changes.on_way
+            require((task.status == "submitted") == is_submitted, VIEWS, task)
             require(not (task.assignees and "claim" in waiting), VIEWS, task)
     for worker in every(owner.workers):
         require(worker.outcome == ledger.workers.ends.get(worker.worker_id), VIEWS, worker)

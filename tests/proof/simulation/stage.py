@@ -42,6 +42,7 @@ class Stage:
         self._numbers = count(1)
         self.tokens = {"owner": broker.owner.token, "runner": broker.owner.issue_runner_token()}
         self.instances, self.processes = dict.fromkeys(RUNNERS, "first"), {}
+        self.tips, self.old_steps = {}, {}
         self.tokens["hal"] = broker.join("hal", "approver", kind="human").token
         for name, project in AGENTS.items():
             roles = ("coder", "lead") if name == "ann" else ("coder",)

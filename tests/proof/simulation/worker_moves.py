@@ -6,6 +6,7 @@ from tests.proof.simulation.hook_moves import schedule
 from tests.proof.simulation.moves import move
 from tests.proof.simulation.stage import AGENTS, HUMANS, RUNNERS
 from tests.proof.simulation.task_moves import HELD, on_a_task
+from tests.support.gateway import PROJECT
 
 CLIENTS = ["claude-code", "codex"]
 CAUSES = ["limited"] * 3 + ["crashed"] * 3
@@ -13,7 +14,8 @@ CAUSES += ["stalled", "out_of_time", "cannot_start", "no_worktree", "config_diff
 
 
 def new_worker(stage):
-    return {"workers": stage.pick([["codex"], ["codex", "claude-code"], ["any"]])}
+    clients = stage.pick([["codex"], ["codex", "claude-code"], ["any"]])
+    return {"workers": clients, "project": stage.pick([PROJECT, PROJECT, None])}
 
 
 def as_runner(stage, runner, path, body=None):
@@ -26,18 +28,33 @@ def report(stage, runner, order, kind, **fields):
         as_runner(stage, runner, f"workers/{order['worker_id']}/reports", body)
 
 
+def any_commit(stage):
+    return f"{stage.random.getrandbits(160):040x}"
+
+
+def verdict(stage, task_id):
+    """What a worker submits, if its task is a review."""
+    if "reviews" not in stage.ledger.tasks.terms.get(task_id, ()):
+        return {}
+    return {"verdict": stage.pick(["approve", "approve", "changes"]), "text": "My findings."}
+
+
 def outcome(stage):
-    saved = {"commit": f"{stage.random.getrandbits(160):040x}", "changed_files": 1, "files": ["a"]}
+    saved = {"commit": any_commit(stage), "changed_files": 1, "files": ["a"]}
     saved = stage.pick([saved, saved, None, {"unsaved": "a nested repository"}])
     return {"saved": saved, "last_words": stage.pick([None, "Hm."]), "seconds": stage.pick([1, 50])}
 
 
+def orders_of(stage, runner, claims=()):
+    said = {"instance": stage.instances[runner], "places": RUNNERS[runner], "clients": CLIENTS}
+    return as_runner(stage, runner, "orders", said | {"claims": claims})
+
+
 def check_in(stage, runner):
     """It mostly obeys. Gives the orders of the workers that were already at work."""
-    said = {"instance": stage.instances[runner], "places": RUNNERS[runner], "clients": CLIENTS}
-    found = as_runner(stage, runner, "orders", said)
+    found = orders_of(stage, runner)
     if claims := [each["task_id"] for each in found["offers"]]:
-        found = as_runner(stage, runner, "orders", said | {"claims": claims})
+        found = orders_of(stage, runner, claims)
     at_work = []
     for order in found["orders"]:
         name, process = order["worker_id"], (stage.instances[runner], order["run"])
@@ -72,7 +89,7 @@ def take_turn(stage, runner, order):
         asked = intend(stage, order, "request_permission", {"title": "?"})
         return report(stage, runner, order, "parked", approval_id=asked.get("approval_id"))
     if deed == "submit":
-        intend(stage, order, "submit_result", **about)
+        intend(stage, order, "submit_result", verdict(stage, about["task_id"]), **about)
     elif deed == "ask":
         intend(stage, order, "ask_clarification", {"text": "Which?"}, **about)
     elif deed == "delegate":
