@@ -27,7 +27,7 @@ def test_a_busy_day(broker, visitor, tmp_path):
         scene.PAGES, 200
     )
     decisions = visitor.get().words
-    assert decisions.startswith("(13) Decisions")
+    assert decisions.startswith("(14) Decisions")
     for needed in (
         "git push --force-with-lease",
         "billing@example.com",

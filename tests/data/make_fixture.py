@@ -12,9 +12,21 @@ from pathlib import Path
 
 from intentd.store import schema, transfer
 from tests.data.lived_in import live_in
+from tests.subjects.changes.conftest import Road
 from tests.support.hosted import HostedBroker
+from tests.support.scripted_runner import ScriptedRunner
 
 FORMATS = Path(__file__).with_name("formats")
+
+
+def land_a_change(broker):
+    road = Road(broker.owner, ScriptedRunner(broker))
+    road.set(review="other")
+    task_id = road.through_checks()
+    road.review("approve")
+    road.decide(task_id)
+    road.runner.step(task_id).land()
+    road.runner.tidy()
 
 
 def main():
@@ -23,6 +35,7 @@ def main():
         broker = HostedBroker(Path(scratch, "home"))
         (broker.home.path / "broker.name").write_text("sample")
         bob = live_in(broker.start(), Path(scratch)).bob
+        land_a_change(broker)
         cursor = bob.inbox().cursor
         broker.stop()
         exported = io.BytesIO()
