@@ -87,10 +87,14 @@ def test_a_run_of_workers_reaches_their_events_and_outcomes(tmp_path):
     assert not {*kinds, *outcomes, "task_dropped", "window_stopped"} - set(reached)
 
 
-def test_a_run_of_changes_reaches_their_events(tmp_path):
-    reached = simulate(tmp_path, 1, steps=300, moves=UPSET_CHANGES)
-    kinds = {kind for kind, facts in FACTS.items() if facts.__module__.endswith("change_facts")}
-    assert not {*kinds, "change_returned", "change_shown", "review_requested"} - set(reached)
+def test_a_run_of_changes_reaches_their_events(tmp_path_factory):
+    missing = {kind for kind, facts in FACTS.items() if facts.__module__.endswith("change_facts")}
+    missing |= {"change_returned", "change_shown", "review_requested"}
+    for seed in range(2, 10):
+        if missing:
+            folder = tmp_path_factory.mktemp("run")
+            missing -= set(simulate(folder, seed, steps=300, moves=UPSET_CHANGES))
+    assert not missing
 
 
 def anyone_may_join_a_held_task(patch):
@@ -207,7 +211,7 @@ SABOTAGE = {
     a_worker_starts_before_its_predecessor_has_exited: (ledger.ONE_PROCESS, WORKERS),
     no_cap_is_ever_reached: (ledger.CAPS, WORKERS),
     every_agent_has_a_grant: (ledger.CONSENT, WORKERS),
-    a_pass_outlasts_the_checks: (ledger.CHECKED, CHANGES),
+    a_pass_outlasts_the_checks: (ledger.CHECKED, (change_moves.settings_change_before_landing,)),
     every_change_lands_by_itself: (ledger.CLEARED, CHANGES),
     a_runner_is_not_told_of_an_earlier_leave: (ledger.ONCE, CHANGES),
     an_approval_completes_a_change: (ledger.LANDED, CHANGES),

@@ -133,7 +133,7 @@ class OpenTask(HookParams, RequestTask, kw_only=True):
         self.check()
         if self.review:
             raise ValueError(
-                "A hook's task is reviewed as its project says, so it takes no `review`"
+                "A hook takes no `review`; the project's setting holds"
             )
 
     @classmethod

@@ -6,7 +6,7 @@ from intentd.client import every
 from tests.proof.simulation.ledger import STRANDED, require
 from tests.proof.simulation.moves import move
 from tests.proof.simulation.stage import AGENTS, RUNNERS
-from tests.proof.simulation.task_moves import HELD, on_a_task
+from tests.proof.simulation.task_moves import HELD, decide, on_a_task
 from tests.proof.simulation.worker_moves import (
     CLIENTS,
     any_commit,
@@ -140,6 +140,15 @@ def window_makes_change(stage):
     if task_id := asked.json.get("task_id"):
         stage.intend(name, "accept_task", task_id=task_id)
         stage.intend(name, "submit_result", {"commit": any_commit(stage)}, task_id=task_id)
+
+
+@move(0.4)
+def settings_change_before_landing(stage):
+    window_makes_change(stage)
+    take_steps(stage, stage.pick(RUNNERS), mishaps=0)
+    decide(stage)
+    set_project(stage)
+    run_changes(stage)
 
 
 @move(0.7)

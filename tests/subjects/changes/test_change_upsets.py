@@ -206,5 +206,5 @@ def test_a_refusal_does_not_spell_a_hidden_project(broker):
 
 def test_a_hook_takes_no_reviewer_that_it_would_then_ignore(story):
     order = {"title": "Later", "to": {"workers": ["codex"]}, "review": "other"}
-    with refused("invalid_intent"):
+    with refused("invalid_params"):
         story.owner.schedule_hook("request_task", order, {"after_seconds": 60})

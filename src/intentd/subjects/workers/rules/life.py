@@ -176,10 +176,10 @@ def _on_turn_ended(state: MutableState, entry: Entry, facts: w.TurnEnded) -> Non
 
 @rules.evolve(w.WorkSaved)
 def _on_saved(state: MutableState, entry: Entry, facts: w.WorkSaved) -> None:
-    job = replace(state.require(Job, entry.task_id), is_whole=facts.is_whole)
+    job = state.require(Job, entry.task_id)
+    job = replace(job, is_whole=facts.is_whole, saved_event_id=entry.event_id)
     if facts.commit:
-        saved = {"changed_files": facts.changed_files, "saved_event_id": entry.event_id}
-        job = replace(job, snapshot=facts.commit, **saved)
+        job = replace(job, snapshot=facts.commit, changed_files=facts.changed_files)
     state.put(job)
 
 
