@@ -112,9 +112,11 @@ def test_a_second_evolver_does_not_replace_the_first(story):
 
 # Stored logs show this order, and each reaction sees what those before it did.
 LEAVING = "tasks.cancel_void_approvals reservations.release_with_task"
+VOIDING = "changes.void_question changes.cancel_needless"
+DEPARTING = f"{VOIDING} tasks.after_departure hooks.check_watchers"
 ENDING = (
-    f"{LEAVING} workers.end_with_task workers.cancel_helpers tasks.after_end hooks.check_watchers "
-    "hooks.cancel_with_task"
+    f"{LEAVING} workers.end_with_task workers.cancel_helpers {VOIDING} tasks.after_end "
+    "hooks.check_watchers hooks.cancel_with_task"
 )
 UNDECIDED = (
     "hooks.check_watchers hooks.cancel_unapproved workers.after_prompt hooks.end_run "
@@ -123,17 +125,25 @@ UNDECIDED = (
 ORDER = {
     "request_task": "tasks.check_dependencies workers.open_job",
     "accept_task": "tasks.cancel_void_approvals hooks.check_watchers",
-    "submit_result": "tasks.complete tasks.cancel_void_approvals hooks.check_watchers",
+    "submit_result": f"tasks.complete tasks.cancel_void_approvals {VOIDING} hooks.check_watchers "
+    "changes.propose changes.take_verdict",
+    "change_returned": "changes.void_question hooks.check_watchers changes.without_author",
+    "change_shown": "hooks.check_watchers changes.reconsider changes.stop_at_cap",
     "task_offered": "tasks.forward_kept_notes hooks.check_watchers",
-    "decline_task": f"{LEAVING} workers.end_with_task tasks.after_departure hooks.check_watchers",
-    "lease_expired": f"{LEAVING} tasks.after_departure hooks.check_watchers",
-    "task_dropped": f"{LEAVING} tasks.after_departure hooks.check_watchers",
+    "decline_task": f"{LEAVING} workers.end_with_task {DEPARTING} changes.do_without",
+    "lease_expired": f"{LEAVING} {DEPARTING}",
+    "task_dropped": f"{LEAVING} {DEPARTING} changes.do_without",
     "task_handed_over": "workers.end_with_task hooks.check_watchers",
-    "reassign_task": f"{LEAVING} workers.end_with_task tasks.forward_kept_notes "
+    "reassign_task": f"{LEAVING} workers.end_with_task {VOIDING} tasks.forward_kept_notes "
     "hooks.check_watchers workers.open_job",
-    **dict.fromkeys(("task_completed", "task_failed", "cancel_task"), ENDING),
-    "respond_approval": "tasks.complete tasks.cancel_void_approvals hooks.check_watchers "
-    "hooks.cancel_unapproved workers.follow_decision workers.after_prompt "
+    "task_completed": ENDING,
+    **dict.fromkeys(("task_failed", "cancel_task"), f"{ENDING} changes.do_without"),
+    "report_usage": "workers.stop_at_cap changes.stop_at_cap",
+    **dict.fromkeys(("worker_waiting", "worker_exited"), "workers.clear_up changes.propose"),
+    "worker_ended": "workers.clear_up changes.propose changes.do_without workers.drop_task",
+    "respond_approval": "tasks.complete tasks.cancel_void_approvals changes.void_question "
+    "hooks.check_watchers hooks.cancel_unapproved workers.follow_decision workers.after_prompt "
+    "changes.follow_answer changes.follow_approval "
     "gateway.pin_when_approved gateway.release_when_approved hooks.end_run workers.drop_task",
     **dict.fromkeys(("approval_expired", "approval_cancelled", "cancel_approval"), UNDECIDED),
     "tokens_revoked": "hooks.cancel_of_revoked workers.stop_revoked gateway.close_revoked",
