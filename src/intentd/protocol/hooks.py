@@ -132,9 +132,7 @@ class OpenTask(HookParams, RequestTask, kw_only=True):
     def __post_init__(self) -> None:
         self.check()
         if self.review:
-            raise ValueError(
-                "A hook takes no `review`; the project's setting holds"
-            )
+            raise ValueError("A hook takes no `review`; the project's setting holds")
 
     @classmethod
     def from_command(cls, typed: CommandLine) -> dict[str, Any]:
