@@ -230,11 +230,9 @@ def test_odd_files_land_and_what_needs_a_person_is_flagged_in_spite_of_auto(shop
             if agent.task.title == "Odd":
                 Path("logo.bin").write_bytes(bytes(range(256)))
                 agent.write("a\\tb\\"c.txt", "odd\\n")
-                Path("huge.dat").unlink(missing_ok=True)
-                if agent.task.change is None:
-                    os.rename("old name.txt", "新 名字.txt")
-                    with open("huge.dat", "wb") as huge:
-                        huge.truncate(60 << 20)
+                os.rename("old name.txt", "新 名字.txt")
+                with open("huge.dat", "wb") as huge:
+                    huge.truncate(60 << 20)
             else:
                 agent.write("ci/check.sh", "true\\n")
                 agent.write(".gitattributes", "* -diff\\n")
@@ -254,12 +252,11 @@ def test_odd_files_land_and_what_needs_a_person_is_flagged_in_spite_of_auto(shop
     shop.commit(files)
     shop.intentd("project", "set", "--check", "sh ./ci/check.sh", "--auto")
     shop.run("Odd")
+    card = shop.pending_approval()
+    assert card.shown["flags"] == ["incomplete"]
+    assert "huge.dat: it is over 50 MB" in shop.intentd("show", card.approval_id)
+    shop.intentd("approve", card.approval_id)
     shop.intentd("task", "wait", "t-1")
-    [returned] = shop.events("change_returned")
-    assert (returned.body["fault"], returned.body["text"]) == (
-        "unsaved",
-        "huge.dat: it is over 50 MB",
-    )
     found = {
         each.path: (each.status, each.note, each.added) for each in shop.owner.diff("t-1").files
     }
@@ -406,3 +403,28 @@ def test_the_first_run_on_a_terminal_proposes_a_check_once(shop):
     assert "with `make test`" in run_on_a_terminal(b"\n")
     assert shop.owner.project("project").settings.checks == ("make test",)
     assert run_on_a_terminal(b"") == ""
+
+
+def test_a_change_is_returned_if_the_users_filter_fails_on_it(shop):
+    shop.set_up("""
+        def turn(agent):
+            agent.write("a.secret", "unreadable" if agent.task.change is None else "plain")
+            agent.write("b.txt", "")
+            agent.submit()
+    """)
+    shop.git(
+        "config",
+        "filter.code.clean",
+        f"sed /unreadable/q1 >{shop.root}/$$ && base64 {shop.root}/$$",
+    )
+    shop.git("config", "filter.code.smudge", "base64 -d")
+    shop.commit({".gitattributes": "*.secret filter=code\n"})
+    shop.run()
+    shop.approve_change("t-1")
+    shop.intentd("task", "wait", "t-1")
+    [returned] = shop.events("change_returned")
+    assert returned.body["text"].startswith("a.secret: the filter")
+    assert (shop.on_main("a.secret"), (shop.project / "a.secret").read_text()) == (
+        "cGxhaW4=",
+        "plain",
+    )

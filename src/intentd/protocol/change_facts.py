@@ -17,12 +17,13 @@ class ProjectSet(Facts, frozen=True, kw_only=True):
 
 
 class ChangeProposed(Facts, frozen=True, kw_only=True):
-    """A submission is the work from `base` up to `commit`."""
+    """A submission is the work from `base` up to `commit`. It lacks what the event `unsaved` names."""
 
     KIND = "change_proposed"
     HEADLINE = "the change for {task} is {commit:.10}, and is being checked"
     commit: str
     base: str | None = None
+    unsaved: int | None = None
 
 
 class ChangeInspected(Facts, frozen=True, kw_only=True):

@@ -15,13 +15,21 @@ OTHER_CLIENT = "other"
 
 # What a person must look at. A change with any of them never lands by itself.
 Flag = Literal[
-    "protected", "deleted_tests", "credential", "unread", "taint", "no_review", "objection"
+    "protected",
+    "deleted_tests",
+    "credential",
+    "unread",
+    "incomplete",
+    "taint",
+    "no_review",
+    "objection",
 ]
 FLAG_WORDS: dict[str, str] = {
     "protected": "It touches protected paths",
     "deleted_tests": "It deletes tests",
     "credential": "It adds what looks like a credential, which the diff shows masked",
     "unread": "Some of it is too large for the diff",
+    "incomplete": "It lacks work that cannot be committed, which stays in its worktree",
     "taint": "Its author has read untrusted output",
     "no_review": "A review was wanted, and there is none",
     "objection": "Its reviewer still asks for changes",

@@ -355,6 +355,7 @@ class ChangeShown(ReviewRequested, frozen=True, kw_only=True):
     inspection: int
     checks: int
     reviews: tuple[int, ...] = ()
+    unsaved: int | None = None
     flags: tuple[Flag, ...] = ()
     is_final: bool = True
     lands_on: str | None = None

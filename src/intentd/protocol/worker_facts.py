@@ -168,6 +168,7 @@ class WorkSaved(Facts, frozen=True, kw_only=True):
     commit: str | None = None
     changed_files: int = 0
     is_whole: bool = True
+    has_failed: bool = False  # so that it cannot be a change
 
     @staticmethod
     def headline(it: Told) -> str:

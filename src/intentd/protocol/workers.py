@@ -163,12 +163,16 @@ class Orders(Struct, frozen=True, kw_only=True):
 
 
 class Saved(Strict, kw_only=True):
-    """A snapshot. `files` has the first of its changed files, and `unsaved` what it lacks."""
+    """A snapshot. `files` has the first of its changed files, and `unsaved` what it lacks.
+
+    It `skips_filter` if it lacks a file on which one of the user's filters failed.
+    """
 
     commit: Commit | None = None
     changed_files: Count = 0
     files: Annotated[tuple[Path, ...], Meta(max_length=MOST_FILES_LISTED)] = ()
     unsaved: Text | None = None
+    skips_filter: bool = False
 
 
 class Report(Strict, kw_only=True):

@@ -13,6 +13,7 @@ from intentd.repositories.git import GitError, Repository, listing, names
 # Hashing takes about a second for each 10 MB, and the object would stay in the repository.
 LARGEST_FILE_BYTES = 50 * 1024 * 1024
 
+FILTER_FAILED = "the filter that the repository has for it failed"
 _NESTED = "it is a repository of its own"
 
 
@@ -69,7 +70,7 @@ def take(
                 try:
                     blob = attributes.clean(path, filters[path], folder / path)
                 except GitError:
-                    unsaved[path] = f"the filter {filters[path]} failed on it"
+                    unsaved[path] = FILTER_FAILED
                     continue
                 mode = "100755" if os.access(folder / path, os.X_OK) else "100644"
                 git("update-index", "--add", "--replace", "--cacheinfo", f"{mode},{blob},{path}")

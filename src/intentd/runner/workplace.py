@@ -183,7 +183,7 @@ class Workplace:
         """Merge the target into the worktree, so that its author sees what the checks saw."""
         repository, saved = self.repository, self.save()
         tip = repository.tip_of(self.target) if self.target else None
-        if not (tip and saved and saved.commit) or saved.unsaved:  # what is unsaved could be lost
+        if not (tip and saved and saved.commit):
             return
         builds_on = self._assignment.builds_on if self._assignment.settings.land == "branch" else ()
         onto = merging.with_predecessors(repository, tip, builds_on)
@@ -191,10 +191,17 @@ class Workplace:
         if repository.tree_of(base) == repository.tree_of(onto):
             return
         tree = merging.merge(repository, base, onto, saved.commit).tree
+        if self._would_lose_unsaved(saved.commit, tree):
+            return
         merged = repository.own_commit(tree, [onto, saved.commit], "Merge the target")
         self.worktree.move_to(merged, head=onto, trusted=tip, index=self._index)
         repository.run("update-ref", self._ref, merged)
         self.base = onto
+
+    def _would_lose_unsaved(self, *trees: str) -> bool:
+        """A checkout overwrites the files that it knows, and leaves a submodule's alone."""
+        found = (self.repository.files_in(each, *self._unsaved) for each in trees if self._unsaved)
+        return any(mode != "160000" for files in found for mode, _ in files.values())
 
     # --- Saving it ---
 
@@ -222,12 +229,13 @@ class Workplace:
             commit = repository.own_commit(tree, filter(None, [head, commit]), message)
             self._forget_stale_lock()
             repository.run("update-ref", self._ref, commit)
-        files = repository.changed_files(self.base, commit)
+        files, self._unsaved = repository.changed_files(self.base, commit), list(unsaved)
         return Saved(
             commit=commit,
             changed_files=len(files),
             files=tuple(fit_to_store(each)[:4096] for each in files[:MOST_FILES_LISTED]),
             unsaved=fit_to_store(snapshots.described(unsaved)) or None,
+            skips_filter=snapshots.FILTER_FAILED in unsaved.values(),
         )
 
     def _forget_stale_lock(self) -> None:

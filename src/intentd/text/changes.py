@@ -118,6 +118,7 @@ def card_lines(task_id: str | None, shown: Body) -> list[str]:
         *(checks if shown["is_checked"] else [NOT_CHECKED]),
         *_review_lines(msgspec.convert(shown["reviews"], list[views.Review])),
         *_flag_lines(shown["flags"], shown["files"]),
+        *[with_text("It lacks:", shown["unsaved"])] * bool(shown["unsaved"]),
     ]
     since = f", and with --since what is new in round {shown['round']}" if shown["since"] else ""
     return [*lines, f"`intentd diff {task_id}` prints the diff{since}. {fate(shown)}"]

@@ -151,6 +151,7 @@ def _card(state: State, approval: Approval, texts: Texts) -> dict[str, Any]:
         "cost_usd": spent.cost_usd,
         "flags": asked.get("flags", []),
         "files": sorted(files, key=lambda each: not each.get("flags"))[:_MOST_FILES_SHOWN],
+        "unsaved": texts.content(asked["unsaved"]).get("text") if "unsaved" in asked else None,
         "is_checked": checked["count"] > 0,
         "checks": checked.get("checks", []),
         "reviews": msgspec.to_builtins(_reviews(texts.body, asked.get("reviews", ()))),

@@ -58,6 +58,7 @@ class Change(Record, frozen=True, kw_only=True):
     ticket: int = 0
     commit: str | None = None
     base: str | None = None
+    unsaved: int | None = None
     target: str | None = None
     earlier_candidate: str | None = None
     taint: Taint | None = None  # of any round: the code outlasts its author's context

@@ -115,6 +115,7 @@ class Job(Record, frozen=True, kw_only=True):
     snapshot: str | None = None
     changed_files: int = 0
     is_whole: bool = True
+    has_failed: bool = False  # its last snapshot
     saved_event_id: int | None = None
     branch: str | None = None
     needs_tidying: bool = False

@@ -85,7 +85,8 @@ def _save(transaction: Transaction, task_id: str, saved: Saved | None) -> None:
     if saved is None:
         return
     is_whole, is_new = saved.unsaved is None, saved.commit not in (None, job.snapshot)
-    if is_new or is_whole != job.is_whole:
+    has_failed = not is_whole and (saved.commit is None or saved.skips_filter)
+    if is_new or (is_whole, has_failed) != (job.is_whole, job.has_failed):
         _append(
             transaction,
             job,
@@ -94,6 +95,7 @@ def _save(transaction: Transaction, task_id: str, saved: Saved | None) -> None:
             commit=saved.commit or job.snapshot,
             changed_files=saved.changed_files if saved.commit else job.changed_files,
             is_whole=is_whole,
+            has_failed=has_failed,
             recipients=(job.person,) if job.is_whole and not is_whole else (),
         )
 

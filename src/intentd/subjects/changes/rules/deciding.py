@@ -21,8 +21,8 @@ rules = Rules()
 
 
 def flags_of(state: State, change: Change) -> tuple[Flag, ...]:
-    is_new = road.taint_of(state, change) and "taint" not in change.flags
-    return (*change.flags, "taint") if is_new else change.flags
+    also: dict[Flag, object] = {"incomplete": change.unsaved, "taint": road.taint_of(state, change)}
+    return (*change.flags, *(each for each in also if also[each] and each not in change.flags))
 
 
 def branch_for(state: State, change: Change) -> str | None:
@@ -83,6 +83,7 @@ def _shown(
         inspection=change.inspection,
         checks=change.checks,
         reviews=change.reviews,
+        unsaved=change.unsaved,
         flags=flags_of(state, change),
         is_final=is_final,
         lands_on=None if change.is_on_target else branch_for(state, change) or change.target,

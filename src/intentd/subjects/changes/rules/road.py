@@ -170,10 +170,12 @@ def propose(world: World, entry: Entry) -> list[Entry]:
     has_ended_turn = (worker.last_words_event_id or 0) > change.event_id
     if worker.process or not (is_at_rest or (has_ended_turn and worker.turn == worker.turns_ended)):
         return []
-    if not job.is_whole:
+    if job.has_failed:
         return send_back(state, change, "unsaved", job.saved_event_id)
     if job.snapshot and job.changed_files:
-        return [about(state, change, c.ChangeProposed(commit=job.snapshot, base=job.base))]
+        unsaved = None if job.is_whole else job.saved_event_id
+        proposed = c.ChangeProposed(commit=job.snapshot, base=job.base, unsaved=unsaved)
+        return [about(state, change, proposed)]
     task, author = state.require(Task, change.task_id), author_of(state, change)
     terms = tasks.result_terms(world, task, author) or f.ApprovalTerms("result", (OWNER,))
     plain = f.ReviewRequested(submission=change.event_id, opens=replace(terms, asker=author.name))
@@ -200,7 +202,14 @@ def _on_plain(state: MutableState, entry: Entry, _: f.ReviewRequested) -> None:
 
 @rules.evolve(c.ChangeProposed)
 def _on_proposed(state: MutableState, entry: Entry, facts: c.ChangeProposed) -> None:
-    update(state, entry, commit=facts.commit, base=facts.base, ticket=entry.event_id)
+    update(
+        state,
+        entry,
+        commit=facts.commit,
+        base=facts.base,
+        unsaved=facts.unsaved,
+        ticket=entry.event_id,
+    )
 
 
 # --- Checking ---

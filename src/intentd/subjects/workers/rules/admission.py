@@ -114,7 +114,7 @@ def _on_requested(state: MutableState, entry: Entry, facts: w.WorkersRequested) 
 _WITH_THE_WORKTREE = (
     *("request", "key", "project", "here", "taken_from", "agreed", "runner_id", "folder"),
     *("target", "base", "snapshot", "changed_files", "is_whole", "saved_event_id"),
-    *("catch_up", "reviews_work_of"),
+    *("has_failed", "catch_up", "reviews_work_of"),
 )
 
 

@@ -177,7 +177,9 @@ def _on_turn_ended(state: MutableState, entry: Entry, facts: w.TurnEnded) -> Non
 @rules.evolve(w.WorkSaved)
 def _on_saved(state: MutableState, entry: Entry, facts: w.WorkSaved) -> None:
     job = state.require(Job, entry.task_id)
-    job = replace(job, is_whole=facts.is_whole, saved_event_id=entry.event_id)
+    job = replace(
+        job, is_whole=facts.is_whole, has_failed=facts.has_failed, saved_event_id=entry.event_id
+    )
     if facts.commit:
         job = replace(job, snapshot=facts.commit, changed_files=facts.changed_files)
     state.put(job)
