@@ -161,7 +161,7 @@ class DeclaredTest(Strict, kw_only=True):
 
 
 class GatewaySettings(Strict, kw_only=True):
-    max_bytes: Annotated[int, Meta(ge=1024, le=64 * 1024 * 1024)] = 4 * 1024 * 1024
+    max_bytes: Annotated[int, Meta(ge=1024, le=64 * 1024 * 1024)] = 32 * 1024 * 1024
     start_seconds: Seconds = 60
     quiet_seconds: Seconds = 1800
     call_seconds: Seconds = 3600

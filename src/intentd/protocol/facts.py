@@ -23,7 +23,15 @@ from intentd.protocol.taint import Taint
 
 ParticipantKind = Literal["human", "agent"]
 Subject = Literal[
-    "request", "claim", "result", "hook", "tool_call", "evidence", "provider", "permission"
+    "request",
+    "claim",
+    "result",
+    "hook",
+    "tool_call",
+    "evidence",
+    "provider",
+    "permission",
+    "sign_in",
 ]
 
 Route = Literal["wake", "turn_end", "tool_result", "resume"]

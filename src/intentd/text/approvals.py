@@ -60,6 +60,11 @@ def _request_terms(approval: views.Approval, shown: Body) -> list[str]:
         lines.insert(1, f"  Folder: {exact_path(shown['folder'])}")
     elif "checkout" in shown:
         lines.insert(1, f"  Called from: {exact_path(shown['checkout'])}")
+    lines += (
+        f"  Its {name}: {one_line(exact(shown[name], compact=True))}"
+        for name in ("roots", "meta")
+        if name in shown
+    )
     if "action" in shown:
         lines.append(f"  The call {ACTION_WORDS[shown['action']]}.")
     if "evidence_id" in shown:

@@ -729,7 +729,8 @@ def _terms_under_task_title(state: State, approval: Approval, texts: Texts) -> T
     return texts.content(task.event_id)["title"], texts.content(approval.event_id)
 
 
-for _name, _news in (("claim", "claims a task"), ("result", "has a result for review")):
+_ANNOUNCED: dict[f.Subject, str] = {"claim": "claims a task", "result": "has a result for review"}
+for _name, _news in _ANNOUNCED.items():
     ApprovalSubject(
         name=_name,
         described_as=f"{{asker}}'s {_name}",
