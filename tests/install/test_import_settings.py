@@ -8,7 +8,7 @@ from intentd.agent_shell import client_named
 from intentd.agents.claude_code import settings
 from intentd.agents.config.client_config import config_of
 from intentd.agents.config.dialect import dialect_of
-from intentd.agents.config.launch import Stays
+from intentd.agents.config.launch import OAuth, Stays
 
 URL = "https://MCP.example.com/v1/mcp"
 WEB = {"type": "http", "url": URL}
@@ -101,15 +101,6 @@ ELSEWHERE = {"projects": {"HOME/other": {}}}
             "other changes it",
         ),
         (claude(COMMAND) | {"PROJECT/.claude/settings.json": {"env": {"DB": "a"}}}, "changes it"),
-        (
-            claude(WEB)
-            | {
-                ".claude/.credentials.json": {
-                    "mcpOAuth": {"x|1": {"serverName": "x", "accessToken": "t"}}
-                }
-            },
-            "OAuth",
-        ),
     ],
 )
 def test_a_server_of_claude_code_stays(read, files, cause):
@@ -178,19 +169,10 @@ REMOTE = {"mcp": {"x": {"type": "remote", "url": URL}}}
         ),
         ("codex", {CODEX: STDIO + 'environment_id = "far"'}, "`environment_id`"),
         ("codex", {CODEX: HTTP + 'auth = "chatgpt"'}, "OAuth"),
-        ("codex", {CODEX: HTTP, ".codex/.credentials.json": {"k": {"server_name": "x"}}}, "OAuth"),
         ("codex", {CODEX: STDIO + 'env_vars = ["A"]', ".codex/.env": "A=$B/c"}, "not plain text"),
         ("codex", {CODEX: STDIO, f"PROJECT/{CODEX}": "mcp_servers.x.env.A = 'b'"}, "merges"),
         ("opencode", {OPENCODE: LOCAL, "PROJECT/opencode.jsonc": REMOTE}, "merges"),
         ("opencode", {OPENCODE: {"mcp": {"x": {"command": ["serve"]}}}}, "does not start it"),
-        (
-            "opencode",
-            {
-                OPENCODE: REMOTE,
-                ".local/share/opencode/mcp-auth.json": {"x": {"tokens": {"a": "b"}}},
-            },
-            "OAuth",
-        ),
     ],
 )
 def test_a_server_of_another_client_stays(read, client, files, cause):
@@ -213,3 +195,30 @@ def test_codex_takes_variables_from_its_own_file_and_sends_no_blank_header(read,
 def test_opencodes_timeout_starts_again_with_progress(read):
     launch = read("opencode", {OPENCODE: LOCAL | {"experimental": {"mcp_timeout": 3_600_000}}})
     assert launch.quiet_seconds == 3600 < launch.call_seconds
+
+
+SIGNED_IN = {"mcpOAuth": {"x|1": {"serverName": "x", "accessToken": "t"}}}
+OWN_CLIENT = {"type": "remote", "url": URL, "oauth": {"clientId": "a", "scope": "b c"}}
+
+
+@pytest.mark.parametrize(
+    ("client", "files", "oauth"),
+    [
+        ("claude-code", claude(WEB) | {".claude/.credentials.json": SIGNED_IN}, OAuth()),
+        ("claude-code", claude(WEB | {"oauth": {"callbackPort": 8080}}), OAuth(port=8080)),
+        ("codex", {CODEX: HTTP, ".codex/.credentials.json": {"k": {"server_name": "x"}}}, OAuth()),
+        ("codex", {CODEX: HTTP + 'scopes = ["b"]'}, OAuth(scopes=["b"])),
+        (
+            "opencode",
+            {OPENCODE: {"mcp": {"x": OWN_CLIENT}}},
+            OAuth(client_id="a", scopes=["b", "c"]),
+        ),
+        (
+            "opencode",
+            {OPENCODE: REMOTE, ".local/share/opencode/mcp-auth.json": {"x": {"tokens": {"a": 1}}}},
+            OAuth(),
+        ),
+    ],
+)
+def test_a_server_that_signs_in_is_known_as_one(read, client, files, oauth):
+    assert read(client, files).oauth == oauth

@@ -24,11 +24,11 @@ from intentd.agents.config.dialect import (
     DISABLED,
     ELICITATION,
     HEADERS_COMMAND,
-    OAUTH,
     PROXY,
     UNHURRIED_SECONDS,
     Dialect,
     Server,
+    oauth_in,
     refuse_keys,
     withheld,
 )
@@ -43,6 +43,7 @@ from intentd.agents.config.document import (
 from intentd.agents.config.files import Change
 from intentd.agents.config.launch import (
     Launch,
+    OAuth,
     Stays,
     Variables,
     any_of,
@@ -234,7 +235,7 @@ WITHHELD_FROM_URLS = any_of(
 
 
 class ClaudeCodeDialect(Dialect):
-    launch_keys = ("type", "command", "args", "env", "cwd", "url", "headers")
+    launch_keys = ("type", "command", "args", "env", "cwd", "url", "headers", "oauth")
     copied_keys = ("timeout",)
     # It passes over the last three, which come with entries that were written for other clients.
     client_keys = ("alwaysLoad", "description", "disabled", "autoApprove", "alwaysAllow")
@@ -296,17 +297,20 @@ class ClaudeCodeDialect(Dialect):
 
     def _launch(self, server: Server, variables: Variables) -> Launch:
         entry, kind = server.entry, server.entry.get("type", "stdio")
-        refuse_keys(entry, oauth=OAUTH, headersHelper=HEADERS_COMMAND)
+        refuse_keys(entry, headersHelper=HEADERS_COMMAND)
         if kind == "stdio":
             # Claude Code passes over `cwd`.
             launch = checked(command=self._words(entry), env=entry.get("env"))
             kept_back = WITHHELD_FROM_COMMANDS.fullmatch
             launch.inherited = variables.inherited(lambda name: not kept_back(name))
-        elif kind in ("http", "streamable-http"):
+        elif kind in ("http", "streamable-http", "sse"):
             launch = checked(url=entry.get("url"), headers=entry.get("headers"))
+            launch.oauth = oauth_in(
+                entry, client_id="clientId", port="callbackPort", scopes="scopes"
+            )
             kept_back = WITHHELD_FROM_URLS.fullmatch
         else:
-            raise Stays(f"the gateway speaks stdio and streamable HTTP, and its type is {kind}")
+            raise Stays(f"the gateway speaks stdio and HTTP, and its type is {kind}")
 
         def value(found: re.Match[str]) -> str:
             name, default = found[1], found[2]
@@ -356,7 +360,7 @@ class ClaudeCodeDialect(Dialect):
                 readable(self.config.user_folder / ".credentials.json"), "mcpOAuth", dict
             ).values()
         ):
-            raise Stays(OAUTH)
+            launch.oauth = launch.oauth or OAuth()  # it may list its tools to anyone
         usual = self._outline(server, self._in_force)
         for settings in self._everywhere:
             settings.require_allowed(server.name, launch, gate)

@@ -24,6 +24,7 @@ from intentd.agents.config.dialect import (
     PROXY,
     Dialect,
     Server,
+    oauth_in,
     refuse_keys,
     withheld,
 )
@@ -39,10 +40,12 @@ from intentd.agents.config.document import (
 from intentd.agents.config.files import Change
 from intentd.agents.config.launch import (
     Launch,
+    OAuth,
     Stays,
     Variables,
     any_of,
     checked,
+    oauth_of,
     seconds,
 )
 from intentd.agents.config.launcher import Launcher
@@ -187,7 +190,7 @@ _INHERITED = re.compile(
 class CodexDialect(Dialect):
     launch_keys = (
         *("command", "args", "env", "env_vars", "cwd"),
-        *("url", "bearer_token_env_var", "http_headers", "env_http_headers"),
+        *("url", "bearer_token_env_var", "http_headers", "env_http_headers", "oauth", "scopes"),
     )
     copied_keys = (
         *("startup_timeout_sec", "startup_timeout_ms", "tool_timeout_sec"),
@@ -234,7 +237,7 @@ class CodexDialect(Dialect):
 
     def _launch(self, server: Server, variables: Variables) -> Launch:
         entry = server.entry
-        refuse_keys(entry, oauth=OAUTH, oauth_resource=OAUTH, scopes=OAUTH, auth=OAUTH)
+        refuse_keys(entry, oauth_resource=OAUTH, auth=OAUTH)
         refuse_keys(entry, http_headers_helper=HEADERS_COMMAND)
         tools = {
             "only_tools": entry.get("enabled_tools"),
@@ -242,6 +245,10 @@ class CodexDialect(Dialect):
         }
         if "url" in entry:
             launch = checked(url=entry["url"], headers=entry.get("http_headers"), **tools)
+            launch.oauth = oauth_in(entry, client_id="client_id", port="callback_port")
+            if "scopes" in entry:
+                launch.oauth = launch.oauth or OAuth()
+                launch.oauth.scopes = oauth_of(entry["scopes"]).scopes
             named = checked(url=launch.url, headers=entry.get("env_http_headers")).headers
             launch.headers |= {k: v for k, v in variables.passed(named).items() if v.strip()}
             if name := entry.get("bearer_token_env_var"):
@@ -280,7 +287,7 @@ class CodexDialect(Dialect):
         sign_ins = readable(self.config.user_folder / ".credentials.json").values()
         names = (each.get("server_name") for each in sign_ins if isinstance(each, dict))
         if launch.url and server.name in names:
-            raise Stays(OAUTH)
+            launch.oauth = launch.oauth or OAuth()  # it may list its tools to anyone
 
     def starting(self, words: list[str], env: dict[str, str]) -> Entry:
         entry = {"command": words[0], "args": words[1:], "env_vars": list(ENV_VARS)}

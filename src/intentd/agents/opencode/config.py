@@ -14,7 +14,12 @@ from intentd import checkouts
 from intentd.agent_shell import SERVER
 from intentd.agents.config import client_config, files, launcher, programs
 from intentd.agents.config.client_config import ClientConfig, Obstacle, Registered, folder_from
-from intentd.agents.config.dialect import OAUTH, UNHURRIED_SECONDS, Dialect, Server, refuse_keys
+from intentd.agents.config.dialect import (
+    UNHURRIED_SECONDS,
+    Dialect,
+    Server,
+    oauth_in,
+)
 from intentd.agents.config.document import (
     Entry,
     InstallRecord,
@@ -24,7 +29,7 @@ from intentd.agents.config.document import (
     readable,
 )
 from intentd.agents.config.files import Change, LeftAlone
-from intentd.agents.config.launch import Launch, Stays, Variables, checked, seconds
+from intentd.agents.config.launch import Launch, OAuth, Stays, Variables, checked, seconds
 from intentd.agents.config.launcher import Launcher
 from intentd.agents.config.programs import Misbehaved
 
@@ -178,9 +183,11 @@ class OpenCodeDialect(Dialect):
             return ""
 
         entry = server.entry
-        refuse_keys(entry, oauth=OAUTH)
         if entry.get("type") == "remote":
             launch = checked(url=entry.get("url"), headers=entry.get("headers"))
+            launch.oauth = oauth_in(
+                entry, client_id="clientId", client_secret="clientSecret", scopes="scope"
+            )
         elif entry.get("type") == "local":
             command, env = entry.get("command"), entry.get("environment")
             launch = checked(command=command, env=env, folder=entry.get("cwd"))
@@ -204,7 +211,7 @@ class OpenCodeDialect(Dialect):
         data = folder_from("XDG_DATA_HOME") or Path.home() / ".local" / "share"
         sign_in = part(readable(data / "opencode" / "mcp-auth.json"), server.name, dict)
         if launch.url and sign_in.get("tokens") and server.entry.get("oauth") is not False:
-            raise Stays(OAUTH)
+            launch.oauth = launch.oauth or OAuth()  # it may list its tools to anyone
 
     def starting(self, words: list[str], env: dict[str, str]) -> Entry:
         return {"type": "local", "command": words} | ({"environment": env} if env else {})
