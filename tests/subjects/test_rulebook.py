@@ -127,7 +127,7 @@ ORDER = {
     "provider_quarantined": "hooks.cancel_of_revoked gateway.follow_provider",
     "provider_tier_changed": "hooks.cancel_of_revoked gateway.follow_provider",
     "provider_state_changed": "hooks.cancel_of_revoked gateway.settle_quarantine "
-    "gateway.follow_provider",
+    "gateway.settle_item gateway.follow_provider",
     "verdict_issued": "gateway.quarantine_violator gateway.tell_approver hooks.end_run",
 }
 

@@ -126,10 +126,9 @@ messages = objects("jsonrpc", "id", "method", "result", "error", values=parts).m
 )
 def test_what_an_mcp_server_sends_is_garbled_or_can_be_stored(line):
     with suppress(UpstreamError):
-        message = wire.decoded(line)
-        answer = wire.reply_to(message) if {"method", "id"} <= message.keys() else None
-        answer = answer or wire.tool_result(message)
-        assert msgspec.json.decode(msgspec.json.encode(answer)) == answer
+        for message in wire.decoded(line):
+            kept = message if "method" in message else wire.result_of("tools/call", message)
+            assert msgspec.json.decode(msgspec.json.encode(kept)) == kept
 
 
 @fuzz

@@ -145,6 +145,14 @@ TABLE = {
     "POST /providers/{provider_id}/token": row(OWNER),
     "DELETE /providers/{provider_id}/grants": row(OWNER),
     "POST /providers/{provider_id}/calls": row(PARTICIPANTS, {"tool": "echo"}),
+    "POST /providers/{provider_id}/reads": row(PARTICIPANTS, {"method": "resources/list"}),
+    "GET /providers/{provider_id}/messages": row(PARTICIPANTS, "?channel=c"),
+    "POST /providers/{provider_id}/answers": row(
+        PARTICIPANTS, {"channel": "c", "number": 1, "replies": {}}
+    ),
+    "POST /providers/{provider_id}/login": row(OWNER, {"redirect_uri": "http://127.0.0.1/"}),
+    "POST /providers/{provider_id}/login/finish": row(OWNER, {"redirected_to": "/"}),
+    "DELETE /providers/{provider_id}/login": row(OWNER),
     "GET /requests": row(PARTICIPANTS, "", "?caller=$participant"),
     "GET /requests/{request_id}": row(PARTICIPANTS | {"session"}),
     "POST /requests/{request_id}/cancel": row(PARTICIPANTS),

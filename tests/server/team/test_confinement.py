@@ -126,6 +126,7 @@ def test_the_same_reads_do_show_it_to_the_owner(broker, elsewhere):
         "GET /me",
         "GET /metrics",
         "GET /openapi.json",
+        "GET /providers/{provider_id}/messages",
         "GET /ready",
         "GET /tasks/{task_id}/artifacts/{sha256}",
     ]
