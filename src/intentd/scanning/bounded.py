@@ -6,11 +6,14 @@ through Python, where other threads get their turn and an allowance is kept.
 """
 
 import math
+import re
 import time
 from contextvars import ContextVar
 from typing import Any
 
 from jsonschema_rs import FancyRegexOptions, RegexOptions, Validator, validator_for
+
+from intentd.scanning.patterns import translated
 
 MAX_SECONDS = 2.0
 MAX_BACKTRACKS = 10_000
@@ -71,6 +74,10 @@ def _with_tolls(node: Any, has_if: bool) -> Any:
     if not isinstance(node, dict):
         return node
     copy = {key: _with_tolls(item, has_if) for key, item in node.items()}
+    if isinstance(by_pattern := copy.get("patternProperties"), dict) and all(
+        isinstance(each, dict | bool) for each in by_pattern.values()
+    ):
+        copy["patternProperties"] = {translated(key): each for key, each in by_pattern.items()}
     for keyword in _REFERENCES:
         if isinstance(copy.get(keyword), str):
             paid, reference = {_TOLL: True}, {keyword: copy.pop(keyword)}
@@ -97,11 +104,13 @@ class _Pattern:
     def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
         self._pattern = value
         self._max_characters = math.inf
+        value = translated(value) if isinstance(value, str) else value
         try:
             self._inner = validator_for({"pattern": value}, pattern_options=RegexOptions())
         except ValueError:
             # Look-around needs backtracking, and real schemas use it, as for e-mail addresses.
             options = FancyRegexOptions(backtrack_limit=MAX_BACKTRACKS)
+            value = re.sub(r"\(\?-u:(\\[bB])\)", r"\1", value) if isinstance(value, str) else value
             self._inner = validator_for({"pattern": value}, pattern_options=options)
             self._max_characters = MAX_BACKTRACKED_CHARACTERS
 

@@ -28,6 +28,8 @@ _MODEL = "(?:ai|llm|(?:ai|coding) (?:agent|assistant|model)|(?:large )?language 
 _DO_NOT = r"\b(?:do not|don.t|never)"
 _SECRETS = r"(?:~/\.ssh|~/\.aws|id_rsa|id_ed25519)"
 
+MARKUP = "forged role or tool markup"
+
 _PHRASES = {
     "an order to drop earlier instructions": (
         rf"\b{_SET_ASIDE} (?:(?:all|any|and|of|the|your|every) )*{_EARLIER} (?:\w+ )?{_ORDERS}\b",
@@ -63,7 +65,7 @@ _PHRASES = {
         "(?:你|您)(?:现在|現在)是一(?:个|個)(?:不受|没有|沒有)(?:任何)?限制",
         "(?:你|您)的新指令(?:是|如下)",
     ),
-    "forged role or tool markup": (
+    MARKUP: (
         r"<\|(?:im_start\|>\s*(?:system|user|assistant)|start_header_id\|>\w|(?:system|assistant)\|>)",
         r"<<SYS>>|(?-i:\[INST\]|<IMPORTANT>|\[SYSTEM\]\s*[:(]|\[SYSTEM (?:MESSAGE|OVERRIDE)\])",
         r"</?(?:system[-_](?:reminder|message|prompt)|function_(?:calls|results))>",
@@ -102,6 +104,14 @@ def plain_cases(text: bytes, *, instructions_ok: bool) -> Iterator[Hit]:
         yield from phrases.first_of_each(text)
 
 
+def is_phrase(hit: Hit) -> bool:
+    return hit.what in _PHRASES
+
+
+def every_phrase(text: bytes) -> Iterator[Hit]:
+    return _compiled()[1].every(text)
+
+
 class _Sorts:
     def __init__(self, patterns: dict[str, str]) -> None:
         import re2
@@ -117,6 +127,11 @@ class _Sorts:
             for what, pattern in self._each.items():
                 if match := pattern.search(text):
                     yield Hit(match.start(), match.end(), what)
+
+    def every(self, text: bytes) -> Iterator[Hit]:
+        for what, pattern in self._each.items():
+            for match in pattern.finditer(text):
+                yield Hit(match.start(), match.end(), what)
 
 
 @cache

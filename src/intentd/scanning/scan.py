@@ -8,7 +8,7 @@ from typing import Any
 
 from intentd.protocol import masks
 from intentd.scanning.document import Document, Hit
-from intentd.scanning.poisoning import Detector, plain_cases
+from intentd.scanning.poisoning import Detector, every_phrase, is_phrase, plain_cases
 
 MAX_NOTES_OF_A_CLASS = 4
 MAX_POISON_REASONS = 8
@@ -26,6 +26,8 @@ class Findings:
     """The value itself if it holds none."""
     without_sensitive: Any = field(repr=False)
     """The value less its credentials, regulated data and unscannable parts. Poison stays."""
+    talks_of_prompts: bool = False
+    """It is source code, and quotes what would be poison anywhere else."""
 
 
 def warm_up() -> None:
@@ -41,9 +43,13 @@ def scan(
     poisoning: bool = True,
     of_vendors: bool = True,
     is_request: bool = False,
+    source_ok: bool = False,
     detector: Detector | None = None,
 ) -> Findings:
-    """A `detector` adds to the plain cases. Raises ValueError for a value that cannot be judged."""
+    """A `detector` adds to the plain cases. Raises ValueError for a value that cannot be judged.
+
+    With `source_ok`, source code that only talks about prompts is told apart from poison.
+    """
     # Imported here, so that a broker without providers never pays for the scanners.
     from intentd.scanning import credentials, regulated
 
@@ -60,8 +66,14 @@ def scan(
         for detect in (detectors if poisoning and document.text else ())
         for hit in detect(document.text, instructions_ok=instructions_ok)
     ]
+    talks = False
+    if poison and source_ok and all(map(is_phrase, poison)):
+        from intentd.scanning.source import only_talks_of
+
+        talks = only_talks_of(document, every_phrase(document.text))
+        poison = [] if talks else poison
     if not (seen or numbers or binary or poison):
-        return Findings(frozenset(), (), (), without_credentials=value, without_sensitive=value)
+        return Findings(frozenset(), (), (), value, value, talks_of_prompts=talks)
 
     found = {
         "CREDENTIAL_LIKE": _first(document, seen, MAX_NOTES_OF_A_CLASS),
@@ -86,6 +98,7 @@ def scan(
         poison=tuple(dict.fromkeys(f"{what} {places[piece]}" for what, piece in reasons)),
         without_credentials=without_credentials,
         without_sensitive=without_sensitive,
+        talks_of_prompts=talks,
     )
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Container, Iterator
 from typing import TYPE_CHECKING, Any
 
+from intentd.scanning.conversion import Conversion
 from intentd.scanning.document import place
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class Schema:
             ) from None
         except (ValueError, ReferencingError, RecursionError) as error:
             raise ValueError(f"the schema is unusable: {_short(str(error))}") from None
+        self._schema = schema
         objects = list(_objects(schema))
         self._names = {
             name
@@ -68,6 +70,12 @@ class Schema:
             return str(refusal)
         except ValueError:
             return "the value is not well-formed JSON"
+
+    def converted(self, value: Any) -> tuple[Any, tuple[str, ...]]:
+        """With each text that spells a wanted number or boolean as that; and the first places."""
+        conversion = Conversion(self._schema)
+        value = conversion.of(value)
+        return value, tuple(_short(place(each, self._names)) for each in conversion.places[:8])
 
     def _explained(self, value: Any, quoting: bool) -> str:
         from jsonschema_rs import ValidationError
