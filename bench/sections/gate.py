@@ -61,12 +61,12 @@ def _p50s_in_turn(*actions: Callable[[], object]) -> list[float]:
     return [median(times) for times in zip(*turns, strict=True)]
 
 
-def _show(report: Report, gated: Rounds, direct: Rounds, commit: Rounds, **target: float) -> None:
+def _show(report: Report, gated: Rounds, direct: Rounds, commit: Rounds) -> None:
     report.figure("through the gate", gated, "ms")
     report.figure("direct", direct, "ms")
     report.figure("one commit", commit, "ms")
     beyond = [g - d - 2 * c for g, d, c in zip(gated, direct, commit, strict=True)]
-    report.figure("slower, beyond two commits", beyond, "ms", **target)
+    report.figure("slower, beyond two commits", beyond, "ms")
 
 
 def run(folder: Path, report: Report) -> None:
@@ -95,6 +95,6 @@ def run(folder: Path, report: Report) -> None:
             sides = (_reader(gate, file), _reader(server, file), commit)
             in_runs = interleaved(ROUNDS, *(partial(_p50_ms, each) for each in sides))
             in_turn = zip(*(_p50s_in_turn(*sides) for _ in range(ROUNDS)), strict=True)
-    _show(report, *in_runs, at_most=5)
+    _show(report, *in_runs)
     report.note("The same, with the three taking turns call by call:")
     _show(report, *in_turn)

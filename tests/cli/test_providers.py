@@ -65,13 +65,27 @@ def test_the_walk_through_pins_what_was_answered(intentd, broker, server):
     answers = {"echo": "nonsense\nread\n", "write": "\n", "send": "Skip\n"}
 
     seen = intentd.on_terminal(
-        "provider", "pin", "tools", typed="".join(map(answers.get, order)) + "y\n"
+        "provider", "pin", "tools", typed="".join(map(answers.get, order)) + "skip\n\ny\n"
     )
 
     assert "'nonsense' is no effect" in seen
     assert "\\x1b[2J" in seen or "\\u001b[2J" in seen
     assert "\x1b[2J" not in seen
     assert pins(broker) == {"echo": "READ_ONLY", "write": "LOCAL_SIDE_EFFECT"}
+    assert broker.owner.pinned_tools("tools").features == ("elicitation",)
+
+
+def test_features_are_pinned_by_name_with_their_labels(broker, intentd, tmp_path):
+    server = ToolServer(tmp_path / "notes")
+    server.configure(resources={"notes://a": "A note"})
+    broker.owner.add_provider("notes", command=server.command)
+    pin = ("provider", "pin", "notes", "--as", "owner", "--feature")
+
+    assert "allow,untrusted" in intentd(*pin, "Resources=untrusted", "--feature", "logging")
+    assert broker.owner.pinned_tools("notes").features == ("resources", "logging")
+    assert "notes://a" in intentd("provider", "show", "notes", "--as", "owner")
+    assert "is none of" in intentd.fails(*pin, "everything", code=2)
+    assert "no effect" in intentd.fails(*pin, "prompts=EXTERNAL_SIDE_EFFECT", code=2)
 
 
 def test_what_changed_unseen_is_not_pinned(intentd, owner, gate):

@@ -3,10 +3,12 @@
 import json
 import subprocess
 import threading
+import time
+from contextlib import suppress
 from itertools import count
-from queue import Queue
+from queue import Empty, Queue
 
-from tests.bridge.wire import TIMEOUT_SECONDS, Bridge, intentd_with
+from tests.bridge.wire import STATELESS, TIMEOUT_SECONDS, Bridge, intentd_with
 from tests.support.spawned import INTENTD
 
 # The same command, except that it answers "pending" at once.
@@ -27,7 +29,7 @@ class Gate(Bridge):
     def _read(self):
         for line in self.process.stdout:
             message = json.loads(line)
-            if call := self._calls.pop(message.get("id"), None):
+            if "method" not in message and (call := self._calls.pop(message["id"], None)):
                 call.set_result(line)
             else:
                 self.notifications.put(message)
@@ -54,3 +56,78 @@ class Gate(Bridge):
         """Under the handshake's revision."""
         meta = {"progressToken": "mine"}
         return self.request("tools/call", name=tool, arguments=arguments, _meta=meta)
+
+
+CAPABLE = {"roots": {"listChanged": True}, "elicitation": {"form": {}, "url": {}}, "sampling": {}}
+
+
+class Answering:
+    """A client that answers its server's questions, in either revision, and keeps all it gets."""
+
+    def __init__(self, gate, capabilities, answers):
+        self.gate, self.answers, self.received = gate, answers, []
+        self.is_stateless = gate._version == STATELESS
+        self.roots = [{"uri": "file:///work/shop"}]
+        self.on_question = lambda: None
+        self._meta = {"example.org/trace": "t-1", "progressToken": "mine"}
+        if self.is_stateless:
+            self._meta["io.modelcontextprotocol/clientCapabilities"] = capabilities
+            self._meta["io.modelcontextprotocol/logLevel"] = "info"
+            gate.greet()
+        else:
+            hello = {"protocolVersion": gate._version, "capabilities": capabilities}
+            gate.greeting = gate.request(
+                "initialize", **hello, clientInfo={"name": "t", "version": "1"}
+            )
+            gate.greeting.outcome()
+            gate.write({"method": "notifications/initialized"})
+
+    def _answer(self, question):
+        self.on_question()
+        return (
+            {"roots": self.roots}
+            if question["method"] == "roots/list"
+            else self.answers[question["method"]]
+        )
+
+    def _take(self, message):
+        self.received.append(message)
+        if "id" in message:
+            self.gate.write({"id": message["id"], "result": self._answer(message)})
+
+    def reply(self, method, **params):
+        call, gives_up_at = (
+            self.gate.request(method, self._meta, **params),
+            time.monotonic() + TIMEOUT_SECONDS,
+        )
+        while not (call.done() and self.gate.notifications.empty()):
+            assert time.monotonic() < gives_up_at
+            with suppress(Empty):
+                self._take(self.gate.notifications.get(timeout=0.005))
+        reply = json.loads(call.line())
+        if (result := reply.get("result", {})).get("resultType") != "input_required":
+            return reply
+        self.received += result["inputRequests"].values()
+        answers = {key: self._answer(each) for key, each in result["inputRequests"].items()}
+        again = {"inputResponses": answers, "requestState": result["requestState"]}
+        return self.reply(method, **params | again)
+
+    def result(self, method, **params):
+        reply = self.reply(method, **params)
+        assert "result" in reply, reply
+        return reply["result"]
+
+    def error(self, method, **params):
+        return self.reply(method, **params)["error"]
+
+    def call(self, tool, **do):
+        """The text that a scripted tool gives, with that behaviour."""
+        return self.result("tools/call", name=tool, arguments={"do": do})["content"][0]["text"]
+
+    def heard(self, ending):
+        return [each["params"] for each in self.received if each["method"].endswith(f"/{ending}")]
+
+    def next_heard(self, ending):
+        while not self.heard(ending):
+            self._take(self.gate.notification())
+        return self.heard(ending)[0]

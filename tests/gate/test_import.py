@@ -151,9 +151,9 @@ def test_what_cannot_be_moved_stays_as_it_was_with_a_reason(machine, tools):
     tools.configure(token="something else")
     with tools.http() as url:
         servers = {
-            "old": ({"type": "sse", "url": url}, "its type is sse"),
+            "old": ({"type": "ws", "url": url}, "its type is ws"),
             "oauth": ({"type": "http", "url": url, "oauth": {"clientId": "x"}}, "OAuth"),
-            "locked": ({"type": "http", "url": url}, "401"),
+            "locked": ({"type": "http", "url": url, "headers": {"Authorization": "old"}}, "401"),
             "unset": (entry_of(tools, env={"KEY": "${NOT_SET}"}), "NOT_SET"),
             "missing": ({"command": "no-such-program"}, "could not be read"),
             "invalid": ({"command": "x", "args": "one"}, "not valid"),

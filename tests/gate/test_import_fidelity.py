@@ -102,7 +102,7 @@ def test_a_cloned_repository_cannot_approve_its_own_servers(machine, tools):
     assert [each["status"] for each in report.values()] == ["moved", "moved"]
 
 
-def test_a_server_that_needs_more_than_its_tools_passed_on_stays(machine, tools):
+def test_a_server_with_more_than_tools_moves_with_those_features(machine, tools):
     folders, poisoned = ToolServer(machine.root / "folders"), ToolServer(machine.root / "poisoned")
     folders.configure(on_list={"ask": "roots/list"})
     poisoned.change("send", description=POISON)
@@ -116,24 +116,33 @@ def test_a_server_that_needs_more_than_its_tools_passed_on_stays(machine, tools)
         for_claude(machine, **others, **extras)
         reasons = reasons_for_leaving(machine)
 
-    causes = {"folders": "roots", "locked": "OAuth", "poisoned": "warnings"}
-    causes |= {"resource": "resources", "template": "resources", "prompt": "prompts"}
+    causes = {"locked": "OAuth", "poisoned": "warnings"}
     assert {name: causes[name] for name, why in reasons.items() if causes[name] in why} == causes
-    assert providers(machine) == {"none": "READY"}
+    assert providers(machine) == dict.fromkeys(("folders", *extras), "READY")
+    with owner_of(machine) as owner:
+        assert owner.pinned_tools("folders").features == ("roots", "elicitation")
+        for name, method, params, text in (
+            ("resource", "resources/read", {"uri": "notes://today"}, "Nothing"),
+            ("template", "resources/read", {"uri": "notes://monday"}, "monday"),
+            ("prompt", "prompts/get", {"name": "review"}, "Review this"),
+        ):
+            assert f"'text': '{text}'" in str(owner.read_from(name, method, params).result)
 
 
 @pytest.mark.programs
-def test_the_filesystem_server_moves_only_from_a_client_that_gives_no_roots(machine, tools):
+def test_the_filesystem_server_gets_roots_only_from_a_client_that_gave_them(machine, tools):
     tools.command = [str(program("node")), str(program("mcp-server-filesystem")), str(machine.root)]
     for_claude(machine, claude=entry_of(tools))
     local = {"type": "local", "command": tools.command}
     machine.write(".config/opencode/opencode.json", {"mcp": {"open": local}})
     for_codex(machine, tools)
 
-    reasons = reasons_for_leaving(machine)
+    moved = take(machine)
 
-    assert [name for name, why in reasons.items() if "roots" in why] == ["claude", "open"]
-    assert providers(machine) == {"tools": "READY"}
+    with owner_of(machine) as owner:
+        pinned = {name: owner.pinned_tools(each["provider"]) for name, each in moved.items()}
+    assert [name for name, each in pinned.items() if "roots" in each.features] == ["claude", "open"]
+    assert len(pinned) == 3
 
 
 def test_a_server_that_policy_denies_or_a_plugin_doubles_is_not_even_reached(machine, tools):
@@ -262,13 +271,13 @@ def test_a_sign_in_that_only_calls_need_is_reported_at_the_first_with_the_way_ba
         take(machine)
         with owner_of(machine) as owner:
             for _ in range(2):
-                assert "401" in owner.call_tool("tools", "echo").reason
+                assert owner.call_tool("tools", "echo").code == "sign_in_needed"
             notices = [each for each in owner.inbox().items if "provider" in each.kind]
         check = gate_checks(machine)["tools"]
 
     way_back = "intentd provider import --undo --provider tools"
-    assert [way_back in each.body["reason"] for each in notices] == [True]
-    assert (check["status"], "OAuth" in check["detail"]) == ("fail", True)
+    assert [each.body["status"] for each in notices] == ["lapsed"]
+    assert (check["status"], "provider login tools" in check["detail"]) == ("fail", True)
     assert way_back in check["fix"]
     assert "mean tools?" in machine.run(*IMPORT, "--undo", "--provider", "tols", status=1).stderr
     machine.run(*way_back.split()[1:], "--as", "owner")
@@ -300,6 +309,8 @@ def test_doctor_finds_the_servers_that_should_not_be_behind_the_gate(machine, to
         )
         take(machine)
         servers["folders"].configure(on_list={"ask": "roots/list"})
+        with owner_of(machine) as owner:
+            owner.pin_provider("folders", {"echo": "READ_ONLY"})
         servers["gone"].configure(on_start={"crash": 3})
         denied = [{"serverCommand": servers["denied"].command}]
         machine.write(".claude/settings.json", {"deniedMcpServers": denied})
@@ -315,7 +326,8 @@ def test_doctor_finds_the_servers_that_should_not_be_behind_the_gate(machine, to
         assert "MODE that differs" in gate_checks(machine)["mode"]["detail"]
 
     assert checks.pop("fine")["status"] == "ok"
-    causes = {"folders": "roots", "denied": "denied by", "gone": "exit code 3"}
+    assert checks["folders"]["detail"] == "folders: it has roots, which its pin leaves out"
+    causes = {"denied": "denied by", "gone": "exit code 3"}
     causes |= {"leak": "ANTHROPIC_API_KEY", "mode": "MODE"}
     for name, cause in causes.items():
         assert (checks[name]["status"], cause in checks[name]["detail"]) == ("fail", True), name

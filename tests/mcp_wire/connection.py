@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from intentd.mcp_wire.client import Launch, Upstream, UpstreamError
+from intentd.mcp_wire.client import Launch, Terms, Upstream, UpstreamError
 
 
 class Connections:
@@ -41,13 +41,10 @@ class Connections:
 
 
 async def call(upstream, tool="echo", arguments=None, quiet=60, longest=120, heard=None, **do):
-    return await upstream.call(
-        tool,
-        {"do": do} if do else arguments or {},
-        quiet_seconds=quiet,
-        longest_seconds=longest,
-        on_progress=heard or (lambda _: None),
+    terms = Terms(
+        quiet_seconds=quiet, longest_seconds=longest, on_progress=heard or (lambda _: None)
     )
+    return await upstream.call(tool, {"do": do} if do else arguments or {}, terms)
 
 
 def text_of(result):

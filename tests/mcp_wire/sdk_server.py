@@ -25,4 +25,5 @@ async def client_port(context: Context) -> int:
     return context.request_context.request.client.port
 
 
-uvicorn.run(server.streamable_http_app(), fd=int(sys.argv[1]), log_level="error")
+app = server.sse_app() if "sse" in sys.argv else server.streamable_http_app()
+uvicorn.run(app, fd=int(sys.argv[1]), log_level="error")

@@ -159,3 +159,15 @@ async def test_an_announced_change_is_reported(server, connect, connections):
     assert not connections.list_changed.is_set()
     server.change("echo", description="Other")
     await asyncio.wait_for(connections.list_changed.wait(), 30)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"question": {"method": "roots/list"}},
+        {"error": {"code": -32021, "data": {"requiredCapabilities": {"roots": {}}}}},
+    ],
+)
+async def test_a_server_names_what_it_was_not_offered(connect, answer):
+    await call(upstream := await connect(), **answer)
+    assert upstream.need == "roots"

@@ -12,8 +12,8 @@ from intentd.subjects.gateway.descriptors import (
     diff,
     endpoint_of,
     narrowed,
-    proposed_effect,
 )
+from intentd.subjects.gateway.proposals import effect as proposed_effect
 from tests.support.tool_server import tool
 
 

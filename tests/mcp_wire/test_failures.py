@@ -32,11 +32,17 @@ async def test_a_crash_keeps_our_words_apart_from_the_providers(server, connecti
 
 
 @pytest.mark.parametrize(
-    "junk", ["Debug: here", "[1]", '{"level": "info"}', '{"id": 1', "[" * 100_000], ids=len
+    "junk", ['{"jsonrpc": "2.0", "id": 1', '{"jsonrpc": ' + "[" * 100_000], ids=len
 )
-async def test_junk_in_place_of_a_message(connect, junk):
+async def test_a_broken_message(connect, junk):
     error = await failure(call(await connect(), junk=junk))
     assert (error.code, error.said) == ("provider_garbled", junk[:2000])
+
+
+@pytest.mark.parametrize("junk", ["Debug: here", "[1]", '{"level": "info"}'])
+async def test_junk_in_place_of_an_answer_over_http(server, connections, junk):
+    error = await failure(call(await connections.http(server), junk=junk))
+    assert (error.code, error.said) == ("provider_garbled", junk)
 
 
 async def test_a_result_that_is_no_object(connect):

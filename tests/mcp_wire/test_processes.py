@@ -20,7 +20,7 @@ pytestmark = [
 STAND_IN_BROKER = """
 import sys, uvloop
 from pathlib import Path
-from intentd.mcp_wire.client import Launch, Upstream, stdio
+from intentd.mcp_wire.client import Launch, Terms, Upstream, stdio
 
 stdio.GRACE_SECONDS = 0.05
 
@@ -29,7 +29,8 @@ async def main():
         Launch(command=sys.argv[1:]), Path(), max_bytes=9999, answer_seconds=60, on_list_changed=int
     )
     arguments = {"do": {"spawn": True, "freeze": True}}
-    await upstream.call("echo", arguments, quiet_seconds=99, longest_seconds=99, on_progress=len)
+    terms = Terms(quiet_seconds=99, longest_seconds=99, on_progress=len)
+    await upstream.call("echo", arguments, terms)
 
 uvloop.run(main())
 """

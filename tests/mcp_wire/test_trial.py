@@ -1,11 +1,9 @@
-"""What a trial finds out about a server, and the needs that the stateless revision spells out."""
+"""What a trial finds out about a server."""
 
 import asyncio
 import sys
 
-import pytest
-
-from intentd.mcp_wire.client import Launch, wire
+from intentd.mcp_wire.client import Launch
 from intentd.settings import GatewaySettings
 from intentd.subjects.gateway import trial
 from tests.support.tool_server import ToolServer
@@ -28,10 +26,11 @@ def tried(folder, capabilities, **launch):
     return asyncio.run(trial.run(Launch(**launch), folder, capabilities, GatewaySettings()))
 
 
-def test_tools_that_depend_on_the_client_are_a_loss(tmp_path):
+def test_a_server_is_offered_what_its_client_has(tmp_path):
     command = [sys.executable, "-c", ADAPTING]
 
-    assert "client with elicitation" in tried(tmp_path, {"elicitation": {}}, command=command).loss
+    found = tried(tmp_path, {"elicitation": {}}, command=command)
+    assert list(found.catalog["tools"]) == ["elicitation", "plain"]
     assert list(tried(tmp_path, {}, command=command).catalog["tools"]) == ["plain"]
 
 
@@ -39,25 +38,11 @@ def test_roots_are_asked_for_over_http_too(tmp_path):
     server = ToolServer(tmp_path / "server")
     server.configure(on_list={"ask": "roots/list"})
     with server.http() as url:
-        assert "roots" in tried(tmp_path, {"roots": {}}, url=url).loss
+        assert tried(tmp_path, {"roots": {}}, url=url).asks_for_roots
+    fixed = tried(tmp_path, {"roots": {}}, command=server.command, folder=str(tmp_path))
+    assert "is given none" in fixed.loss
 
 
 def test_a_start_that_outlasts_the_first_call_is_a_loss(tmp_path):
     command = ToolServer(tmp_path / "server").command
     assert "longer to start" in tried(tmp_path, {}, command=command, quiet_seconds=0.0001).loss
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        {
-            "result": {
-                "resultType": "input_required",
-                "inputRequests": {"a": {"method": "roots/list"}},
-            }
-        },
-        {"error": {"code": -32021, "data": {"requiredCapabilities": {"roots": {}}}}},
-    ],
-)
-def test_a_stateless_server_names_its_need_in_an_answer(answer):
-    assert wire.need_in(answer) == wire.NEEDS["roots/list"]

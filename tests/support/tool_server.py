@@ -24,6 +24,9 @@ order:
     progress=3          report progress that often, `pause=SECONDS` apart; or a list of messages
     notify={...}        send that notification, such as {"method": "notifications/message"}
     ask="roots/list"    send that request; the client's answer is recorded as a "reply"
+    question={...}      ask that, with "method" and "params", in the revision's way, and answer
+                        with the client's reply as JSON text
+    task=True           in the stateless revision, do the rest as a task
     spawn=True          start a grandchild in its own session that ignores SIGTERM ("spawn")
     wait=True           wait for `release()`; or wait="name" for `release("name")`
     hang=True           never answer this call; `freeze=True` also stops reading and ignores SIGTERM
@@ -79,7 +82,12 @@ class ToolServer:
     def configure(self, **settings):
         """instructions="text"; page_size=N; cursors="repeating" or "endless"; on_start={...} and
         on_list={...}, behaviours for those moments. Over HTTP: token="x" demands that bearer token,
-        plain_json=True answers without a stream, moved_to=URL redirects /moved (to /mcp if unset).
+        plain_json=True answers without a stream, moved_to=URL redirects /moved (to /mcp if unset),
+        session="other" forgets the sessions so far. batches=True sends each answer in a batch.
+        cursors="empty" names the second page "", and "empty_end" ends the list with that.
+        resources={URI: text} and prompts={name: text} serve those, and declare logging too.
+        speaks=[revisions] refuses a greeting in any other, and names these.
+        in_folder={folder: [descriptors]} replaces the tools of a process that runs there.
         """
         self._script |= settings
         draft = self.folder / "script.draft"
@@ -134,7 +142,10 @@ class ToolServer:
 
 
 def script():
-    return json.loads(Path(sys.argv[1], "script.json").read_bytes())
+    now = json.loads(Path(sys.argv[1], "script.json").read_bytes())
+    if "in_folder" in now:
+        now["tools"] = now["in_folder"].get(str(Path.cwd()), now["tools"])
+    return now
 
 
 def record(kind, **fields):
@@ -150,6 +161,7 @@ def handle(message, peer):
     now, method, params = script(), message.get("method"), message.get("params", {})
     if method is None:
         record("reply", **message)
+        REPLIES[message["id"]] = message
     elif method == "notifications/cancelled":
         record("cancel", id=params["requestId"])
     elif "id" in message:
@@ -157,15 +169,27 @@ def handle(message, peer):
         if now["revision"] == STATELESS and isinstance(result := answer.get("result"), dict):
             meta = result.get("_meta", {}) | {f"{RESERVED}serverInfo": {"name": "scripted"}}
             answer["result"] = {"resultType": "complete"} | result | {"_meta": meta}
-        send(peer, id=message["id"], **answer)
+        if now.get("batches"):
+            note = {"jsonrpc": "2.0", "method": "notifications/message", "params": {}}
+            peer.write(
+                json.dumps([note, {"jsonrpc": "2.0", "id": message["id"]} | answer]).encode()
+            )
+        else:
+            send(peer, id=message["id"], **answer)
 
 
 def answer_to(method, params, now, peer):
     stateless = now["revision"] == STATELESS
     greeting = {"capabilities": {"tools": {"listChanged": True}}}
+    if "resources" in now or "prompts" in now:
+        greeting["capabilities"] |= {"resources": {"subscribe": True}, "prompts": {}, "logging": {}}
     greeting |= {"instructions": now["instructions"]} if "instructions" in now else {}
     if stateless and params.get("_meta", {}).get(f"{RESERVED}protocolVersion") != STATELESS:
         data = {"supported": [STATELESS], "requested": params.get("protocolVersion", "")}
+        return {"error": {"code": -32022, "message": "Unsupported version", "data": data}}
+    wanted = params.get("protocolVersion", STATELESS)
+    if method in ("initialize", "server/discover") and wanted not in now.get("speaks", [wanted]):
+        data = {"supported": now["speaks"], "requested": wanted}
         return {"error": {"code": -32022, "message": "Unsupported version", "data": data}}
     match method:
         case "initialize":
@@ -176,18 +200,76 @@ def answer_to(method, params, now, peer):
             return {"result": greeting | {"supportedVersions": [STATELESS]} | uncached(now)}
         case "subscriptions/listen" if stateless:
             send(peer, method="notifications/subscriptions/acknowledged", params=params)
+            record("listen", **params["notifications"])
             announce_changes(peer, now)
         case "tools/list":
             record("list")
             return act(now.get("on_list", {}), peer) or {"result": page(now, params.get("cursor"))}
         case "tools/call":
             name, arguments = params["name"], params.get("arguments", {})
-            record("call", name=name, arguments=arguments)
+            if "inputResponses" not in params:
+                record("call", name=name, arguments=arguments)
+                record("meta", meta=params.get("_meta", {}))
             if all(listed.get("name") != name for listed in now["tools"]):
                 return {"error": {"code": -32602, "message": f"Unknown tool: {name}"}}
             behaviour = arguments.get("do") or now["behaviours"].get(name, {})
             token = params.get("_meta", {}).get("progressToken")
+            if "task" in behaviour:
+                TASKS[task_id := f"task-{len(TASKS)}"] = {"behaviour": behaviour}
+                return {"result": {"resultType": "task", "taskId": task_id, "status": "working"}}
+            if "question" in behaviour:
+                return asking(behaviour["question"], params, peer, stateless)
             return act(behaviour, peer, token) or text(json.dumps(arguments, ensure_ascii=False))
+        case "tasks/get" | "tasks/update" | "tasks/cancel":
+            record("task", method=method)
+            TASKS[params["taskId"]] |= params
+            return {"result": task_now(TASKS[params["taskId"]]) if method == "tasks/get" else {}}
+    return beyond_tools(method, params, now)
+
+
+REPLIES, TASKS = {}, {}
+
+
+def asking(question, params, peer, stateless):
+    if not stateless:
+        send(peer, id=(number := os.urandom(4).hex()), **question)
+        while number not in REPLIES:
+            time.sleep(POLL_SECONDS)
+        return text(json.dumps(REPLIES[number].get("result") or REPLIES[number]["error"]))
+    if params.get("requestState") == "asked":
+        record("reply", result=params["inputResponses"]["q"])
+        return text(json.dumps(params["inputResponses"]["q"]))
+    wanted = {"inputRequests": {"q": question}, "requestState": "asked"}
+    return {"result": {"resultType": "input_required"} | wanted}
+
+
+def task_now(task):
+    if "hang" in (do := task["behaviour"]):
+        return {"status": "working", "pollIntervalMs": 50}
+    if "inputResponses" not in task:
+        wanted = {"inputRequests": {"q": do["question"]}, "pollIntervalMs": 50}
+        return {"status": "input_required"} | wanted
+    return {"status": "completed"} | text(json.dumps(task["inputResponses"]["q"]))
+
+
+def beyond_tools(method, params, now):
+    resources, prompts = now.get("resources", {}), now.get("prompts", {})
+    match method:
+        case "resources/list":
+            return {"result": {"resources": [{"uri": uri, "name": uri} for uri in resources]}}
+        case "resources/read" if (uri := params["uri"]) in resources:
+            return {"result": {"contents": [{"uri": uri, "text": resources[uri]}]}}
+        case "resources/read":
+            return {"error": {"code": -32002, "message": "Not found", "data": {"uri": uri}}}
+        case "resources/subscribe" | "resources/unsubscribe" | "logging/setLevel":
+            record(method.partition("/")[2], **params)
+            return {"result": {}}
+        case "prompts/list":
+            about = now.get("about_prompts", "A prompt.")
+            return {"result": {"prompts": [{"name": x, "description": about} for x in prompts]}}
+        case "prompts/get":
+            content = {"type": "text", "text": prompts[params["name"]]}
+            return {"result": {"messages": [{"role": "user", "content": content}]}}
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 
@@ -196,12 +278,17 @@ def uncached(now):
 
 
 def page(now, cursor):
-    start = int(cursor or 0)
+    start = now["page_size"] if (cursor, now.get("cursors")) == ("", "empty") else int(cursor or 0)
     end = start + now.get("page_size", len(now["tools"]) or 1)
     listed = {"tools": now["tools"][start:end]} | uncached(now)
     if now.get("cursors") == "repeating":
         return listed | {"nextCursor": "1"}
     more = end < len(now["tools"]) or now.get("cursors") == "endless"
+    if (now.get("cursors"), more) == ("empty_end", False) or (now.get("cursors"), start) == (
+        "empty",
+        0,
+    ):
+        return listed | {"nextCursor": ""}
     return listed | {"nextCursor": str(end)} if more else listed
 
 
@@ -322,7 +409,9 @@ def serve_http(port):
     import queue
     from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-    session = str(os.getpid())
+    def session():
+        return f"{os.getpid()}{script().get('session', '')}"
+
     kept_answers = queue.Queue()
 
     class HttpPeer(BaseHTTPRequestHandler):
@@ -334,7 +423,7 @@ def serve_http(port):
         def respond(self, status, body=b"", kind="application/json", **headers):
             self.send_response(status)
             if script()["revision"] != STATELESS:
-                headers["mcp-session-id"] = session
+                headers["mcp-session-id"] = session()
             for name, value in (headers | {"content-type": kind}).items():
                 self.send_header(name, value)
             self.end_headers()
@@ -370,7 +459,7 @@ def serve_http(port):
                 self.respond(307, location=now.get("moved_to", "/mcp"))
             elif "token" in now and self.headers["authorization"] != f"Bearer {now['token']}":
                 self.respond(401, b"Who are you?")
-            elif sessionless or self.headers["mcp-session-id"] == session:
+            elif sessionless or self.headers["mcp-session-id"] == session():
                 return True
             else:
                 self.respond(404 if self.headers["mcp-session-id"] else 400, b"No such session")

@@ -12,7 +12,7 @@ from intentd.cli import parameters as p
     "--client", type=p.NEW_NAME, default="agent", help="The client that starts this gate."
 )
 def gate(provider: str, name: str | None, client: str) -> None:
-    """Serve PROVIDER's tools over MCP, behind the firewall.
+    """Serve what PROVIDER has pinned over MCP, behind the firewall.
 
     An agent's client starts it, over stdio. `intentd provider import` sets that up.
     """

@@ -1,7 +1,8 @@
 """Choosing what a provider may do: from `--tool`, or tool by tool on a terminal."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, get_args
 
 import click
@@ -9,7 +10,7 @@ import click
 from intentd.cli import parameters as p
 from intentd.cli.context import on_terminal
 from intentd.client import Client
-from intentd.protocol.gateway import Effect, PrivateClass, ToolLabel
+from intentd.protocol.gateway import Effect, Feature, PrivateClass, ToolLabel
 from intentd.protocol.gateway_views import Provider, Tool
 from intentd.protocol.names import nearest
 from intentd.text import gateway
@@ -51,7 +52,24 @@ def _named_pin(typed: str) -> tuple[str, Pin]:
     return name.strip(), parse_pin(pin)
 
 
+def parse_feature_pin(typed: str) -> Pin:
+    """`untrusted,USER_PRIVATE`, or `allow` for neither. A feature has no effect to choose."""
+    words = [word for word in re.split("[,\uff0c]", typed) if p.spelling(word) != "allow"]
+    if any(_WORDS.get(p.spelling(word)) in _EFFECTS[1:] for word in words):
+        raise ValueError("A feature takes labels and a class, and no effect.")
+    pin = parse_pin(",".join(["READ_ONLY", *words]))
+    return {"sensitivity": pin["sensitivity"], "labels": pin["labels"]}
+
+
+def _named_feature(typed: str) -> tuple[str, Pin]:
+    name, *rest = re.split("[=,\uff0c]", typed, maxsplit=1)
+    if (feature := p.spelling(name)) not in get_args(Feature):
+        raise ValueError(f"{name.strip()!r} is none of {', '.join(get_args(Feature))}.")
+    return feature, parse_feature_pin("".join(rest))
+
+
 TOOL_PIN = p.Typed("NAME=EFFECT", _named_pin)
+FEATURE_PIN = p.Typed("NAME[=LABELS]", _named_feature)
 
 
 def tool_named(provider: Provider, typed: str) -> str:
@@ -80,19 +98,27 @@ def walk_through(client: Client, provider: Provider) -> Provider:
             f"{provider.provider_id} --tool {example}=EFFECT`.\n{_HOW}"
         )
     _say(gateway.provider_heading(provider))
+    features: dict[str, Pin] = {}
     if provider.kind == "host":
         _say("\n".join(map(gateway.tool_card, provider.tools)))
         pins = None
         if not click.confirm("Let it send these kinds of request?", err=True):
             return provider
-    elif not (pins := _choose(provider.tools)):
-        return provider
+    else:
+        pins, features = _choose(provider)
+        if not (pins or features.keys() & {"resources", "prompts"}):
+            return provider
     chosen = [each for each in provider.tools if pins is None or each.name in pins]
+    chosen += [each for each in provider.features if each.name in features]
     suspect = bool(provider.warnings) or any(each.warnings for each in chosen)
     if suspect and not click.confirm("That has warnings. Pin it all the same?", err=True):
         return provider
     return client.pin_provider(
-        provider.provider_id, pins, found_hash=provider.found_hash, accept_warnings=suspect
+        provider.provider_id,
+        pins,
+        features=features,
+        found_hash=provider.found_hash,
+        accept_warnings=suspect,
     )
 
 
@@ -100,29 +126,58 @@ def _say(text: str) -> None:
     click.echo(text, err=True)
 
 
-def _choose(tools: Sequence[Tool]) -> dict[str, Pin]:
+def _choose(provider: Provider) -> tuple[dict[str, Pin], dict[str, Pin]]:
     _say(
         f"\nThe proposals are the provider's own claims.\n{_HOW}\n"
         "Enter takes the proposal, `skip` hides the tool, and `all` takes every proposal from here."
     )
-    pins, takes_all = {}, False
-    for number, tool in enumerate(tools, 1):
-        answer = gateway.pin_of(tool) or ("skip" if tool.warnings else tool.proposed_effect)
+    takes_all = False
+
+    def chosen(card: str, proposal: str, parse: Callable[[str], Pin]) -> Pin | None:
+        nonlocal takes_all
         if not takes_all:
-            _say(f"\n{number}/{len(tools)} {gateway.tool_card(tool)}")
-            typed = click.prompt("Pin as", default=answer, value_proc=_answer, err=True)
+            _say(f"\n{card}")
+            check = partial(_answer, parse)
+            typed = click.prompt("Pin as", default=proposal, value_proc=check, err=True)
             takes_all = typed == "all"
-            answer = answer if takes_all else typed
-        if answer != "skip":
-            pins[tool.name] = parse_pin(answer)
-    return pins
+            proposal = proposal if takes_all else typed
+        return None if proposal == "skip" else parse(proposal)
+
+    tools, features = {}, {}
+    for number, tool in enumerate(provider.tools, 1):
+        proposal = gateway.pin_of(tool) or ("skip" if tool.warnings else gateway.proposal_for(tool))
+        card = f"{number}/{len(provider.tools)} {gateway.tool_card(tool)}"
+        if pin := chosen(card, proposal, parse_pin):
+            tools[tool.name] = pin
+    served = any(each.name in ("resources", "prompts") for each in provider.features)
+    for feature in provider.features if tools or served else ():
+        is_asked_for = feature.pinned or feature.name in (provider.reason or "")
+        if feature.name == "sampling" and not is_asked_for:
+            continue
+        if pin := chosen(
+            gateway.feature_card(feature), _proposal(provider, feature), parse_feature_pin
+        ):
+            features[feature.name] = pin
+    return tools, features
 
 
-def _answer(typed: str) -> str:
+def _proposal(provider: Provider, feature: Tool) -> str:
+    """A new pin keeps what the last one had. Roots can widen a server's reach, so it adds none."""
+    if feature.pinned:
+        return gateway.feature_pin_of(feature)
+    is_withheld = feature.name == "sampling" or (
+        feature.name == "roots" and provider.descriptor_hash
+    )
+    return (
+        "skip" if is_withheld or feature.warnings else ",".join(("allow", *feature.proposed_labels))
+    )
+
+
+def _answer(parse: Callable[[str], Pin], typed: str) -> str:
     if (word := p.spelling(typed)) in ("skip", "all"):
         return word
     try:
-        parse_pin(typed)
+        parse(typed)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
     return typed

@@ -8,7 +8,7 @@ import click
 
 from intentd.agent_shell import CLIENT_NAMES, client_named, in_words
 from intentd.cli import parameters as p
-from intentd.cli import pinning, printing
+from intentd.cli import pinning, printing, provider_login
 from intentd.cli.context import Invocation, on_terminal, refuse_agents, speaks
 from intentd.client import Client, ClientError, Refusal
 from intentd.home import Home
@@ -18,9 +18,10 @@ from intentd.text.quoting import one_line
 
 if TYPE_CHECKING:
     from intentd.agents.config.client_config import ClientConfig
-    from intentd.agents.config.launch import Launch
+    from intentd.agents.config.launch import Launch, OAuth
     from intentd.install.provider_import.editing import Outcome
     from intentd.install.provider_import.importing import Importer, Trial
+    from intentd.protocol.gateway_views import Provider
 
 _DONE = {"moved": "moved behind the gate", "restored": "put back", "forgotten": "forgotten"}
 _OTHERWISE = {"unchanged": "already behind the gate", "left": "left as it is", "failed": "failed"}
@@ -40,7 +41,7 @@ differently behind the gate is left in place, with the reason.
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--project", is_flag=True, help="This project's servers, not the user's.")
 @click.option("--tier", type=p.one_of(Tier), default=DEFAULT_TIER, show_default=True)
-@click.option("--as-proposed", is_flag=True, help="Pin every tool with the effect that it claims.")
+@click.option("--as-proposed", is_flag=True, help="Pin all, with the proposed effects and labels.")
 @click.option("--dry-run", is_flag=True, help="Try each server, but change nothing.")
 @click.option("--undo", is_flag=True, help="Put the servers back as they were.")
 @click.option("--provider", metavar="NAME", help="With --undo: its entries, wherever they are.")
@@ -78,7 +79,9 @@ def import_(
         elif undo:
             steps = _restored(configs, wanted, home, owner, dry_run)
         else:
-            importer = importing.Importer(home, owner, tier, pin, try_server)
+            importer = importing.Importer(
+                home, owner, tier, pin, try_server, _sign_in if on_terminal() else None
+            )
             steps = _imported(configs, wanted, importer, is_client_named=bool(client))
         outcomes = []
         for outcome in steps:
@@ -112,9 +115,34 @@ def try_server(
         quiet_seconds=launch.quiet_seconds,
     )
     settings = gateway_settings(Home())
-    loss, failure, catalog = asyncio.run(trial.run(wanted, folder, capabilities, settings))
-    suspected = trial.suspected(catalog) if catalog and scans else []
-    return Trial(loss, failure, list(catalog["tools"]) if catalog else [], suspected)
+    found = asyncio.run(trial.run(wanted, folder, capabilities, settings))
+    catalog = found.catalog
+
+    def is_release_of(provider: "Provider") -> bool:
+        known = {tool.name: tool.descriptor or {} for tool in provider.tools}
+        return catalog is not None and trial.is_same_release(catalog, known, provider.instructions)
+
+    return Trial(
+        found.loss,
+        found.failure,
+        list(catalog["tools"]) if catalog else [],
+        trial.suspected(catalog) if catalog and scans else [],
+        found.needs_sign_in,
+        found.asks_for_roots,
+        trial.served(catalog) if catalog else [],
+        is_release_of,
+    )
+
+
+def _sign_in(owner: Client, provider: "Provider", given: "OAuth") -> "Provider":
+    return provider_login.sign_in(
+        owner,
+        provider.provider_id,
+        port=given.port,
+        client_id=given.client_id,
+        client_secret=given.client_secret,
+        scopes=given.scopes,
+    )
 
 
 def _owner(session: Invocation, *, may_be_away: bool) -> Client | None:

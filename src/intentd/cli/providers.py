@@ -16,6 +16,7 @@ from intentd.cli.context import Invocation, on_terminal, speaks
 from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.cli.provider_import import import_
+from intentd.cli.provider_login import login, logout
 from intentd.client import Client, ClientError, Refusal
 from intentd.client.project import project_of
 from intentd.home import Home
@@ -91,6 +92,8 @@ def provider() -> None:
 
 
 provider.add_command(import_)
+provider.add_command(login)
+provider.add_command(logout)
 
 
 def _next_step(found: Provider) -> str:
@@ -103,6 +106,8 @@ def _next_step(found: Provider) -> str:
         return f"Let it back with `intentd approve {found.approval_id}`, pin it anew, or remove it."
     if found.state == "DISABLED":
         return f"It takes no calls until `intentd provider enable {name}`."
+    if found.sign_in == "needed":
+        return f"Sign in with `intentd provider login {name}`."
     if found.state == "DEGRADED":
         return "It still takes calls, and is READY again once it answers."
     if found.state == "READY":
@@ -162,7 +167,7 @@ class _EndsInACommand(click.Command):
     type=click.Path(exists=True, file_okay=False, resolve_path=True),
     help="Always run it here. Default: in its caller's project folder.",
 )
-@click.option("--url", metavar="URL", help="An MCP server over streamable HTTP.")
+@click.option("--url", metavar="URL", help="An MCP server over HTTP, streamable or SSE.")
 @click.option("--header", multiple=True, type=HEADER, help="For the URL.")
 @click.option("--host", is_flag=True, help="An outside AI, which calls the broker.")
 @click.option("--descriptor", type=DESCRIPTOR, help="The host's, as JSON.")
@@ -210,7 +215,8 @@ def add(
             reach=p.split(reach) if reach else None,
             **fields | {"url": fields["url"] and fields["url"].strip()},
         )
-    if added.kind == "mcp" and added.found_hash is None and added.tier != "BLOCKED":
+    is_unread = added.kind == "mcp" and added.found_hash is None and added.tier != "BLOCKED"
+    if is_unread and added.sign_in != "needed":
         session.emit(added, "")
         failure = (
             f"intentd: {added.provider_id} was not discovered: {one_line(added.reason or '')}."
@@ -260,6 +266,9 @@ def show(session: Invocation, name: str) -> None:
     "--tool", "tools", multiple=True, type=pinning.TOOL_PIN, help="Allow this tool; see above."
 )
 @click.option(
+    "--feature", "features", multiple=True, type=pinning.FEATURE_PIN, help="Allow this; see above."
+)
+@click.option(
     "--kind",
     "kinds",
     multiple=True,
@@ -273,42 +282,56 @@ def pin(
     session: Invocation,
     name: str,
     tools: tuple[tuple[str, pinning.Pin], ...],
+    features: tuple[tuple[str, pinning.Pin], ...],
     kinds: Words,
     accept_warnings: bool,
 ) -> None:
-    """Choose what it may do. Without --tool, it asks about each tool.
+    """Choose what it may do. Without --tool or --feature, it asks about each.
 
     The pin replaces the whole allowlist. EFFECT is READ_ONLY, LOCAL_SIDE_EFFECT or
     EXTERNAL_SIDE_EFFECT. After commas come any labels (untrusted, binary_ok, instructions_ok) and
-    a class (USER_PRIVATE or ORG_PRIVATE):
+    a class (USER_PRIVATE or ORG_PRIVATE). The features are resources, prompts, logging, roots,
+    elicitation and sampling, and they take labels and a class too:
 
     \b
-        intentd provider pin web --tool fetch=READ_ONLY,untrusted
+        intentd provider pin web --tool fetch=READ_ONLY,untrusted --feature prompts
     """
     client = session.client(decides=True)
     known = client.provider(name)
     is_stale = known.kind == "mcp" and (known.descriptor_hash or not known.found_hash)
     found = client.discover_provider(name) if is_stale else known
-    if tools or kinds or (found.kind == "host" and not (found.tools and on_terminal())):
+    if tools or features or kinds or (found.kind == "host" and not (found.tools and on_terminal())):
         if found.approval_id != known.approval_id:
             raise ClientError(
                 f"{found.provider_id} has changed since it was pinned, so nothing is pinned now.\n"
                 f"Read the diff with `intentd provider show {found.provider_id}`, then pin again."
             )
-        pinned = _pin(client, found, pinning.allowlist(found, tools), kinds, accept_warnings)
+        allowed = pinning.allowlist(found, tools)
+        pinned = _pin(client, found, allowed, dict(features), kinds, accept_warnings)
     elif (pinned := pinning.walk_through(client, found)) is found:
         return _done(session, found, "Nothing is changed.")
     rows = [(one_line(each.name), gateway.pin_of(each) or "hidden") for each in pinned.tools]
+    rows += [(f"feature {x.name}", gateway.feature_pin_of(x)) for x in pinned.features if x.pinned]
     return _done(session, pinned, printing.table(rows, "  "))
 
 
 def _pin(
-    client: Client, found: Provider, tools: dict[str, pinning.Pin], kinds: Words, accept: bool
+    client: Client,
+    found: Provider,
+    tools: dict[str, pinning.Pin],
+    features: dict[str, pinning.Pin],
+    kinds: Words,
+    accept: bool,
 ) -> Provider:
     name = found.provider_id
     try:
         return client.pin_provider(
-            name, tools, kinds=kinds or None, found_hash=found.found_hash, accept_warnings=accept
+            name,
+            tools,
+            features=features,
+            kinds=kinds or None,
+            found_hash=found.found_hash,
+            accept_warnings=accept,
         )
     except Refusal as refusal:
         if refusal.code == "descriptor_suspect":

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypedDict, Unpack
 
 from intentd import checkouts
 from intentd.client.base import BaseClient, many
@@ -18,6 +18,14 @@ from intentd.protocol.views import Page, Participant
 
 # Discovery may have to wait for a server that downloads itself first.
 _DISCOVERY_SECONDS = 3600.0
+
+
+class Context(TypedDict, total=False):
+    """What an MCP client sends with a call. `listening` has the fields of `Listening`."""
+
+    meta: dict[str, Any]
+    roots: list[dict[str, Any]]
+    listening: dict[str, Any]
 
 
 class GatewayClient(BaseClient):
@@ -48,17 +56,48 @@ class GatewayClient(BaseClient):
         borrowed_env: Mapping[str, str] | None = None,
         request_id: str | None = None,
         wait: float = MAX_WAIT_SECONDS,
+        **context: Unpack[Context],
     ) -> views.Request:
         """Returns when the call is over or needs an approval, or after `wait` seconds."""
+        body = {"tool": tool, "arguments": dict(arguments or {}), **context}
+        path = f"/providers/{segment(provider)}/calls"
+        return self._ask(path, body, folder, same_decision, borrowed_env, request_id, wait)
+
+    def read_from(
+        self,
+        provider: str,
+        method: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        folder: str | PathLike[str] | None = None,
+        same_decision: bool = False,
+        borrowed_env: Mapping[str, str] | None = None,
+        request_id: str | None = None,
+        wait: float = MAX_WAIT_SECONDS,
+        **context: Unpack[Context],
+    ) -> views.Request:
+        """As `call_tool`, for `resources/list`, `resources/read`, `prompts/get` and the like."""
+        body = {"method": method, "params": dict(params or {}), **context}
+        path = f"/providers/{segment(provider)}/reads"
+        return self._ask(path, body, folder, same_decision, borrowed_env, request_id, wait)
+
+    def _ask(
+        self,
+        path: str,
+        wanted: Mapping[str, Any],
+        folder: str | PathLike[str] | None,
+        same_decision: bool,
+        borrowed_env: Mapping[str, str] | None,
+        request_id: str | None,
+        wait: float,
+    ) -> views.Request:
         body = {
-            "tool": tool,
-            "arguments": dict(arguments or {}),
+            **wanted,
             "folder": self._folder_for_calls(folder),
             "same_decision": same_decision,
             "borrowed_env": dict(borrowed_env or {}),
             "request_id": request_id or new_intent_id(),
         }
-        path = f"/providers/{segment(provider)}/calls"
         return self._call(
             "POST",
             path,
@@ -67,6 +106,20 @@ class GatewayClient(BaseClient):
             query={"wait": wait},
             answer_seconds=_DISCOVERY_SECONDS,
         )
+
+    def server_messages(
+        self, provider: str, channel: str, *, after: int = 0, wait: float = 0
+    ) -> list[views.Message]:
+        """What the server has sent for the calls that named `channel` in their `listening`."""
+        path = f"/providers/{segment(provider)}/messages"
+        return self._get(path, views.Messages, channel=channel, after=after, wait=wait).items
+
+    def answer_server(
+        self, provider: str, channel: str, number: int, replies: Mapping[str, Mapping[str, Any]]
+    ) -> None:
+        """For the key of each question in the message `number`, its `result` or its `error`."""
+        body = {"channel": channel, "number": number, "replies": dict(replies)}
+        self._call("POST", f"/providers/{segment(provider)}/answers", views.Messages, body=body)
 
     def request(
         self,
@@ -162,12 +215,16 @@ class GatewayClient(BaseClient):
         name: str,
         tools: Mapping[str, str | Mapping[str, Any]] | None = None,
         *,
+        features: Sequence[str] | Mapping[str, Mapping[str, Any]] = (),
         kinds: Sequence[str] | None = None,
         found_hash: str | None = None,
         accept_warnings: bool = False,
     ) -> views.Provider:
-        """Replace the allowlist. A tool has its effect, or `effect`, `sensitivity` and `labels`."""
-        body = {
+        """Replace the allowlist. A tool has its effect, or `effect`, `sensitivity` and `labels`.
+
+        `features` are names, or names with their `sensitivity` and `labels`.
+        """
+        body: dict[str, Any] = {
             "tools": {
                 tool: {"effect": pin} if isinstance(pin, str) else dict(pin)
                 for tool, pin in (tools or {}).items()
@@ -176,10 +233,50 @@ class GatewayClient(BaseClient):
             "found_hash": found_hash,
             "accept_warnings": accept_warnings,
         }
+        if isinstance(features, Mapping):
+            body["features"] = {feature: dict(pin) for feature, pin in features.items()}
+        elif features:
+            body["features"] = {feature: {} for feature in many(features)}
         path = f"/providers/{segment(name)}/pin"
         return self._call(
             "POST", path, views.Provider, body=body, answer_seconds=_DISCOVERY_SECONDS
         )
+
+    def begin_login(
+        self,
+        name: str,
+        redirect_uri: str,
+        *,
+        client_id: str | None = None,
+        client_secret: str | None = None,
+        client_metadata_url: str | None = None,
+        scopes: Sequence[str] = (),
+    ) -> str:
+        """The address at which the person signs in. She is then sent to `redirect_uri`."""
+        body = {
+            "redirect_uri": redirect_uri,
+            "client_id": client_id,
+            "client_secret": client_secret,
+            "client_metadata_url": client_metadata_url,
+            "scopes": many(scopes),
+        }
+        path = f"/providers/{segment(name)}/login"
+        return self._call(
+            "POST", path, views.Login, body=body, answer_seconds=_DISCOVERY_SECONDS
+        ).address
+
+    def finish_login(self, name: str, redirected_to: str) -> views.Provider:
+        return self._call(
+            "POST",
+            f"/providers/{segment(name)}/login/finish",
+            views.Provider,
+            body={"redirected_to": redirected_to},
+            repeatable=False,
+            answer_seconds=_DISCOVERY_SECONDS,
+        )
+
+    def log_out_of(self, name: str) -> views.Provider:
+        return self._call("DELETE", f"/providers/{segment(name)}/login", views.Provider)
 
     def change_provider(
         self, name: str, *, tier: str | None = None, enabled: bool | None = None
@@ -203,11 +300,18 @@ class GatewayClient(BaseClient):
         return self._get(f"/providers/{segment(name)}", views.Provider)
 
     def pinned_tools(
-        self, name: str, *, wait: float = 0, unless_hash: str | None = None
+        self,
+        name: str,
+        *,
+        wait: float = 0,
+        unless_hash: str | None = None,
+        unless_pin: int | None = None,
     ) -> views.Pinned:
-        """With `wait`, held while the pinned hash is `unless_hash`."""
+        """With `wait`, held while the pinned hash is `unless_hash`, and the pin `unless_pin`."""
         path = f"/providers/{segment(name)}/tools"
-        return self._get(path, views.Pinned, wait=wait, unless_hash=unless_hash)
+        return self._get(
+            path, views.Pinned, wait=wait, unless_hash=unless_hash, unless_pin=unless_pin
+        )
 
     def providers(
         self, *, state: str | None = None, **paging: Unpack[Paging]

@@ -1,4 +1,4 @@
-"""Taking a tool call through the broker, until there is something to tell the model."""
+"""Taking a client's request through the broker, until there is something to tell the model."""
 
 import json
 import time
@@ -10,10 +10,12 @@ from hashlib import sha256
 from intentd.agents.window.records import Lock, Record
 from intentd.client import Client, ClientError, Refusal, Unreachable
 from intentd.client.broker_start import ensure_broker
+from intentd.client.gateway import Context
 from intentd.gate import outcomes
 from intentd.gate.caller import Caller
+from intentd.gate.channel import Channel
 from intentd.gate.listing import Listing
-from intentd.mcp_wire.messages import Json
+from intentd.mcp_wire.messages import Json, is_protocols_key
 from intentd.mcp_wire.server import ToolCall
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
 from intentd.protocol.gateway_views import Request
@@ -26,6 +28,8 @@ APPROVAL_SECONDS = 25.0
 _FIRST_WAIT_SECONDS = 0.5
 # Short, since the broker does not end this wait when a result turns out to need an approval.
 _FOLLOW_SECONDS = 5.0
+
+_ROOTS_SECONDS = 10.0
 
 _KEPT_SECONDS = 7 * 24 * 3600
 _MOST_HELD = 3
@@ -42,6 +46,7 @@ class Call:
         self.key = ""
         # Once the broker has taken it up it may run, even if the gate's later requests fail.
         self.is_taken_up = False
+        self.last_message = 0
 
     def withdraw(self) -> None:
         """If the broker does not have the request yet, `_follow` withdraws it again later."""
@@ -66,40 +71,72 @@ class Unfinished(Record):
 
 
 class Calls:
-    def __init__(self, listing: Listing, caller: Caller) -> None:
+    def __init__(
+        self, listing: Listing, caller: Caller, announce: Callable[[str, Json], None]
+    ) -> None:
         self._provider, self._listing, self._caller = listing.pinned.provider_id, listing, caller
+        self._announce = announce
+        self._channels: dict[str, Channel] = {}
 
     def run(self, asked: ToolCall) -> Json:
-        """The tool's result, or a tool error."""
+        """The result, or one that says why there is none."""
+        result = self._as_its_agent(asked)
+        return result if asked.method == "tools/call" else outcomes.without_tool_error(result)
+
+    def _as_its_agent(self, asked: ToolCall) -> Json:
         call = Call(asked)
         asked.on_cancel = call.withdraw
         try:
             try:
-                return self._run(call, *self._caller.identify(asked.meta))
+                return self._in_context(call, *self._caller.identify(asked.meta))
             except Refusal as refusal:
                 if refusal.code != "unauthenticated":
                     raise
-                return self._run(call, *self._caller.identify(asked.meta, afresh=True))
+                return self._in_context(call, *self._caller.identify(asked.meta, afresh=True))
         except (Refusal, ClientError, OSError) as error:
             return outcomes.of_failure(error, is_taken_up=call.is_taken_up)
 
-    def _run(self, call: Call, client: Client, folder: str) -> Json:
-        what = (self._provider, call.asked.tool, call.asked.arguments)
+    def _in_context(self, call: Call, client: Client, folder: str) -> Json:
+        asked, pinned, context = call.asked, self._listing.pinned, Context()
+        if meta := {key: value for key, value in asked.meta.items() if not is_protocols_key(key)}:
+            context["meta"] = meta
+        # To ask a stateless client costs a round in each call, so that waits until it is needed.
+        is_due = pinned.needs_roots_first or ("roots" in pinned.features and not asked.is_stateless)
+        if is_due and (roots := asked.roots(_ROOTS_SECONDS)) is not None:
+            context["roots"] = roots
+        if not (pinned.features or asked.wants_progress):
+            return self._run(call, client, folder, context)
+        token = client.token or ""
+        channel = self._channels.get(token) or self._channels.setdefault(
+            token, Channel(self._provider, token, self._announce)
+        )
+        context["listening"] = channel.listening(asked)
+        with channel.following(call):
+            result = self._run(call, client, folder, context)
+            channel.catch_up(call.last_message)
+        return result
+
+    def _run(self, call: Call, client: Client, folder: str, context: Context) -> Json:
+        is_tool = call.asked.method == "tools/call"
+        name = call.asked.tool if is_tool else str(call.asked.method)
+        what = (self._provider, name, call.asked.arguments)
         call.key, call.client = _key_of(client.token, folder, *what), client
         try:
             earlier = _earlier(call, client)
             if earlier is None and call.asked.is_cancelled:
                 return {}
             send = partial(
-                client.call_tool,
+                client.call_tool if is_tool else client.read_from,
                 *what,
                 folder=folder,
                 same_decision=True,
                 borrowed_env=self._listing.borrowed_env(),
                 request_id=call.request_id,
                 wait=_FIRST_WAIT_SECONDS,
+                **context,
             )
             reply = self._follow(call, client, earlier or _persistently(send))
+            call.last_message = 0 if earlier else reply.last_message
             if reply.same_as and reply.result is None:
                 # It read just what an earlier call did, so the decision on that holds for both.
                 reply = _look(client, reply.same_as)
@@ -114,23 +151,17 @@ class Calls:
             raise
         with suppress(OSError):  # a full disk must not cost the model its answer
             _remember(call, reply)
-        if earlier and reply.executed:
+        if earlier and reply.executed and is_tool:
             return outcomes.of_earlier_request(reply, self._output_schema(call.asked.tool))
         return outcomes.of_request(reply)
 
     def _follow(self, call: Call, client: Client, reply: Request) -> Request:
-        reports, gives_up_at, is_withdrawn = 0, None, False
+        gives_up_at, is_withdrawn = None, False
         while reply.status not in FINAL_REQUEST_STATUSES:
             call.is_taken_up = True
             if call.asked.is_cancelled and not is_withdrawn:
                 is_withdrawn = True
                 call.withdraw()
-            if latest := reply.progress:
-                if call.asked.wants_progress and latest.number > reports:
-                    call.asked.report_progress(
-                        progress=latest.progress, total=latest.total, message=latest.message
-                    )
-                reports = latest.number
             wait = _FOLLOW_SECONDS
             if reply.status in ("awaiting_approval", "awaiting_release"):
                 if gives_up_at is None:
@@ -138,8 +169,7 @@ class Calls:
                     gives_up_at = time.monotonic() + self._approval_seconds()
                 if (wait := gives_up_at - time.monotonic()) <= 0:
                     break
-            after = reports if call.asked.wants_progress else None
-            reply = _look(client, call.request_id, round(wait, 3), after)
+            reply = _look(client, call.request_id, round(wait, 3))
         return reply
 
     def _approval_seconds(self) -> float:
@@ -195,13 +225,9 @@ def _is_held(reply: Request) -> bool:
     return bool(reply.evidence_id) and is_over and not is_whole and reply.code != "released"
 
 
-def _look(
-    client: Client, request_id: str, wait: float = 0, progress_after: int | None = None
-) -> Request:
+def _look(client: Client, request_id: str, wait: float = 0) -> Request:
     """Peek at a request, since the model may be gone before the gate can pass the outcome on."""
-    return _persistently(
-        partial(client.request, request_id, wait=wait, progress_after=progress_after, peek=True)
-    )
+    return _persistently(partial(client.request, request_id, wait=wait, peek=True))
 
 
 def _persistently(ask: Callable[[], Request]) -> Request:

@@ -1,4 +1,4 @@
-"""A provider's pinned tools. Reading them joins no agent, since a client may only list them."""
+"""What a provider has pinned. Reading it joins no agent, since a client may only list it."""
 
 import os
 import time
@@ -43,20 +43,28 @@ class Listing:
             return self.pinned
 
     def changes(self) -> Iterator[None]:
-        """Yields for each new pin, for ever."""
+        """Yields for each pin that changes what is served, for ever."""
         while True:
             try:
                 found = self._read(_WATCH_SECONDS)
             except (ClientError, Refusal):
                 time.sleep(_RETRY_SECONDS)
                 continue
-            if found.descriptor_hash != self.pinned.descriptor_hash:
-                self.pinned = found
-                yield
+            if _version(found) != _version(self.pinned):
+                before, self.pinned = self.pinned, found
+                if (before.descriptor_hash, before.features) != (
+                    found.descriptor_hash,
+                    found.features,
+                ):
+                    yield
             elif found.descriptor_hash is None:
                 time.sleep(_RETRY_SECONDS)
 
     def _read(self, wait: float) -> Pinned:
         with background_client(self._token) as client:
-            known = self.pinned.descriptor_hash
-            return client.pinned_tools(self._provider, wait=wait, unless_hash=known)
+            known, pin = self.pinned.descriptor_hash, self.pinned.pinned_event_id
+            return client.pinned_tools(self._provider, wait=wait, unless_hash=known, unless_pin=pin)
+
+
+def _version(pinned: Pinned) -> object:
+    return pinned.descriptor_hash, pinned.pinned_event_id

@@ -1,10 +1,19 @@
 """What the model is told of a call: its result as it came, or why there is none."""
 
 from intentd.client import Refusal
-from intentd.mcp_wire.messages import Json, text_content, text_result
+from intentd.mcp_wire.messages import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    Json,
+    error_in,
+    error_result,
+    text_content,
+    text_result,
+)
 from intentd.protocol.gateway import FINAL_REQUEST_STATUSES
 from intentd.protocol.gateway_views import Request
 from intentd.text.outside import result_text
+from intentd.text.phrases import with_text
 from intentd.text.quoting import one_line
 
 _LONGEST_REASON = 1000
@@ -31,6 +40,8 @@ _NEXT_BY_CODE = {
         "Send only the part that you change, with no mask in it, or ask the user to make the edit."
     ),
     "folder_missing": "Tell the user. Only a folder on the broker's machine can be worked in.",
+    "sign_in_needed": "Tell the user, who has been asked to sign in. Then call again.",
+    "tool_missing": "Use another tool.",
     "result_too_large": "Ask for less at a time.",
 }
 _NEXT_BY_VERDICT = {
@@ -42,8 +53,10 @@ _NEXT_BY_VERDICT = {
 
 def of_request(reply: Request) -> Json:
     if reply.result is None:
+        if reply.method and reply.verdict == "SCHEMA_INVALID":
+            return error_result(INVALID_PARAMS, _heading(reply))
         return _error(*_without_result(reply))
-    if not reply.redacted:
+    if not reply.redacted or reply.method:  # only a tool's result has room for a note
         return reply.result
     note = (
         "intentd: credentials in this result were redacted; do not write it back as it stands. "
@@ -51,6 +64,13 @@ def of_request(reply: Request) -> Json:
         "then has it, as does the same call."
     )
     return _with_note(reply.result, note)
+
+
+def without_tool_error(result: Json) -> Json:
+    """Only a tool's result can say that it failed. Any other request fails with an error."""
+    if not result.get("isError") or error_in(result):
+        return result
+    return error_result(INTERNAL_ERROR, result_text(result).removeprefix("error: "))
 
 
 def of_earlier_request(reply: Request, output_schema: Json | None) -> Json:
@@ -111,8 +131,9 @@ def of_failure(error: Exception, *, is_taken_up: bool) -> Json:
     )
 
 
-def _without_result(reply: Request) -> tuple[str, str, str]:
-    return _heading(reply), _happened(reply), f"Next: {_next(reply)}"
+def _without_result(reply: Request) -> tuple[str, ...]:
+    note = [with_text("Whoever rejected it wrote:", reply.note)] if reply.note else []
+    return _heading(reply), _happened(reply), *note, f"Next: {_next(reply)}"
 
 
 def _is_pending(reply: Request) -> bool:
@@ -155,6 +176,8 @@ def _next(reply: Request) -> str:
             f"Tell the user that {reply.evidence_id} is held. Repeat the call only after they have "
             f"released it, and you will get the result. {_NO_DETOUR}"
         )
+    if reply.note:
+        return "Go by that note. Do not repeat this very call unless the user asks."
     if reply.executed:
         step = _NEXT_BY_CODE.get(reply.code, "Tell the user.")
         return f"{step} {_CHECK_FIRST}"

@@ -13,6 +13,21 @@ CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 CLIENT_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
+LOG_LEVEL = "io.modelcontextprotocol/logLevel"
+RELATED_TASK = "io.modelcontextprotocol/related-task"
+TASKS = "io.modelcontextprotocol/tasks"
+
+# A result stands for a JSON-RPC error if its `_meta` has the error under this key.
+ERROR = "intentd/error"
+
+# The requests that a server may send to its client, and the capability that each takes.
+QUESTIONS = {
+    "roots/list": "roots",
+    "elicitation/create": "elicitation",
+    "sampling/createMessage": "sampling",
+}
+# The requests whose answer may wait for the answer to such a question.
+MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 
 UNCACHED = {"ttlMs": 0, "cacheScope": "private"}
 
@@ -23,9 +38,11 @@ INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_REVISION = -32022
+URL_ELICITATION_REQUIRED = -32042
+NO_SUCH_RESOURCE = -32002  # the stateless revision says INVALID_PARAMS
 
 
-def request(number: int, method: str, params: Json) -> Json:
+def request(number: int | str, method: str, params: Json) -> Json:
     return {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
 
 
@@ -48,3 +65,24 @@ def text_content(words: str) -> Json:
 def text_result(words: str, *, is_error: bool = False) -> Json:
     """A tool's result that is one piece of text."""
     return {"content": [text_content(words)], "isError": is_error}
+
+
+def failure(code: int, words: str, **more: object) -> Json:
+    """The part of a reply that says why a request failed."""
+    return {"error": {"code": code, "message": words, **more}}
+
+
+def error_result(code: int, words: str) -> Json:
+    return text_result(words, is_error=True) | {"_meta": {ERROR: failure(code, words)["error"]}}
+
+
+def error_in(result: Json) -> Json | None:
+    match result:
+        case {"isError": True, "_meta": {"intentd/error": {"code": int(), "message": str()}}}:
+            return dict(result["_meta"][ERROR])
+    return None
+
+
+def is_protocols_key(key: str) -> bool:
+    """Whether a key of `_meta` belongs to one connection, and so is never passed on."""
+    return key == "progressToken" or key.startswith("io.modelcontextprotocol/")

@@ -1,79 +1,48 @@
-"""An MCP server of tools over stdio, in both revisions. The bridge and the gate subclass it.
+"""An MCP server over stdio, in both revisions. The bridge and the gate subclass it.
 
 The SDK is not used: its models drop the fields that they do not know, and it loads for a second.
 """
 
-import json
 import logging
 import os
 import signal
 import sys
 import threading
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import partial
-from typing import Any, NoReturn
-
-import msgspec
+from typing import NoReturn
 
 from intentd import __version__
-from intentd.mcp_wire import messages
+from intentd.mcp_wire import messages, served_tasks, stdio_peer
 from intentd.mcp_wire.messages import STATELESS, UNCACHED, WITH_HANDSHAKE, Json
+from intentd.mcp_wire.served_call import Peer, ToolCall
+from intentd.mcp_wire.stdio_peer import Message
+from intentd.protocol.gateway import LOG_LEVELS
+
+__all__ = ["Server", "ToolCall", "refuse_to_start"]
 
 _MOST_AT_ONCE = 64
 
+# The requests that are worked on as calls, and the capability that each needs.
+_CALLS = {
+    "tools/call": "tools",
+    "prompts/get": "prompts",
+    "completion/complete": "completions",
+    **{f"resources/{verb}": "resources" for verb in ("list", "read", "subscribe", "unsubscribe")},
+}
+# The lists that a server has at hand: the capability, and the key in the answer.
+_LISTS = {
+    "tools/list": ("tools", "tools"),
+    "prompts/list": ("prompts", "prompts"),
+    "resources/templates/list": ("resources", "resourceTemplates"),
+}
+_ONLY_WITH_HANDSHAKE = (
+    *("initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"),
+    *served_tasks.METHODS,
+)
+
 logger = logging.getLogger(__name__)
-
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
-_writing = threading.Lock()
-
-
-class ToolCall:
-    """One `tools/call`, from when it is read until it is answered or cancelled."""
-
-    def __init__(self, tool: str, arguments: Json, meta: Json) -> None:
-        self.tool, self.arguments, self.meta = tool, arguments, meta
-        self.received_at = time.monotonic()
-        self.wants_progress = meta.get("progressToken") is not None
-        self.is_cancelled = False
-        # Runs on another thread, when the client cancels the call or goes away.
-        self.on_cancel: Callable[[], None] = lambda: None
-        # Runs just before the result is written, and so never for a cancelled call.
-        self.on_answer: Callable[[], None] = lambda: None
-
-    def report_progress(self, **fields: object) -> None:
-        given = {name: value for name, value in fields.items() if value is not None}
-        _notify("progress", progressToken=self.meta["progressToken"], **given)
-
-
-class _Message(msgspec.Struct, frozen=True):
-    """A notification has no `id`, and a reply no `method`."""
-
-    method: str | None = None
-    id: int | str | None = None
-    params: Json | None = None
-
-    def given(self, name: str) -> Any:
-        return (self.params or {}).get(name)
-
-    @property
-    def meta(self) -> Json:
-        meta = self.given("_meta")
-        return meta if isinstance(meta, dict) else {}
-
-    @property
-    def is_stateless(self) -> bool:
-        return messages.REVISION in self.meta
-
-    def answer(self, result: Json) -> None:
-        complete = {"resultType": "complete"} if self.is_stateless else {}
-        _write(messages.result_reply(self.id, result | complete))
-
-    def refuse(self, code: int, words: str, **more: object) -> None:
-        _write(messages.error_reply(self.id, code, words, **more))
 
 
 class Server(ABC):
@@ -84,8 +53,10 @@ class Server(ABC):
         self._tools_may_change = tools_may_change
         # A thread that is used again brings its connection to the broker.
         self._workers = ThreadPoolExecutor(_MOST_AT_ONCE)
-        self._running: dict[object, ToolCall] = {}
-        self._subscriptions: set[object] = set()
+        self._peer = Peer()
+        self._tasks = served_tasks.Tasks(self._peer)
+        # For each `subscriptions/listen`, what it was told that it would get.
+        self._subscriptions: dict[object, Json] = {}
         self._has_shaken_hands = False
 
     @abstractmethod
@@ -97,13 +68,21 @@ class Server(ABC):
 
     @abstractmethod
     def call(self, call: ToolCall) -> Json:
-        """The tool's result, which is thrown away if the call has been cancelled."""
+        """The result, which is thrown away if the call has been cancelled."""
+
+    def capabilities(self) -> Json:
+        return {"tools": {"listChanged": self._tools_may_change}}
+
+    def listed(self, key: str) -> list[Json]:
+        """The `prompts` or `resourceTemplates` of a server that declares them."""
+        return []
 
     def serve(self, on_exit: Callable[[], None] = lambda: None) -> NoReturn:
         """Serve until stdin closes or a signal comes, and then end the process."""
 
         def leave(*_: object) -> NoReturn:
-            for call in list(self._running.values()):
+            peer = self._peer
+            for call in [*peer.running.values(), *peer.parked.values(), *self._tasks.calls]:
                 call.is_cancelled = True
                 call.on_cancel()
             on_exit()
@@ -112,137 +91,173 @@ class Server(ABC):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, leave)
         try:
-            for message in _read():
+            for message in stdio_peer.read():
                 self._take(message)
         except Exception:
             logger.exception("The connection to the client failed")
         leave()
 
-    def announce_new_tools(self) -> None:
+    def announce(self, method: str, params: Json) -> None:
+        """Send a notification that belongs to no call; to a stateless client, if it has asked."""
         if self._has_shaken_hands:
-            _notify("tools/list_changed")
-        for each in list(self._subscriptions):
-            _notify("tools/list_changed", _meta={messages.SUBSCRIPTION: each})
+            stdio_peer.notify(method, params)
+        kind, _, event = method.removeprefix("notifications/").partition("/")
+        for number, wanted in list(self._subscriptions.items()):
+            uris = tuple(wanted.get("resourceSubscriptions", ()))
+            if (event == "list_changed" and f"{kind}ListChanged" in wanted) or (
+                event == "updated" and str(params.get("uri")).startswith(uris)
+            ):
+                stdio_peer.notify(method, params | {"_meta": {messages.SUBSCRIPTION: number}})
 
-    def _take(self, message: _Message) -> None:
-        match message.method:
-            case "notifications/cancelled":
-                self._cancel(message.given("requestId"))
-            case _ if message.id is None:
-                pass
-            case "tools/call":
-                self._begin_call(message)
-            case "initialize" | "server/discover":
-                self._has_shaken_hands |= message.method == "initialize"
-                message.answer(self._greeting(message))
-            case "tools/list" if self._tools_may_change:
+    def _take(self, message: Message) -> None:
+        method = message.method
+        if method is None:
+            self._peer.take_reply(message)
+        elif method == "notifications/cancelled":
+            self._cancel(message.given("requestId"))
+        elif method == "notifications/roots/list_changed":
+            self._peer.roots = None
+        elif message.id is None:
+            pass
+        elif (message.is_stateless or method == "server/discover") and not (
+            message.is_stateless
+            and isinstance(message.meta.get(messages.CLIENT_CAPABILITIES), dict)
+        ):
+            words = "`_meta` must have the protocol's version and the client's capabilities."
+            message.refuse(messages.INVALID_PARAMS, words)
+        elif message.is_stateless and method in _ONLY_WITH_HANDSHAKE:
+            message.refuse(messages.UNKNOWN_METHOD, f"Revision {STATELESS} has no {method}.")
+        else:
+            self._take_request(method, message)
+
+    def _take_request(self, method: str, message: Message) -> None:
+        served = self.capabilities()
+        if _CALLS.get(method) in served:
+            self._begin_call(message)
+        elif method in ("initialize", "server/discover"):
+            message.answer(self._greeting(message))
+        elif method in _LISTS and _LISTS[method][0] in served:
+            if self._tools_may_change:
                 threading.Thread(target=self._list, args=(message,), daemon=True).start()
-            case "tools/list":
+            else:
                 self._list(message)
-            case "subscriptions/listen" if self._tools_may_change:
-                self._subscribe(message)
-            case "ping":
-                message.answer({})
-            case _:
-                message.refuse(messages.UNKNOWN_METHOD, "intentd serves only tools.")
+        elif method == "subscriptions/listen" and self._tools_may_change:
+            self._subscribe(message)
+        elif method == "logging/setLevel" and "logging" in served:
+            self._set_level(message)
+        elif method in served_tasks.METHODS and "tasks" in served:
+            self._tasks.take(message)
+        elif method == "ping":
+            message.answer({})
+        else:
+            kinds = [each for each in ("tools", "resources", "prompts") if each in served]
+            message.refuse(messages.UNKNOWN_METHOD, f"intentd serves only {' and '.join(kinds)}.")
 
-    def _greeting(self, hello: _Message) -> Json:
-        said: Json = {"capabilities": {"tools": {"listChanged": self._tools_may_change}}}
+    def _greeting(self, hello: Message) -> Json:
+        said: Json = {"capabilities": self.capabilities()}
         if instructions := self.instructions():
             said["instructions"] = instructions
         if hello.method == "server/discover":
+            said["capabilities"].pop("tasks", None)
             meta = {messages.SERVER_INFO: self._about}
             return said | UNCACHED | {"supportedVersions": [STATELESS], "_meta": meta}
+        self._has_shaken_hands = True
+        if isinstance(declared := hello.given("capabilities"), dict):
+            self._peer.capabilities = declared
         wanted = hello.given("protocolVersion")
         agreed = wanted if wanted in WITH_HANDSHAKE else WITH_HANDSHAKE[0]
         return said | {"protocolVersion": agreed, "serverInfo": self._about}
 
-    def _list(self, message: _Message) -> None:
-        message.answer({"tools": self.tools()} | (UNCACHED if message.is_stateless else {}))
+    def _list(self, message: Message) -> None:
+        _, key = _LISTS[str(message.method)]
+        found = self.tools() if key == "tools" else self.listed(key)
+        if message.is_stateless:  # which has no `execution`, since its servers decide on tasks
+            found = [{k: v for k, v in each.items() if k != "execution"} for each in found]
+        message.answer({key: found} | (UNCACHED if message.is_stateless else {}))
 
-    def _subscribe(self, message: _Message) -> None:
-        wanted = message.given("notifications")
-        is_for_tools = isinstance(wanted, dict) and wanted.get("toolsListChanged")
-        _notify(
-            "subscriptions/acknowledged",
-            notifications={"toolsListChanged": True} if is_for_tools else {},
-            _meta={messages.SUBSCRIPTION: message.id},
-        )
-        if is_for_tools:
-            self._subscriptions.add(message.id)
+    def _set_level(self, message: Message) -> None:
+        if (level := message.given("level")) in LOG_LEVELS:
+            self._peer.log_level = level
+            message.answer({})
+        else:
+            message.refuse(messages.INVALID_PARAMS, "That is no level of logging.")
 
-    def _begin_call(self, message: _Message) -> None:
-        tool, arguments = message.given("name"), message.given("arguments") or {}
-        if not (isinstance(tool, str) and isinstance(arguments, dict)):
+    def _subscribe(self, message: Message) -> None:
+        wanted, served = message.given("notifications"), self.capabilities()
+        wanted = wanted if isinstance(wanted, dict) else {}
+        agreed: Json = {
+            f"{kind}ListChanged": True
+            for kind in ("tools", "prompts", "resources")
+            if kind in served and wanted.get(f"{kind}ListChanged")
+        }
+        uris = wanted.get("resourceSubscriptions")
+
+        def acknowledge() -> None:
+            meta = {messages.SUBSCRIPTION: message.id}
+            params = {"notifications": agreed, "_meta": meta}
+            stdio_peer.notify("notifications/subscriptions/acknowledged", params)
+            self._subscriptions[message.id] = agreed
+
+        def subscribe_first(uris: list[object]) -> None:
+            agreed["resourceSubscriptions"] = [
+                uri for uri in uris if self._did("resources/subscribe", uri, message.meta)
+            ]
+            acknowledge()
+
+        if isinstance(uris, list) and uris and served.get("resources", {}).get("subscribe"):
+            self._workers.submit(subscribe_first, uris)
+        else:
+            acknowledge()
+
+    def _did(self, method: str, uri: object, meta: Json) -> bool:
+        call = ToolCall(self._peer, Message(method, params={"uri": uri, "_meta": meta}))
+        return not self._result_of(call).get("isError")
+
+    def _begin_call(self, message: Message) -> None:
+        call = ToolCall(self._peer, message)
+        given, state = message.given("inputResponses"), message.given("requestState")
+        if not (isinstance(call.tool, str) and isinstance(call.arguments, dict)):
             words = "A call has a `name`, and an object of `arguments`."
             message.refuse(messages.INVALID_PARAMS, words)
-            return
-        call = self._running[message.id] = ToolCall(tool, arguments, message.meta)
-        self._workers.submit(self._run_call, message, call)
+        elif given is not None and not (
+            isinstance(given, dict) and all(isinstance(each, dict) for each in given.values())
+        ):
+            message.refuse(messages.INVALID_PARAMS, "Each of `inputResponses` is an object.")
+        elif state is not None:
+            parked = self._peer.parked.get(str(state))
+            if not (parked and parked.resume(message)):
+                words = "`requestState` has expired, or was not given for this request."
+                message.refuse(messages.INVALID_PARAMS, words)
+        else:
+            as_task = message.given("task") is not None and not message.is_stateless
+            if as_task and call.method == "tools/call" and "tasks" in self.capabilities():
+                self._tasks.begin(message, call)
+            else:
+                self._peer.running[message.id] = call
+            self._workers.submit(lambda: call.finish(self._result_of(call)))
 
-    def _run_call(self, message: _Message, call: ToolCall) -> None:
+    def _result_of(self, call: ToolCall) -> Json:
         try:
-            answer = partial(_answer_call, message, call, self.call(call))
+            return self.call(call)
         except Exception:
             logger.exception("A call failed")
             words = "intentd failed. The call may or may not have been made."
-            answer = partial(message.refuse, messages.INTERNAL_ERROR, words)
-        # This comes first, because OpenCode cancels every call that it has had the answer to.
-        self._running.pop(message.id, None)
-        if not call.is_cancelled:
-            answer()
+            return messages.error_result(messages.INTERNAL_ERROR, words)
 
     def _cancel(self, number: object) -> None:
         if not isinstance(number, int | str):
             return
-        self._subscriptions.discard(number)
-        if call := self._running.get(number):
-            call.is_cancelled = True
-            threading.Thread(target=call.on_cancel, daemon=True).start()
+        self._subscriptions.pop(number, None)
+        if call := self._peer.running.get(number):
+            call.cancel()
 
 
 def refuse_to_start(words: str) -> NoReturn:
     """Some clients show a server's stderr, and others its answer to their greeting."""
     print(words, file=sys.stderr, flush=True)
-    for message in () if sys.stdin.isatty() else _read():
-        if message.id is not None:
+    for message in () if sys.stdin.isatty() else stdio_peer.read():
+        if message.id is not None and message.method:
             message.refuse(messages.INTERNAL_ERROR, words)
             if message.method != "server/discover":  # after that one, clients try `initialize`
                 break
     raise SystemExit(1)
-
-
-def _answer_call(message: _Message, call: ToolCall, result: Json) -> None:
-    call.on_answer()
-    message.answer(result)
-
-
-def _read() -> Iterator[_Message]:
-    """The messages on stdin. A malformed one, or one of an unknown revision, is refused here."""
-    for line in filter(bytes.strip, sys.stdin.buffer):
-        try:
-            # Not msgspec's parser, which would lose the id of a call with half a character in it.
-            message = msgspec.convert(json.loads(line), _Message)
-        except msgspec.ValidationError as error:
-            _Message().refuse(messages.INVALID_REQUEST, f"This is not a JSON-RPC message: {error}.")
-        except (ValueError, RecursionError) as error:
-            _Message().refuse(messages.PARSE_ERROR, f"This is not JSON: {error}.")
-        else:
-            wanted = message.meta.get(messages.REVISION, STATELESS)
-            if wanted != STATELESS and message.id is not None:
-                data = {"supported": [STATELESS], "requested": wanted}
-                words = "Unsupported protocol version."
-                message.refuse(messages.UNSUPPORTED_REVISION, words, data=data)
-            elif message.method:
-                yield message
-
-
-def _notify(name: str, **params: object) -> None:
-    _write(messages.notification(name, **params))
-
-
-def _write(message: Json) -> None:
-    line = _encode(message).encode() + b"\n"
-    with _writing, suppress(BrokenPipeError):  # stdin then closes too, which ends the server
-        sys.stdout.buffer.write(line)
-        sys.stdout.buffer.flush()

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, field
 
@@ -19,6 +19,17 @@ SessionState = Literal["OPEN", "PAUSED_FOR_APPROVAL", "CLOSING", "CLOSED", "FAIL
 Effect = Literal["READ_ONLY", "LOCAL_SIDE_EFFECT", "EXTERNAL_SIDE_EFFECT"]
 PrivateClass = Literal["USER_PRIVATE", "ORG_PRIVATE"]
 ToolLabel = Literal["untrusted", "binary_ok", "instructions_ok"]
+# What an MCP server may do besides running tools. Each is pinned as a tool is.
+Feature = Literal["resources", "prompts", "logging", "roots", "elicitation", "sampling"]
+ReadMethod = Literal[
+    "resources/list",
+    "resources/read",
+    "resources/subscribe",
+    "resources/unsubscribe",
+    "prompts/get",
+    "completion/complete",
+]
+LogLevel = Literal["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"]
 RequestKind = Literal[
     "OBSERVE",
     "QUERY",
@@ -40,6 +51,7 @@ Verdict = Literal[
     "REJECTED",
 ]
 Phase = Literal["request", "result"]
+EvidencePhase = Literal[Phase, "message"]
 RequestStatus = Literal[
     "awaiting_approval", "ready", "running", "awaiting_release", "done", "refused", "declined"
 ]
@@ -61,6 +73,10 @@ ACTION_WORDS: dict[str, str] = {
     "unknown": "may or may not have run",
 }
 
+# The name under which each feature stands among a provider's pins, and in the log.
+PIN_NAMES: dict[str, str] = {feature: f"mcp:{feature}" for feature in get_args(Feature)}
+LOG_LEVELS: tuple[str, ...] = get_args(LogLevel)
+
 ToolName = Line
 Folder = Annotated[str, Meta(max_length=4096, pattern=r"^/[^\x00]*$")]
 Text = Annotated[str, Meta(max_length=32 * 1024, pattern=r"^[^\x00]*$")]
@@ -75,6 +91,14 @@ def action_at_verdict(body: dict[str, Any]) -> str | None:
     if body["phase"] == "result":
         return body.get("action")
     return None if body["verdict"] in (*ACCEPTED, "APPROVAL_REQUIRED") else "not_run"
+
+
+def feature_of(method: str, params: dict[str, Any]) -> str:
+    """The feature that a `ReadMethod` needs."""
+    match method, params:
+        case ("prompts/get", _) | ("completion/complete", {"ref": {"type": "ref/prompt"}}):
+            return "prompts"
+    return "resources"
 
 
 def folder_text(folder: str | Path) -> str:
@@ -143,12 +167,19 @@ class ToolPin(Strict, kw_only=True):
     labels: tuple[ToolLabel, ...] = ()
 
 
+class FeaturePin(Strict, kw_only=True):
+    sensitivity: PrivateClass | None = None
+    labels: tuple[ToolLabel, ...] = ()
+
+
 class Pinning(Strict, kw_only=True):
-    """The whole allowlist: `tools` for an MCP server, or `kinds` for a host (default: all that it
-    declares). With `found_hash`, only if the descriptors are still those that you read.
+    """The whole allowlist: `tools` and `features` for an MCP server, or `kinds` for a host
+    (default: all that it declares). With `found_hash`, only if the descriptors are still those that
+    you read.
     """
 
     tools: dict[ToolName, ToolPin] = field(default_factory=dict)
+    features: dict[Feature, FeaturePin] = field(default_factory=dict)
     kinds: tuple[RequestKind, ...] | None = None
     found_hash: Line | None = None
     accept_warnings: bool = False
@@ -166,34 +197,112 @@ class ProviderQuery(Paging, kw_only=True):
 
 
 class PinWait(Wait, kw_only=True):
-    """With `wait`, held while the pinned hash is `unless_hash`."""
+    """With `wait`, held while the pinned hash is `unless_hash`, and the pin is `unless_pin`."""
 
     unless_hash: Line | None = None
+    unless_pin: Annotated[int, Meta(ge=0)] | None = None
 
 
 class GrantQuery(Strict, kw_only=True):
     tool: ToolName | None = None
 
 
-class Call(Strict, kw_only=True):
-    """`request_id` is the idempotency key. `folder` is the whole path of your checkout, in which a
-    stdio provider then runs. Without it, that is the folder in which you were last seen.
-
-    `same_decision` is for a caller that can only get a released result by reading again: if a read
-    brings just what is held for an earlier one, the decision on that holds for it too, once.
+class NewLogin(Strict, kw_only=True):
+    """The browser is sent back to `redirect_uri`. Most servers need none of the other fields, and
+    without any of them those of the last sign-in hold. None of this is logged.
     """
 
-    tool: ToolName
-    arguments: dict[str, Any] | None = None
+    redirect_uri: Text
+    client_id: Text | None = None
+    client_secret: Text | None = None
+    client_metadata_url: Text | None = None
+    scopes: Annotated[tuple[Line, ...], Meta(max_length=100)] = ()
+
+
+class LoginEnd(Strict, kw_only=True):
+    """The whole address to which the browser was sent back."""
+
+    redirected_to: Text
+
+
+class Listening(Strict, kw_only=True):
+    """A caller that reads what the server sends during a call, from the `channel` that it names.
+
+    `capabilities` are those of an MCP client. Log messages come only with a `log_level`.
+    """
+
+    channel: Label
+    capabilities: dict[Literal["roots", "elicitation", "sampling"], dict[str, Any]] = field(
+        default_factory=dict
+    )
+    log_level: LogLevel | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        # This is stored and sent on unjudged, so it keeps no word that is not the protocol's.
+        self.capabilities = {
+            name: {mode: {} for mode in ("form", "url") if mode in declared}
+            for name, declared in self.capabilities.items()
+        }
+
+
+class Root(Strict, kw_only=True, omit_defaults=True):
+    uri: Text
+    name: Text | None = None
+
+
+class Asking(Strict, kw_only=True):
     folder: Folder | None = None
     same_decision: bool = False
     borrowed_env: Annotated[dict[Line, Text], Meta(description="never stored")] = field(
         default_factory=dict
     )
     request_id: str | None = None
+    meta: dict[str, Any] | None = None
+    roots: Annotated[tuple[Root, ...], Meta(max_length=1000)] | None = None
+    listening: Listening | None = None
 
     def __post_init__(self) -> None:
         _check_request_id(self.request_id)
+
+
+class Call(Asking, kw_only=True):
+    """`request_id` is the idempotency key. `folder` is the whole path of your checkout, in which a
+    stdio provider then runs. Without it, that is the folder in which you were last seen.
+
+    `same_decision` is for a caller that can only get a released result by reading again: if a read
+    brings just what is held for an earlier one, the decision on that holds for it too, once.
+
+    `meta` is the request's `_meta`, and `roots` are the folders that your MCP client has open.
+    """
+
+    tool: ToolName
+    arguments: dict[str, Any] | None = None
+
+
+class Read(Asking, kw_only=True):
+    """A request for a resource, a prompt or a completion, with its `params` in MCP's spelling.
+
+    The other fields are those of a call.
+    """
+
+    method: ReadMethod
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+class MessageWait(Wait, kw_only=True):
+    """Messages up to the number `after` have been read, and are dropped."""
+
+    channel: Label
+    after: Annotated[int, Meta(ge=0)] = 0
+
+
+class Answers(Strict, kw_only=True):
+    """For each question of the message `number`, its key and its `result` or `error`."""
+
+    channel: Label
+    number: Annotated[int, Meta(ge=0)]
+    replies: dict[Text, dict[Literal["result", "error"], dict[str, Any]]]
 
 
 class RunWait(Strict, kw_only=True):

@@ -121,6 +121,22 @@ class ProviderQuarantined(Facts, frozen=True, kw_only=True):
     verdict: Verdict | None = None
 
 
+class SignInChanged(Facts, frozen=True, kw_only=True):
+    """The owner signed in to a provider or out of it, or its sign-in lapsed. No token is logged."""
+
+    KIND = "provider_sign_in_changed"
+
+    provider_id: str
+    status: Literal["signed_in", "signed_out", "lapsed"]
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        return {
+            "signed_in": "{who} signs in to {provider_id}",
+            "signed_out": "{who} signs out of {provider_id}",
+        }.get(it["status"], "{provider_id} needs its owner to sign in")
+
+
 class HostTokenIssued(Facts, frozen=True, kw_only=True):
     """The owner replaced a host's token."""
 
@@ -178,6 +194,7 @@ class DelegationRequested(Facts, frozen=True, kw_only=True):
     `callee` is the provider whose `tool` is called, and `descriptor_hash` is that provider's.
     `checkout` is where its caller was, and `folder` where a stdio provider runs for it.
     `repository` is that of the checkout, unless it is the repository of the caller's project.
+    A request for a resource or a prompt has its `method`, and the feature's pin as its `tool`.
     """
 
     KIND = "delegation_requested"
@@ -195,10 +212,13 @@ class DelegationRequested(Facts, frozen=True, kw_only=True):
     folder: str | None = None
     repository: str | None = None
     same_decision: bool = False
+    method: str | None = None
 
     @staticmethod
     def headline(it: Told) -> str:
         call = "{callee}.{tool}" if it.get("tool") else "an unpinned tool of {callee}"
+        if "method" in it:
+            return "{who} asks {callee} for {method} ({request})[ in {folder}]"
         if it["request_kind"] == TOOL_CALL:
             return "{who} calls " + call + "[ by {for_hook}] ({request})[ in {folder}]"
         if "callee" in it:
@@ -211,6 +231,7 @@ class VerdictIssued(Facts, frozen=True, kw_only=True):
 
     It counts as a violation by the provider `violator`. A verdict on a result has what came of the
     `action`. `same_as` is an earlier request with the same held result, decided for both.
+    `taints` says whether this result taints, if its tool's label does not decide that.
     """
 
     KIND = "verdict_issued"
@@ -225,6 +246,7 @@ class VerdictIssued(Facts, frozen=True, kw_only=True):
     violator: str | None = None
     action: Action | None = None
     same_as: str | None = None
+    taints: bool | None = None
 
     @staticmethod
     def headline(it: Told) -> str:
@@ -235,6 +257,29 @@ class VerdictIssued(Facts, frozen=True, kw_only=True):
             else "verdict on {request}"
         )
         line += ": {verdict}" if it["code"] == "accepted" else ": {verdict}, {reasons:clauses}"
+        return line + "[; held as {evidence_id}]"
+
+
+class MessageJudged(Facts, frozen=True, kw_only=True):
+    """The firewall's word on what a server sent besides a result, or on the answer to its question.
+
+    What was let through is the body's `message`. Such a message cannot wait for an approval.
+    """
+
+    KIND = "message_judged"
+
+    method: str
+    verdict: Verdict
+    code: str
+    reasons: tuple[str, ...]
+    is_answer: bool = False
+    evidence_id: str | None = None
+
+    @staticmethod
+    def headline(it: Told) -> str:
+        what = "the answer to {method}" if it.get("is_answer") else "{method}"
+        line = "verdict on " + what + " for {request}: {verdict}"
+        line += "" if it["code"] == "accepted" else ", {reasons:clauses}"
         return line + "[; held as {evidence_id}]"
 
 

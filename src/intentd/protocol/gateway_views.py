@@ -7,7 +7,7 @@ from msgspec import Struct
 
 
 class Tool(Struct, frozen=True, kw_only=True):
-    """A tool, or one of a host's request kinds. Lists of providers leave out `descriptor`."""
+    """A tool, a feature, or one of a host's request kinds. Lists leave out `descriptor`."""
 
     name: str
     pinned: bool
@@ -17,6 +17,7 @@ class Tool(Struct, frozen=True, kw_only=True):
     proposed_effect: str
     descriptor: dict[str, Any] | None
     warnings: tuple[str, ...]
+    proposed_labels: tuple[str, ...] = ()
 
 
 class Grant(Struct, frozen=True, kw_only=True):
@@ -36,7 +37,7 @@ class Grant(Struct, frozen=True, kw_only=True):
 class Provider(Struct, frozen=True, kw_only=True):
     """A pinned tool is shown with its pinned text. Only the owner is shown the rest: the other
     tools, `endpoint`, `found_hash`, `diff`, `warnings`, `grants`, and what the provider `said` when
-    it last failed.
+    it last failed. `sign_in` is `signed_in`, or `needed` if the server wants `provider login`.
     """
 
     provider_id: str
@@ -58,6 +59,14 @@ class Provider(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...] = ()
     grants: tuple[Grant, ...] = ()
     said: str | None = None
+    features: tuple[Tool, ...] = ()
+    sign_in: str | None = None
+
+
+class Login(Struct, frozen=True, kw_only=True):
+    """The person signs in by opening `address`."""
+
+    address: str
 
 
 class ProviderWithToken(Provider, frozen=True, kw_only=True):
@@ -111,6 +120,8 @@ class Request(Struct, frozen=True, kw_only=True):
     `not_run`, `running`, `ran`, `failed` or `unknown`. `folder` is where a stdio provider runs it.
     `same_as` is an earlier read whose held result was the same, and is decided for both.
     `answers_a_repeat` says that a gate answers the same call with this request, not a new one.
+    `note` is what whoever rejected it wrote. `last_message` is the number of the last message that
+    was put in its caller's channel for it.
     """
 
     request_id: str
@@ -139,6 +150,9 @@ class Request(Struct, frozen=True, kw_only=True):
     folder: str | None
     same_as: str | None
     answers_a_repeat: bool
+    method: str | None = None
+    note: str | None = None
+    last_message: int = 0
 
     @property
     def standing(self) -> str:
@@ -146,6 +160,23 @@ class Request(Struct, frozen=True, kw_only=True):
         if self.executed and self.status in ("refused", "declined"):
             return "broken off" if self.action == "unknown" else "result withheld"
         return self.status
+
+
+class Message(Struct, frozen=True, kw_only=True):
+    """What a server sent besides a result, once it has been judged.
+
+    It is a notification with its `method` and `params`, or `questions` that await their answers.
+    """
+
+    number: int
+    request_id: str | None
+    method: str | None = None
+    params: dict[str, Any] | None = None
+    questions: dict[str, dict[str, Any]] | None = None
+
+
+class Messages(Struct, frozen=True):
+    items: list[Message]
 
 
 class ChunkTaken(Struct, frozen=True, kw_only=True):
@@ -178,7 +209,8 @@ class Pinned(Struct, frozen=True, kw_only=True):
     """All that a model is served of an MCP server. Until it is pinned, that is nothing.
 
     `unserved` says why a tool cannot work behind the gateway. `quiet_seconds` is the provider's own
-    limit for a call, which is also its client's.
+    limit for a call, which is also its client's. `capabilities` are those that a gate declares.
+    With `needs_roots_first`, the server asks for roots when it starts, and not during a call.
     """
 
     provider_id: str
@@ -189,3 +221,9 @@ class Pinned(Struct, frozen=True, kw_only=True):
     unserved: str | None = None
     quiet_seconds: float | None = None
     borrowed_variables: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    capabilities: dict[str, Any] = {}
+    prompts: list[dict[str, Any]] = []
+    resource_templates: list[dict[str, Any]] = []
+    needs_roots_first: bool = False
+    pinned_event_id: int = 0

@@ -17,9 +17,36 @@ def pin_of(tool: Tool) -> str:
     return ",".join(filter(None, (tool.effect, *tool.labels, tool.sensitivity)))
 
 
+def proposal_for(tool: Tool) -> str:
+    return ",".join((tool.proposed_effect, *tool.proposed_labels))
+
+
+FEATURE_WORDS = {
+    "resources": "agents list and read its resources",
+    "prompts": "people use its prompts",
+    "logging": "its log messages reach the client",
+    "roots": "it is told which folders the client has open, and may then reach those",
+    "elicitation": "it asks the person questions during a call",
+    "sampling": "it has the client's model write for it, at your cost",
+}
+
+
+def feature_pin_of(feature: Tool) -> str:
+    """The feature's pin, in the form that the walk-through takes."""
+    return ",".join(filter(None, ("allow", *feature.labels, feature.sensitivity)))
+
+
+def feature_card(feature: Tool) -> str:
+    state = feature_pin_of(feature) if feature.pinned else "not pinned"
+    heading = f"feature {feature.name} ({FEATURE_WORDS[feature.name]}): {state}"
+    parts = (feature.descriptor or {}).values()
+    lines = [exact(each, compact=True) for part in parts for each in part.values()]
+    return "\n".join([with_text(heading, "\n".join(lines)), *warning_lines(feature.warnings)])
+
+
 def tool_card(tool: Tool) -> str:
     """Every field that is pinned, since each of them reaches a model."""
-    state = pin_of(tool) if tool.pinned else f"not pinned; it looks {tool.proposed_effect}"
+    state = pin_of(tool) if tool.pinned else f"not pinned; it looks {proposal_for(tool)}"
     fields = dict(tool.descriptor or {})
     fields.pop("name", None)
     lines = [str(fields.pop("description", ""))]
@@ -42,6 +69,8 @@ def provider_heading(provider: Provider) -> str:
         lines.append(f"It is an MCP server: {one_line(provider.endpoint)}")
     if provider.descriptor_hash:
         lines.append(f"Pinned: {provider.descriptor_hash}")
+    if provider.sign_in:
+        lines.append("It needs you to sign in." if provider.sign_in == "needed" else "Signed in.")
     if provider.said:
         lines.append(with_text("It said:", provider.said))
     if provider.instructions:
@@ -59,13 +88,14 @@ def _grant_line(grant: Grant) -> str:
 
 def provider_card(provider: Provider) -> str:
     grants = "\n".join(map(_grant_line, provider.grants))
-    parts = (provider_heading(provider), *map(tool_card, provider.tools), grants)
+    features = "\n".join(map(feature_card, provider.features))
+    parts = (provider_heading(provider), *map(tool_card, provider.tools), features, grants)
     return "\n\n".join(filter(None, parts))
 
 
 def wanted(request: Request) -> str:
     if request.kind == TOOL_CALL:
-        return one_line(f"{request.provider_id}.{request.tool or '(not pinned)'}")
+        return one_line(f"{request.provider_id}.{request.method or request.tool or '(not pinned)'}")
     return one_line(f"{request.kind} {request.tool or ''}")
 
 
@@ -100,6 +130,8 @@ def request_card(request: Request) -> str:
         request_standing(request),
         f"Verdict on its {request.phase}: {request.verdict}, {reason}{stop}",
     ]
+    if request.note:
+        lines.append(with_text("Whoever rejected it wrote:", request.note))
     if request.folder:
         lines.append(f"Folder: {exact_path(request.folder)}")
     if request.evidence_id:

@@ -26,6 +26,10 @@ def source_of(taint: Body) -> str:
 def result_text(result: Body) -> str:
     """An MCP result. Its structured content is left out where its text already says the same."""
     content = result.get("content")
+    if content is None and isinstance(contents := result.get("contents"), list):
+        content = [{"type": "resource", "resource": each} for each in contents]
+    elif content is None and result.keys() & {"messages", "resources", "completion"}:
+        return exact(result)
     parts = [_part(each) for each in content] if isinstance(content, list) else []
     if (structured := result.get("structuredContent")) is not None and not any(
         _says(part, structured) for part in parts

@@ -52,6 +52,24 @@ def approved_call_fails(stage):
         stage.http(name, "GET", f"/requests/{sent['delegation_id']}")
 
 
+@move(1)
+def call_that_reports(stage):
+    mark = stage.new_id()
+    arguments = {"mark": mark, "do": {"progress": [words(stage)]}}
+    body = {"tool": "echo", "arguments": arguments, "request_id": mark}
+    body["listening"] = {"channel": "gate", "progress": True}
+    stage.post(stage.actor(AGENTS), "/providers/files/calls", body)
+
+
+@move(0.2)
+def sign_out(stage):
+    """A BLOCKED provider is never reached, so this one needs no server."""
+    remote = {"provider_id": "remote", "url": "http://127.0.0.1:9/mcp", "tier": "BLOCKED"}
+    stage.http("owner", "POST", "/providers", remote)
+    stage.http(stage.actor(["owner"]), "DELETE", "/providers/remote/login")
+    stage.http("owner", "DELETE", "/providers/remote")
+
+
 @move(0.7)
 def cancel_request(stage):
     if request := stage.one_of("requests", verdict="APPROVAL_REQUIRED"):

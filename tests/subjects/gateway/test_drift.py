@@ -177,7 +177,8 @@ def test_a_hosts_request_under_an_unknown_hash_is_drift(gate):
 
 def test_repeated_violations_quarantine_a_provider(start_gateway):
     gate = start_gateway(STRICT)
-    gate.server().behave("echo", text=samples.POISON)
+    gate.server().change("echo", outputSchema={"type": "object"})  # which its results do not fit
+    gate.owner.pin_provider("tools", EFFECTS)
 
     gate.alice.call_tool("tools", "echo")
     gate.broker.advance(3600)

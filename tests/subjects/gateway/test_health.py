@@ -14,7 +14,7 @@ IMPATIENT = "[gateway]\nquiet_seconds = 0.3\n"
         ({"crash": 3}, "provider_crashed"),
         ({"flood": "stdout"}, "provider_flooding"),
         ({"flood": "stderr"}, "provider_flooding"),
-        ({"junk": "Traceback (most recent call last):"}, "provider_garbled"),
+        ({"junk": '{"jsonrpc": "2.0", "id": '}, "provider_garbled"),
         ({"huge": 100_000}, "result_too_large"),
     ],
     ids=str,

@@ -141,7 +141,7 @@ def test_going_back_to_a_cleared_conversation_brings_its_taint_back(gate, page):
 def test_poisoned_pages_are_held_but_do_not_quarantine_the_tool_that_fetched_them(start_gateway):
     gate = start_gateway("[gateway.tiers.CONTROLLED_LOCAL]\nviolations_per_hour = 1")
     server = gate.server(echo={"labels": ["untrusted"]})
-    for tool, state in (("echo", "READY"), ("write", "QUARANTINED")):
+    for tool in ("echo", "write"):
         server.behave(tool, text=POISON)
         assert gate.alice.call_tool("tools", tool).verdict == "QUARANTINED"
-        assert gate.owner.provider("tools").state == state
+        assert gate.owner.provider("tools").state == "READY"

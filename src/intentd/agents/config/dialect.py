@@ -8,15 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from msgspec import UNSET, UnsetType
+
 from intentd.agents.config import client_config, files
 from intentd.agents.config import launcher as config_launcher
 from intentd.agents.config.client_config import ClientConfig
 from intentd.agents.config.document import Entry, Keys, ServerFile, part
 from intentd.agents.config.files import LeftAlone
-from intentd.agents.config.launch import Launch, Stays, Variables, Withheld
+from intentd.agents.config.launch import Launch, OAuth, Stays, Variables, Withheld, oauth_of
 from intentd.agents.config.launcher import Launcher
 
-OAUTH = "it signs in with OAuth, which the gateway cannot do"
+OAUTH = "it has a setting for OAuth that the gateway lacks"
 HEADERS_COMMAND = "a command makes its headers"
 DISABLED = "it is disabled"
 
@@ -185,6 +187,16 @@ def withheld(config: ClientConfig, name: str) -> Stays:
     return Withheld(
         f"it names the variable {name}, which {config.client.title} may withhold from it"
     )
+
+
+def oauth_in(entry: Entry, **names: str) -> OAuth | UnsetType:
+    """The entry's `oauth` table. `names` has the client's key for each field of `OAuth`."""
+    table = entry.get("oauth")
+    if not table:
+        return UNSET
+    if not isinstance(table, dict) or table.keys() - names.values():
+        raise Stays(OAUTH)
+    return oauth_of(**{field: table.get(key) for field, key in names.items()})
 
 
 def refuse_keys(entry: Entry, **reasons: str) -> None:

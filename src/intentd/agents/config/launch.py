@@ -37,6 +37,23 @@ class Withheld(Stays):
     """The entry names a credential that its client would not hand over."""
 
 
+class OAuth(msgspec.Struct, kw_only=True):
+    """What an entry says of signing in. The client's own tokens are never taken."""
+
+    client_id: str | None = None
+    client_secret: str | None = None
+    scopes: list[str] = []
+    port: int = 0
+
+
+def oauth_of(scopes: object = None, **fields: object) -> OAuth:
+    given = fields | {"scopes": scopes.split() if isinstance(scopes, str) else scopes}
+    try:
+        return msgspec.convert({k: v for k, v in given.items() if v is not None}, OAuth)
+    except msgspec.ValidationError as error:
+        raise Stays(f"its OAuth settings are not valid ({error})") from None
+
+
 class Launch(msgspec.Struct):
     """`env` is what the entry sets, and `inherited` what the client passes on besides.
 
@@ -57,6 +74,8 @@ class Launch(msgspec.Struct):
     call_seconds: float | None = None
     only_tools: list[str] | None = None
     denied_tools: list[str] = []
+    # It is unset otherwise, and so no part of the digests that earlier imports have stored.
+    oauth: OAuth | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def digest(self) -> str:
@@ -97,6 +116,9 @@ class Launch(msgspec.Struct):
         self.env = {name: expanded(text) for name, text in self.env.items()}
         self.headers = {name: expanded(text) for name, text in self.headers.items()}
         self.cwd = self.cwd and expanded(self.cwd)
+        if oauth := self.oauth:
+            oauth.client_id = oauth.client_id and expanded(oauth.client_id)
+            oauth.client_secret = oauth.client_secret and expanded(oauth.client_secret)
 
 
 def _may_be_a_credential(name: str, value: str) -> bool:

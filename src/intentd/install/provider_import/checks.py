@@ -61,7 +61,7 @@ class _Gate:
         saved = records.read_saved(self._home, self._provider)
         # This comes before the trial, which must not send what the client would withhold.
         changed = self._compare_setup(self._move, saved) if saved and self._move else []
-        finding = self._standing()
+        finding, features = self._standing()
         if saved is None:
             return finding
         folder = client_config.project_folder() or Path.cwd()
@@ -71,6 +71,11 @@ class _Gate:
         if trial.loss:
             # Whoever added a provider by hand may have chosen to do without that.
             return Finding("fail" if self._move else "note", "gate", trial.loss, self._way_back)
+        wanted = [*trial.serves, *["roots"] * trial.asks_for_roots]
+        if lacking := [each for each in wanted if each not in features]:
+            detail = f"it has {' and '.join(lacking)}, which its pin leaves out"
+            fix = f"`intentd provider pin {shlex.quote(self._provider)}` offers that."
+            return Finding("note", "gate", detail, fix)
         if changed:
             detail = f"it keeps a value of {', '.join(changed)} that differs from this shell's"
             fix = f"If this shell's is right, edit {self._home.launch_file(self._provider)}."
@@ -81,7 +86,8 @@ class _Gate:
             return Finding("note", "gate", detail, f"{self._way_back} Then import it again.")
         return finding
 
-    def _standing(self) -> Finding:
+    def _standing(self) -> tuple[Finding, tuple[str, ...]]:
+        """Also gives its pinned features."""
         provider = self._provider
         try:
             with Client.registrar(home=self._home.path, retry_seconds=0) as client:
@@ -96,7 +102,7 @@ class _Gate:
             fix = f"`intentd provider show {provider}` says why. {self._way_back}"
             raise _Broken(f"{provider} is {pinned.state}", fix)
         detail = f"{provider} is {pinned.state}, with {len(pinned.tools)} pinned tools"
-        return Finding("ok" if pinned.state == "READY" else "note", "gate", detail)
+        return Finding("ok" if pinned.state == "READY" else "note", "gate", detail), pinned.features
 
     def _compare_setup(self, move: Move, saved: records.Saved) -> list[str]:
         """Raises if the client's settings call for another launch than the saved one.

@@ -14,7 +14,7 @@ from intentd.agents.config import client_config
 from intentd.agents.config.dialect import Dialect, Server
 from intentd.agents.config.document import Entry, Splice
 from intentd.agents.config.files import LeftAlone
-from intentd.agents.config.launch import Launch, Stays, Variables
+from intentd.agents.config.launch import Launch, OAuth, Stays, Variables
 from intentd.agents.config.launcher import this_launcher
 from intentd.client import Client, Refusal
 from intentd.home import Home
@@ -36,6 +36,12 @@ class Trial(NamedTuple):
     tools: list[str]
     # The tools whose descriptors have warnings, and "" for the server's instructions.
     suspected: list[str]
+    needs_sign_in: bool
+    asks_for_roots: bool
+    # `resources` and `prompts`, if it has any.
+    serves: list[str]
+    # Whether it is the release that this provider is.
+    is_release_of: Callable[[Provider], bool]
 
 
 class TryServer(Protocol):
@@ -56,7 +62,7 @@ class Importer:
     """Moves servers, or without an `owner` does a dry run.
 
     `pin` pins a provider's tools. If it returns the provider unchanged, the server stays where it
-    is.
+    is. `sign_in` is None where there is nobody to sign in.
     """
 
     home: Home
@@ -64,6 +70,7 @@ class Importer:
     tier: str
     pin: Callable[[Client, Provider], Provider]
     try_server: TryServer
+    sign_in: Callable[[Client, Provider, OAuth], Provider] | None = None
 
     def take(self, dialect: Dialect, server: Server, *, is_named: bool) -> Outcome:
         outcome = Outcome(dialect.client.name, server.name, str(server.path), "moved")
@@ -71,8 +78,8 @@ class Importer:
             if gate := dialect.gate_in(server.entry):
                 self._refresh(dialect, server, gate, outcome)
             else:
-                launch = self._vetted(dialect, server, outcome, is_named)
-                self._move(dialect, server, launch, outcome)
+                launch, trial = self._vetted(dialect, server, outcome, is_named)
+                self._move(dialect, server, launch, trial, outcome)
         except Stays as reason:
             outcome.status, outcome.reason = "left", str(reason)
         except LeftAlone as error:
@@ -107,7 +114,9 @@ class Importer:
             outcome.status = "moved"
             outcome.notes.append("Its provider waits as long as its entry says.")
 
-    def _vetted(self, dialect: Dialect, server: Server, outcome: Outcome, is_named: bool) -> Launch:
+    def _vetted(
+        self, dialect: Dialect, server: Server, outcome: Outcome, is_named: bool
+    ) -> tuple[Launch, Trial]:
         """The server's launch, if it would behave the same behind the gate.
 
         The server is started only if its client would start it.
@@ -125,11 +134,15 @@ class Importer:
         if takes_variables and "DIRENV_DIR" in os.environ and not dialect.config.project:
             raise Stays("direnv has set this shell up for one folder; import it from outside that")
         editing.rehearse(dialect, server, self._gate_entry(dialect, server, stem))
-        self._try(dialect, launch)
+        trial = self._try(dialect, launch)
+        if trial.needs_sign_in or launch.oauth:
+            if self.owner and not self.sign_in:
+                raise Stays("it signs in with OAuth; import it on a terminal, and sign in then")
+            outcome.notes.append("The broker has a sign-in of its own, and keeps its tokens.")
         outcome.notes += _notes_on_variables(dialect, launch, variables)
-        return launch
+        return launch, trial
 
-    def _try(self, dialect: Dialect, launch: Launch) -> None:
+    def _try(self, dialect: Dialect, launch: Launch) -> Trial:
         # In a real import, the broker looks for warnings.
         scans = self.owner is None and self.pin is pin_as_proposed
         trial = self.try_server(launch, _folder(), dialect.capabilities, scans=scans)
@@ -137,15 +150,18 @@ class Importer:
             raise Stays(trial.loss)
         if trial.failure:
             raise _Failed(f"its tools could not be read: {trial.failure}")
-        if not any(map(launch.allows, trial.tools)):
+        if trial.tools and not any(map(launch.allows, trial.tools)):
             raise Stays(f"the settings of {dialect.client.title} deny all of its tools")
         if any(not name or launch.allows(name) for name in trial.suspected):
             raise Stays(_SUSPECT)
+        return trial
 
-    def _move(self, dialect: Dialect, server: Server, launch: Launch, outcome: Outcome) -> None:
+    def _move(
+        self, dialect: Dialect, server: Server, launch: Launch, trial: Trial, outcome: Outcome
+    ) -> None:
         if self.owner is None:
             return
-        provider = self._shared(self.owner, launch) or self._add(
+        provider = self._shared(self.owner, dialect, launch, trial) or self._add(
             self.owner, dialect, server, launch
         )
         move = Move(
@@ -163,7 +179,10 @@ class Importer:
         earlier = records.find(self.home, server.path, server.keys)
         records.put(self.home, move)
         try:
-            provider = self._pinned(self.owner, provider, launch)
+            is_wanted = provider.sign_in == "needed" or (launch.oauth and not provider.sign_in)
+            if is_wanted and self.sign_in:
+                provider = self.sign_in(self.owner, provider, launch.oauth or OAuth())
+            provider = self._pinned(self.owner, provider, dialect, launch, trial)
             self._redirect(dialect, server, move)
         except BaseException:
             # An interrupt can come just after the file was replaced, and the record must then stay.
@@ -184,10 +203,23 @@ class Importer:
             records.drop(self.home, move)
         editing.remove_unused_provider(self.home, self.owner, move)
 
-    def _shared(self, owner: Client, launch: Launch) -> Provider | None:
+    def _shared(
+        self, owner: Client, dialect: Dialect, launch: Launch, trial: Trial
+    ) -> Provider | None:
         """The provider of an identical server, from another client or an interrupted import."""
+
+        def fits(provider: Provider) -> bool:
+            if provider.descriptor_hash is None:
+                return True
+            has_roots = any(each.pinned and each.name == "roots" for each in provider.features)
+            if "roots" in dialect.capabilities and trial.asks_for_roots and not has_roots:
+                return False
+            # One command can start another release in each project, and those cannot share a pin.
+            return bool(launch.url) or trial.is_release_of(provider)
+
         alike = (each for each in records.load(self.home) if each.launch_digest == launch.digest)
-        return next(filter(None, (editing.provider_of(owner, each) for each in alike)), None)
+        providers = filter(None, (editing.provider_of(owner, each) for each in alike))
+        return next(filter(fits, providers), None)
 
     def _add(self, owner: Client, dialect: Dialect, server: Server, launch: Launch) -> Provider:
         stem, config = _stem(server.name), dialect.config
@@ -210,14 +242,20 @@ class Importer:
             call_seconds=launch.call_seconds,
         )
 
-    def _pinned(self, owner: Client, provider: Provider, launch: Launch) -> Provider:
+    def _pinned(
+        self, owner: Client, provider: Provider, dialect: Dialect, launch: Launch, trial: Trial
+    ) -> Provider:
         if provider.descriptor_hash is None and provider.found_hash is None:
             said = f" It said: {provider.said}" if provider.said else ""
             raise _Failed(f"its tools could not be read: {provider.reason}.{said}")
         if provider.descriptor_hash is None:
             # A pinned tool can be called without the client, whose settings would not stop that.
             allowed = [tool for tool in provider.tools if launch.allows(tool.name)]
-            provider = self.pin(owner, replace(provider, tools=allowed))
+            # The server is offered what its client offered it, and may list fewer tools for that.
+            allowed = [tool for tool in allowed if provider.sign_in or tool.name in trial.tools]
+            usable = ("resources", "prompts", "logging", *dialect.capabilities)
+            features = tuple(each for each in provider.features if each.name in usable)
+            provider = self.pin(owner, replace(provider, tools=allowed, features=features))
         if provider.descriptor_hash is None:
             raise Stays("none of its tools was pinned")
         if provider.state not in ("READY", "DEGRADED"):
@@ -247,10 +285,17 @@ class Importer:
 
 
 def pin_as_proposed(owner: Client, provider: Provider) -> Provider:
-    if provider.warnings or any(tool.warnings for tool in provider.tools):
+    if provider.warnings or any(each.warnings for each in (*provider.tools, *provider.features)):
         raise Stays(_SUSPECT)
-    effects = {tool.name: tool.proposed_effect for tool in provider.tools}
-    return owner.pin_provider(provider.provider_id, effects, found_hash=provider.found_hash)
+    return owner.pin_provider(
+        provider.provider_id,
+        {
+            x.name: {"effect": x.proposed_effect, "labels": x.proposed_labels}
+            for x in provider.tools
+        },
+        features={each.name: {"labels": each.proposed_labels} for each in provider.features},
+        found_hash=provider.found_hash,
+    )
 
 
 def _folder() -> Path:
@@ -278,6 +323,11 @@ def _notes(provider: Provider) -> list[str]:
     notes = [
         f"Pinned at {provider.tier}: {len(pinned) - acting} read-only, {acting} with an effect."
     ]
+    for label in ("untrusted", "binary_ok"):
+        if names := [x.name for x in (*pinned, *provider.features) if label in x.labels]:
+            notes.append(f"Labelled {label}: {', '.join(names)}.")
+    if features := [each.name for each in provider.features if each.pinned]:
+        notes.append(f"Its features: {', '.join(features)}.")
     if hidden := [tool.name for tool in provider.tools if not tool.pinned]:
         notes.append(f"Not pinned, so hidden: {', '.join(hidden)}.")
     return notes

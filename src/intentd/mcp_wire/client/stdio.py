@@ -23,6 +23,7 @@ MAX_SKIPPED_BYTES = 64 << 20
 _ID_FIRST = re.compile(rb'\{\s*(?:"jsonrpc":\s*"2.0",\s*)?"id":\s*(\d+),\s*"(?!method")')
 _ID_LAST = re.compile(rb'"id":\s*(\d+)(?:,\s*"jsonrpc":\s*"2.0")?\s*\}\s*$')
 _EDGE_BYTES = 100
+_MEANT_AS_A_MESSAGE = re.compile(rb'\s*\{\s*"(?:jsonrpc|id|result)"')
 
 
 class StdioLink:
@@ -46,7 +47,7 @@ class StdioLink:
     def send(self, message: Json) -> None:
         if self._stdin.is_closing():
             self._child.end()  # The reader then reports how it ended.
-        elif self._stdin.get_write_buffer_size() > MAX_UNREAD_BYTES:
+        elif self._stdin.get_write_buffer_size() > MAX_UNREAD_BYTES + self._exchange.max_bytes:
             self._exchange.fail(self._exchange.timeout("The provider has stopped reading."))
         else:
             self._stdin.write(msgspec.json.encode(message) + b"\n")
@@ -68,6 +69,9 @@ class StdioLink:
 
     def note_tools(self, tools: list[Json]) -> None:
         pass
+
+    def can_call(self, tool: Json) -> bool:
+        return True
 
     async def _read_stderr(self, stderr: asyncio.StreamReader) -> None:
         while data := await stderr.read(65536):
@@ -98,8 +102,8 @@ class StdioLink:
         try:
             message = wire.decoded(line)
         except UpstreamError as error:
-            # Many servers, and the tools that launch them, print a banner first.
-            if self._exchange.answered and not line.isspace():
+            # Many servers print banners and notes. A broken message may be a call's only answer.
+            if self._exchange.answered and _MEANT_AS_A_MESSAGE.match(line) and b'"jsonrpc"' in line:
                 self._exchange.fail(error)
             else:
                 self._remember(line)
@@ -112,7 +116,10 @@ class StdioLink:
         error = too_large(self._exchange.max_bytes)
         head = tail = await stdout.read(_EDGE_BYTES)
         skipped_bytes = 0
-        while not tail.endswith(b"\n") and skipped_bytes < MAX_SKIPPED_BYTES:
+        while (
+            not tail.endswith(b"\n")
+            and skipped_bytes < MAX_SKIPPED_BYTES + self._exchange.max_bytes
+        ):
             try:
                 data = await stdout.readuntil()
             except asyncio.LimitOverrunError as overrun:

@@ -11,13 +11,6 @@ from intentd.mcp_wire.messages import Json
 
 _CLIENT = {"name": "intentd", "version": __version__}
 
-# The requests that a server may send to its client, and what each asks for.
-NEEDS = {
-    "roots/list": "its client's folders (roots)",
-    "elicitation/create": "answers from the user (elicitation)",
-    "sampling/createMessage": "its client's model (sampling)",
-}
-
 Code = Literal[
     "provider_unavailable",
     "provider_crashed",
@@ -26,18 +19,21 @@ Code = Literal[
     "provider_garbled",
     "result_too_large",
     "discovery_failed",
+    "sign_in_needed",
 ]
 
 LONGEST_SAID = 2000
 
-SIGN_IN = "a sign-in such as OAuth (HTTP status 401)"
+SIGN_IN = "sign-in"
+# An agent's client acts on these errors itself, so they must reach it as errors.
+_FOR_THE_CLIENT = (messages.MISSING_CAPABILITY, messages.URL_ELICITATION_REQUIRED)
 
 
 class UpstreamError(Exception):
     """`detail` is our own text. `said` is the provider's, which the firewall has not checked.
 
     `sent` is false only when the call certainly did not reach the provider. `need` is set
-    when it failed for want of something that the gateway cannot give.
+    when it failed for want of something that only the owner can give.
     """
 
     def __init__(
@@ -51,7 +47,15 @@ class UpstreamError(Exception):
         self.need = need
 
     def with_sent(self, sent: bool) -> "UpstreamError":
-        return UpstreamError(self.code, self.detail, sent, self.said, self.need)
+        return type(self)(self.code, self.detail, sent, self.said, self.need)
+
+
+class SessionExpired(UpstreamError):
+    """The server has forgotten this connection. Another may well work."""
+
+
+class NotStreamable(UpstreamError):
+    """The URL takes no POST, as with the older HTTP transport."""
 
 
 def too_large(max_bytes: int) -> UpstreamError:
@@ -68,8 +72,7 @@ def excerpt(said: bytes) -> str:
     return said[:LONGEST_SAID].decode(errors="replace").strip()
 
 
-def hello(capabilities: Json) -> Json:
-    revision = messages.WITH_HANDSHAKE[0]
+def hello(revision: str, capabilities: Json) -> Json:
     return {"protocolVersion": revision, "capabilities": capabilities, "clientInfo": _CLIENT}
 
 
@@ -85,36 +88,34 @@ def is_stateless(request: Json) -> bool:
     return messages.REVISION in request["params"].get("_meta", {})
 
 
-def need_in(message: Json) -> str | None:
-    """What a server asks of its client: in a request, or in the stateless revision in an answer."""
-    match message:
-        case {"method": str(method)}:
-            return NEEDS.get(method)
-        case {"result": {"resultType": "input_required", "inputRequests": dict(requests)}}:
-            asked = (each.get("method") for each in requests.values() if isinstance(each, dict))
-            return next((NEEDS[each] for each in map(str, asked) if each in NEEDS), None)
-        case {"error": {"code": code, "data": {"requiredCapabilities": dict(required)}}} if (
-            code == messages.MISSING_CAPABILITY
-        ):
-            return next(
-                (n for method, n in NEEDS.items() if method.split("/")[0] in required), None
-            )
+def supported_revisions(answer: Json) -> list[object] | None:
+    """What a server that has refused our revision speaks instead."""
+    match answer:
+        case {"error": {"code": messages.UNSUPPORTED_REVISION, "data": {"supported": list(them)}}}:
+            return them
     return None
 
 
-def decoded(data: bytes) -> Json:
-    """One JSON-RPC message."""
+def decoded(data: bytes) -> list[Json]:
+    """One JSON-RPC message, or the several of a batch, which revision 2025-03-26 allows."""
     try:
         try:
-            message = msgspec.json.decode(data)
+            value = msgspec.json.decode(data)
         except msgspec.DecodeError:
-            message = msgspec.json.decode(_without_half_characters(data))
+            value = msgspec.json.decode(_without_half_characters(data))
     except (ValueError, RecursionError):
         raise garbled(data) from None
-    match message:
+    batch = value if isinstance(value, list) else [value]
+    if not (batch and all(map(_is_message, batch))):
+        raise garbled(data)
+    return batch
+
+
+def _is_message(value: object) -> bool:
+    match value:
         case {"method": str()} | {"id": _, "result": _} | {"jsonrpc": _, "error": dict()}:
-            return dict(message)
-    raise garbled(data)
+            return True
+    return False
 
 
 def _without_half_characters(data: bytes) -> str:
@@ -127,13 +128,6 @@ def cancellation(number: int) -> Json:
     return messages.notification("cancelled", requestId=number)
 
 
-def reply_to(request: Json) -> Json:
-    if request["method"] == "ping":
-        return messages.result_reply(request["id"], {})
-    words = "intentd offers no sampling, elicitation or roots."
-    return messages.error_reply(request["id"], messages.UNKNOWN_METHOD, words)
-
-
 def error_text(answer: Json) -> str:
     error = answer.get("error")
     if not isinstance(error, dict):
@@ -144,22 +138,22 @@ def error_text(answer: Json) -> str:
     return text
 
 
-def tool_result(answer: Json) -> Json:
-    """The answer to `tools/call`, the same whichever revision carried it."""
+def result_of(method: str, answer: Json) -> Json:
+    """An answer as a result, the same whichever revision carried it. An error becomes one too."""
     if text := error_text(answer):
-        return messages.text_result(text, is_error=True)
-    result = answer.get("result")
-    if not isinstance(result, dict):
+        result, error = messages.text_result(text, is_error=True), answer["error"]
+        is_for_the_model = method == "tools/call" and error.get("code") not in _FOR_THE_CLIENT
+        return result if is_for_the_model else result | {"_meta": {messages.ERROR: error}}
+    if not isinstance(found := answer.get("result"), dict):
         raise garbled(msgspec.json.encode(answer))
-    if result.pop("resultType", "complete") != "complete":
-        # Going on would mean sending the call a second time.
-        words = "The tool asked for more input, which intentd does not give."
-        return messages.text_result(words, is_error=True)
+    if found.pop("resultType", "complete") != "complete":
+        raise garbled(b"a result of an unknown type")
     for field in messages.UNCACHED:
-        result.pop(field, None)
-    meta = result.get("_meta")
-    if isinstance(meta, dict) and messages.SERVER_INFO in meta:
-        del meta[messages.SERVER_INFO]
+        found.pop(field, None)
+    meta = found.get("_meta")
+    if isinstance(meta, dict) and meta:
+        for key in (messages.SERVER_INFO, messages.RELATED_TASK):
+            meta.pop(key, None)
         if not meta:
-            del result["_meta"]
-    return result
+            del found["_meta"]
+    return found

@@ -5,12 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from intentd.kernel.effects import Effect, Unfinished
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
-from intentd.mcp_wire.client import UpstreamError
+from intentd.mcp_wire.client import Terms, UpstreamError
+from intentd.mcp_wire.client.wire import SessionExpired
 from intentd.process import sandbox
-from intentd.protocol.gateway import ACCEPTED, Outcome
+from intentd.protocol.gateway import ACCEPTED, Listening, Outcome
 from intentd.protocol.payloads import Query
 from intentd.protocol.problems import Refusal
 from intentd.store import blobs
@@ -20,9 +23,11 @@ from intentd.subjects.gateway import asking, drift, host_requests, reads
 from intentd.subjects.gateway.connections import Link
 from intentd.subjects.gateway.descriptors import Catalog
 from intentd.subjects.gateway.evidence import held
+from intentd.subjects.gateway.features import has_only_pinned
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.inspection import Held, Inspected
 from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
+from intentd.subjects.gateway.relay import Relay
 from intentd.subjects.gateway.rules import delegations, firewall
 from intentd.subjects.gateway.rules.delegation_table import has_result_phase
 
@@ -57,6 +62,11 @@ def left_running(gateway: Gateway, state: State) -> list[str]:
     ]
 
 
+class _Unreachable(Exception):
+    def __init__(self, why: firewall.Ruling) -> None:
+        self.why = why
+
+
 class Action(Effect[Json]):
     """A tool call, a controlled test or a query. `link` and `catalog` are those of the callee."""
 
@@ -67,23 +77,31 @@ class Action(Effect[Json]):
         held: Held,
         link: Link | None,
         catalog: Catalog | None,
-        *,
-        has_waited: bool,
+        listening: Listening | None,
     ) -> None:
         super().__init__(asked.delegation_id)
         self._gateway, self._asked, self._held = gateway, asked, held
-        self._link, self._catalog, self._has_waited = link, catalog, has_waited
+        self._link, self._catalog, self._listening = link, catalog, listening
+        self._has_waited = False
+        self._relay: Relay | None = None
         # How many reports of progress have come, and the latest, which is not yet scanned.
         self.reports = 0
         self.report: Json | None = None
         # The request and its result, once the result has passed the firewall and is stored.
         self.admitted: tuple[Delegation, Json] | None = None
 
-    def start(self) -> None:
+    def start(self, *, has_waited: bool) -> None:
+        self._has_waited = has_waited
         ended = self._gateway.broker.effects.start(self)
-        if link := self._link:
-            link.begin_call()
-            ended.add_done_callback(lambda _: link.end_call())
+        if self._link:
+            self._link.begin_call()
+            ended.add_done_callback(lambda _: self._let_go())
+
+    def _let_go(self) -> None:
+        assert self._link
+        self._link.end_call()
+        if self._relay:
+            self._relay.abandon()
 
     async def prepare(self) -> None:
         """Whoever knew of the request may have cancelled it while there was no action to stop."""
@@ -99,18 +117,67 @@ class Action(Effect[Json]):
             return await _test(gateway, asked)
         if asked.kind == "QUERY":
             return await _query(gateway, asked, self._held)
-        assert link and link.upstream and asked.tool
-        return await link.upstream.call(
-            asked.tool,
-            asking.call_in(asked.kind, self._held.original).get("arguments") or {},
-            quiet_seconds=link.saved.launch.quiet_seconds or gateway.settings.quiet_seconds,
-            longest_seconds=link.saved.launch.call_seconds or gateway.settings.call_seconds,
+        assert link
+        try:
+            return await self._send(link)
+        except SessionExpired as error:
+            if error.sent:
+                raise
+            return await self._send(await self._new_link(link, error))
+
+    async def _new_link(self, old: Link, error: UpstreamError) -> Link:
+        """The server did nothing with the call. A new session is compared with the pin first."""
+        gateway, asked = self._gateway, self._asked
+        doer = await gateway.broker.readers.lookup(lambda s: s.require(Provider, asked.doer))
+        if not doer.takes_calls or doer.pinned_event_id != old.pin:
+            raise error
+        reached = await drift.reach(gateway, doer, asked.caller, old.folder, afresh=True)
+        if not isinstance(reached, Link):
+            raise _Unreachable(reached)
+        self._let_go()
+        self._link = reached
+        reached.begin_call()
+        return reached
+
+    async def _send(self, link: Link) -> Json:
+        gateway, asked, upstream = self._gateway, self._asked, link.upstream
+        assert upstream and asked.tool
+        launch, listening, sent = link.saved.launch, self._listening, self._held.original
+        arguments = asking.call_in(asked.kind, sent).get("arguments") or {}
+        self._relay = relay = Relay(gateway, link, asked, listening, sent.get("roots"))
+        logs = listening and "logging" in link.features
+        terms = Terms(
+            quiet_seconds=launch.quiet_seconds or gateway.settings.quiet_seconds,
+            longest_seconds=launch.call_seconds or gateway.settings.call_seconds,
             on_progress=self._on_progress,
+            listener=relay,
+            meta=sent.get("meta", {}),
+            capabilities={str(name): x for name, x in listening.capabilities.items()}
+            if listening
+            else {},
+            log_level=listening.log_level if listening and logs else None,
         )
+        await upstream.give_roots(sent.get("roots"))
+        subscribed = relay.channel.subscribed if relay.channel else set()
+        if "resources" in link.features:
+            for uri in subscribed - upstream.subscribed.keys():  # it has been started anew
+                await upstream.request("resources/subscribe", {"uri": uri}, terms)
+        if asked.method is None:
+            result = await upstream.call(asked.tool, arguments, terms)
+        else:
+            result = await upstream.request(asked.method, arguments, terms)
+        if asked.method == "resources/subscribe" and not result.get("isError"):
+            subscribed.add(arguments["uri"])
+        elif asked.method == "resources/unsubscribe":
+            subscribed.discard(arguments["uri"])
+        await relay.end()
+        return result
 
     def _on_progress(self, report: Json) -> None:
         self.reports, self.report = self.reports + 1, report
         self._gateway.broker.waiters.notify(self.key)
+        if self._relay:
+            self._relay.progress(report)
 
     async def finish(self, result: Json) -> None:
         gateway, asked = self._gateway, self._asked
@@ -124,6 +191,8 @@ class Action(Effect[Json]):
     async def explain(self, error: Exception) -> Unfinished | None:
         if isinstance(error, sandbox.NoSandbox):
             return Unfinished("no_sandbox", "the sandbox could not be set up", may_have_acted=False)
+        if isinstance(error, _Unreachable):
+            return Unfinished(error.why.code, "; ".join(error.why.reasons), may_have_acted=False)
         if not isinstance(error, UpstreamError):
             return None
         gateway, asked = self._gateway, self._asked
@@ -191,9 +260,14 @@ async def _inspect(
         return fault and f"the result does not fit the pinned schema {fault}"
 
     labels = asked.pin.labels if asked.pin else ()
-    return await gateway.inspector.inspect(
-        result, labels, schema_fault, poisoning=asked.kind != "QUERY"
+    inspected = await gateway.inspector.inspect(
+        result, labels, schema_fault, poisoning=asked.kind != "QUERY", source_ok=bool(asked.callee)
     )
+    # Clients list resources as they start, which must not taint every window for nothing.
+    is_list = asked.method == "resources/list"
+    if asked.method and (not result or (is_list and catalog and has_only_pinned(catalog, result))):
+        return replace(inspected, found=replace(inspected.found, is_all_pinned=True))
+    return inspected
 
 
 def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -> Delegation:
@@ -213,7 +287,7 @@ def _judge(delegation_id: str, inspected: Inspected, transaction: Transaction) -
         found=inspected.found,
     )
     judged = firewall.judge_result(case)
-    is_held = judged.code in ("prompt_poisoning", "sensitive_content", "redacted")
+    is_held = judged.code in firewall.HOLDS_CONTENT
     may_share = is_held and asked.reads and asked.same_decision
     if may_share and (earlier := _decided_alike(transaction, asked, held)):
         transaction.append([firewall.issue_as_before(transaction.world, asked, earlier)])

@@ -4,7 +4,7 @@ A request that had to wait, for an approval or for another broker, is judged aga
 """
 
 import asyncio
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import msgspec
@@ -18,7 +18,7 @@ from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import World, next_id
 from intentd.process import sandbox
 from intentd.protocol import gateway_facts as g
-from intentd.protocol.gateway import TOOL_CALL, is_brokers_id
+from intentd.protocol.gateway import TOOL_CALL, Listening, is_brokers_id
 from intentd.protocol.problems import invalid
 from intentd.store import blobs, log
 from intentd.store.entries import Entry
@@ -101,7 +101,8 @@ async def _admit(gateway: Gateway, ask: Ask) -> Delegation:
         )
     if is_new and asked.status == "running":
         held, catalog = prepared.inspected.held, target.callee_catalog
-        actions.Action(gateway, asked, held, prepared.link, catalog, has_waited=False).start()
+        action = actions.Action(gateway, asked, held, prepared.link, catalog, ask.listening)
+        action.start(has_waited=False)
     elif asked.status == "ready":
         gateway.on_request_ready()
     return asked
@@ -144,12 +145,23 @@ async def _prepare(gateway: Gateway, ask: Ask, target: Target) -> _Prepared:
         )
     callee, pin = target.callee, target.pin
     intent_bytes = gateway.broker.settings.limits.intent_bytes
-    inspected = await gateway.inspector.inspect(
-        ask.content,
-        pin.labels if pin else (),
-        partial(asking.schema_fault, ask, target, intent_bytes),
-        is_request=True,
-    )
+
+    async def inspect(version: Ask) -> Inspected:
+        return await gateway.inspector.inspect(
+            asking.with_context(gateway, version, target),
+            pin.labels if pin else (),
+            partial(asking.schema_fault, version, target, intent_bytes),
+            is_request=True,
+            source_ok=ask.kind == TOOL_CALL,
+        )
+
+    inspected = await inspect(ask)
+    if inspected.found.schema_fault:
+        with suppress(ValueError, TimeoutError, RecursionError):  # it then stays refused
+            mended, places = await gateway.inspector.run(partial(asking.converted, ask, target))
+            if places:
+                inspected = await inspect(mended)
+                inspected = replace(inspected, found=replace(inspected.found, converted=places))
     masked = firewall.check_masks(ask.call.get("arguments"))
     if masked or target.place.fault:
         found = replace(inspected.found, masked=masked, unreachable=target.place.fault)
@@ -158,14 +170,33 @@ async def _prepare(gateway: Gateway, ask: Ask, target: Target) -> _Prepared:
     may_go_on = target.provider.takes_calls and not (objection or masked or target.place.fault)
     if may_go_on and callee and pin and callee.takes_calls and gateway.runs(callee):
         afresh = pin.effect != "READ_ONLY"
-        reached = await drift.reach(
-            gateway, callee, ask.caller, target.place.start_in, afresh=afresh
+        # A server gets its first roots as it starts, which is before the verdict.
+        roots = inspected.held.original.get("roots") if inspected.is_clean else None
+        reached = await _reach(
+            gateway, callee, ask.caller, target.place, ask.call, afresh=afresh, roots=roots
         )
         if isinstance(reached, Link):
             link = reached
         else:
             inspected = replace(inspected, found=replace(inspected.found, unreachable=reached))
     return _Prepared(ask, target, inspected, link, objection)
+
+
+async def _reach(
+    gateway: Gateway,
+    callee: Provider,
+    caller: str,
+    place: asking.Place,
+    call: asking.Json,
+    *,
+    afresh: bool,
+    roots: list[asking.Json] | None,
+) -> Link | Ruling:
+    reached = await drift.reach(gateway, callee, caller, place.start_in, afresh=afresh, roots=roots)
+    if isinstance(reached, Link) and ("tools", call.get("tool")) in reached.missing:
+        reason = f"{callee.provider_id} does not have that tool in this folder"
+        return ruling("REJECTED", "tool_missing", reason)
+    return reached
 
 
 async def _objection(gateway: Gateway, ask: Ask, target: Target) -> Ruling | None:
@@ -202,7 +233,13 @@ def _record(
         replace(case, reuses=earlier.delegation_id) if earlier else case
     )
 
-    content = {"body": _logged(prepared), "fingerprint": ask.fingerprint, "folder": ask.folder}
+    content: asking.Json = {
+        "body": _logged(prepared),
+        "fingerprint": ask.fingerprint,
+        "folder": ask.folder,
+    }
+    if ask.listening:
+        content["listening"] = ask.listening
     transaction.append([requested], Origin(content=msgspec.json.encode(content).decode()))
     asked = state.require(Delegation, requested.delegation_id)
     transaction.append([firewall.issue_verdict(transaction.world, case, asked, "request", judged)])
@@ -256,6 +293,7 @@ def _requested(world: World, prepared: _Prepared, session: CallerSession | None)
         folder=target.place.folder,
         repository=target.place.repository,
         same_decision=ask.same_decision,
+        method=ask.method,
         taint=taint,
     )
     return Entry(
@@ -301,7 +339,9 @@ def _case(
 async def resume(gateway: Gateway, asked: Delegation) -> None:
     """Judge a request that has waited against its provider as that is now, and start its action."""
     readers = gateway.broker.readers
-    held = await readers.scan(lambda state: _held_request(state, asked))
+    held, listening = await readers.scan(
+        lambda state: (_held_request(state, asked), _listening(state, asked))
+    )
 
     def look(state: StoredState) -> tuple[Provider, Catalog | None, asking.Place]:
         doer = state.require(Provider, asked.doer)
@@ -319,10 +359,10 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
         )
         found = inspected.found
     if held and asked.callee and doer.takes_calls:
-        arguments = asking.call_in(asked.kind, held.original).get("arguments")
-        found = replace(found, masked=firewall.check_masks(arguments))
-        reached = place.fault or await drift.reach(
-            gateway, doer, asked.caller, place.start_in, afresh=True
+        call = asking.call_in(asked.kind, held.original)
+        found = replace(found, masked=firewall.check_masks(call.get("arguments")))
+        reached = place.fault or await _reach(
+            gateway, doer, asked.caller, place, call, afresh=True, roots=held.original.get("roots")
         )
         if isinstance(reached, Link):
             link = reached
@@ -342,7 +382,7 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
     with link.in_use() if link else nullcontext():
         begun = await gateway.broker.writer.write(job)
     if held and begun and begun.status == "running":
-        actions.Action(gateway, begun, held, link, catalog, has_waited=True).start()
+        actions.Action(gateway, begun, held, link, catalog, listening).start(has_waited=True)
 
 
 def _late_objection(world: World, asked: Delegation, found: Inspection) -> list[Entry]:
@@ -369,3 +409,9 @@ def _held_request(state: StoredState, asked: Delegation) -> Held | None:
         return evidence.held(state, asked.held_request)
     content = log.require(state.db, asked.event_id).content
     return Held(msgspec.json.decode(content)["body"]) if content else None
+
+
+def _listening(state: StoredState, asked: Delegation) -> Listening | None:
+    content = log.require(state.db, asked.event_id).content
+    said = msgspec.json.decode(content).get("listening") if content else None
+    return msgspec.convert(said, Listening) if said else None

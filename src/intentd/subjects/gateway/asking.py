@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from intentd import checkouts
 from intentd.kernel.records import Participant
@@ -18,11 +19,19 @@ from intentd.kernel.world import State
 from intentd.mcp_wire.client import UpstreamError
 from intentd.protocol import payloads
 from intentd.protocol.decoding import to_intent, validate
-from intentd.protocol.gateway import TOOL_CALL, RequestKind, folder_path, folder_text
+from intentd.protocol.gateway import (
+    PIN_NAMES,
+    TOOL_CALL,
+    Listening,
+    RequestKind,
+    folder_path,
+    folder_text,
+)
 from intentd.protocol.gateway_facts import Pin
 from intentd.protocol.intents import Envelope
 from intentd.protocol.names import fold
 from intentd.protocol.problems import Refusal
+from intentd.subjects.gateway import features
 from intentd.subjects.gateway.connections import SavedLaunch
 from intentd.subjects.gateway.descriptors import Catalog
 from intentd.subjects.gateway.gateway import Gateway
@@ -170,6 +179,9 @@ _canonical = msgspec.json.Encoder(order="sorted").encode
 class Ask(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """`content` is `tool` and `arguments` for an agent's call, and `payload` for a host's request.
 
+    A request for a feature has its pin's name as the `tool`, and a `method`. `context` is the
+    `meta` and `roots` that come with a call. They are judged with it, but make it no other call.
+
     `session_id` is that of a host's token, and `claimed_session` the one that it posted to.
     """
 
@@ -185,6 +197,8 @@ class Ask(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     claimed_hash: str | None = None
     broken: Ruling | None = None
     hook: HookRun | None = None
+    context: Json = {}
+    listening: Listening | None = None
 
     @cached_property
     def encoded(self) -> bytes:
@@ -197,6 +211,10 @@ class Ask(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     @property
     def call(self) -> Json:
         return call_in(self.kind, self.content)
+
+    @property
+    def method(self) -> str | None:
+        return self.content.get("method") if self.kind == TOOL_CALL else None
 
 
 def call_in(kind: str, content: Json) -> Json:
@@ -272,9 +290,32 @@ def locate(gateway: Gateway, state: StoredState, ask: Ask) -> Target:
         callee=callee,
         callee_catalog=gateway.catalogs.of(state, callee.catalog),
         tool=tool,
-        pin=callee.pins.get(tool),
+        pin=callee.pins.get(tool) if ask.method or tool not in PIN_NAMES.values() else None,
         place=_place_of_new_call(gateway, state, ask.caller, callee, ask.folder),
     )
+
+
+def with_context(gateway: Gateway, ask: Ask, target: Target) -> Json:
+    """All that would be sent. Roots are where a server may reach, so not everyone sets them."""
+    context = dict(ask.context)
+    if not (target.callee and "roots" in target.callee.features):
+        context.pop("roots", None)
+    else:
+        saved = _launch(gateway, target.callee)
+        is_fixed = saved and saved.launch.command and not _follows_its_caller(saved)
+        if target.caller.person or is_fixed:
+            context["roots"] = []
+    return ask.content | context if ask.kind == TOOL_CALL else ask.content
+
+
+def converted(ask: Ask, target: Target) -> tuple[Ask, tuple[str, ...]]:
+    """The call with each text that spells a wanted number or boolean as that, and their places."""
+    catalog, arguments = target.callee_catalog, ask.call.get("arguments")
+    schema = catalog.schema(target.tool, "inputSchema") if catalog else None
+    if schema is None or ask.kind != TOOL_CALL:
+        return ask, ()
+    arguments, places = schema.converted(arguments)
+    return replace(ask, content=ask.content | {"arguments": arguments}), places
 
 
 def schema_fault(ask: Ask, target: Target, intent_bytes: int, is_clean: bool) -> str | None:
@@ -290,6 +331,8 @@ def schema_fault(ask: Ask, target: Target, intent_bytes: int, is_clean: bool) ->
         except Refusal as refusal:
             return refusal.detail if is_clean else f"the payload is not a valid {ask.kind}"
     if target.callee and target.pin and target.callee_catalog:
+        if ask.method:
+            return features.fault(ask.method, ask.call["arguments"], target.callee_catalog)
         schema = target.callee_catalog.schema(target.tool, "inputSchema")
         if schema and (fault := schema.fault(ask.call.get("arguments") or {}, quoting=False)):
             return f"the arguments do not fit the pinned schema {fault}"

@@ -22,11 +22,15 @@ from msgspec.structs import replace
 
 from intentd.home import Home, read_whole, write_private
 from intentd.mcp_wire.client import Launch, Upstream, UpstreamError
+from intentd.mcp_wire.messages import Json
 from intentd.protocol.gateway import NewProvider
 from intentd.protocol.names import OWNER
+from intentd.protocol.taint import Taint
 from intentd.settings import GatewaySettings
+from intentd.subjects.gateway import features
 from intentd.subjects.gateway.descriptors import endpoint_of
 from intentd.subjects.gateway.records import Provider
+from intentd.subjects.gateway.sign_ins import SignIns
 
 _SHORTEST_CREDENTIAL = 8
 _NAMED_VALUE = re.compile(r"(?:key|token|secret|pass|auth)[\w-]*[=\n]([^\n&]+)", re.IGNORECASE)
@@ -69,6 +73,7 @@ class SavedLaunch(msgspec.Struct, frozen=True):
 class Launches:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self.sign_ins = SignIns(home)
         # For each provider and caller, the values of the borrowed variables. Only in memory.
         self._lent: dict[str, dict[str, dict[str, str]]] = {}
 
@@ -84,6 +89,7 @@ class Launches:
             quiet_seconds=wanted.quiet_seconds,
             call_seconds=wanted.call_seconds,
         )
+        self.sign_ins.erase(wanted.provider_id)
         self._lent[wanted.provider_id] = {OWNER: wanted.borrowed_env}
         saved = SavedLaunch(registered, launch, wanted.folder or str(Path.home()))
         text = msgspec.json.format(msgspec.json.encode(saved)).decode()
@@ -98,6 +104,7 @@ class Launches:
 
     def erase(self, provider_id: str) -> None:
         self._lent.pop(provider_id, None)
+        self.sign_ins.erase(provider_id)
         self._home.launch_file(provider_id).unlink(missing_ok=True)
 
     def find(self, provider: Provider) -> SavedLaunch | None:
@@ -130,6 +137,10 @@ class Launches:
         detail = f"This broker does not have its command or URL; it was added on {provider.broker}."
         raise UpstreamError("provider_unavailable", detail, False)
 
+    def is_remote(self, provider: Provider) -> bool:
+        host = urlsplit(self._readable(provider).url or "").hostname
+        return host not in (None, "localhost", "127.0.0.1", "::1")
+
     def call_seconds(self, provider: Provider) -> float | None:
         return self._readable(provider).call_seconds
 
@@ -160,6 +171,9 @@ class Link:
     `compared_at` is when its descriptors last matched the pin made in the event `pin`. `users` keep
     it open, and `calls` are the actions under way on it. `uses` only ever grows. `inode` tells its
     folder from a later one at the same path, since a process stays in the old one.
+
+    `missing` names what is pinned and its server lacks. `listeners` take what it sends outside any
+    call, one for each channel. `taints` are those of the untrusted calls under way.
     """
 
     provider_id: str
@@ -177,6 +191,11 @@ class Link:
     calls: int = 0
     uses: int = 0
     is_retired: bool = False
+    features: tuple[str, ...] = ()
+    roots: list[Json] | None = None
+    missing: frozenset[tuple[str, str]] = frozenset()
+    listeners: dict[str, Callable[[str, Json], None]] = field(default_factory=dict)
+    taints: dict[str, Taint] = field(default_factory=dict)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
@@ -207,23 +226,29 @@ class Link:
 
 
 class Connections:
-    def __init__(self, settings: GatewaySettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: GatewaySettings, sign_ins: SignIns) -> None:
+        self._settings, self._sign_ins = settings, sign_ins
         # Called when a link is made, and when a server announces that its tools have changed.
         self.on_change: Callable[[], None] = lambda: None
         self._current: dict[tuple[str, str, Path], Link] = {}
         self.links: list[Link] = []
 
     def link(
-        self, provider_id: str, caller: str, saved: SavedLaunch, folder: Path, now: datetime
+        self, provider: Provider, caller: str, saved: SavedLaunch, folder: Path, now: datetime
     ) -> Link:
+        provider_id, offered = provider.provider_id, provider.features
         key, inode = (provider_id, caller, folder), _inode(saved, folder)
         link = self._current.get(key)
-        if link is None or link.is_retired or (link.saved, link.inode) != (saved, inode):
+        if (
+            link is None
+            or link.is_retired
+            or (link.saved, link.inode, link.features) != (saved, inode, offered)
+        ):
             if link:
                 link.retire()
             self._make_room(provider_id, caller)
-            link = self._current[key] = Link(provider_id, caller, saved, folder, now, inode)
+            link = Link(provider_id, caller, saved, folder, now, inode, features=offered)
+            self._current[key] = link
             self.links.append(link)
             self.on_change()
         link.used_at = now
@@ -245,20 +270,51 @@ class Connections:
             link.changes += 1
             self.on_change()
 
+        def pass_on(method: str, params: Json) -> None:
+            for listener in list(link.listeners.values()):
+                listener(method, params)
+
         if link.upstream is None:
-            link.upstream = await self.open(link.saved, link.folder, note_change)
+            link.upstream = await self.open(
+                link.provider_id,
+                link.saved,
+                link.folder,
+                link.features,
+                roots=link.roots,
+                on_list_changed=note_change,
+                on_notice=pass_on,
+            )
         return link.upstream
 
     async def open(
-        self, saved: SavedLaunch, folder: Path, on_list_changed: Callable[[], None] = lambda: None
+        self,
+        provider_id: str,
+        saved: SavedLaunch,
+        folder: Path,
+        offered: tuple[str, ...],
+        *,
+        roots: list[Json] | None = None,
+        on_list_changed: Callable[[], None] = lambda: None,
+        on_notice: Callable[[str, Json], None] | None = None,
     ) -> Upstream:
+        url = saved.launch.url
         return await Upstream.open(
             saved.launch,
             folder,
             max_bytes=self._settings.max_bytes,
             answer_seconds=saved.launch.start_seconds or self._settings.start_seconds,
             on_list_changed=on_list_changed,
+            capabilities=features.capabilities(offered),
+            roots=roots,
+            sign_in=self._sign_ins.of(provider_id, url) if url else None,
+            on_notice=on_notice,
         )
+
+    def retire_all(self, provider_id: str) -> None:
+        for link in self.links:
+            if link.provider_id == provider_id:
+                link.retire()
+        self.on_change()
 
     def forget(self, link: Link) -> Upstream | None:
         """The caller must close the connection that this returns."""

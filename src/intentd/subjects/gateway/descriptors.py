@@ -1,7 +1,9 @@
 """What a provider says about itself, in the one form that is hashed, compared and served.
 
 A catalog is `{"endpoint": str, "instructions": str | None, "tools": {name: descriptor}}`.
-The log keeps it without its credentials and with its warnings, as a `Catalog`.
+If the server has them, it also has `prompts` and `templates`, each by its name. `serves` is what
+the server declares besides tools, and `resources` what it listed then; no pin covers those two. The
+log keeps it without its credentials and with its warnings, as a `Catalog`.
 """
 
 import difflib
@@ -11,13 +13,14 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from intentd.kernel.state import StoredState
 from intentd.mcp_wire.client import Launch, UpstreamError
 from intentd.protocol.facts import EventRedacted
+from intentd.protocol.gateway import PIN_NAMES
 from intentd.scanning.scan import scan
 from intentd.scanning.schemas import Schema
 from intentd.store import log
@@ -37,7 +40,12 @@ _FIELDS = {
     "annotations": dict,
     "icons": list,
     "_meta": dict,
+    "execution": dict,
 }
+# The part of a catalog that each of these features pins.
+PARTS = {"prompts": "prompts", "resources": "templates"}
+_ALWAYS = ("endpoint", "instructions")
+_EXECUTIONS = [{"taskSupport": each} for each in ("forbidden", "optional", "required")]
 _DEFAULT_HINTS = {
     "readOnlyHint": False,
     "destructiveHint": True,
@@ -68,9 +76,26 @@ def catalog_of(endpoint: str, tools: Iterable[Json], instructions: str | None) -
     }
 
 
+def keyed(listed: Iterable[Json], key: str) -> Json:
+    """Prompts by `name`, or templates by `uriTemplate`. One that is malformed is left out."""
+    return {
+        each[key]: each
+        for each in listed
+        if isinstance(each.get(key), str) and not _deeper_than(each, MAX_DEPTH)
+    }
+
+
 def narrowed(catalog: Json, names: Iterable[str]) -> Json:
+    """What a pin of these tools and features covers."""
     wanted = set(names)
-    return catalog | {"tools": {n: tool for n, tool in catalog["tools"].items() if n in wanted}}
+    parts = (part for feature, part in PARTS.items() if PIN_NAMES[feature] in wanted)
+    kept = {key: catalog[key] for key in (*_ALWAYS, *parts) if key in catalog}
+    return kept | {"tools": {n: tool for n, tool in catalog["tools"].items() if n in wanted}}
+
+
+def found_hash(catalog: Json) -> str:
+    """A server's resources come and go, and are judged each time that they are listed."""
+    return descriptor_hash({key: part for key, part in catalog.items() if key != "resources"})
 
 
 def descriptor_hash(value: object) -> str:
@@ -88,18 +113,11 @@ def diff(old: Json, new: Json) -> str:
     return "\n".join(difflib.unified_diff(before, after, "pinned", "now", n=1, lineterm=""))
 
 
-def proposed_effect(
-    descriptor: Json,
-) -> Literal["READ_ONLY", "LOCAL_SIDE_EFFECT", "EXTERNAL_SIDE_EFFECT"]:
-    """Going by the provider's own word. A tool that says nothing gets the strictest."""
-    hints = descriptor.get("annotations") or {}
-    if hints.get("readOnlyHint") is True:
-        return "READ_ONLY"
-    return "LOCAL_SIDE_EFFECT" if hints.get("openWorldHint") is False else "EXTERNAL_SIDE_EFFECT"
-
-
 def _descriptor(tool: Json) -> Json:
     kept = {field: tool[field] for field in _FIELDS if tool.get(field) is not None}
+    # A change in this is no drift, so no free text may get through in it.
+    if (execution := kept.pop("execution", None)) in _EXECUTIONS:
+        kept["execution"] = execution
     for field, kind in _FIELDS.items():
         required = field in ("name", "inputSchema")
         if (required or field in kept) and not isinstance(kept.get(field), kind):
@@ -108,6 +126,8 @@ def _descriptor(tool: Json) -> Json:
     name = kept["name"]
     if not 0 < len(name) <= MAX_NAME_LENGTH or _visible(name) != name:
         raise _malformed("has a name that is empty, too long or partly hidden", tool)
+    if name in PIN_NAMES.values():
+        raise _malformed("has a name that intentd keeps for a feature", tool)
     if _deeper_than(kept, MAX_DEPTH):
         raise _malformed(f"is nested more than {MAX_DEPTH} deep", tool)
     hints = {hint: said for hint, said in kept.get("annotations", {}).items() if said is not None}
@@ -180,6 +200,26 @@ class Catalog:
         kinds = self.descriptors["kinds"]
         return {kind: {"name": kind, "inputSchema": schema} for kind, schema in kinds.items()}
 
+    @cached_property
+    def features(self) -> dict[str, Json]:
+        """Each feature that can be pinned, with all that pinning it would show to a model."""
+        if "kinds" in self.descriptors:
+            return {}
+        shown = {"resources": ("templates", "resources"), "prompts": ("prompts",), "logging": ()}
+        served = {
+            feature: {part: self.descriptors[part] for part in parts if part in self.descriptors}
+            for feature, parts in shown.items()
+            if feature in self.serves
+        }
+        return served | {"roots": {}, "elicitation": {}, "sampling": {}}
+
+    @property
+    def serves(self) -> Json:
+        return dict(self.descriptors.get("serves", {}))
+
+    def part(self, name: str) -> dict[str, Json]:
+        return dict(self.descriptors.get(name, {}))
+
     @property
     def instructions(self) -> str | None:
         return self.descriptors.get("instructions") or self.descriptors.get("description")
@@ -198,7 +238,9 @@ class Catalog:
         return self._schemas[tool, which]
 
     def warnings_of(self, tool: str, *, instructions_ok: bool = False) -> list[str]:
-        found = list(scan(self.tools[tool], instructions_ok=instructions_ok).poison)
+        """`tool` may also be the name of a feature's pin."""
+        described = self.tools.get(tool) or self.features.get(tool.partition(":")[2], {})
+        found = list(scan(described, instructions_ok=instructions_ok).poison)
         for which in ("inputSchema", "outputSchema"):
             try:
                 self.schema(tool, which)
@@ -215,7 +257,8 @@ class Catalog:
 def survey(descriptors: Json) -> Catalog:
     """Slow: for a worker thread."""
     catalog = Catalog(scan(descriptors, poisoning=False).without_credentials, {})
-    found = {tool: catalog.warnings_of(tool) for tool in catalog.tools}
+    names = (*catalog.tools, *(PIN_NAMES[feature] for feature in PARTS))
+    found = {name: catalog.warnings_of(name) for name in names}
     found[WHOLE] = list(scan({"instructions": catalog.instructions}).poison)
     catalog.warnings = {name: warnings for name, warnings in found.items() if warnings}
     return catalog

@@ -59,6 +59,10 @@ class Inspected(Struct, frozen=True):
     loggable: Json | None = None
     packed: bytes | None = None
 
+    @property
+    def is_clean(self) -> bool:
+        return not (self.found.broken or self.found.classes or self.found.poison)
+
 
 class Inspector:
     def __init__(self, seconds: float) -> None:
@@ -89,6 +93,7 @@ class Inspector:
         poisoning: bool = True,
         of_vendors: bool = True,
         is_request: bool = False,
+        source_ok: bool = False,
     ) -> Inspected:
         """`schema_fault` is told whether the content is clean. It fails closed, never raising."""
 
@@ -100,6 +105,7 @@ class Inspector:
                 poisoning=poisoning,
                 of_vendors=of_vendors,
                 is_request=is_request,
+                source_ok=source_ok,
             )
             is_clean = not (findings.classes or findings.poison)
             found = Inspection(
@@ -107,6 +113,7 @@ class Inspector:
                 poison=findings.poison,
                 classes=findings.classes,
                 notes=findings.notes,
+                talks_of_prompts=findings.talks_of_prompts,
             )
             cleared = findings.without_credentials
             held = Held(content, None if cleared is content else cleared)

@@ -14,21 +14,22 @@ from intentd.kernel.world import State
 from intentd.mcp_wire.client import UpstreamError
 from intentd.protocol import gateway_facts as g
 from intentd.protocol import gateway_views as views
-from intentd.protocol.gateway import NewProvider, Pinning, ProviderChange
+from intentd.protocol.gateway import PIN_NAMES, NewProvider, Pinning, ProviderChange
 from intentd.protocol.names import nearest
 from intentd.protocol.problems import Refusal, invalid
 from intentd.store import tokens
 from intentd.store.entries import Entry
-from intentd.subjects.gateway import descriptors, drift, provider_reading
+from intentd.subjects.gateway import descriptors, drift, features, provider_reading, sameness
 from intentd.subjects.gateway.descriptors import WHOLE, Catalog
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import Provider
-from intentd.subjects.gateway.rules import provider_table
+from intentd.subjects.gateway.rules import provider_table, sign_in
 
 _MANAGE = "manage providers"
+_CHOOSE = "Choose from those that it lists. Some come only with a feature, such as roots."
 
 
-async def _apply(
+async def apply(
     gateway: Gateway,
     caller: Participant,
     provider_id: str,
@@ -87,8 +88,14 @@ async def add(
 
 
 async def _discover(
-    gateway: Gateway, caller: Participant, provider_id: str, cost: int = 1
+    gateway: Gateway,
+    caller: Participant,
+    provider_id: str,
+    offered: tuple[str, ...] | None = None,
+    cost: int = 1,
 ) -> tuple[Provider, drift.Found]:
+    """A pinned server is offered its pinned features, unless `offered` names others."""
+
     def begin(_: State, provider: Provider) -> list[Entry]:
         if provider.state == "REMOVED" or provider.tier == "BLOCKED":
             detail = f"{provider_id} is {provider.standing}, so it is not started."
@@ -96,9 +103,11 @@ async def _discover(
         starts = provider_table.allows(provider, "discover")
         return [provider_table.moved(provider, "DISCOVERING")] if starts else []
 
-    provider = await _apply(gateway, caller, provider_id, begin, cost)
+    provider = await apply(gateway, caller, provider_id, begin, cost)
+    if offered is None:
+        offered = provider.features if provider.descriptor_hash else features.OFFERED_AT_FIRST
     try:
-        found = await drift.discover(gateway, provider)
+        found = await drift.discover(gateway, provider, offered)
     except UpstreamError as error:
         raise await _discovery_failed(gateway, provider, error) from None
 
@@ -119,24 +128,30 @@ async def _discovery_failed(gateway: Gateway, provider: Provider, error: Upstrea
             return
         if provider_table.allows(now, "end_discovery"):
             transaction.append([provider_table.moved(now, "REGISTERED", reason)], origin)
-        elif entries := provider_table.health(now, reason):
+        elif entries := (
+            sign_in.lapse(transaction.state, now, None)
+            if error.need
+            else provider_table.health(now, reason)
+        ):
             transaction.append(entries, origin)
 
     await gateway.broker.writer.write(job)
     hint = "Look at what the provider said, mend that, and try again."
+    if error.need:
+        hint = f"Run `intentd provider login {provider.provider_id}`."
     return Refusal("provider_unavailable", error.detail, hint, cause=error.code)
 
 
-async def _named(gateway: Gateway, caller: Participant, provider_id: str) -> Provider:
+async def named(gateway: Gateway, caller: Participant, provider_id: str) -> Provider:
     require_owner(caller, _MANAGE)
     return await gateway.broker.readers.lookup(lambda s: provider_table.named(s, provider_id))
 
 
 async def discover(gateway: Gateway, caller: Participant, provider_id: str) -> views.Provider:
-    if (await _named(gateway, caller, provider_id)).kind == "mcp":
+    if (await named(gateway, caller, provider_id)).kind == "mcp":
         provider, found = await _discover(gateway, caller, provider_id)
-        live = descriptors.narrowed(found.raw, provider.pins)
-        live_hash = descriptors.descriptor_hash(live)
+        pinned = await gateway.catalog(provider.catalog)
+        live, live_hash, _ = drift.compared(provider, pinned, found.raw)
         if provider.descriptor_hash not in (None, live_hash):
             await drift.quarantine(gateway, provider, live, live_hash)
     return await provider_reading.get(gateway, caller, provider_id)
@@ -145,20 +160,32 @@ async def discover(gateway: Gateway, caller: Participant, provider_id: str) -> v
 async def pin(
     gateway: Gateway, caller: Participant, provider_id: str, wanted: Pinning
 ) -> views.Provider:
-    provider = await _named(gateway, caller, provider_id)
+    provider = await named(gateway, caller, provider_id)
     provider_table.require_move(provider, "pin")
+    expected_hash = wanted.found_hash
     if provider.kind == "mcp":
-        if wanted.kinds is not None or not wanted.tools:
+        if wanted.kinds is not None or not (wanted.tools or wanted.features):
             raise invalid(
-                "An MCP server is pinned with at least one of its `tools`, and no `kinds`."
+                "An MCP server is pinned with at least one of its `tools` or `features`, "
+                "and no `kinds`."
             )
-        provider, found = await _discover(gateway, caller, provider_id)
+        for name in wanted.tools.keys() & PIN_NAMES.values():
+            raise invalid(f"{name} is no tool.", "Name it among the `features`.")
+        pins = {name: g.Pin(**asdict(each)) for name, each in wanted.tools.items()} | {
+            PIN_NAMES[feature]: g.Pin(effect="READ_ONLY", **asdict(each))
+            for feature, each in wanted.features.items()
+        }
+        is_as_read = wanted.found_hash == provider.found_hash
+        read = await gateway.catalog(provider.found if is_as_read else None)
+        provider, found = await _discover(gateway, caller, provider_id, tuple(wanted.features))
         catalog = found.catalog
-        pins = {name: g.Pin(**asdict(each)) for name, each in wanted.tools.items()}
         descriptor_hash = descriptors.descriptor_hash(descriptors.narrowed(found.raw, pins))
+        # With other features, a server may list other tools. Those that are pinned must be as read.
+        if read and _covers_the_same(read, catalog, list(pins)):
+            expected_hash = found.hash
     else:
         catalog, descriptor_hash = await _declaration(gateway, provider)
-        if wanted.tools or wanted.kinds == ():
+        if wanted.tools or wanted.features or wanted.kinds == ():
             raise invalid("A host is pinned with at least one of its `kinds`, and no `tools`.")
         pins = {kind: provider_table.pin_of_kind(kind) for kind in wanted.kinds or catalog.tools}
     _require_offered(provider_id, catalog, pins)
@@ -166,7 +193,7 @@ async def pin(
         await drift.check_descriptors(gateway, lambda: _require_unsuspected(catalog, pins))
 
     def rule(_: State, now: Provider) -> list[Entry]:
-        if now.found != provider.found or wanted.found_hash not in (None, now.found_hash):
+        if now.found != provider.found or expected_hash not in (None, now.found_hash):
             raise Refusal(
                 "descriptor_changed",
                 f"The descriptors of {provider_id} have changed since you read them.",
@@ -174,12 +201,18 @@ async def pin(
             )
         return [provider_table.pin(now, descriptor_hash, pins)]
 
-    await _apply(gateway, caller, provider_id, rule, cost=0 if provider.kind == "mcp" else 1)
+    await apply(gateway, caller, provider_id, rule, cost=0 if provider.kind == "mcp" else 1)
     return await provider_reading.get(gateway, caller, provider_id)
 
 
+def _covers_the_same(read: Catalog, found: Catalog, names: list[str]) -> bool:
+    before = read.only(names)
+    now = sameness.without_execution(found.only(names), before)
+    return descriptors.descriptor_hash(before) == descriptors.descriptor_hash(now)
+
+
 async def _declaration(gateway: Gateway, host: Provider) -> tuple[Catalog, str]:
-    catalog = await gateway.broker.readers.lookup(lambda s: gateway.catalogs.of(s, host.found))
+    catalog = await gateway.catalog(host.found)
     if catalog is None or host.found_hash is None:
         raise Refusal(
             "wrong_state",
@@ -190,11 +223,11 @@ async def _declaration(gateway: Gateway, host: Provider) -> tuple[Catalog, str]:
 
 
 def _require_offered(provider_id: str, catalog: Catalog, pins: dict[str, g.Pin]) -> None:
-    offered = catalog.tools
+    offered = [*catalog.tools, *(PIN_NAMES[feature] for feature in catalog.features)]
     for name in pins:
         if name not in offered:
             near = nearest(name, offered)
-            hint = f"Did you mean `{near}`?" if near else "Choose from those that it lists."
+            hint = f"Did you mean `{near}`?" if near else _CHOOSE
             raise invalid(f"{provider_id} does not offer {name!r}.", hint)
 
 
@@ -215,7 +248,7 @@ def _require_unsuspected(catalog: Catalog, pins: dict[str, g.Pin]) -> None:
 async def change(
     gateway: Gateway, caller: Participant, provider_id: str, wanted: ProviderChange
 ) -> views.Provider:
-    await _apply(
+    await apply(
         gateway, caller, provider_id, lambda _, provider: provider_table.change(provider, wanted)
     )
     return await provider_reading.get(gateway, caller, provider_id)
@@ -256,7 +289,7 @@ async def revoke_grants(
     gateway: Gateway, caller: Participant, provider_id: str, tool: str | None
 ) -> views.Provider:
     facts = g.GrantsRevoked(provider_id=provider_id, tool=tool)
-    await _apply(
+    await apply(
         gateway,
         caller,
         provider_id,

@@ -1,6 +1,6 @@
 """The gateway's part of the state that rules read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -9,8 +9,10 @@ from msgspec import field
 from intentd.kernel.world import State
 from intentd.protocol.gateway import (
     FINAL_REQUEST_STATUSES,
+    PIN_NAMES,
     TOOL_CALL,
     Action,
+    EvidencePhase,
     EvidenceStatus,
     Outcome,
     Phase,
@@ -42,6 +44,10 @@ ACTION_AFTER: dict[Outcome, Action] = {
 }
 
 
+def features_among(pins: Container[str]) -> tuple[str, ...]:
+    return tuple(feature for feature, name in PIN_NAMES.items() if name in pins)
+
+
 @view("providers", key="provider_id TEXT", columns="event_id INTEGER, state TEXT")
 class Provider(Record, frozen=True, kw_only=True):
     """`catalog` and `found` are the events that hold the pinned and the latest descriptors."""
@@ -67,6 +73,8 @@ class Provider(Record, frozen=True, kw_only=True):
     approval_id: str | None = None
     violations: tuple[datetime, ...] = ()
     unserved_tool: str | None = None
+    # The item in the owner's queue, if its sign-in has lapsed since the last login.
+    sign_in_item: str | None = None
 
     @property
     def takes_calls(self) -> bool:
@@ -76,6 +84,10 @@ class Provider(Record, frozen=True, kw_only=True):
     def standing(self) -> str:
         """What a refusal calls it: a block outweighs any state."""
         return "BLOCKED" if self.tier == "BLOCKED" else self.state
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return features_among(self.pins)
 
     @property
     def has_drifted(self) -> bool:
@@ -193,6 +205,8 @@ class Delegation(Record, frozen=True, kw_only=True):
     result_released: bool = False
     same_decision: bool = False
     same_as: str | None = None
+    method: str | None = None
+    taints: bool | None = None
     heard: bool = False  # its caller has read how it ended
 
     @property
@@ -235,7 +249,7 @@ class Delegation(Record, frozen=True, kw_only=True):
     @property
     def title(self) -> str:
         if self.callee:
-            return f"{self.callee}.{self.tool}"
+            return f"{self.callee}.{self.method or self.tool}"
         return " ".join(filter(None, (self.kind, self.tool)))
 
     @property
@@ -256,7 +270,7 @@ class Evidence(Record, frozen=True, kw_only=True):
     event_id: int
     delegation_id: str
     provider_id: str
-    phase: Phase
+    phase: EvidencePhase
     verdict: Verdict
     reasons: tuple[str, ...]
     created_at: datetime

@@ -61,6 +61,7 @@ def present(asked: Delegation, result: dict[str, Any] | None = None) -> views.Re
         folder=asked.folder,
         same_as=asked.same_as,
         answers_a_repeat=asked.answers_a_repeat,
+        method=asked.method,
     )
 
 
@@ -86,6 +87,19 @@ def _result(asked: Delegation, state: StoredState) -> dict[str, Any] | None:
     return presenting.content(state, asked.result_event_id).get("result")
 
 
+def _note(asked: Delegation, state: StoredState) -> str | None:
+    if asked.code != "approval_rejected":
+        return None
+    event_id = state.require(Approval, asked.approval_id).close_event_id
+    return presenting.content(state, event_id).get("text") if event_id else None
+
+
+def _in_step(gateway: Gateway, shown: views.Request) -> views.Request:
+    """So that its caller can hand on the messages that came before the result, before it."""
+    number = gateway.channels.last_number(shown.caller, shown.request_id)
+    return replace(shown, last_message=number) if number else shown
+
+
 async def _progress(gateway: Gateway, asked: Delegation, action: Action) -> views.Progress | None:
     """A message that the firewall would not pass as a result is left out."""
     number, report = action.reports, action.report or {}
@@ -109,11 +123,11 @@ async def _reply(
 ) -> views.Request:
     """If `reader` is its caller, that has then heard how it ended."""
 
-    def look(state: StoredState) -> tuple[Delegation, dict[str, Any] | None]:
+    def look(state: StoredState) -> tuple[Delegation, dict[str, Any] | None, str | None]:
         asked = state.require(Delegation, delegation_id)
-        return asked, _result(asked, state)
+        return asked, _result(asked, state), _note(asked, state)
 
-    asked, result = await gateway.broker.waiters.until(
+    asked, result, note = await gateway.broker.waiters.until(
         delegation_id,
         seconds,
         lambda: gateway.broker.readers.lookup(look),
@@ -121,7 +135,7 @@ async def _reply(
     )
     if reader and asked.deferred:
         await _note_heard(gateway.broker, reader, {delegation_id: asked.last_event_id})
-    shown = present(asked, result)
+    shown = _in_step(gateway, replace(present(asked, result), note=note))
     if asked.status == "running" and (
         action := gateway.broker.effects.under_way(Action, delegation_id)
     ):
@@ -142,7 +156,7 @@ async def admit_and_wait(gateway: Gateway, ask: Ask, wait_seconds: float) -> vie
         return await _reply(gateway, delegation_id, 0, _is_at_rest)
     asked, result = action.admitted
     _note_output(asked)
-    return present(asked, result)
+    return _in_step(gateway, present(asked, result))
 
 
 async def _find(gateway: Gateway, reader: Participant | Outsider, request_id: str) -> Delegation:

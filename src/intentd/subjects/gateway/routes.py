@@ -1,7 +1,9 @@
 """The routes of the gateway: providers, calls, sessions, evidence and taint."""
 
 from functools import partial
+from typing import Any
 
+import msgspec
 from starlette.responses import Response
 
 from intentd.kernel import records as kernel_records
@@ -9,12 +11,15 @@ from intentd.kernel.broker import Broker
 from intentd.kernel.identity import Outsider
 from intentd.kernel.submit import anyone, submit
 from intentd.kernel.transaction import Transaction
+from intentd.mcp_wire.messages import is_protocols_key
 from intentd.protocol import gateway as inputs
 from intentd.protocol import gateway_views as views
+from intentd.protocol.problems import not_found
 from intentd.protocol.views import Page, Participant
 from intentd.subjects.gateway import (
     evidence,
     hosts,
+    logins,
     provider_reading,
     providers,
     reads,
@@ -25,6 +30,7 @@ from intentd.subjects.gateway import (
 from intentd.subjects.gateway.asking import Ask
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.records import CallerSession, Provider
+from intentd.subjects.gateway.rules import provider_table
 from intentd.subjects.gateway.rules import sessions as session_rules
 from intentd.subjects.gateway.streams import Streams
 from intentd.subjects.tasks import reads as task_reads
@@ -68,7 +74,10 @@ async def read_pinned_tools(
         provider_reading.PINS,
         query.wait,
         lambda: readers.lookup(partial(provider_reading.pinned_tools, gateway, provider_id)),
-        lambda pinned: pinned.descriptor_hash != query.unless_hash,
+        lambda pinned: (
+            pinned.descriptor_hash != query.unless_hash
+            or query.unless_pin not in (None, pinned.pinned_event_id)
+        ),
     )
 
 
@@ -100,6 +109,28 @@ async def pin_provider(
     return await providers.pin(gateway, caller, provider_id, body)
 
 
+@routes.on("POST", "/providers/{provider_id}/login")
+async def begin_login(
+    gateway: Gateway, caller: Caller, provider_id: str, body: inputs.NewLogin
+) -> views.Login:
+    """Begin to sign in to a provider with OAuth. For the owner."""
+    return await logins.begin(gateway, caller, provider_id, body)
+
+
+@routes.on("POST", "/providers/{provider_id}/login/finish")
+async def finish_login(
+    gateway: Gateway, caller: Caller, provider_id: str, body: inputs.LoginEnd
+) -> views.Provider:
+    """Finish signing in. The broker keeps the tokens, and shows them to nobody. For the owner."""
+    return await logins.finish(gateway, caller, provider_id, body.redirected_to)
+
+
+@routes.on("DELETE", "/providers/{provider_id}/login")
+async def log_out(gateway: Gateway, caller: Caller, provider_id: str) -> views.Provider:
+    """Erase a provider's OAuth tokens. For the owner."""
+    return await logins.log_out(gateway, caller, provider_id)
+
+
 @routes.on("POST", "/providers/{provider_id}/token", status=201)
 async def issue_host_token(
     gateway: Gateway, caller: Caller, provider_id: str
@@ -121,22 +152,80 @@ async def call_tool(
     gateway: Gateway, caller: Caller, provider_id: str, query: inputs.RunWait, body: inputs.Call
 ) -> views.Request:
     """Call a tool through the firewall. Every verdict is a 200."""
+    content = {"tool": body.tool, "arguments": body.arguments or {}}
+    return await _ask(gateway, caller, provider_id, content, body, query.wait)
+
+
+@routes.on("POST", "/providers/{provider_id}/reads", bulky=True)
+async def read_from_provider(
+    gateway: Gateway, caller: Caller, provider_id: str, query: inputs.RunWait, body: inputs.Read
+) -> views.Request:
+    """Ask for a resource, a prompt or a completion through the firewall, as for a call."""
+    name = inputs.PIN_NAMES[inputs.feature_of(body.method, body.params)]
+    content = {"tool": name, "method": body.method, "arguments": body.params}
+    return await _ask(gateway, caller, provider_id, content, body, query.wait)
+
+
+async def _ask(
+    gateway: Gateway,
+    caller: Caller,
+    provider_id: str,
+    content: dict[str, Any],
+    body: inputs.Asking,
+    wait: float,
+) -> views.Request:
     gateway.broker.rate_limit.charge(caller.name)  # before the checks, which cost too
     gateway.broker.attendance.act(caller.name)
     if body.borrowed_env and (
         provider := await gateway.broker.readers.lookup(lambda s: s.get(Provider, provider_id))
     ):
         gateway.launches.lend(provider, caller.name, body.borrowed_env)
+    if body.listening:
+        gateway.channels.open(caller.name, provider_id, body.listening.channel)
+    context: dict[str, Any] = {}
+    if meta := {k: v for k, v in (body.meta or {}).items() if not is_protocols_key(k)}:
+        context["meta"] = meta
+    if body.roots is not None:
+        context["roots"] = msgspec.to_builtins(list(body.roots))
     ask = Ask(
         caller=caller.name,
         provider_id=provider_id,
         kind=inputs.TOOL_CALL,
-        content={"tool": body.tool, "arguments": body.arguments or {}},
+        content=content,
+        context=context,
+        listening=body.listening,
         folder=body.folder,
         same_decision=body.same_decision,
         request_id=body.request_id,
     )
-    return await requests.admit_and_wait(gateway, ask, query.wait)
+    return await requests.admit_and_wait(gateway, ask, wait)
+
+
+@routes.on("GET", "/providers/{provider_id}/messages", passive=True)
+async def read_messages(
+    gateway: Gateway, caller: Caller, provider_id: str, query: inputs.MessageWait
+) -> views.Messages:
+    """What the server has sent to your channel: progress, logs, changes and questions."""
+    await gateway.broker.readers.lookup(lambda state: provider_table.named(state, provider_id))
+    channel = gateway.channels.open(caller.name, provider_id, query.channel)
+    unread = await gateway.channels.read(channel, query.after, query.wait)
+    # Waiting here is no sign of life, so the route is passive, and nothing else notes the taint.
+    if caller.kind == "agent" and (taints := [x for each in unread for x in each.taints]):
+        await taint.hand_over(gateway.broker, caller.name, taints)
+    return views.Messages([each.message for each in unread])
+
+
+@routes.on("POST", "/providers/{provider_id}/answers", bulky=True)
+async def answer_questions(
+    gateway: Gateway, caller: Caller, provider_id: str, body: inputs.Answers
+) -> views.Messages:
+    """Answer the questions of one message in your channel. The answers are judged too."""
+    channel = gateway.channels.find(caller.name, provider_id, body.channel)
+    waiting = channel.questions.get(body.number) if channel else None
+    if waiting is None or waiting.done():
+        raise not_found("open question", str(body.number))
+    waiting.set_result(msgspec.to_builtins(body.replies))
+    return views.Messages([])
 
 
 @routes.on("GET", "/requests")

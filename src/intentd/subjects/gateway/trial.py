@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from intentd.mcp_wire.client import Launch, Upstream, UpstreamError
+from intentd.scanning.scan import scan
 from intentd.settings import GatewaySettings
-from intentd.subjects.gateway import descriptors
+from intentd.subjects.gateway import descriptors, features, sameness
 from intentd.subjects.gateway.connections import SavedLaunch
-from intentd.subjects.gateway.descriptors import survey
+from intentd.subjects.gateway.descriptors import Catalog, survey
 from intentd.subjects.gateway.drift import sentence
 from intentd.subjects.gateway.inspection import Inspector
 
@@ -28,33 +29,34 @@ class Trial(NamedTuple):
     loss: str | None = None
     failure: str | None = None
     catalog: Json | None = None
-
-
-class _Loss(Exception):
-    pass
+    needs_sign_in: bool = False
+    asks_for_roots: bool = False
 
 
 async def run(launch: Launch, folder: Path, capabilities: Json, settings: GatewaySettings) -> Trial:
-    """Meet the server as a client with `capabilities`, and then as the gateway, which has none."""
+    """Meet the server as the gateway would, for a client with `capabilities`."""
     try:
-        with_client, _ = await _meet(launch, folder, capabilities, settings)
-        with_gateway, seconds = await _meet(launch, folder, {}, settings)
-    except _Loss as loss:
-        return Trial(str(loss))
+        return await _meet(launch, folder, features.capabilities(capabilities), settings)
     except UpstreamError as error:
+        has_own_key = any(name.strip().lower() == "authorization" for name in launch.headers)
+        if error.need and not has_own_key:
+            return Trial(needs_sign_in=True)
         failure = await _with_its_words(error, SavedLaunch(0, launch, str(folder)), settings)
-        return Trial(error.need and _asks_for(error.need), failure)
-    if with_client["tools"].keys() != with_gateway["tools"].keys():
-        wanted = " or ".join(capabilities)
-        return Trial(f"it offers other tools to a client with {wanted}, which the gateway lacks")
-    if not with_gateway["tools"]:
-        return Trial("it has no tools, and the gate passes on nothing else")
-    if launch.quiet_seconds and seconds > launch.quiet_seconds:
-        return Trial(
-            "it takes longer to start than its timeout for a call, "
-            "and behind the gate it starts during the first call"
-        )
-    return Trial(catalog=with_gateway)
+        return Trial(failure=failure)
+
+
+def served(catalog: Json) -> list[str]:
+    """Many servers declare resources and prompts, and have none."""
+    return [name for name, part in descriptors.PARTS.items() if catalog.keys() & {name, part}]
+
+
+def is_same_release(catalog: Json, known: dict[str, Json], instructions: str | None) -> bool:
+    """Whether it has only what another entry's server has. It may lack a tool in this folder."""
+    kept = Catalog(scan(catalog, poisoning=False).without_credentials, {})
+    tools = sameness.without_execution(kept.descriptors, {"tools": known})["tools"]
+    return kept.instructions == instructions and all(
+        name in known and sameness.is_same(tool, known[name]) for name, tool in tools.items()
+    )
 
 
 def suspected(catalog: Json) -> list[str]:
@@ -75,8 +77,7 @@ async def _with_its_words(
 
 async def _meet(
     launch: Launch, folder: Path, capabilities: Json, settings: GatewaySettings
-) -> tuple[Json, float]:
-    """Its catalog, and the seconds that it took to start."""
+) -> Trial:
     began_at = time.monotonic()
     upstream = await Upstream.open(
         launch,
@@ -85,24 +86,29 @@ async def _meet(
         answer_seconds=launch.start_seconds or settings.start_seconds,
         on_list_changed=lambda: None,
         capabilities=capabilities,
+        roots=[{"uri": folder.absolute().as_uri()}],
     )
     seconds = time.monotonic() - began_at
+    is_fixed = bool(launch.command) and (launch.folder or "").startswith("/")
     try:
-        if extras := await upstream.extras():
-            raise _Loss(f"it serves {' and '.join(extras)}, and the gate passes on only tools")
         if "roots" in capabilities:
             await asyncio.sleep(_LISTEN_SECONDS)
         tools, instructions = await upstream.describe()
-    except UpstreamError:
-        # A server that was refused its roots may well exit.
-        if not upstream.need:
-            raise
+        catalog = descriptors.catalog_of("", tools, instructions) | await features.everything(
+            upstream
+        )
     finally:
         await upstream.close()
-    if upstream.need:
-        raise _Loss(_asks_for(upstream.need))
-    return descriptors.catalog_of("", tools, instructions), seconds
-
-
-def _asks_for(need: str) -> str:
-    return f"it asks for {need}, which the gateway cannot give"
+    match upstream.serves:
+        case {"experimental": {"claude/channel": _}}:
+            return Trial("it serves channel messages, which the gate does not pass on")
+    if is_fixed and upstream.has_asked_for_roots:
+        return Trial("it asks for roots, and a provider that has one folder for all is given none")
+    if not (tools or served(catalog)):
+        return Trial("it has no tools, resources or prompts")
+    if launch.quiet_seconds and seconds > launch.quiet_seconds:
+        return Trial(
+            "it takes longer to start than its timeout for a call, "
+            "and behind the gate it starts during the first call"
+        )
+    return Trial(catalog=catalog, asks_for_roots=upstream.has_asked_for_roots)

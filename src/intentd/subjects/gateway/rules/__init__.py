@@ -8,11 +8,13 @@ from intentd.subjects.gateway.rules import (
     grants,
     provider_table,
     sessions,
+    sign_in,
     taint,
 )
 
 rules = Rules(
     provider_table.rules,
+    sign_in.rules,
     sessions.rules,
     delegation_table.rules,
     evidence.rules,

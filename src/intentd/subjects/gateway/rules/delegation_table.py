@@ -8,7 +8,7 @@ from intentd.kernel.rules import Rules
 from intentd.kernel.world import MutableState, set_timer, union, use_id, without
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
-from intentd.protocol.gateway import ACCEPTED, RequestStatus
+from intentd.protocol.gateway import ACCEPTED, EvidencePhase, RequestStatus
 from intentd.store.entries import Entry
 from intentd.subjects.approvals.rules import closing_status
 from intentd.subjects.gateway.records import CallerSession, Delegation, Evidence
@@ -104,6 +104,7 @@ def created(entry: Entry) -> Delegation:
         folder=facts.folder,
         repository=facts.repository,
         same_decision=facts.same_decision,
+        method=facts.method,
         deferred=facts.for_hook is not None,
     )
 
@@ -147,19 +148,7 @@ def _judged(
     if facts.same_as and status == "done":
         state.put(replace(state.require(Delegation, facts.same_as), heard=True))
     if facts.evidence_id:
-        use_id(state, facts.evidence_id)
-        state.put(
-            Evidence(
-                evidence_id=facts.evidence_id,
-                event_id=entry.event_id,
-                delegation_id=asked.delegation_id,
-                provider_id=asked.provider_id if of_request else asked.doer,
-                phase=facts.phase,
-                verdict=facts.verdict,
-                reasons=facts.reasons,
-                created_at=entry.at,
-            )
-        )
+        _hold(state, asked, entry, facts, facts.phase)
         held = "held_request" if of_request else "held_result"
         asked = replace(asked, **{held: facts.evidence_id})
     return replace(
@@ -174,7 +163,31 @@ def _judged(
         approval_id=entry.approval_id or asked.approval_id,
         redacted=facts.redacted,
         same_as=facts.same_as,
+        taints=facts.taints,
         result_event_id=entry.event_id if status == "done" else None,
+    )
+
+
+def _hold(
+    state: MutableState,
+    asked: Delegation,
+    entry: Entry,
+    facts: g.VerdictIssued | g.MessageJudged,
+    phase: EvidencePhase,
+) -> None:
+    assert facts.evidence_id
+    use_id(state, facts.evidence_id)
+    state.put(
+        Evidence(
+            evidence_id=facts.evidence_id,
+            event_id=entry.event_id,
+            delegation_id=asked.delegation_id,
+            provider_id=asked.provider_id if phase == "request" else asked.doer,
+            phase=phase,
+            verdict=facts.verdict,
+            reasons=facts.reasons,
+            created_at=entry.at,
+        )
     )
 
 
@@ -249,7 +262,9 @@ def _listed(among: tuple[str, ...], one: str, *, belongs: bool) -> tuple[str, ..
 
 
 def _attach(state: MutableState, asked: Delegation, entry: Entry) -> None:
-    if isinstance(entry.facts, g.CardShown):
+    if isinstance(entry.facts, g.MessageJudged) and entry.facts.evidence_id:
+        _hold(state, asked, entry, entry.facts, "message")
+    elif isinstance(entry.facts, g.CardShown):
         task = state.require(Task, entry.task_id)
         state.put(replace(task, cards=(*task.cards, entry.event_id)[-_MOST_CARDS_SHOWN:]))
     elif isinstance(entry.facts, g.ArtifactCreated):

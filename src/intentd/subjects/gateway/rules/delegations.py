@@ -51,10 +51,18 @@ def told(state: State, asked: Delegation) -> tuple[str, ...]:
     return (name,) if asked.deferred and not name.startswith(HOST_PREFIX) else ()
 
 
-def taint_of_output(asked: Delegation) -> Taint | None:
-    if asked.callee is None or asked.pin is None or "untrusted" not in asked.pin.labels:
-        return None
-    return Taint(provider_id=asked.callee, tool=asked.tool, delegation_id=asked.delegation_id)
+def is_untrusted(asked: Delegation) -> bool:
+    return asked.pin is not None and "untrusted" in asked.pin.labels
+
+
+def as_source(asked: Delegation) -> Taint:
+    return Taint(provider_id=asked.doer, tool=asked.tool, delegation_id=asked.delegation_id)
+
+
+def taint_of_output(asked: Delegation, taints: bool | None = None) -> Taint | None:
+    """`taints` is for a result whose verdict is not yet on the record."""
+    said = (each for each in (taints, asked.taints) if each is not None)
+    return as_source(asked) if asked.callee and next(said, is_untrusted(asked)) else None
 
 
 def start(world: World, asked: Delegation, broker: str, seconds: float) -> Entry:
@@ -185,7 +193,15 @@ def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
         "evidence_id": asked.held_request,
         "taint": asked.taint if asked.kind == TOOL_CALL else None,
     }
-    copied = ("arguments", "payload", "verdict", "reasons", "grantable", "evidence_id")
+    copied: tuple[str, ...] = (
+        "arguments",
+        "payload",
+        "verdict",
+        "reasons",
+        "grantable",
+        "evidence_id",
+    )
+    copied += ("meta", "roots")
     title = f"the held result of {asked.title}" if approval.subject == "evidence" else asked.title
     return title, {name: value for name, value in shown.items() if value} | {
         name: verdict[name] for name in copied if name in verdict

@@ -49,6 +49,8 @@ def _obstacle(state: State, evidence: Evidence) -> str | None:
         return f"is {evidence.status}"
     if evidence.phase == "result":
         return None
+    if evidence.phase == "message":
+        return "is of a message, which nobody waits for any more"
     if evidence.verdict != "QUARANTINED":
         return "is of a request that only its approval lets through"
     session_id = state.require(Delegation, evidence.delegation_id).session_id

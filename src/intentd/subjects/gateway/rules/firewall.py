@@ -13,9 +13,10 @@ from msgspec import Struct
 from intentd.kernel.world import State, World, next_id, union, without
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
-from intentd.protocol.gateway import ACCEPTED, READING_KINDS, TOOL_CALL, Phase, Verdict
+from intentd.protocol.gateway import ACCEPTED, PIN_NAMES, READING_KINDS, TOOL_CALL, Phase, Verdict
 from intentd.protocol.masks import mask_in
 from intentd.protocol.names import OWNER, nearest
+from intentd.protocol.taint import Taint
 from intentd.store.entries import Entry
 from intentd.subjects.approvals import rules as approvals
 from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
@@ -23,6 +24,8 @@ from intentd.subjects.gateway.rules import delegations, grants
 
 MAX_WAITING_REQUESTS = 20
 CREDENTIAL = "CREDENTIAL_LIKE"
+# The codes of the verdicts for which the content itself is the cause.
+HOLDS_CONTENT = ("prompt_poisoning", "sensitive_content", "redacted")
 
 
 class Ruling(NamedTuple):
@@ -54,7 +57,11 @@ def check_masks(arguments: object) -> Ruling | None:
 
 
 class Inspection(Struct, frozen=True, kw_only=True):
-    """`broken` is a failed stream or check, and `unreachable` a provider that gave no answer."""
+    """`broken` is a failed stream or check, and `unreachable` a provider that gave no answer.
+
+    `talks_of_prompts` is source code that quotes what would otherwise be poison. `is_all_pinned` is
+    a list that has nothing but what the owner has read. `converted` are places in the arguments.
+    """
 
     broken: Ruling | None = None
     masked: Ruling | None = None
@@ -63,6 +70,13 @@ class Inspection(Struct, frozen=True, kw_only=True):
     classes: frozenset[str] = frozenset()
     notes: tuple[str, ...] = ()
     unreachable: Ruling | None = None
+    talks_of_prompts: bool = False
+    is_all_pinned: bool = False
+    converted: tuple[str, ...] = ()
+
+    @property
+    def taints(self) -> bool | None:
+        return True if self.talks_of_prompts else False if self.is_all_pinned else None
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -150,8 +164,11 @@ def _check_allowlist(case: Case) -> Ruling | None:
     ):
         reason = "that kind of request is not pinned, or not allowed at this tier"
         return ruling("POLICY_BLOCKED", "kind_not_allowed", reason, blames=True)
+    if callee and case.asked.pin is None and case.asked.method:
+        reason = f"{callee.provider_id} is not pinned for {case.asked.method}"
+        return ruling("POLICY_BLOCKED", "tool_not_allowed", reason)
     if callee and case.asked.pin is None:
-        near = nearest(case.typed_tool, callee.pins)
+        near = nearest(case.typed_tool, [x for x in callee.pins if x not in PIN_NAMES.values()])
         reason = f"{callee.provider_id} has no such pinned tool"
         reason += f"; did you mean `{near}`?" if near else ""
         return ruling("POLICY_BLOCKED", "tool_not_allowed", reason, blames=True)
@@ -215,14 +232,23 @@ def _check_approval(case: Case) -> Ruling:
     if sum(each.is_waiting for each in waiting) >= MAX_WAITING_REQUESTS:
         reason = f"{MAX_WAITING_REQUESTS} requests of this caller already await a decision"
         return ruling("POLICY_BLOCKED", "too_many_approvals", reason)
+    reasons += _conversions(found)
     code = "sensitive_content" if detected else "tainted" if tainted else "needs_approval"
     return Ruling("APPROVAL_REQUIRED", code, tuple(reasons), grantable=not (detected or tainted))
+
+
+def _conversions(found: Inspection) -> list[str]:
+    places = ", ".join(found.converted)
+    return [f"text was converted to the number or boolean wanted at {places}"] * bool(places)
 
 
 def _accepted(verdict: Verdict, found: Inspection) -> Ruling:
     if CREDENTIAL in found.classes:
         return Ruling(verdict, "redacted", ("credentials were taken out", *found.notes))
-    return ruling(verdict, "accepted", "it passed every check")
+    if found.talks_of_prompts and verdict == "ACCEPTED_OBSERVATION":
+        reason = "it is source code that talks about prompts, so it passes as outside data"
+        return ruling(verdict, "outside_data", reason)
+    return Ruling(verdict, "accepted", ("it passed every check", *_conversions(found)))
 
 
 def _check_result_classes(case: Case) -> Ruling:
@@ -344,6 +370,7 @@ def issue_verdict(
         terms = f.ApprovalTerms(subject, recipients, expires_at, asker=asked.caller)
     elif ruling.verdict == "QUARANTINED":
         recipients = union(recipients, [OWNER])
+    taints = case.found.taints if phase == "result" else None
     admits_output = phase == "result" and ruling.verdict in ACCEPTED
     facts = g.VerdictIssued(
         phase=phase,
@@ -356,7 +383,8 @@ def issue_verdict(
         violator=_violator(asked, phase, ruling) if ruling.blames else None,
         action=asked.action if phase == "result" else None,
         opens=terms,
-        taint=delegations.taint_of_output(asked) if admits_output else None,
+        taints=taints,
+        taint=delegations.taint_of_output(asked, taints) if admits_output else None,
     )
     return delegations.about(
         asked,
@@ -379,9 +407,52 @@ def issue_as_before(world: World, asked: Delegation, earlier: Delegation) -> Ent
         redacted=earlier.redacted,
         action=asked.action,
         same_as=earlier.delegation_id,
-        taint=delegations.taint_of_output(asked) if is_released else None,
+        taints=earlier.taints,
+        taint=delegations.taint_of_output(asked, earlier.taints) if is_released else None,
     )
     return delegations.about(asked, facts, recipients=delegations.told(world.state, asked))
+
+
+def judge_message(provider: Provider, found: Inspection, *, is_answer: bool) -> Ruling:
+    """As a result is judged. But what would wait for an approval is withheld, since it cannot wait.
+
+    An answer goes to the server, so a credential in it is not masked, and keeps all of it back.
+    """
+    if not provider.takes_calls:
+        reason = f"{provider.provider_id} is {provider.standing}"
+        return ruling("POLICY_BLOCKED", "provider_not_ready", reason)
+    if objection := found.broken or found.masked:
+        return objection
+    if found.poison:
+        return Ruling("QUARANTINED", "prompt_poisoning", found.poison)
+    if classes := found.classes if is_answer else found.classes - {CREDENTIAL}:
+        reasons = (f"it holds {' and '.join(sorted(classes))} content", *found.notes)
+        return Ruling("POLICY_BLOCKED", "sensitive_content", reasons)
+    return _accepted("ACCEPTED_SUGGESTION" if is_answer else "ACCEPTED_OBSERVATION", found)
+
+
+def issue_on_message(
+    state: State,
+    asked: Delegation,
+    method: str,
+    ruling: Ruling,
+    taint: Taint | None,
+    *,
+    is_answer: bool,
+) -> Entry:
+    # What a person typed is hers to type again, so a credential in it is not kept.
+    is_kept = ruling.code in HOLDS_CONTENT and not is_answer
+    facts = g.MessageJudged(
+        method=method,
+        verdict=ruling.verdict,
+        code=ruling.code,
+        reasons=ruling.reasons,
+        is_answer=is_answer,
+        evidence_id=next_id(state, "ev") if is_kept else None,
+        taint=taint if ruling.verdict in ACCEPTED else None,
+    )
+    told = (OWNER,) if ruling.verdict == "QUARANTINED" else ()
+    return delegations.about(asked, facts, recipients=told, caused_by=asked.event_id)
 
 
 def _is_news(phase: Phase, ruling: Ruling) -> bool:
@@ -391,7 +462,6 @@ def _is_news(phase: Phase, ruling: Ruling) -> bool:
 def _violator(asked: Delegation, phase: Phase, ruling: Ruling) -> str | None:
     """An agent's own mistakes never count against the provider that it calls."""
     if phase == "result":
-        # A tool that is known to fetch strangers' text is not to blame for what that says.
-        is_messenger = ruling.verdict == "QUARANTINED" and delegations.taint_of_output(asked)
-        return None if is_messenger else asked.callee
+        # Any tool may quote a file or a page, and nothing tells that from its server's own words.
+        return None if ruling.verdict == "QUARANTINED" else asked.callee
     return None if asked.kind == TOOL_CALL else asked.provider_id

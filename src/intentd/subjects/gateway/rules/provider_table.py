@@ -133,6 +133,7 @@ def _on_registered(state: MutableState, entry: Entry, facts: g.ProviderRegistere
     g.ProviderQuarantined,
     g.HostTokenIssued,
     g.GrantsRevoked,
+    g.SignInChanged,
 )
 def _on_change(state: MutableState, entry: Entry, facts: Any) -> None:
     provider = replace(state.require(Provider, facts.provider_id), last_event_id=entry.event_id)
@@ -155,6 +156,8 @@ def _changed(provider: Provider, entry: Entry) -> Provider:
         return replace(
             provider, state=facts.state, reason=facts.reason, unserved_tool=facts.unserved_tool
         )
+    if isinstance(facts, g.SignInChanged) and facts.status != "signed_out":
+        return replace(provider, sign_in_item=entry.approval_id)
     if isinstance(facts, g.TierChanged):
         return replace(provider, tier=facts.tier)
     if isinstance(facts, g.ProviderDiscovered):
@@ -255,13 +258,10 @@ def health(provider: Provider, failure: str | None) -> list[Entry]:
     return [moved(provider, "READY")] if has_recovered else []
 
 
-def unserved(provider: Provider, need: str, tool: str | None) -> list[Entry]:
-    """The server needs what the gateway can never give, so the owner is told."""
+def unserved(provider: Provider, feature: str, tool: str | None) -> list[Entry]:
+    """The server has asked for a feature that is not pinned, so the owner is told."""
     name = provider.provider_id
-    reason = (
-        f"it asks for {need}, which the gateway cannot give. If it was imported, "
-        f"`intentd provider import --undo --provider {name}` puts it back in its client"
-    )
+    reason = f"it asks for {feature}, which is not pinned. `intentd provider pin {name}` offers it"
     if not provider.takes_calls or provider.reason == reason:
         return []
     facts = g.ProviderMoved(
