@@ -274,7 +274,7 @@ def test_a_file_whose_filter_fails_is_not_stored_in_the_clear(project):
     write(project.start(), {"new.key": "secret"})
     tree, unsaved = project.take()
     assert "new.key" not in project.contents(tree)
-    assert unsaved == {"new.key": "the filter crypt failed on it"}
+    assert unsaved == {"new.key": snapshots.FILTER_FAILED}
 
 
 def test_removing_a_worktree_leaves_the_repository_as_it_was(project):

@@ -42,6 +42,7 @@ Subject = Literal[
     "permission",
     "worker",
     "change",
+    "sign_in",
 ]
 
 Route = Literal["wake", "turn_end", "tool_result", "resume"]
