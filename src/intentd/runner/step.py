@@ -288,7 +288,8 @@ class StepRun(threading.Thread):
         commit = self._commit_for(candidate)
         self._report("landing", commit=commit, tree=candidate.tree)
         if self._is_apart:
-            *_, branch = (each for each in self._branches()[::-1] if not repository.tip_of(each))
+            free = (each for each in self._branches() if not repository.tip_of(each))
+            branch = next(free, self._branches()[-1])  # git refuses to replace one
             repository.run("update-ref", f"refs/heads/{branch}", commit, "")
             self._report_landed(commit, branch)
         elif landing.move(repository, target, candidate.onto, commit, checkout):
