@@ -65,7 +65,7 @@ def test_the_walk_through_pins_what_was_answered(intentd, broker, server):
     answers = {"echo": "nonsense\nread\n", "write": "\n", "send": "Skip\n"}
 
     seen = intentd.on_terminal(
-        "provider", "pin", "tools", typed="".join(map(answers.get, order)) + "skip\n\ny\n"
+        "provider", "pin", "tools", typed="".join(map(answers.get, order)) + "y\n"
     )
 
     assert "'nonsense' is no effect" in seen
@@ -73,6 +73,17 @@ def test_the_walk_through_pins_what_was_answered(intentd, broker, server):
     assert "\x1b[2J" not in seen
     assert pins(broker) == {"echo": "READ_ONLY", "write": "LOCAL_SIDE_EFFECT"}
     assert broker.owner.pinned_tools("tools").features == ("elicitation",)
+
+
+def test_the_walk_through_asks_about_the_features_that_a_server_uses(broker, intentd, tmp_path):
+    server = ToolServer(tmp_path / "notes")
+    server.configure(resources={"notes://a": ""}, prompts={"b": ""}, on_list={"ask": "roots/list"})
+    broker.owner.add_provider("notes", command=server.command)
+
+    seen = intentd.on_terminal("provider", "pin", "notes", typed="\n\n\n\nskip\nskip\n")
+
+    assert "notes://a" in seen and "It asks for roots as it starts." in seen
+    assert broker.owner.pinned_tools("notes").features == ("resources", "logging", "elicitation")
 
 
 def test_features_are_pinned_by_name_with_their_labels(broker, intentd, tmp_path):

@@ -22,7 +22,7 @@ for line in sys.stdin:
 """
 
 
-def tried(folder, capabilities, **launch):
+def tried(folder, capabilities, /, **launch):
     return asyncio.run(trial.run(Launch(**launch), folder, capabilities, GatewaySettings()))
 
 

@@ -151,14 +151,24 @@ def _choose(provider: Provider) -> tuple[dict[str, Pin], dict[str, Pin]]:
             tools[tool.name] = pin
     served = any(each.name in ("resources", "prompts") for each in provider.features)
     for feature in provider.features if tools or served else ():
-        is_asked_for = feature.pinned or feature.name in (provider.reason or "")
-        if feature.name == "sampling" and not is_asked_for:
-            continue
-        if pin := chosen(
-            gateway.feature_card(feature), _proposal(provider, feature), parse_feature_pin
-        ):
+        proposal = _proposal(provider, feature)
+        if _needs_a_look(provider, feature):
+            pin = chosen(gateway.feature_card(feature), proposal, parse_feature_pin)
+        elif feature.pinned or feature.name in ("logging", "elicitation"):
+            pin = parse_feature_pin(proposal)
+        else:
+            pin = None
+        if pin:
             features[feature.name] = pin
     return tools, features
+
+
+def _needs_a_look(provider: Provider, feature: Tool) -> bool:
+    """Logs and questions are judged and reach nothing. Most servers use none of the others."""
+    if feature.name in ("logging", "elicitation"):
+        return False
+    said = [provider.reason or "", *(tool.name for tool in provider.tools)]
+    return bool(feature.descriptor) or any(feature.name in each.lower() for each in said)
 
 
 def _proposal(provider: Provider, feature: Tool) -> str:

@@ -143,6 +143,7 @@ class Calls:
                 call.request_id = reply.request_id
                 reply = self._follow(call, client, reply)
         except (Refusal, ClientError) as error:
+            call.is_taken_up |= isinstance(error, Refusal) and "was_taken_up" in error.extra
             if call.is_taken_up or isinstance(error, Unreachable):
                 with suppress(OSError):
                     _record_open(call.key, call.request_id)

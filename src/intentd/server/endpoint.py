@@ -147,8 +147,12 @@ class Endpoint:
             scope["state"]["waited"] = True
             result = await _unless_client_leaves(partial(route.handler, **arguments), scope)
             # It may have been revoked during the wait. A session still hears of its own end.
-            if not isinstance(caller, Outsider):
-                await identify(self._broker, bearer_token(headers))
+            try:
+                if not isinstance(caller, Outsider):
+                    await identify(self._broker, bearer_token(headers))
+            except Refusal as refusal:
+                refusal.extra["was_taken_up"] = True  # so that nobody says that nothing happened
+                raise
         else:
             result = await route.handler(**arguments)
         if self._broker.is_shared and (route.method, route.path) in _REVOCATIONS:

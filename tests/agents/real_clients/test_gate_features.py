@@ -50,4 +50,4 @@ def test_an_imported_filesystem_server_reaches_the_clients_roots(team, client):
 
     assert "In the added folder" in run.conversation.requests[-1].result
     assert {each.status for each in team.owner.requests().items} == {"done"}
-    assert [each.taint for each in team.agents().values()] == [None]
+    assert [team.owner.participant(name).taint for name in team.agents()] == [None]

@@ -136,7 +136,7 @@ class Importer:
         editing.rehearse(dialect, server, self._gate_entry(dialect, server, stem))
         trial = self._try(dialect, launch)
         if trial.needs_sign_in or launch.oauth:
-            if self.owner and not self.sign_in:
+            if not self.sign_in:
                 raise Stays("it signs in with OAuth; import it on a terminal, and sign in then")
             outcome.notes.append("The broker has a sign-in of its own, and keeps its tokens.")
         outcome.notes += _notes_on_variables(dialect, launch, variables)
@@ -254,7 +254,11 @@ class Importer:
             # The server is offered what its client offered it, and may list fewer tools for that.
             allowed = [tool for tool in allowed if provider.sign_in or tool.name in trial.tools]
             usable = ("resources", "prompts", "logging", *dialect.capabilities)
-            features = tuple(each for each in provider.features if each.name in usable)
+            features = tuple(
+                replace(each, pinned=each.name == "roots")  # so that it keeps them, unless refused
+                for each in provider.features
+                if each.name in usable
+            )
             provider = self.pin(owner, replace(provider, tools=allowed, features=features))
         if provider.descriptor_hash is None:
             raise Stays("none of its tools was pinned")

@@ -211,7 +211,9 @@ class Catalog:
             for feature, parts in shown.items()
             if feature in self.serves
         }
-        return served | {"roots": {}, "elicitation": {}, "sampling": {}}
+        asks = {"asks": {"when": "It asks for roots as it starts."}}
+        roots = asks if "asks_for_roots" in self.serves else {}
+        return served | {"roots": roots, "elicitation": {}, "sampling": {}}
 
     @property
     def serves(self) -> Json:

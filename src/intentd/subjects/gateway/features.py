@@ -55,6 +55,8 @@ async def everything(upstream: Upstream) -> Json:
     match declared:
         case {"resources": {"subscribe": True}} if "resources" in serves:
             serves["resources"] = {"subscribe": True}
+    if upstream.has_asked_for_roots:
+        serves["asks_for_roots"] = {}
     if upstream.revision == STATELESS:
         serves["stateless"] = {}
     return parts | ({"serves": serves} if serves else {})

@@ -65,9 +65,8 @@ class Relay:
         self._listening = listening or Listening(channel="none")
         self._request_id: str | None = asked.request_id or asked.delegation_id
         self._judging: set[asyncio.Task[None]] = set()
-        self.channel = listening and gateway.channels.find(
-            asked.caller, link.provider_id, listening.channel
-        )
+        find = partial(gateway.channels.find, asked.caller, link.provider_id)
+        self.channel = find(listening.channel) if listening else None
         if self.channel:
             link.listeners[self.channel.name] = self.notice
         if delegations.is_untrusted(asked):
