@@ -2,7 +2,7 @@
 
 import re
 from binascii import b2a_base64
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -32,7 +32,7 @@ def mask_in(value: Any) -> str | None:
     text = "\0".join(texts)
     unwrapped = text.replace("\n", "").replace("\r", "").replace(" ", "")
     for mask in (CREDENTIAL, REGULATED, UNSCANNABLE):
-        if _escaped(mask).search(text) or any(each in unwrapped for each in _in_base64(mask)):
+        if _escaped(mask).search(text) or _in_base64(mask).search(unwrapped):
             return mask
     return None
 
@@ -45,10 +45,11 @@ def _escaped(mask: str) -> re.Pattern[str]:
     return re.compile(rf"{words}(?:\\*\]|%5[Dd])")
 
 
-def _in_base64(mask: str) -> Iterator[str]:
+@cache
+def _in_base64(mask: str) -> re.Pattern[str]:
     """At each of three offsets, less the characters that depend on its neighbours."""
-    for offset in range(3):
-        yield b2a_base64(b" " * offset + mask.encode(), newline=False).decode()[4:-4]
+    forms = (b2a_base64(b" " * offset + mask.encode(), newline=False) for offset in range(3))
+    return re.compile("|".join(re.escape(each.decode()[4:-4]) for each in forms))
 
 
 def notice(masked: Sequence[str]) -> str:

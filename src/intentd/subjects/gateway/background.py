@@ -73,11 +73,14 @@ def _stop_cancelled(broker: Broker, entries: Sequence[Entry]) -> None:
                 action.stop("cancelled", entry.facts.reason)
 
 
+_DECISIONS = f.kinds(f.ApprovalAnswered, g.EvidenceReleased)
+
+
 def _may_make_ready(broker: Broker, entry: Entry) -> bool:
     """On a shared store, another broker may admit a call to a provider that this one runs."""
+    kind = entry.facts.KIND
     return entry.delegation_id is not None and (
-        isinstance(entry.facts, f.ApprovalAnswered | g.EvidenceReleased)
-        or (broker.is_shared and isinstance(entry.facts, g.VerdictIssued))
+        kind in _DECISIONS or (broker.is_shared and kind == g.VerdictIssued.KIND)
     )
 
 
