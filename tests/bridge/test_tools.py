@@ -53,10 +53,13 @@ def test_a_second_opinion_on_uncommitted_work_is_one_call(broker, open_bridge, f
     assert "a-1" in said
     assert "uncommitted" in broker.owner.approval("a-1").shown["starts_from"]
     broker.owner.respond_approval("a-1", "approved")
-    [worker] = ScriptedRunner(broker).obey()
+    runner = ScriptedRunner(broker)
+    [worker] = runner.obey()
     assert git("show", f"{worker.order.assignment.checkout.snapshot}:draft.py") == "half done"
     worker.submit("It has a race.")
-    assert "It has a race." in bob("inbox")
+    runner.obey()
+    news = bob("inbox")
+    assert "It has a race." in news and "approval action=respond approval_id=a-2" in news
 
 
 def test_a_requester_picks_answers_and_reviews(bob, ann):

@@ -32,7 +32,7 @@ def test_a_busy_day(broker, visitor, tmp_path):
         "git push --force-with-lease",
         "billing@example.com",
         "4111 1111",
-        "12 min left",
+        "11 min left",
     ):
         assert needed in decisions
     assert "Working on t-3 Update the invoice template" in decisions

@@ -95,12 +95,13 @@ class Stage:
         if not (Path.home() / ".cache" / "kingfisher").is_dir():
             self._environment["XDG_CACHE_HOME"] = str(home.path / "cache")
 
-    def _python(self, *arguments: str) -> subprocess.Popen[bytes]:
+    def _python(self, *arguments: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             [sys.executable, "-P", *arguments],
             env=self._environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
+            stderr=stderr,
         )
 
     def start(self) -> None:
@@ -130,7 +131,7 @@ class Stage:
     @contextmanager
     def runner(self) -> Iterator[None]:
         """The broker would start one itself, but we could not wait for that one's end."""
-        process = self._python("-m", "intentd", "runner", "--until-idle")
+        process = self._python("-m", "intentd", "runner", "--until-idle", stderr=subprocess.DEVNULL)
         assert process.stdout
         try:
             process.stdout.readline()  # it prints one line, once it has checked in
@@ -154,7 +155,8 @@ class Stage:
             self._process = None
 
     def end(self) -> None:
-        for process in self._beside:
+        while self._beside:
+            process = self._beside.pop()
             process.kill()
             process.communicate()
         if self._process:
