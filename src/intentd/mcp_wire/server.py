@@ -80,7 +80,10 @@ class Server(ABC):
     def serve(self, on_exit: Callable[[], None] = lambda: None) -> NoReturn:
         """Serve until stdin closes or a signal comes, and then end the process."""
 
-        def leave(*_: object) -> NoReturn:
+        leaving, (signalled, signalling) = threading.Lock(), os.pipe()
+
+        def leave() -> NoReturn:
+            leaving.acquire()
             peer = self._peer
             for call in [*peer.running.values(), *peer.parked.values(), *self._tasks.calls]:
                 call.is_cancelled = True
@@ -88,8 +91,12 @@ class Server(ABC):
             on_exit()
             os._exit(0)  # threads may be in a long-poll, and hold nothing to save
 
+        # A handler would not run while this thread waits for stdin, if the signal came just before.
+        os.set_blocking(signalling, False)
+        signal.set_wakeup_fd(signalling)
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, leave)
+            signal.signal(number, lambda *_: None)
+        threading.Thread(target=lambda: os.read(signalled, 1) and leave(), daemon=True).start()
         try:
             for message in stdio_peer.read():
                 self._take(message)
