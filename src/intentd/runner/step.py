@@ -143,8 +143,10 @@ class StepRun(threading.Thread):
             repository.held = [lock, queue]
             self._report("asking")  # the order may be older than what an earlier thread has done
             self._settle()
+            candidate = None
             while step.action == "land":
-                self._land()
+                self._check()
+                self._land(candidate := self._candidate(candidate))
         return None
 
     def _clone(self) -> Path | None:
@@ -157,9 +159,11 @@ class StepRun(threading.Thread):
     def _target_branch(self) -> str | None:
         return self.step.target or self._repository.branch_in(self._repository.git_folder)
 
-    def _candidate(self) -> _Candidate:
+    def _candidate(self, earlier: _Candidate | None = None) -> _Candidate:
         step, repository, target = self.step, self._repository, self._target_branch()
         tip = repository.tip_of(target) if target else None
+        if earlier and earlier.trusted == tip:
+            return earlier
         if step.here and step.base:
             return _Candidate(tip or f"{step.base}^", step.base, repository.tree_of(step.commit))
         if tip is None:
@@ -263,14 +267,9 @@ class StepRun(threading.Thread):
         if self.step.action == "settle":
             self._report("not_landed", commit=attempt)
 
-    def _land(self) -> None:
-        """It returns if the target has moved meanwhile."""
-        self._check()
-        repository, candidate, target = (
-            self._repository,
-            self._candidate(),
-            str(self._target_branch()),
-        )
+    def _land(self, candidate: _Candidate) -> None:
+        """It returns if it had to check again, or if the target has moved meanwhile."""
+        repository, target = self._repository, str(self._target_branch())
         if candidate.landed:
             self._report("landed", commit=candidate.landed)
 
@@ -278,14 +277,15 @@ class StepRun(threading.Thread):
             ours = self._home.worktrees_folder
             return landing.clear_way(repository, target, candidate.onto, candidate.tree, ours)
 
-        checkout = None if self._is_apart else clear_way()
         if candidate.tree != self.step.passed_tree:
+            if self.step.settings.checks and not self._is_apart:  # or they might run in vain
+                clear_way()
             self._require_fit(
                 candidate, diffs.differences(repository, candidate.onto, candidate.tree)
             )
             commit = repository.own_commit(candidate.tree, [candidate.onto], "To be checked")
             return self._run_checks(candidate, commit)
-        commit = self._commit_for(candidate)
+        checkout, commit = None if self._is_apart else clear_way(), self._commit_for(candidate)
         self._report("landing", commit=commit, tree=candidate.tree)
         if self._is_apart:
             free = (each for each in self._branches() if not repository.tip_of(each))

@@ -94,7 +94,7 @@ def test_verify_and_rebuild_create_no_store(postgres):
     url = postgres.empty_database()
     for work in (verify.verify, verify.rebuild):
         with pytest.raises(StoreError, match="no store"):
-            work(url, print)
+            work(url, fold, print)
     assert postgres.sql(url, TABLES) == []
 
 
