@@ -114,7 +114,7 @@ def test_every_confirmed_intent_outlives_a_kill_once_and_in_its_inboxes(
         owner = spawned.client()
         eventually(lambda: not owner.hooks(status="active").items)
 
-    ledger = Ledger(daily_tokens=0)
+    ledger = Ledger(daily_tokens=0, workers_daily_tokens=0)
     with closing(sqlite3.connect(spawned.home.database)) as db:
         for row in db.execute(Event.query(), [0]):
             ledger.add(Event.from_row(row))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from intentd.mcp_wire.client.client import Upstream
 from intentd.protocol.facts import FACTS, TaskCompleted
+from intentd.protocol.views import Spending
 from intentd.subjects.changes import reporting, steps
 from intentd.subjects.changes.rules import deciding, landing, reviewing
 from intentd.subjects.gateway.rules import firewall
@@ -54,6 +55,9 @@ def test_no_run_breaks_an_invariant(tmp_path_factory, pytestconfig, record_prope
         seeds.append(seed)
 
     run()
+    while ALWAYS_REACHED - set(reached) and len(seeds) < 10:  # two runs may miss a rare event
+        seeds.append(len(seeds) + 1)
+        reached.update(simulate(tmp_path_factory.mktemp("run"), seeds[-1]))
     counts = ", ".join(f"{what} {count}" for what, count in sorted(reached.items()))
     record_property(f"{len(seeds)} simulations of {STEPS} moves", counts)
     assert not effort.scaled(ALWAYS_REACHED, ALWAYS_REACHED | set(FACTS)) - set(reached)
@@ -129,7 +133,7 @@ def a_view_is_written_outside_the_log(patch):
     runs_to_bill = budget.runs_to_bill
 
     def noting(state, name, hook):
-        state.put(Usage(name, usage.NO_TASK, 1, 1, 1))
+        state.put(Usage(name, usage.NO_TASK, Spending(input_tokens=1)))
         return runs_to_bill(state, name, hook)
 
     patch.setattr(budget, "runs_to_bill", noting)
