@@ -1,6 +1,7 @@
 """The gateway on the wire: its vocabulary, and the inputs of its routes."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -106,6 +107,7 @@ def folder_text(folder: str | Path) -> str:
     return str(folder).encode(errors="backslashreplace").decode()
 
 
+@lru_cache(maxsize=256)  # each call of a window names the same folder
 def folder_path(text: str) -> Path:
     return Path(_SPELT_BYTE.sub(lambda spelt: chr(int(spelt[1], 16)), text))
 
