@@ -205,17 +205,12 @@ def _bubblewrap(room: Room, filter_descriptor: int) -> list[str]:
     for top, folder in (*((home, each) for each in written), (Path("/tmp"), temporary)):
         _drop_links(folder, (each.relative_to(top) for each in rules if each.is_relative_to(top)))
     return [
-        *_isolation(),
+        *sandbox.isolation(),
         *["--share-net"] * room.network,
         *("--seccomp", str(filter_descriptor)),
         *(word for path in sorted(rules) for word in (*rules[path], str(path))),
         *("--remount-ro", "/", "--chdir", str(room.folder), "--"),
     ]
-
-
-def _isolation() -> list[str]:
-    flags = "--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session"
-    return [shutil.which("bwrap") or "bwrap", *flags.split()]
 
 
 def _drop_links(folder: Path, places: Iterable[Path]) -> None:
@@ -235,7 +230,9 @@ def _has_overlays(folder: Path) -> bool:
             each.mkdir()
         lower, *written = map(str, layers)
         mounts = ("--ro-bind", "/", "/", "--overlay-src", lower, "--overlay", *written, lower)
-        child = Child([*_isolation(), *mounts, "true"], "/", sandbox.ENVIRONMENT, grace_seconds=0)
+        child = Child(
+            [*sandbox.isolation(), *mounts, "true"], "/", sandbox.ENVIRONMENT, grace_seconds=0
+        )
         assert child.supervisor.stdout
         with child.supervisor.stdout:
             return _follow(child, _TRIAL_SECONDS, lambda: None).exit_code == 0

@@ -174,15 +174,23 @@ def _mounts(
     ]
 
 
+def isolation() -> list[str]:
+    """How every sandbox's command begins."""
+    return [
+        shutil.which("bwrap") or "bwrap",
+        *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
+        *("--die-with-parent", "--new-session"),
+    ]
+
+
 @contextmanager
 def _bubblewrap(mounts: list[str], memory_bytes: int) -> Iterator[tuple[list[str], int]]:
     """The words to put before a command, and the descriptor that they name."""
     with tempfile.TemporaryFile() as rules:
         os.pwrite(rules.fileno(), syscall_filter() or b"", 0)
         words = [
-            shutil.which("bwrap") or "bwrap",
-            *("--unshare-all", "--unshare-user", "--cap-drop", "ALL"),
-            *("--die-with-parent", "--new-session", "--seccomp", str(rules.fileno())),
+            *isolation(),
+            *("--seccomp", str(rules.fileno())),
             *mounts,
             # Inside, so that the user's other threads do not count. The limit is on data, since
             # Node, Go and Java reserve far more addresses than they use.

@@ -46,6 +46,7 @@ class Checker:
     ) -> None:
         self._home, self._repository, self._settings = home, repository, settings
         self._trusted, self._check = trusted, check
+        self._setup_label = f"set-up: {settings.setup}"[:4000]
         self._folder, self._scratch = (
             scratch_folder(home) / f"{key}-{it}" for it in ("check", "tmp")
         )
@@ -79,7 +80,7 @@ class Checker:
         return None if results[-1].passed or self._is_of_setup(results) else results[-1].output
 
     def _is_of_setup(self, results: list[CheckResult]) -> bool:
-        return results[-1].command == f"set-up: {self._settings.setup}"[:4000]
+        return results[-1].command == self._setup_label
 
     def _on(
         self, commit: str, checks: Sequence[str], *, network: bool = False
@@ -88,7 +89,7 @@ class Checker:
         with self._checkout(commit) as worktree:
             setup = self._settings.setup
             if setup and not (result := self._run(setup, worktree, network=network)).passed:
-                result.command = f"set-up: {setup}"[:4000]
+                result.command = self._setup_label
                 return [result]
             for command in checks:
                 results.append(self._run(command, worktree))

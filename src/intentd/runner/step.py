@@ -150,9 +150,10 @@ class StepRun(threading.Thread):
         return None
 
     def _clone(self) -> Path | None:
-        known = repository_of(self.step.project, self._home) if self.step.project else None
         noted = self._home.workers_folder / self.step.key / "repository"
-        return noted.readlink() if noted.is_symlink() and noted.exists() else known
+        if noted.is_symlink() and noted.exists():
+            return noted.readlink()
+        return repository_of(self.step.project, self._home) if self.step.project else None
 
     # --- What would land ---
 

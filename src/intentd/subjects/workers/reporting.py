@@ -64,7 +64,7 @@ def _prepared(transaction: Transaction, job: Job, report: Report) -> None:
         transaction.append([life.about(transaction.state, job.task_id, made)])
 
 
-def taint_of(state: State, job: Job) -> Taint | None:
+def _taint_of(state: State, job: Job) -> Taint | None:
     """Whatever a worker wrote, even a file's name, may carry what it read."""
     workers = (state.get(Participant, e.worker_id) for e in state.find(Worker, task_id=job.task_id))
     return next((each.taint for each in workers if each and each.taint), None)
@@ -75,7 +75,7 @@ def _append(
 ) -> None:
     state, told = transaction.state, facts.pop("recipients", ())
     content = {name: value for name, value in content.items() if value}
-    taint = taint_of(state, job) if content else None
+    taint = _taint_of(state, job) if content else None
     entry = life.about(state, job.task_id, kind(taint=taint, **facts), recipients=told)
     transaction.append([entry], written(content))
 
@@ -129,7 +129,7 @@ def _exited(transaction: Transaction, worker: Worker, report: Report) -> None:
             reason=report.reason,
             resets_at=plausible_reset(report.resets_at, world.now),
             seconds=report.seconds,
-            taint=taint_of(state, job) if report.said else None,
+            taint=_taint_of(state, job) if report.said else None,
         )
     said = {"text": report.said} if was_wanted and report.said else {}
     transaction.append([life.move(state, worker, exited)], written(said))

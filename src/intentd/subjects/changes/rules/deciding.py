@@ -11,7 +11,6 @@ from intentd.protocol.intents import RespondApproval
 from intentd.protocol.names import APPROVER, OWNER
 from intentd.store.entries import Entry
 from intentd.subjects.approvals import rules as approvals
-from intentd.subjects.approvals.records import Approval
 from intentd.subjects.changes.records import Change
 from intentd.subjects.changes.rules import road
 from intentd.subjects.tasks.records import Task
@@ -118,8 +117,7 @@ def follow_approval(world: World, entry: Entry) -> list[Entry]:
         return []
     if state.roster()[entry.sender].kind != "human":
         return _to_person(world, change)
-    asked = state.require(Approval, entry.approval_id)
-    why = f"as {entry.sender} approved {asked.approval_id}"
+    why = f"as {entry.sender} approved {entry.approval_id}"
     return [road.about(state, change, c.ChangeCleared(why=why))]
 
 

@@ -184,10 +184,13 @@ def propose(world: World, entry: Entry) -> list[Entry]:
 
 def put_to_review(state: State, change: Change, facts: f.ReviewRequested) -> Entry:
     assert facts.opens
-    facts = replace(facts, taint=taint_of(state, change))
-    fields = {"approval_id": next_id(state, "a"), "quotes": change.event_id}
     return about(
-        state, change, facts, recipients=facts.opens.approvers if facts.opens else (), **fields
+        state,
+        change,
+        replace(facts, taint=taint_of(state, change)),
+        recipients=facts.opens.approvers,
+        approval_id=next_id(state, "a"),
+        quotes=change.event_id,
     )
 
 
