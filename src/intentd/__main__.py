@@ -3,8 +3,13 @@
 import gc
 import sys
 
+from intentd import NEEDS_WSL
+
 
 def main() -> None:
+    if sys.platform == "win32":
+        sys.exit(NEEDS_WSL)
+
     # Callbacks run on every tool call, and cannot wait for the CLI to load.
     if len(sys.argv) == 3 and sys.argv[1] == "callback":
         from intentd.agent_shell import CLIENT_NAMES

@@ -1,5 +1,12 @@
 """The Python client, put together from one part for each subject."""
 
+import sys
+
+from intentd import NEEDS_WSL
+
+if sys.platform == "win32":
+    raise ImportError(NEEDS_WSL)
+
 from intentd.client.administration import AdministrationClient
 from intentd.client.changes import ChangeClient
 from intentd.client.collaboration import CollaborationClient

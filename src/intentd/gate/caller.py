@@ -62,7 +62,7 @@ def _links(client: str, name: str | None) -> WindowLinks | None:
     links = links_of(client)
     if links and not (isinstance(links, SingleLink) and links.link.pid == os.getpid()):
         return links
-    if name or given_token() or os.name != "posix":
+    if name or given_token():
         return None
     # One process of an editor can have several projects open.
     folder = Path.cwd().stat().st_ino

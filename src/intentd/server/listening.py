@@ -2,9 +2,9 @@
 
 import errno
 import os
+import resource
 import socket
 import ssl
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -113,10 +113,6 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 def make_room_for(connections: int) -> int:
     """Raise the limit on open files, often 256 or 1,024. Gives the connections that then fit."""
-    if sys.platform == "win32":
-        return connections
-    import resource
-
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = connections + _SPARE_FILES
     if soft == resource.RLIM_INFINITY or soft >= wanted:

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -110,10 +109,9 @@ def _draft(change: Change) -> Iterator[Path | None]:
             file.flush()
             with suppress(FileNotFoundError):
                 original = target.stat()
-                if sys.platform != "win32":
-                    with suppress(PermissionError):
-                        os.fchown(descriptor, original.st_uid, original.st_gid)
-                    os.fchmod(descriptor, stat.S_IMODE(original.st_mode))
+                with suppress(PermissionError):
+                    os.fchown(descriptor, original.st_uid, original.st_gid)
+                os.fchmod(descriptor, stat.S_IMODE(original.st_mode))
             os.fsync(descriptor)
         yield Path(name)
     finally:

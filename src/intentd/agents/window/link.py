@@ -106,7 +106,7 @@ def standalone(client: str) -> SingleLink:
 
 def links_of(client: str) -> WindowLinks | None:
     """None for a client whose windows intentd cannot tell apart, and in a worker."""
-    if os.name != "posix" or client not in CLIENT_NAMES or WORKER_VARIABLE in os.environ:
+    if client not in CLIENT_NAMES or WORKER_VARIABLE in os.environ:
         return None
     links: WindowLinks = client_named(client).part("link").find_links()
     return links
