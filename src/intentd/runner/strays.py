@@ -1,10 +1,11 @@
-"""Ending what a worker left running when its supervisor was killed. Only Linux can find them."""
+"""Ending what a worker left running when its supervisor was killed."""
 
 import os
 import signal
 import time
 from contextlib import suppress
-from pathlib import Path
+
+import psutil
 
 from intentd.agent_shell import WORKER_VARIABLE
 from intentd.home import Home
@@ -27,12 +28,12 @@ def end(home: Home, worker_id: str | None = None) -> None:
 
 
 def _find(home: Home, worker_id: str | None) -> set[int]:
-    of_home = os.fsencode(f"\0INTENTD_HOME={home.path}\0")
-    of_worker = f"\0{WORKER_VARIABLE}={worker_id or ''}".encode() + b"\0" * bool(worker_id)
     found = set()
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            variables = b"\0" + (process / "environ").read_bytes()
-            if of_home in variables and of_worker in variables:
-                found.add(int(process.name))
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            variables = psutil.Process(pid).environ()
+            worker = variables.get(WORKER_VARIABLE)
+            is_ours = worker is not None and variables.get("INTENTD_HOME") == str(home.path)
+            if is_ours and worker_id in (None, worker):
+                found.add(pid)
     return found - {os.getpid()}

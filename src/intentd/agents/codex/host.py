@@ -1,5 +1,6 @@
 """The Codex process above this one, and which window a thread of it is in."""
 
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,6 +13,11 @@ if TYPE_CHECKING:
 
 
 _HEADLESS = {"exec", "e", "review", "mcp", "mcp-server", "exec-server"}
+_TAKE_A_WORD = {
+    *("-c", "--config", "--enable", "--disable", "--remote", "--remote-auth-token-env", "--env"),
+    *("-i", "--image", "-m", "--model", "--local-provider", "-p", "--profile", "-s", "--sandbox"),
+    *("-C", "--cd", "--add-dir", "-a", "--ask-for-approval"),
+}
 # Between Codex and what it starts there may be a shell or a launcher, but not a whole session.
 _MOST_BETWEEN = 3
 
@@ -28,8 +34,20 @@ def find_host() -> Host | None:
     for _, pid in zip(range(_MOST_BETWEEN), processes.ancestors(), strict=False):
         program, *words = processes.arguments(pid) or [""]
         if Path(program).name.startswith("codex"):
-            return Host(pid, "app-server" in words, not _HEADLESS.isdisjoint(words))
+            command = _subcommand(words)
+            return Host(pid, command == "app-server", command in _HEADLESS)
     return None
+
+
+def _subcommand(words: list[str]) -> str:
+    """The first word that is neither an option nor its value, as in `--profile review`."""
+    options = takewhile(lambda word: word != "--", words)
+    plain = (
+        word
+        for before, word in pairwise(["", *options])
+        if not word.startswith("-") and before not in _TAKE_A_WORD
+    )
+    return next(plain, "")
 
 
 def window_of(host: Host, thread_id: str, folder: str, app: "AppServer | None") -> Window:

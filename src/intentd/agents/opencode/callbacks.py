@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 def answer(event: Event) -> Event | None:
     name, window_id = text(event, "event"), identifier(event, "window")
+    if name == "command_line" and type(event.get("pid")) is int:
+        from intentd.agents.window import processes
+
+        return {"words": processes.arguments(event["pid"])[1:]}
     window = Window.load(key_of(CLIENT.name, window_id))
     is_new = window is None or window.session != identifier(event, "session")
     if window_id and is_new and name in ("opened", "turn_started"):

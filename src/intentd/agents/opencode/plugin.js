@@ -2,7 +2,7 @@
 // It only carries events to `intentd callback opencode` and answers back; intentd decides.
 import { execFileSync, spawn } from "node:child_process"
 import { randomBytes } from "node:crypto"
-import { mkdtempSync, readFileSync, rmSync } from "node:fs"
+import { mkdtempSync, rmSync } from "node:fs"
 import { createServer } from "node:net"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
@@ -20,13 +20,16 @@ const SUBCOMMANDS = new Set(
 )
 const TAKES_A_WORD = new Set(["--agent", "--prompt", "--model", "-m", "--session", "-s"])
 
-// A window runs its plugins in a worker, whose process.argv is not the command line.
+// A window runs its plugins in a worker, whose process.argv is not the command line. We ask intentd,
+// since macOS has no /proc, and `ps` does not show where one word ends and the next begins.
 function commandLine() {
+  const [program, ...rest] = INSTALLED.command
+  const input = JSON.stringify({ event: "command_line", pid: process.pid })
   try {
-    return readFileSync("/proc/self/cmdline", "utf8").split("\0").slice(1)
+    const options = { input, timeout: CALLBACK_MS, stdio: ["pipe", "pipe", "ignore"] }
+    return JSON.parse(execFileSync(program, [...rest, "callback", "opencode"], options)).words
   } catch {
-    const line = execFileSync("ps", ["-o", "args=", "-p", String(process.pid)], { encoding: "utf8" })
-    return line.trim().split(/\s+/).slice(1)
+    return process.argv.slice(2)
   }
 }
 

@@ -1,28 +1,32 @@
-"""What the system knows of a process: from /proc where there is one, else from ps."""
+"""What the system knows of a process.
+
+psutil takes as long to import as a whole callback takes to run. So where there is a /proc, we read
+that ourselves.
+"""
 
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from psutil import Process
+
+T = TypeVar("T")
 
 _PROC = Path("/proc")
 _HAS_PROC = (_PROC / "self" / "stat").exists()
 
 
-def _ps(pid: int, column: str) -> str:
-    import subprocess  # here, since every command loads this module
+def _ask(pid: int, question: "Callable[[Process], T]", otherwise: T) -> T:
+    import psutil
 
-    command = ["ps", "-ww", "-o", f"{column}=", "-p", str(pid)]
-    # The time is written in the caller's zone and language, and callers must agree on it.
-    environment = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
     try:
-        done = subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, env=environment
-        )
-    except OSError:
-        return ""
-    return os.fsdecode(done.stdout).strip()
+        return question(psutil.Process(pid))
+    except (psutil.Error, OSError, ValueError):  # it has ended, or is another user's
+        return otherwise
 
 
 def _read(pid: int, name: str) -> str:
@@ -38,17 +42,25 @@ def _stat(pid: int) -> list[str]:
 
 
 def started(pid: int) -> str:
-    """When the process began, in no particular unit. Empty if it is not running."""
+    """A mark that tells this process from a later one with its pid. Empty if it is not running."""
     if not _HAS_PROC:
-        return _ps(pid, "lstart")
+        # Not `create_time`: after the clock is set, it differs between one caller and the next.
+        return _ask(pid, lambda it: str(hash(it)) if pid and it.status() != "zombie" else "", "")
     fields = _stat(pid)
     return fields[19] if fields and fields[0] != "Z" else ""
 
 
 def arguments(pid: int) -> list[str]:
     if not _HAS_PROC:
-        return _ps(pid, "args").split()
+        return _ask(pid, lambda it: it.cmdline(), list[str]())
     return _read(pid, "cmdline").rstrip("\0").split("\0")
+
+
+def parent(pid: int) -> int:
+    """0 if it has none."""
+    if not _HAS_PROC:
+        return _ask(pid, lambda it: it.ppid(), 0)
+    return int("".join(_stat(pid)[1:2]) or 0)
 
 
 def ancestors() -> Iterator[int]:
@@ -56,8 +68,7 @@ def ancestors() -> Iterator[int]:
     pid = os.getppid()
     while pid > 0:
         yield pid
-        parent = "".join(_stat(pid)[1:2]) if _HAS_PROC else _ps(pid, "ppid")
-        pid = int(parent or 0)
+        pid = parent(pid)
 
 
 def start_detached(module: str, folder: str) -> None:
@@ -80,7 +91,8 @@ def program(pid: int, usual_name: str) -> str:
     import shutil  # here, since every command loads this module
 
     try:
-        running = (_PROC / str(pid) / "exe").readlink()
+        link = _PROC / str(pid) / "exe"
+        running = link.readlink() if _HAS_PROC else Path(_ask(pid, lambda it: it.exe(), ""))
     except OSError:
         running = Path()
     # Otherwise it is an interpreter that runs the client.
