@@ -17,7 +17,7 @@ from intentd.protocol import masks
 from intentd.protocol.intents import Reply, Strict
 from intentd.protocol.problems import invalid
 from intentd.text import phrases as phrase_text
-from intentd.text.approvals import approval_state
+from intentd.text.approvals import approval_state, decision_text
 from intentd.text.phrases import delivered, names, with_text
 from intentd.text.tasks import standing
 
@@ -50,8 +50,9 @@ class UpdateTaskArguments(Strict, kw_only=True):
 
 
 class AskArguments(i.AskClarification, kw_only=True):
-    task_id: str
     text: str
+    task_id: str | None = None
+    choices: tuple[str, ...] = ()
     to: To | None = None
 
 
@@ -145,12 +146,18 @@ def update_task(client: Client, given: UpdateTaskArguments) -> str:
 
 @tools.add()
 def ask(client: Client, given: AskArguments) -> str:
-    """Ask about a task; by default its other parties, and you wait for the answer."""
-    reply = client.ask_clarification(
-        given.task_id, given.text, blocking=given.blocking, to=given.to
-    )
-    words = f"Question {reply.event_id} is {delivered(reply)}. Watch your inbox."
-    return _told(reply, words)
+    """Ask a task's other parties, or with no task your user, and wait for the answer."""
+    if given.task_id and not given.choices:
+        reply = client.ask_clarification(
+            given.task_id, given.text, blocking=given.blocking, to=given.to
+        )
+    else:
+        question = i.Question(text=given.text, choices=given.choices)
+        reply = client.ask_question(
+            question, task_id=given.task_id or None, blocking=given.blocking, to=given.to
+        )
+    number = reply.approval_id or reply.event_id
+    return _told(reply, f"Question {number} is {delivered(reply)}. Watch your inbox.")
 
 
 @tools.add()
@@ -196,7 +203,7 @@ def _await_decision(client: Client, approval_id: str) -> str:
     heading = f"{found.approval_id} is {approval_state(found)}."
     if found.status == "pending":
         return f"{heading} That is not a no: wait again, or watch your inbox."
-    whole = with_text(heading, found.text)
+    whole = with_text(heading, decision_text(found))
     return page_of(whole, 1, found.approval_id)
 
 

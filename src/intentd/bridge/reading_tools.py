@@ -103,7 +103,8 @@ def _next_step(client: Client, item: views.Event) -> str:
         if item.approval_id and ("opens" in item.body or item.kind == "item_forwarded"):
             approval = client.approval(item.approval_id)
             if approval.status == "pending" and client.name in approval.approvers:
-                return f"\n→ approval action=respond approval_id={approval.approval_id}"
+                answer = " decision=approved text=ANSWER" * bool(approval.questions)
+                return f"\n→ approval action=respond approval_id={approval.approval_id}{answer}"
             return f"\n→ {approval.approval_id} is {approval_state(approval)}."
         if item.delegation_id and kind in _NEWS_OF_A_CALL:
             return "\n→ " + _call_step(client, item)

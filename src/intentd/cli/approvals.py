@@ -42,8 +42,11 @@ def approvals(session: Invocation, status: str | None, everything: bool, **filte
     lines = [approval_card(each) for each in page.items]
     if page.more:
         lines.append(f"There are {'more' if is_queue else 'older ones'}; raise --limit.")
-    if pending := next((each.approval_id for each in page.items if each.status == "pending"), None):
+    waiting = [each for each in page.items if each.status == "pending"]
+    if pending := next((each.approval_id for each in waiting if not each.questions), None):
         lines.append(printing.dim(f"Decide with `intentd approve {pending}` or `intentd reject`."))
+    if asked := next((each.approval_id for each in waiting if each.questions), None):
+        lines.append(printing.dim(f"Answer with `intentd answer {asked} ANSWER`."))
     if any(
         each.status == "pending" and each.subject == "tool_call" and each.shown.get("grantable")
         for each in page.items

@@ -31,6 +31,8 @@ SECTIONS: dict[str, dict[str, str]] = {
         "approve": "approvals",
         "reject": "approvals",
         "approval": "approvals",
+        "ask": "questions",
+        "answer": "questions",
     },
     "Participants": {
         "who": "participants",
@@ -102,7 +104,7 @@ _OTHER_WORDS = {
     **dict.fromkeys(("init", "setup"), "install"),
     **dict.fromkeys(("agents", "participants"), "who"),
     **dict.fromkeys(("list", "tasks"), "task list"),
-    **{verb: f"task {verb}" for verb in ("accept", "answer", "ask", "cancel", "new", "submit")},
+    **{verb: f"task {verb}" for verb in ("accept", "cancel", "new", "submit")},
     "workers": "worker list",
     "ack": "inbox --ack",
     "deny": "reject",

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
-from intentd.client.base import BaseClient, Options, To, many
+from intentd.client.base import Options, To, many
+from intentd.client.reading import ReadingClient
 from intentd.protocol import intents as i
 from intentd.protocol.intents import Reply
 
 
-class CollaborationClient(BaseClient):
+class CollaborationClient(ReadingClient):
     """`to` is an `Audience`, or targets such as "bob", "role:coder", "cap:python" or "all".
 
     A task may also go to a new worker: "new:codex", "new:codex,claude-code" or "new:any".
@@ -138,6 +139,36 @@ class CollaborationClient(BaseClient):
     ) -> Reply:
         body = i.RequestApproval(title=title, text=text, ttl_seconds=ttl_seconds)
         return self.send(body, task_id=task_id, to=to, **options)
+
+    def ask_question(
+        self,
+        *questions: str | i.Question,
+        task_id: str | None = None,
+        to: To | None = None,
+        is_dialog: bool = False,
+        blocking: bool = True,
+        ttl_seconds: float | None = None,
+        **options: Unpack[Options],
+    ) -> Reply:
+        body = i.AskQuestion(
+            questions=tuple(i.Question(text=x) if isinstance(x, str) else x for x in questions),
+            is_dialog=is_dialog,
+            blocking=blocking,
+            ttl_seconds=ttl_seconds,
+        )
+        return self.send(body, task_id=task_id, to=to, **options)
+
+    def answer_question(
+        self, approval_id: str, *answers: str | Sequence[str], **options: Unpack[Options]
+    ) -> Reply:
+        """One answer for each question. A choice may be given by its number, or in any case."""
+        asked = self.approval(approval_id)
+        listed = [many(each) for each in answers]
+        if len(listed) == len(asked.questions):  # or else the broker says what is wrong
+            pairs = zip(asked.questions, listed, strict=True)
+            listed = [tuple(map(question.choice_meant, typed)) for question, typed in pairs]
+        body = i.RespondApproval(decision="approved", answers=tuple(listed), digest=asked.digest)
+        return self.send(body, approval_id=approval_id, **options)
 
     def respond_approval(
         self,

@@ -43,6 +43,7 @@ Subject = Literal[
     "worker",
     "change",
     "sign_in",
+    "question",
 ]
 
 Route = Literal["wake", "turn_end", "tool_result", "resume"]
@@ -459,6 +460,19 @@ class ApprovalRequested(Facts, frozen=True, kw_only=True):
     HEADLINE = "{who} asks for approval[ on {about}]"
 
 
+class QuestionPut(Facts, frozen=True, kw_only=True):
+    """`count` questions, which are answered together. One that `is_dialog` lives as a permission
+    prompt does.
+    """
+
+    KIND = "ask_question"
+    HEADLINE = "{who} has a question[ on {about}]"
+    count: int = 1
+    blocking: bool = True
+    is_dialog: bool = False
+    lasts_while_open: bool = False
+
+
 class ApprovalAnswered(Facts, frozen=True, kw_only=True):
     """The decision on an approval."""
 
@@ -467,12 +481,16 @@ class ApprovalAnswered(Facts, frozen=True, kw_only=True):
     subject: Subject
     digest: str
     grant: GrantScope | None = None
+    via: Literal["phone"] | None = None
 
     @staticmethod
     def headline(it: Told) -> str:
+        if it["subject"] == "question":
+            verb = "answers" if it["decision"] == "approved" else "declines to answer"
+            return "{who} " + verb + " {approval}[ on {about}][, by {via}]"
         line = "{who} approves" if it["decision"] == "approved" else "{who} rejects"
         line += " {approval}" if it["subject"] == "request" else " {approval}, the {subject}"
-        return line + "[ on {about}][, and grants it for the {grant}]"
+        return line + "[ on {about}][, by {via}][, and grants it for the {grant}]"
 
 
 class ApprovalExpired(Facts, frozen=True, kw_only=True):

@@ -281,22 +281,64 @@ class RequestApproval(Body, kw_only=True):
             raise ValueError("Say in `title` or `text` what is to be approved")
 
 
+class Question(Strict, kw_only=True):
+    """An answer need not be one of the `choices`. With `multiple`, it may be several."""
+
+    text: str
+    choices: Annotated[tuple[str, ...], Meta(max_length=50)] = ()
+    multiple: bool = False
+
+    def choice_meant(self, typed: str) -> str:
+        """The choice that a person means by its words in any case, or by its number."""
+        typed = typed.strip()
+        numbered = {str(number): each for number, each in enumerate(self.choices, 1)}
+        worded = {each.casefold(): each for each in self.choices}
+        return typed if typed in self.choices else (numbered | worded).get(typed.casefold(), typed)
+
+
+class AskQuestion(Body, kw_only=True):
+    """Put questions to `to`: by default a task's other parties, or else your person.
+
+    An assignee's question blocks the task. One that `is_dialog` stands for a client's own dialog.
+    """
+
+    KIND = "ask_question"
+    RULED = ("is_dialog", "blocking", "ttl_seconds")
+
+    questions: Annotated[tuple[Question, ...], Meta(min_length=1, max_length=20)]
+    is_dialog: bool = False
+    blocking: bool = True
+    ttl_seconds: Seconds | None = None
+
+    def check(self) -> None:
+        for each in self.questions:
+            each.choices = tuple(dict.fromkeys(filter(None, map(str.strip, each.choices))))
+            if not each.text.strip():
+                raise ValueError("A question's `text` is blank")
+
+
 class RespondApproval(Body, kw_only=True):
     """Decide an approval. With `digest`, only if it is the one that you saw.
 
-    Approving a tool call or a worker with `grant` allows the like again without asking.
+    Approving a tool call or a worker with `grant` allows the like again without asking. Questions
+    are answered by approving them, with a list in `answers` for each.
     """
 
     KIND = "respond_approval"
-    RULED = ("decision", "digest", "grant")
+    RULED = ("decision", "digest", "grant", "via")
 
     decision: Decision
     digest: Line | None = None
     grant: GrantScope | None = None
+    answers: tuple[tuple[str, ...], ...] = ()
+    via: Literal["phone"] | None = None
 
     def check(self) -> None:
-        if self.grant and self.decision != "approved":
-            raise ValueError("`grant` goes only with the decision `approved`")
+        for name in ("grant", "answers"):
+            if getattr(self, name) and self.decision != "approved":
+                raise ValueError(f"`{name}` goes only with the decision `approved`")
+        if not all(each and all(map(str.strip, each)) for each in self.answers):
+            raise ValueError("One of the `answers` is blank")
 
 
 class CancelTask(Body, kw_only=True):
@@ -328,7 +370,7 @@ class SendMessage(Body, kw_only=True):
 
 
 class CancelApproval(Body, kw_only=True):
-    """Withdraw a `request` or `permission` approval that you asked for."""
+    """Withdraw a `request`, `question` or `permission` approval that you asked for."""
 
     KIND = "cancel_approval"
     OPEN_TO_HOSTS = True

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct, field
 
+from intentd.protocol import intents
 from intentd.protocol.hooks import FailedRun
 from intentd.protocol.taint import Taint
 
@@ -345,6 +346,9 @@ class Approval(Struct, frozen=True, kw_only=True):
     expires_at: datetime | None
     closed_at: datetime | None
     event_id: int
+    via: str | None = None
+    questions: tuple[intents.Question, ...] = ()
+    answers: tuple[tuple[str, ...], ...] = ()
 
 
 class Window(Struct, frozen=True, kw_only=True):

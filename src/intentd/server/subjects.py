@@ -14,6 +14,7 @@ SUBJECTS = (
     "approvals",
     "tasks",
     "permissions",
+    "questions",
     "reservations",
     "gateway",
     "waking",

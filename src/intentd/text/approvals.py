@@ -14,7 +14,10 @@ from intentd.text.quoting import one_line
 
 def approval_state(approval: views.Approval) -> str:
     if approval.decided_by:
-        return f"{approval.status} by {approval.decided_by} ({approval.decided_by_kind})"
+        words = {"approved": "answered", "rejected": "declined"} if approval.questions else {}
+        by = f"{approval.decided_by} ({approval.decided_by_kind})"
+        via = f", by {approval.via}" if approval.via else ""
+        return f"{words.get(approval.status, approval.status)} by {by}{via}"
     if approval.status != "pending":
         return approval.status + (f" ({approval.reason})" if approval.reason else "")
     left = ""
@@ -35,6 +38,8 @@ def approval_card(approval: views.Approval) -> str:
     heading = f"{approval_heading(approval)}: {approval_state(approval)}"
     if approval.subject in ("tool_call", "evidence"):
         lines = [heading, *_request_terms(approval, shown)]
+    elif approval.questions:
+        lines = [with_text(heading, written(approval.shown))]
     elif approval.subject == "provider":
         lines = [heading, *_quarantine_terms(shown)]
     elif approval.subject == "result" and "commit" in shown:
@@ -51,9 +56,14 @@ def approval_card(approval: views.Approval) -> str:
             lines.append("  With --grant project, its agents may start workers without asking.")
     if taint:
         lines.append(f"  Untrusted source: {one_line(source_of(taint))}.")
-    if approval.text:
-        lines.append(with_text(f"{approval.decided_by} wrote:", approval.text))
+    if said := decision_text(approval):
+        lines.append(with_text(f"{approval.decided_by} wrote:", said))
     return "\n".join(lines)
+
+
+def decision_text(approval: views.Approval) -> str:
+    """The answers to its questions, and the decider's note."""
+    return written({"text": approval.text, "answers": approval.answers})
 
 
 def _request_terms(approval: views.Approval, shown: Body) -> list[str]:

@@ -12,7 +12,10 @@ from intentd.text.quoting import framed, one_line, quoted
 Body = dict[str, Any]
 
 
-WRITTEN_FIELDS = ("title", "text", "constraints", "deliverables", "artifacts", "input", "params")
+WRITTEN_FIELDS = (
+    *("title", "text", "constraints", "deliverables", "artifacts", "input", "params"),
+    *("questions", "answers"),
+)
 
 _MOST_NAMED = 5
 _UNLABELLED = ("title", "subject", "prompt", "message", "text")
@@ -55,6 +58,10 @@ def written(body: Body, fields: Iterable[str] = WRITTEN_FIELDS) -> str:
             continue
         if name == "params" and isinstance(value, dict):
             lines.append(written(value, value))
+        elif name == "questions" and fields is WRITTEN_FIELDS and isinstance(value, list | tuple):
+            lines += map(_question, value)
+        elif name == "answers" and fields is WRITTEN_FIELDS and isinstance(value, list | tuple):
+            lines.append("\n".join(", ".join(each) for each in value))
         elif name in _UNLABELLED and isinstance(value, str):
             lines.append(value)
         elif name in _LISTS and isinstance(value, list | tuple):
@@ -63,6 +70,11 @@ def written(body: Body, fields: Iterable[str] = WRITTEN_FIELDS) -> str:
             shown = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             lines.append(f"{name}: {shown}")
     return "\n".join(dict.fromkeys(lines))
+
+
+def _question(asked: Body) -> str:
+    choices = (f"  {number}. {each}" for number, each in enumerate(asked.get("choices", ()), 1))
+    return "\n".join([asked["text"] + " (any number of these)" * ("multiple" in asked), *choices])
 
 
 def _reading_order(name: str) -> int:

@@ -101,6 +101,15 @@ def ask_for_approval(stage, task, about):
     stage.intend(stage.actor(task["assignees"]), kind, {"title": "?", "ttl_seconds": 600}, **scope)
 
 
+@move(1)
+@on_a_task(*HELD)
+def offer_choices(stage, task, about):
+    body = {"questions": [{"text": "Which?", "choices": ["This", "That"]}], "ttl_seconds": 600}
+    scope = stage.pick([about, {}])
+    body["is_dialog"] = not scope and stage.chance(0.5)
+    stage.intend(stage.actor(task["assignees"]), "ask_question", body, **scope)
+
+
 @move(2)
 @on_a_task("open", *HELD)
 def take_back(stage, task, about):

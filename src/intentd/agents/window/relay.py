@@ -1,4 +1,4 @@
-"""Putting a client's permission prompt in the user's queue, and waiting for the answer."""
+"""Putting a client's prompt or question in the user's queue, and waiting for the answer."""
 
 import os
 import signal
@@ -42,10 +42,32 @@ def relay(
     """
     title = one_line(whole_title(tool, tool_input), TITLE_WIDTH)
     body = {"title": title, "tool": tool, "input": tool_input, "hides_dialog": hides_dialog}
-    began = time.monotonic()
+    if (approval := _decided(token, "request_permission", body, withdrawn)) is None:
+        return None
+    note = f": {one_line(approval['text'], 2000)}" if approval.get("text") else "."
+    reason = f"{approval['decided_by']} {approval['status']} this through intentd{note}"
+    return Answer(approval["status"] == "approved", reason, reason if approval.get("text") else "")
+
+
+def relay_questions(
+    token: str, questions: list[dict[str, Any]], *, withdrawn: Callable[[], bool]
+) -> list[list[str]] | None:
+    """The answers to each question, or an empty list if the user declines to give any.
+
+    A question has `text`, and may have `choices` and `multiple`. None leaves them to the dialog.
+    """
+    body = {"questions": questions, "is_dialog": True}
+    approval = _decided(token, "ask_question", body, withdrawn)
+    return None if approval is None else approval["answers"]
+
+
+def _decided(
+    token: str, kind: str, body: dict[str, Any], withdrawn: Callable[[], bool]
+) -> dict[str, Any] | None:
+    began, hides_dialog = time.monotonic(), body.get("hides_dialog", False)
     while True:
         try:
-            asked = _send(token, "request_permission", body)
+            asked = _send(token, kind, body)
         except request.Down:
             return None
         approval = _await_decision(token, asked["approval_id"], withdrawn, hides_dialog)
@@ -56,11 +78,7 @@ def relay(
         # It expires if the machine sleeps, and the dialog still blocks afterwards.
         if approval["status"] != "expired" or hides_dialog or withdrawn():
             break
-    if approval["status"] not in ("approved", "rejected") or withdrawn():
-        return None
-    note = f": {one_line(approval['text'], 2000)}" if approval.get("text") else "."
-    reason = f"{approval['decided_by']} {approval['status']} this through intentd{note}"
-    return Answer(approval["status"] == "approved", reason, reason if approval.get("text") else "")
+    return approval if approval["status"] in ("approved", "rejected") and not withdrawn() else None
 
 
 def _send(token: str, kind: str, body: dict[str, Any], **envelope: Any) -> dict[str, Any]:

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from intentd.kernel import presenting
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
+from intentd.protocol.intents import Question
+from intentd.protocol.masks import REDACTED
 from intentd.protocol.requests import ApprovalQuery
 from intentd.store import log
 from intentd.store.connection import Connection
@@ -45,7 +49,9 @@ def present(state: StoredState, record: Approval) -> views.Approval:
     if taint := log.to_entry(opening).facts.taint:
         shown = shown | {"taint": taint}
     decider = state.require(Participant, record.decided_by) if record.decided_by else None
-    decision = texts.content(record.close_event_id) if decider and record.close_event_id else {}
+    closing = record.close_event_id if decider else None
+    decision = texts.content(closing) | texts.body(closing) if closing else {}
+    questions = msgspec.convert(shown.get("questions", ()), tuple[Question, ...])
     return views.Approval(
         approval_id=record.approval_id,
         status=record.status,
@@ -67,7 +73,18 @@ def present(state: StoredState, record: Approval) -> views.Approval:
         expires_at=record.expires_at,
         closed_at=record.closed_at,
         event_id=record.event_id,
+        via=decision.get("via"),
+        questions=questions,
+        answers=_answers(questions, decision) if record.status == "approved" else (),
     )
+
+
+def _answers(
+    questions: tuple[Question, ...], decision: dict[str, Any]
+) -> tuple[tuple[str, ...], ...]:
+    if "answers" in decision:
+        return tuple(map(tuple, decision["answers"]))
+    return tuple((each.choice_meant(decision.get("text") or REDACTED),) for each in questions)
 
 
 class _Texts:

@@ -25,7 +25,9 @@ class Approval(Record, frozen=True, kw_only=True):
     created_at: datetime
     status: ApprovalStatus = "pending"
     private: bool = False
+    is_dialog: bool = False  # it stands for a dialog in its asker's window
     hides_dialog: bool = False
+    question_count: int = 0
     project: str | None = None
     task_id: str | None = None
     thread_id: str | None = None

@@ -128,6 +128,8 @@ def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
 def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.ApprovalTerms) -> None:
     use_id(state, approval_id)
     prompt = entry.facts if isinstance(entry.facts, f.PermissionRequested) else None
+    question = entry.facts if isinstance(entry.facts, f.QuestionPut) else None
+    dialog = question if question and question.is_dialog else prompt
     state.put(
         Approval(
             approval_id=approval_id,
@@ -138,13 +140,15 @@ def _open(state: MutableState, approval_id: str, entry: Entry, terms: f.Approval
             approvers=terms.approvers,
             created_at=entry.at,
             private=entry.private,
+            is_dialog=dialog is not None,
             hides_dialog=bool(prompt and prompt.hides_dialog),
+            question_count=question.count if question else 0,
             project=entry.project,
             task_id=entry.task_id,
             thread_id=entry.thread_id,
             hook_id=entry.hook_id,
             delegation_id=entry.delegation_id if SUBJECTS[terms.subject].is_of_a_request else None,
-            expires_at=None if prompt and prompt.lasts_while_open else terms.expires_at,
+            expires_at=None if dialog and dialog.lasts_while_open else terms.expires_at,
         )
     )
     if terms.expires_at:
@@ -176,12 +180,28 @@ def respond(world: World, proposal: Proposal[RespondApproval]) -> list[Entry]:
             "comes from a tainted agent.",
             "Approve it without `grant`.",
         )
+    _require_answers(approval, body)
     told = (approval.asker, *subject.also_tells(world.state, approval))
     facts = f.ApprovalAnswered(
-        decision=body.decision, subject=approval.subject, digest=approval.digest, grant=body.grant
+        decision=body.decision,
+        subject=approval.subject,
+        digest=approval.digest,
+        grant=body.grant,
+        via=body.via,
     )
     recipients = without(union(told), sender.name)
     return [_about(approval, facts, recipients=recipients, caused_by=approval.event_id)]
+
+
+def _require_answers(approval: Approval, body: RespondApproval) -> None:
+    """A single question may be answered in `text`."""
+    name, count = approval.approval_id, approval.question_count
+    given = len(body.answers) or int(bool(count and (body.text or "").strip()))
+    if body.decision == "approved" and given != count:
+        if not count:
+            raise invalid(f"{name} is not a question.", "Approve it or reject it.")
+        asks = "is a question, and needs an answer" if count == 1 else f"needs {count} answers"
+        raise invalid(f"{name} {asks}.", "Answer it, or reject it to give no answer.")
 
 
 def _require_approver(world: World, sender: Participant, approval: Approval) -> None:
@@ -269,7 +289,8 @@ def closing_status(facts: f.Facts) -> ApprovalStatus | None:
 
 
 def _about(approval: Approval, facts: f.Facts, **fields: Any) -> Entry:
-    if not SUBJECTS[approval.subject].tells_asker:
+    # A dialog's callback waits for the answer, so its model needs no word.
+    if approval.is_dialog or not SUBJECTS[approval.subject].tells_asker:
         fields["recipients"] = ()
     return Entry(
         facts=facts,
@@ -314,8 +335,7 @@ def may_decide(world: World, participant: Participant, subject: f.Subject) -> bo
     """Whether its roles let `participant` decide approvals of this subject at all."""
     if participant.is_host:
         return False
-    # An agent's prompts go to its own person, who needs no role.
-    if APPROVER in participant.roles or (SUBJECTS[subject].is_a_dialog and participant.is_person):
+    if APPROVER in participant.roles or SUBJECTS[subject].needs_no_role(participant):
         return True
     roles = world.settings.policy.approve_roles
     return SUBJECTS[subject].is_among_colleagues and (not roles or participant.has_any_role(roles))
@@ -350,7 +370,7 @@ def unconfined_approvers(world: World, project: str | None) -> tuple[str, ...]:
 def _on_adopted(state: MutableState, _: Entry, facts: f.ParticipantAdopted) -> None:
     old, new = facts.participant_id, facts.into
     for approval in state.find(Approval, status="pending"):
-        if SUBJECTS[approval.subject].is_a_dialog and old == approval.asker:
+        if approval.is_dialog and old == approval.asker:
             continue  # the dialog closed with its window
         if old == approval.asker or old in approval.approvers:
             asker, approvers = inherited(approval.asker, approval.approvers, old, new)

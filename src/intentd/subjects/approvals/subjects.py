@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from intentd.kernel.records import Participant
 from intentd.kernel.world import State
 from intentd.protocol.facts import Subject
 from intentd.protocol.intents import GrantScope
@@ -39,9 +40,8 @@ class ApprovalSubject(Struct, frozen=True, kw_only=True):
     terms: Callable[[State, Approval, Texts], Terms] = as_written
     # Whoever the policy lets approve may decide it, even while tainted. Otherwise only approvers.
     is_among_colleagues: bool = False
-    # It stands for a dialog in its asker's window. That agent's own person may decide it, and it
-    # is not handed over with the agent's work.
-    is_a_dialog: bool = False
+    # Who may decide it without a role, if it is put to them.
+    needs_no_role: Callable[[Participant], bool] = lambda participant: False
     # It spends a person's own money, so that person may decide it without the role `approver`.
     is_for_own_person: Callable[[State, Approval], bool] = lambda state, approval: False
     # It belongs to the request that its event names.

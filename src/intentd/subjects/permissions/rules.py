@@ -1,6 +1,7 @@
 """A client's own permission prompt, relayed as an approval."""
 
 from datetime import timedelta
+from operator import attrgetter
 
 from intentd.kernel.records import Participant, Switch
 from intentd.kernel.rules import Rules
@@ -26,10 +27,9 @@ ApprovalSubject(
     name="permission",
     described_as="{asker}'s permission prompt",
     announced_as="{asker} asks for permission",
-    is_a_dialog=True,
+    needs_no_role=attrgetter("is_person"),  # an agent's prompts go to its own person
     blocks_asker=True,
     can_be_withdrawn=True,
-    tells_asker=False,  # its adapter waits for the answer, so its model needs no word
 )
 
 
@@ -42,7 +42,7 @@ def request(world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
             "The user is not away, so a prompt that would hide its dialog is not relayed.",
             "Let the client's own dialog decide.",
         )
-    approvers = _deciders(world, sender)
+    approvers = deciders(world, sender)
     seconds = body.ttl_seconds or world.settings.policy.permission_ttl_seconds
     terms = f.ApprovalTerms("permission", approvers, world.now + timedelta(seconds=seconds))
     return [
@@ -58,7 +58,7 @@ def request(world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
     ]
 
 
-def _deciders(world: World, asker: Participant) -> tuple[str, ...]:
+def deciders(world: World, asker: Participant) -> tuple[str, ...]:
     """A prompt concerns one person's machine, so no other invited person is asked."""
     if asker.person:
         return (asker.person,)
@@ -70,15 +70,16 @@ def _deciders(world: World, asker: Participant) -> tuple[str, ...]:
 
 def cancel_prompts(state: State, name: str, reason: str) -> list[Entry]:
     """Cancel a window's prompts, since their dialogs do not outlive its turn."""
-    return [approvals.cancel(each, reason) for each in _pending(state, asker=name)]
+    return [approvals.cancel(each, reason) for each in pending_prompts(state, asker=name)]
 
 
 def blocked_agents(state: State) -> set[str]:
-    return {each.asker for each in _pending(state)}
+    return {each.asker for each in pending_prompts(state)}
 
 
-def _pending(state: State, **columns: str) -> list[Approval]:
-    return list(state.find(Approval, status="pending", subject="permission", **columns))
+def pending_prompts(state: State, **columns: str) -> list[Approval]:
+    """With the questions that stand for a dialog."""
+    return [each for each in state.find(Approval, status="pending", **columns) if each.is_dialog]
 
 
 # --- Being away ---
@@ -88,7 +89,7 @@ def set_away(state: State, away: bool, person: str | None = None) -> list[Entry]
     """When the user comes back, the prompts that hide their dialogs are cancelled."""
     hidden = [
         each
-        for each in ([] if away else _pending(state))
+        for each in ([] if away else pending_prompts(state))
         if each.hides_dialog and state.roster()[each.asker].person == person
     ]
     return [

@@ -700,15 +700,16 @@ def thread_has_ended(state: State, thread: Thread) -> bool:
 # --- Approvals, which the subject `approvals` decides ---
 
 
-_add_moves(
-    TRANSITIONS,
-    i.RequestApproval,
-    open=(),
-    assigned=("blocked",),
-    in_progress=("blocked",),
-    blocked=(),
-    submitted=(),
-)
+for _asking in (i.RequestApproval, i.AskQuestion):
+    _add_moves(
+        TRANSITIONS,
+        _asking,
+        open=(),
+        assigned=("blocked",),
+        in_progress=("blocked",),
+        blocked=(),
+        submitted=(),
+    )
 
 _add_moves(
     TRANSITIONS,
@@ -745,7 +746,7 @@ def _approval_on_task(
     return [asked]
 
 
-@changes_task(f.ApprovalRequested, *approvals.APPROVAL_ENDS)
+@changes_task(f.ApprovalRequested, f.QuestionPut, *approvals.APPROVAL_ENDS)
 def _approval_changed(task: Task, entry: Entry, facts: f.Facts) -> Task:
     """A new approval needs nothing here: `changes_task` adds it, whichever event opens it."""
     closed = next((each for each in task.approvals if each.approval_id == entry.approval_id), None)
@@ -1075,12 +1076,14 @@ def _open_approval(task: Task, entry: Entry) -> Task:
     if terms is None or not SUBJECTS[terms.subject].is_among_colleagues:
         return task
     assert entry.approval_id
+    facts = entry.facts
+    may_block = facts.blocking if isinstance(facts, f.QuestionPut) else terms.subject == "request"
     opened = OpenApproval(
         approval_id=entry.approval_id,
         subject=terms.subject,
         asker=terms.asker or entry.sender,
         approvers=terms.approvers,
-        blocking=terms.subject == "request" and entry.sender in task.assignees,
+        blocking=may_block and entry.sender in task.assignees,
     )
     return replace(task, approvals=(*task.approvals, opened))
 

@@ -385,7 +385,7 @@ def _on_reminded(state: MutableState, entry: Entry, _: f.WorkWaiting) -> None:
     state.put(replace(history_of(state, entry.recipients[0]), freed_by=0))
 
 
-@rules.evolve(f.TaskDeclined, f.QuestionAsked, f.ApprovalRequested, having="task_id")
+@rules.evolve(f.TaskDeclined, f.QuestionAsked, f.QuestionPut, f.ApprovalRequested, having="task_id")
 def _on_set_aside(state: MutableState, entry: Entry, _: f.Facts) -> None:
     if not is_up_to(state.require(Task, entry.task_id), entry.sender):
         _note_freed(state, entry.sender, entry)

@@ -13,6 +13,7 @@ from intentd.protocol.workers import plausible_reset
 from intentd.store.entries import Entry
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.rules import APPROVAL_ENDS
+from intentd.subjects.permissions.rules import pending_prompts
 from intentd.subjects.tasks.records import Stake, Task
 from intentd.subjects.waking.records import Stop
 
@@ -83,27 +84,24 @@ def _on_recovered(state: MutableState, _: Entry, facts: f.WindowRecovered) -> No
 # --- Prompts. The person has each in the queue at once, and a requester hears if it drags on. ---
 
 
-def _prompts(state: State, name: str) -> list[Approval]:
-    return list(state.find(Approval, status="pending", subject="permission", asker=name))
-
-
-@rules.evolve(f.PermissionRequested)
-def _on_prompt(state: MutableState, entry: Entry, _: f.PermissionRequested) -> None:
-    if state.roster()[entry.sender].client and len(_prompts(state, entry.sender)) == 1:
+@rules.evolve(f.PermissionRequested, f.QuestionPut)
+def _on_prompt(state: MutableState, entry: Entry, _: f.Facts) -> None:
+    pending = [each.approval_id for each in pending_prompts(state, asker=entry.sender)]
+    if state.roster()[entry.sender].client and pending == [entry.approval_id]:
         set_timer(state, _PROMPT_TIMER, entry.sender, entry.at)
 
 
 @rules.evolve(*APPROVAL_ENDS)
 def _on_prompt_ended(state: MutableState, entry: Entry, _: f.Facts) -> None:
     ended = state.require(Approval, entry.approval_id)
-    if ended.subject == "permission" and not _prompts(state, ended.asker):
+    if ended.is_dialog and not pending_prompts(state, asker=ended.asker):
         set_timer(state, _PROMPT_TIMER, ended.asker, None)
 
 
 @rules.timer(_PROMPT_TIMER)
 def tell_of_prompt(world: World, name: str, liveness: Liveness) -> list[Entry] | datetime:
     patience = timedelta(seconds=world.settings.wake.overdue_seconds)
-    prompts = _prompts(world.state, name)
+    prompts = pending_prompts(world.state, asker=name)
     if prompts and world.now < prompts[0].created_at + patience:
         return prompts[0].created_at + patience
     facts = f.WindowStopped(participant_id=name, cause="at_prompt")

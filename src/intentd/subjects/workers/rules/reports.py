@@ -34,7 +34,7 @@ def awaited(state: State, worker: Worker) -> Wait | None:
     approvals = state.find(Approval, status="pending", asker=name)
     if (
         any(each.asker == name for each in task.questions)
-        or any(each.subject != "permission" for each in approvals)
+        or any(not each.is_dialog for each in approvals)
         or state.find(Stake, participant=name, relation="requester", active=True)
     ):
         return "answer"

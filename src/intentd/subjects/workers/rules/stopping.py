@@ -7,7 +7,7 @@ from intentd.kernel.rules import Decider, Rules, Stage
 from intentd.kernel.world import Proposal, State, World
 from intentd.protocol import facts as f
 from intentd.protocol import worker_facts as w
-from intentd.protocol.intents import RequestPermission
+from intentd.protocol.intents import AskQuestion, Body, RequestPermission
 from intentd.protocol.problems import Refusal
 from intentd.protocol.workers import Outcome
 from intentd.store.entries import Entry
@@ -145,11 +145,13 @@ def follow_decision(world: World, entry: Entry) -> list[Entry]:
 
 
 @rules.extend(RequestPermission)
-def _of_worker(ask: Decider, world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
+@rules.extend(AskQuestion)
+def _of_worker(ask: Decider, world: World, proposal: Proposal[Body]) -> list[Entry]:
     """A worker's prompt has no dialog to fall back on, so it waits as long as the worker does."""
     entries = ask(world, proposal)
     if proposal.sender.worker_of and (terms := entries[0].facts.opens):
-        entries[0].facts = f.PermissionRequested(opens=replace(terms, expires_at=None))
+        lasting = replace(terms, expires_at=None)
+        entries[0].facts = replace(entries[0].facts, opens=lasting, lasts_while_open=False)
     return entries
 
 
@@ -157,7 +159,7 @@ def _of_worker(ask: Decider, world: World, proposal: Proposal[RequestPermission]
 def after_prompt(world: World, entry: Entry) -> list[Entry]:
     state = world.state
     prompt = state.require(Approval, entry.approval_id)
-    worker = state.get(Worker, prompt.asker) if prompt.subject == "permission" else None
+    worker = state.get(Worker, prompt.asker) if prompt.is_dialog else None
     if worker is None or worker.state == "ended":
         return []
     entries = []
