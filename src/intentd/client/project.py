@@ -34,6 +34,11 @@ def worktree_of(folder: Path) -> Path | None:
     return Path(top) if top else None
 
 
+def ignores_case(folder: Path) -> bool:
+    """Git notes this when it makes a repository on a disk that ignores case, as a Mac's does."""
+    return _git(folder, "config", "--type=bool", "core.ignoreCase") == "true"
+
+
 def project_of(folder: Path, home: Home) -> str | None:
     """INTENTD_PROJECT, or the name of the git repository, which all its worktrees share."""
     if chosen := os.environ.get("INTENTD_PROJECT", "").strip():

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from intentd.client.base import BaseClient, Options, many
+from intentd.client.project import ignores_case
 from intentd.protocol import intents as i
 from intentd.protocol import views
 from intentd.protocol.intents import Reply
@@ -52,11 +54,19 @@ class WindowClient(BaseClient):
         task_id: str | None = None,
         ttl_seconds: float | None = None,
         project: str | None = None,
+        ignore_case: bool | None = None,
         text: str | None = None,
         **options: Unpack[Options],
     ) -> Reply:
+        """By default, case is ignored if git ignores it in this client's folder."""
+        if ignore_case is None:
+            ignore_case = ignores_case(Path(self.folder or Path.cwd()))
         body = i.ReservePaths(
-            paths=many(paths), ttl_seconds=ttl_seconds, project=project, text=text
+            paths=many(paths),
+            ttl_seconds=ttl_seconds,
+            project=project,
+            ignore_case=ignore_case,
+            text=text,
         )
         return self.send(body, task_id=task_id, **options)
 

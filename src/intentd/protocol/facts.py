@@ -734,6 +734,7 @@ class PathsReserved(Facts, frozen=True, kw_only=True):
     paths: tuple[str, ...]
     project: str | None = None
     expires_at: datetime | None = None
+    ignore_case: bool = False
 
 
 class PathsReleased(Facts, frozen=True, kw_only=True):

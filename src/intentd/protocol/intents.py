@@ -395,16 +395,18 @@ Globs = Annotated[tuple[Line, ...], Meta(max_length=50)]
 class ReservePaths(Body, kw_only=True):
     """Reserve globs under the project's root: while you hold `task_id`, or for `ttl_seconds`.
 
-    Only a sender without a project may name one.
+    Only a sender without a project may name one. With `ignore_case`, for a checkout in which git
+    ignores case, the globs also cover the names that differ from them only in case.
     """
 
     KIND = "reserve_paths"
     OPEN_TO_HOSTS = True
-    RULED = ("paths", "ttl_seconds", "project")
+    RULED = ("paths", "ttl_seconds", "project", "ignore_case")
 
     paths: Globs
     ttl_seconds: Seconds | None = None
     project: Line | None = None
+    ignore_case: bool = False
 
     def check(self) -> None:
         if not self.paths:

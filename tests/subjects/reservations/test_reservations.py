@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from tests.subjects.waking.turns import HOUR, MINUTE
@@ -21,6 +23,38 @@ def test_an_overlap_is_refused_whole_naming_the_holder(story, ann, bob):
     ann.reserve_paths(["src/api/a.py"])
     bob.reserve_paths(["src/api2/**"])
     assert held(bob) == {"src/api/**": "ann", "src/api/a.py": "ann", "src/api2/**": "bob"}
+
+
+@pytest.mark.parametrize(("first", "second"), [(True, True), (True, False), (False, True)])
+@pytest.mark.parametrize(
+    ("taken", "wanted"),
+    [("src/App.tsx", "src/app.tsx"), ("SRC/*.TSX", "src/"), ("Caf\u00e9/?", "cafe\u0301/\u00df")],
+)
+def test_names_overlap_in_any_case_if_either_disk_ignores_it(
+    story, ann, bob, first, second, taken, wanted
+):
+    ann.reserve_paths([taken], ignore_case=first)
+    with refused("path_reserved") as caught:
+        bob.reserve_paths([wanted], ignore_case=second)
+    assert taken in caught.value.detail
+
+
+@pytest.mark.parametrize("setting", ["true", "false"])
+def test_git_says_whether_case_counts(broker, ann, bob, tmp_path, monkeypatch, setting):
+    subprocess.run(["git", "init", "--quiet", tmp_path / "app"], check=True)
+    monkeypatch.chdir(tmp_path / "app")
+    subprocess.run(["git", "config", "core.ignoreCase", setting], check=True)
+    ann.reserve_paths(["src/App.tsx"])
+    if setting == "false":
+        assert warning(bob, "src/app.tsx") is None
+        bob.reserve_paths(["src/app.tsx"])
+        assert held(bob) == {"src/App.tsx": "ann", "src/app.tsx": "bob"}
+        return
+    assert "ann has reserved it" in warning(bob, "src/app.tsx")
+    with refused("path_reserved"):
+        bob.reserve_paths(["src/app.tsx"])
+    ann.release_paths(["SRC/app.tsx"])
+    assert held(bob) == {}
 
 
 ENDS = {

@@ -7,6 +7,7 @@ overlap `**/*.py`. A trailing slash says that it is a folder.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -45,6 +46,16 @@ def _expand(text: str) -> list[str]:
         if len(done) + len(pending) > MAX_EXPANSIONS:
             raise ValueError(f"{text!r} stands for more than {MAX_EXPANSIONS} globs")
     return done
+
+
+@lru_cache(maxsize=4096)
+def spelling(path: str, ignore_case: bool) -> str:
+    """What is compared. A disk that ignores case also takes `é` and `e` with an accent for one."""
+    if not ignore_case:
+        return path
+    # Letter by letter, since `?` stands for one, and a final sigma depends on what follows it.
+    letters = unicodedata.normalize("NFC", path)
+    return "".join(folded if len(folded := each.casefold()) == 1 else each for each in letters)
 
 
 def overlap(one: str, other: str) -> bool:

@@ -14,3 +14,4 @@ class Reservation(Record, frozen=True, kw_only=True):
     project: str | None = None
     task_id: str | None = None
     expires_at: datetime | None = None
+    ignore_case: bool = False

@@ -55,20 +55,28 @@ def reserve(world: World, proposal: Proposal[ReservePaths]) -> list[Entry]:
             f"You may hold at most {MAX_PATHS_HELD} globs.",
             "Release some, or reserve their folder.",
         )
-    _require_free(world.state, paths, [each for each in held if each.holder != sender.name])
+    ignore_case = proposal.body.ignore_case
+    others = [each for each in held if each.holder != sender.name]
+    _require_free(world.state, paths, others, ignore_case)
     expires_at = world.now + timedelta(seconds=seconds) if seconds else None
-    return [
-        _entry(project, task, f.PathsReserved(paths=paths, project=project, expires_at=expires_at))
-    ]
+    facts = f.PathsReserved(
+        paths=paths, project=project, expires_at=expires_at, ignore_case=ignore_case
+    )
+    return [_entry(project, task, facts)]
 
 
-def _require_free(state: State, paths: tuple[str, ...], others: list[Reservation]) -> None:
+def _require_free(
+    state: State, paths: tuple[str, ...], others: list[Reservation], ignore_case: bool
+) -> None:
     comparisons = 0
     for other in others:
+        # On a team, two names are one file if they are so on either holder's disk.
+        loosely = ignore_case or other.ignore_case
         for wanted, taken in product(paths, other.paths):
-            if globs.part_ways(wanted, taken):
+            pair = globs.spelling(wanted, loosely), globs.spelling(taken, loosely)
+            if globs.part_ways(*pair):
                 continue
-            if globs.overlap(wanted, taken):
+            if globs.overlap(*pair):
                 # A refusal hands over no taint, so it quotes no words that may carry one.
                 shown = "a path" if _taint_of(state, other) else f"`{taken}`"
                 raise Refusal(
@@ -98,6 +106,7 @@ def _on_reserved(state: MutableState, entry: Entry, facts: f.PathsReserved) -> N
             project=facts.project,
             task_id=entry.task_id,
             expires_at=facts.expires_at,
+            ignore_case=facts.ignore_case,
         )
     )
     set_timer(state, RESERVATION_TIMER, str(entry.event_id), facts.expires_at)
@@ -118,17 +127,17 @@ def release(world: World, proposal: Proposal[ReleasePaths]) -> list[Entry]:
     holder = proposal.body.holder or sender.name
     if holder != sender.name and not keeps(sender, world.state.roster().get(holder)):
         raise Refusal("not_permitted", "You may release only your own paths.", f"Ask {holder}.")
-    held = [
-        path
+    held = {
+        path: each
         for each in world.state.find(Reservation, holder=holder)
         if task is None or each.task_id == task.task_id
         for path in each.paths
-    ]
+    }
     wanted = _normalised(proposal.body.paths)
     paths = tuple(
         path
-        for path in held
-        if not wanted or any(path == glob or globs.covers(glob, path) for glob in wanted)
+        for path, each in held.items()
+        if not wanted or path in wanted or _covers(wanted, path, each.ignore_case)
     )
     if not paths:
         raise Refusal(
@@ -190,7 +199,7 @@ def in_the_way(state: State, editor: Participant, path: str) -> Reservation | No
     if not editor.belongs_to(editor.project):  # confined to several projects, and in none
         return None
     for each in state.find(Reservation, project=editor.project):
-        if each.holder != editor.name and any(globs.covers(glob, path) for glob in each.paths):
+        if each.holder != editor.name and _covers(each.paths, path, each.ignore_case):
             return each
     return None
 
@@ -209,6 +218,11 @@ def _normalised(paths: Iterable[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(glob for path in paths for glob in globs.normalise(path)))
     except ValueError as error:
         raise invalid(f"`paths`: {error}.") from None
+
+
+def _covers(patterns: Iterable[str], path: str, ignore_case: bool) -> bool:
+    file = globs.spelling(path, ignore_case)
+    return any(globs.covers(globs.spelling(each, ignore_case), file) for each in patterns)
 
 
 def _entry(
