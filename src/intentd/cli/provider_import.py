@@ -205,12 +205,14 @@ def _restored(
     from intentd.install.provider_import import editing, records
 
     for config in configs:
-        moved = [each for each in records.load(home) if each.is_at(config)]
+        dialect = dialect_of(config)
+        # A server that was imported in one worktree may be that of the others too.
+        moved = [e for e in records.load(home) if e.is_at(config) or dialect.reads(e.path, e.keys)]
         _require_known(wanted, [each.server for each in moved], "imported server")
         for move in reversed(moved):
             if not wanted or _is_among(move.server, wanted):
                 yield editing.restore(
-                    home, owner, dialect_of(config), move, is_named=bool(wanted), dry_run=dry_run
+                    home, owner, dialect, move, is_named=bool(wanted), dry_run=dry_run
                 )
 
 

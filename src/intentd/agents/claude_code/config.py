@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from intentd.agent_shell import SERVER
 from intentd.agents.claude_code.settings import MANAGED_SETTINGS, REFERENCE, ClaudeSettings
-from intentd.agents.config import entries, files
+from intentd.agents.config import client_config, entries, files
 from intentd.agents.config.client_config import (
     ClientConfig,
     Obstacle,
@@ -151,7 +151,7 @@ class ClaudeCodeConfig(ClientConfig):
 
     def _project_state(self, folder: Path) -> Iterator[Obstacle]:
         state = Document(self.state_file)
-        here = ("projects", str(folder))
+        here = _choices_for(folder)
         if SERVER in (state.find((*here, "disabledMcpServers"), list) or []):
             yield Obstacle(f"our server is disabled for {folder}", "Enable it with /mcp there.")
         local = (state.find((*here, _SERVERS), dict) or {}).get(SERVER)
@@ -162,6 +162,11 @@ class ClaudeCodeConfig(ClientConfig):
                     f"another server called {SERVER} hides ours in {folder}",
                     f"Rename it, or run `claude mcp remove --scope {scope} {SERVER}` there.",
                 )
+
+
+def _choices_for(project: Path) -> Keys:
+    """Where the state file has the project's local servers. All its worktrees share them."""
+    return "projects", str(client_config.main_checkout(project))
 
 
 def _take(lock: Path) -> bool:
@@ -273,15 +278,15 @@ class ClaudeCodeDialect(Dialect):
         state, project = self.config.state_file, self.config.project
         if project is None:
             return [(state, ("mcpServers",))]
-        local = ("projects", str(project), "mcpServers")
+        local = (*_choices_for(project), "mcpServers")
         return [(state, local), (project / ".mcp.json", ("mcpServers",))]
 
     def why_unused(self, server: Server) -> str | None:
         is_shared = server.path.name == ".mcp.json"
         if server.entry.get("disabled") or self._here.is_disabled(server.name, is_shared=is_shared):
             return DISABLED
-        own = part(part(self._state, "projects", dict), str(self.config.project), dict)
-        if is_shared and server.name in part(own, "mcpServers", dict):
+        own = (each.name for each in self.servers() if each.path != server.path)
+        if is_shared and server.name in own:
             return "Claude Code uses your local server of this name instead"
         return None
 

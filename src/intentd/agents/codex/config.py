@@ -62,11 +62,19 @@ class CodexConfig(ClientConfig):
 
     @property
     def callbacks_file(self) -> Path:
-        return (self.project / ".codex" if self.project else self.user_folder) / "hooks.json"
+        """In a linked worktree, Codex takes its callbacks from the main checkout."""
+        main = self.project and client_config.main_checkout(self.project)
+        return (main / ".codex" if main else self.user_folder) / "hooks.json"
 
     def _open(self, record: InstallRecord | None = None) -> tuple[Document, Document]:
-        config = self.callbacks_file.with_name("config.toml")
+        config = (self.project / ".codex" if self.project else self.user_folder) / "config.toml"
         return Document(config, record), Document(self.callbacks_file, record)
+
+    def _shares_callbacks(self) -> bool:
+        """Whether another checkout of the repository has our server, and so needs the callbacks."""
+        others = client_config.other_checkouts(self.project) if self.project else []
+        tables = (part(readable(f / ".codex" / "config.toml"), TOML_SERVERS, dict) for f in others)
+        return any(entries.bridge_in(each.get(SERVER)) for each in tables)
 
     def additions(self, launcher: Launcher, record: InstallRecord) -> list[Change | None]:
         record.sites.add(self.key)
@@ -84,11 +92,14 @@ class CodexConfig(ClientConfig):
         record.sites.discard(self.key)
         servers, callbacks = self._open(record)
         entries.remove_server(servers, TOML_SERVERS)
-        entries.put_callbacks(callbacks, {}, keep_positions=True)
+        if not self._shares_callbacks():
+            entries.put_callbacks(callbacks, {}, keep_positions=True)
         return [servers.change(), callbacks.change()]
 
     def registered(self) -> Registered | None:
         servers, callbacks = self._open()
+        if entries.find_server(servers, TOML_SERVERS) is None and self._shares_callbacks():
+            return None
         return registered_in(servers, TOML_SERVERS, callbacks)
 
     def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:

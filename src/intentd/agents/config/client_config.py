@@ -150,6 +150,13 @@ def main_checkout(project: Path) -> Path:
     return shared.parent if shared.name == ".git" else project
 
 
+def other_checkouts(project: Path) -> list[Path]:
+    """The repository's main checkout and linked worktrees, apart from `project`."""
+    links = Path(checkouts.repository(str(project))).glob("worktrees/*/gitdir")
+    linked = ((link.parent / checkouts.first_line(str(link))).resolve().parent for link in links)
+    return [each for each in (main_checkout(project), *linked) if each != project.resolve()]
+
+
 def project_folder() -> Path | None:
     """The current project. None in the user's home, whose config files are the user's own."""
     home, top = Path.home().resolve(), worktree_of(Path.cwd())

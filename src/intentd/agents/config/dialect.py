@@ -68,6 +68,10 @@ class Dialect(ABC):
                 if isinstance(entry, dict):
                     yield Server(path, (*keys, name), entry)
 
+    def reads(self, path: str, keys: Keys) -> bool:
+        """Whether a server at this place would be among `servers`."""
+        return (Path(path), keys[:-1]) in self._tables()
+
     def intentd_in(self, entry: Entry) -> tuple[tuple[str, ...], list[str]] | None:
         """If the entry starts intentd: its command, and the arguments that follow."""
         return config_launcher.split(self._words(entry))
