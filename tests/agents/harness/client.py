@@ -29,6 +29,7 @@ class Client(ABC):
     program: ClassVar[str]
     # On the screen once the window takes a prompt.
     ready_text: ClassVar[str]
+    window_type: ClassVar[type[Window]] = Window
     # Options for `open` and `start` under which commands and edits in the project just run.
     without_prompts: ClassVar[dict[str, Any]] = {}
 
@@ -76,7 +77,7 @@ class Client(ABC):
         launch = self._windowed(conversation, resume)
         command = [self._executable, *launch.arguments, *arguments]
         full_env = {**self.workspace.env, **launch.env, **(env or {})}
-        window = Window(self.workspace, command, full_env, conversation)
+        window = self.window_type(self.workspace, command, full_env, conversation)
         window.wait_for_text(wait_for or self.ready_text)
         return window
 

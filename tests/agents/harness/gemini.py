@@ -1,23 +1,38 @@
 """Gemini CLI, set up to run offline against the scripted model."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from tests.agents.harness.client import DUMMY_KEY, Client, Launch, editing_json
 from tests.agents.harness.conversation import Conversation
 from tests.agents.harness.model_server import GEMINI_MODEL
 from tests.agents.harness.steps import Mcp, Shell, Tool, WriteFile
+from tests.agents.harness.window import Window
 from tests.agents.harness.workspace import Workspace
+
+
+class GeminiWindow(Window):
+    def submit(self, text: str) -> None:
+        self.type(text)
+        # For 40 ms after a paste it takes Enter for a line break, and nothing shows when that ends.
+        time.sleep(0.3)
+        self.press("Enter")
 
 
 class Gemini(Client):
     program = "gemini"
     ready_text = "Type your message"
+    window_type = GeminiWindow
+    without_prompts: ClassVar = {"arguments": ["--yolo"]}
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.settings_file = workspace.home / ".gemini" / "settings.json"
         workspace.env["GEMINI_API_KEY"] = DUMMY_KEY
+        with editing_json(self.settings_file.with_name("trustedFolders.json")) as folders:
+            folders[str(workspace.project)] = "TRUST_FOLDER"
         with editing_json(self.settings_file) as settings:
             settings["security"] = {"auth": {"selectedType": "gemini-api-key"}}
             settings["privacy"] = {"usageStatisticsEnabled": False}

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import threading
 from collections.abc import Callable
 from http import HTTPStatus
@@ -22,7 +23,8 @@ WIRE_FORMATS = {
     "v1/messages": anthropic_messages,
     "v1/responses": openai_responses,
     "v1/chat/completions": chat_completions,
-    f"v1beta/models/{GEMINI_MODEL}:streamGenerateContent": gemini_content,
+    "v1beta/streamGenerateContent": gemini_content,
+    "v1beta/generateContent": gemini_content,
 }
 
 Answerer = Callable[[Request], Reply]
@@ -53,6 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
         size = int(self.headers.get("Content-Length", 0))
         content = self.rfile.read(size)
         name, _, endpoint = urlsplit(self.path).path.lstrip("/").partition("/")
+        endpoint = re.sub("models/.*:", "", endpoint)  # Google names the model in the path
         if endpoint not in WIRE_FORMATS or len(content) < size:
             self.send_error(HTTPStatus.NOT_FOUND)
             return
@@ -61,16 +64,19 @@ class _Handler(BaseHTTPRequestHandler):
             request = wire_format.read(json.loads(content))
             reply = self.server.answerers[name](request)
             if isinstance(reply, Limit):
-                self._refuse(HTTPStatus.TOO_MANY_REQUESTS, *wire_format.refusal(reply))
+                self._send_whole(HTTPStatus.TOO_MANY_REQUESTS, *wire_format.refusal(reply))
                 return
             if isinstance(reply, BadKey):
-                self._refuse(HTTPStatus.UNAUTHORIZED, {}, {"error": {"message": "Invalid key."}})
+                self._send_whole(HTTPStatus.UNAUTHORIZED, {}, {"error": {"message": "Invalid key."}})
                 return
             events = wire_format.stream(reply, request)
         except Exception as failure:
             self.server.failures.append(failure)
             # Not a 500, which clients retry for minutes.
             self.send_error(HTTPStatus.BAD_REQUEST, explain=repr(failure))
+            return
+        if endpoint.endswith("/generateContent"):
+            self._send_whole(HTTPStatus.OK, {}, events[0])
             return
         # A test may close a window in the middle of a turn.
         with contextlib.suppress(ConnectionError):
@@ -83,7 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
                 data = event if isinstance(event, str) else json.dumps(event)
                 self.wfile.write(f"data: {data}\n\n".encode())
 
-    def _refuse(self, status: int, headers: dict[str, object], body: object) -> None:
+    def _send_whole(self, status: int, headers: dict[str, object], body: object) -> None:
         with contextlib.suppress(ConnectionError):
             self.send_response(status)
             for name, value in {"Content-Type": "application/json", **headers}.items():

@@ -15,7 +15,7 @@ from tests.support.process_handles import ends_within, handle_on
 
 SCREEN_POLL_SECONDS = 0.05
 KEY_SECONDS = 2
-BUSY_HINT = re.compile("esc (to )?interrupt")
+BUSY_HINT = re.compile(r"esc (to )?interrupt|\(esc to cancel, ")
 
 
 class Window:
