@@ -1,5 +1,6 @@
 import pytest
 
+from tests.console.visitor import Visitor
 from tests.isolation import require_isolation
 from tests.support.programs import program
 
@@ -38,3 +39,8 @@ def open_console(browser, broker):
     for context in contexts:
         context.close()
     assert faults == []
+
+
+@pytest.fixture
+def visitor(broker):
+    return Visitor(broker, broker.owner)

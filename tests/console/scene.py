@@ -10,6 +10,7 @@ PAGES = (
     *("/schedule", "/providers", "/providers/files", "/providers/scout", "/evidence/ev-1"),
     *("/history", "/history?q=round", "/lineage?id=t-2", "/lineage?id=38"),
     *("/workers", "/tasks/t-8", "/tasks/t-13", "/tasks/t-13/diff", "/tasks/t-16"),
+    *("/approvals/a-1", "/approvals/a-2", "?agent=bob"),
 )
 TASKS = (
     "Move prices to integer cents",

@@ -204,7 +204,7 @@ def test_no_other_decision_moves_under_the_finger_or_the_key(broker, open_consol
     page.keyboard.press("j")
     broker.owner.respond_approval("a-1", "rejected")
     alice.request_approval("Fourth")
-    expect(decision(page, "First")).to_contain_text("No longer waiting")
+    expect(decision(page, "First")).to_contain_text("Rejected by you")
     expect(decision(page, "Fourth")).to_be_visible()
     page.keyboard.press("a")
     decision(page, "Second").get_by_role("button", name="Approve").dblclick(delay=100)

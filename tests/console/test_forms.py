@@ -1,11 +1,8 @@
 """A form does what its page showed, and nothing more."""
 
-import html
-import re
-
 import pytest
 
-from tests.console.visitor import Visitor
+from tests.console.visitor import submit
 from tests.scanning.samples import github_token
 from tests.subjects.hooks.scheduling import DAY, HOUR, config, follow_up, utc
 from tests.subjects.waking.turns import open_window
@@ -18,26 +15,8 @@ def broker(start_broker):
 
 
 @pytest.fixture
-def visitor(broker):
-    return Visitor(broker, broker.owner)
-
-
-@pytest.fixture
 def ann(broker):
     return broker.join("ann")
-
-
-def submit(visitor, page, action, *, nth=0, button=None, **typed):
-    """Send a form as a browser would, with what it shows and what is `typed`."""
-    forms = re.findall(f'action="[^"]*{action}"(.*?)</form>', visitor.get(page).text, re.S)
-    sent = re.findall(r"<input [^>]*>", forms[nth])
-    sent += re.findall(f"<button[^>]*>(?={button}<)", forms[nth]) if button else []
-    named = (re.search(r'name="(\w+)"[^>]*? value="([^"]*)"', each) for each in sent)
-    fields = {each[1]: html.unescape(each[2]) for each in named if each} | typed
-    headers = {"Origin": visitor.broker.url, "Accept": "application/json"}
-    reply = visitor.post(action, headers, **fields)
-    assert reply.status == 200, reply.text
-    return reply.text
 
 
 def move(visitor, **typed):

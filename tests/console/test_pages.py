@@ -16,11 +16,6 @@ from tests.console.visitor import Visitor
 from tests.support.gateway import Bench
 
 
-@pytest.fixture
-def visitor(broker):
-    return Visitor(broker, broker.owner)
-
-
 def test_a_busy_day(broker, visitor, tmp_path):
     scene.fill(broker, tmp_path)
     assert {path: visitor.get(path).status for path in scene.PAGES} == dict.fromkeys(

@@ -16,6 +16,11 @@ class Reply(NamedTuple):
     def words(self):
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", self.text)).split())
 
+    def link(self, words):
+        """The page that the first link with these words leads to, as `Visitor.get` takes it."""
+        found = re.search(f'<a [^>]*?href="/console/[^/"?]*([^"#]*)[^>]*>[^<]*{words}', self.text)
+        return found and html.unescape(found[1])
+
     def field(self, name):
         return re.search(f'name="{name}" value="([^"]*)"', self.text)[1]
 
@@ -52,3 +57,24 @@ class Visitor:
             return Reply(response.status, response.read().decode(), response.headers)
         finally:
             connection.close()
+
+
+def submit(visitor, page, action, *, nth=0, button=None, status=200, **typed):
+    """Send a form as a browser would, with what it shows and what is `typed`."""
+    form = re.findall(f'action="[^"]*{action}"(.*?)</form>', visitor.get(page).text, re.S)[nth]
+    sent = fields_of(form, button) | typed
+    headers = {"Origin": visitor.broker.url, "Accept": "application/json"}
+    reply = visitor.post(action, headers, **sent)
+    assert reply.status == status, reply.text
+    return reply.text
+
+
+def fields_of(form, button=None):
+    inputs = re.findall(r"<input [^>]*>", form)
+    sent = [each for each in inputs if "checked" in each or not re.search("checkbox|radio", each)]
+    sent += re.findall(f"<button[^>]*>(?={button}<)", form) if button else []
+    for name, options in re.findall(r'<select name="([^"]+)"(.*?)</select>', form, re.S):
+        found = re.findall("<option[^>]*>", options)
+        sent.append(f'name="{name}"' + next((e for e in found if "selected" in e), found[0]))
+    named = (re.search(r'name="([^"]+)"[^>]*? value="([^"]*)"', each) for each in sent)
+    return {html.unescape(each[1]): html.unescape(each[2]) for each in named if each}

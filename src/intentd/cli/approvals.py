@@ -1,6 +1,8 @@
 """`intentd approvals`, `approve`, `reject` and `approval ...`"""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import click
@@ -12,12 +14,14 @@ from intentd.cli.groups import group
 from intentd.client import Client, Refusal, every
 from intentd.client.lookup import id_kind
 from intentd.protocol import views
+from intentd.protocol.facts import Subject
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.intents import Decision, GrantScope, Reply
 from intentd.protocol.names import fold
-from intentd.protocol.requests import ApprovalStatus
+from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalStatus
 from intentd.text.approvals import approval_card
 from intentd.text.phrases import closed_windows, names
+from intentd.text.queue import queue_lines
 
 _approval = click.argument("approval_id", metavar="APPROVAL", type=p.APPROVAL)
 _note = click.argument("text", nargs=-1, type=p.TEXT)
@@ -26,22 +30,27 @@ _note = click.argument("text", nargs=-1, type=p.TEXT)
 @click.command()
 @click.option("--status", type=p.one_of(ApprovalStatus), help="Default: pending.")
 @click.option("--all", "everything", is_flag=True, help="Whatever their status.")
+@click.option("--agent", "--from", "requester", type=p.NAME, help="Only those that it asks for.")
 @p.project_filter
+@click.option("--subject", type=p.one_of(Subject))
 @p.limit_option
 @speaks
-def approvals(session: Invocation, status: str | None, everything: bool, **filters: Any) -> None:
-    """Show pending approvals, with all that each one asks."""
+def approvals(
+    session: Invocation, status: str | None, everything: bool, limit: int, **filters: Any
+) -> None:
+    """Show pending approvals, with all that each one asks. Identical prompts share a card."""
     wanted = status or (None if everything else "pending")
     # What waits is decided oldest first; of what is over, the newest matter.
     is_queue = wanted == "pending"
-    page = session.client().approvals(
-        status=wanted, order="oldest" if is_queue else "newest", **filters
-    )
-    if not is_queue:
+    listing = partial(session.client().approvals, status=wanted, **filters)
+    page = listing(order="oldest" if is_queue else "newest", limit=limit)
+    if is_queue:
+        found = list(islice(every(listing), MAX_PAGE_ITEMS)) if page.more else page.items
+        lines = queue_lines(found, limit)
+    else:
         page.items.reverse()
-    lines = [approval_card(each) for each in page.items]
-    if page.more:
-        lines.append(f"There are {'more' if is_queue else 'older ones'}; raise --limit.")
+        lines = [approval_card(each) for each in page.items]
+        lines += ["There are older ones; raise --limit."] * page.more
     waiting = [each for each in page.items if each.status == "pending"]
     if pending := next((each.approval_id for each in waiting if not each.questions), None):
         lines.append(printing.dim(f"Decide with `intentd approve {pending}` or `intentd reject`."))
@@ -52,7 +61,8 @@ def approvals(session: Invocation, status: str | None, everything: bool, **filte
         for each in page.items
     ):
         lines.append(printing.dim("To allow a tool from now on, add --grant session or project."))
-    session.emit(page, "\n".join(lines) or f"No {wanted + ' ' if wanted else ''}approvals.")
+    none = f"No {wanted + ' ' if wanted else ''}approvals{' match' * any(filters.values())}."
+    session.emit(page, "\n".join(lines) or none)
 
 
 def _not_an_approval(client: Client, typed: str, decision: Decision) -> Refusal:

@@ -12,7 +12,8 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route, Router, WebSocketRoute
 from starlette.types import Receive, Scope, Send
 
-from intentd.console import forms, live, reads, rendering, sign_in
+from intentd.console import live, reads, rendering, sign_in
+from intentd.console.forms.table import FORMS
 from intentd.console.sign_in import ROOT, home_of
 from intentd.console.sitemap import PAGES
 from intentd.console.visit import Done, Page, Visit
@@ -34,6 +35,8 @@ _TYPED = "intentd.typed"
 _COOKIE_KEPT_SECONDS = 400 * 86400
 # A form spends up to three bytes on each byte of text.
 _FORM_BYTES_PER_BYTE = 3
+# The form that pins a server has a few for each of its tools.
+_MOST_FIELDS = 5000
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -55,7 +58,7 @@ class Console:
             ("POST", "/leave", self._leave),
             ("GET", "/static/{version}/{name}", _static_file),
             *(("GET", path, partial(self._show, page)) for path, page in PAGES.items()),
-            *(("POST", path, partial(self._submit, form)) for path, form in forms.FORMS.items()),
+            *(("POST", path, partial(self._submit, form)) for path, form in FORMS.items()),
             ("GET", "/", _go_home),
             ("GET", "/{anything:path}", partial(self._show, _no_page)),
         ]
@@ -155,7 +158,10 @@ class Console:
     def _visit(self, request: Request, reader: Participant, fields: dict[str, str]) -> Visit:
         if "provider_id" in request.path_params:
             provider_table.require_unconfined(reader, fields["provider_id"])
-        return Visit(self._gateway, reader, self._broker.clock.now(), self._zone(request), fields)
+        path = request.scope["path"].removeprefix(ROOT)
+        asked = {name: it for name, it in fields.items() if name not in request.path_params}
+        now = self._broker.clock.now()
+        return Visit(self._gateway, reader, now, self._zone(request), fields, path, asked)
 
     def _zone(self, request: Request) -> ZoneInfo:
         """The browser's time zone once its script has sent it, and until then the broker's."""
@@ -167,9 +173,9 @@ class Console:
 
 def _fields(request: Request, encoded: bytes) -> dict[str, str]:
     try:
-        pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=100)
+        pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=_MOST_FIELDS)
     except ValueError:
-        raise invalid("The form is not in UTF-8, or has over 100 fields.") from None
+        raise invalid(f"The form is not in UTF-8, or has over {_MOST_FIELDS} fields.") from None
     typed = {name: _trimmed(value) for name, value in pairs if value.strip()}
     return typed | {name: fold(value[:200]) for name, value in request.path_params.items()}
 

@@ -13,15 +13,16 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from intentd.console import text
+from intentd.console import held, text
 from intentd.console.drawings.diffs import by_file
 from intentd.console.text import markdown
+from intentd.console.visit import Visit
 from intentd.protocol import views
 from intentd.protocol.changes import FLAG_WORDS
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.problems import not_found
 from intentd.protocol.workers import WAIT_WORDS
-from intentd.text import changes
+from intentd.text import alike, changes
 from intentd.text.events import headline, is_bookkeeping
 from intentd.text.workers import spending
 from intentd.zones import zone_named
@@ -46,6 +47,11 @@ def _link(*segments: object, **query: object) -> str:
     path = "/".join([_home.get(), *(quote(str(each), safe="") for each in segments)])
     given = urlencode({name: value for name, value in query.items() if value})
     return f"{path}?{given}" if given else path
+
+
+def _here(visit: Visit, **changes: object) -> str:
+    """This page's address, with these changes to its query."""
+    return _link(*visit.path.split("/")[1:], **{**visit.asked, "kept": None, **changes})
 
 
 def _time(context: Context, moment: datetime, words: str) -> Markup:
@@ -91,6 +97,7 @@ _templates.filters |= {
     "as_checks": lambda found: msgspec.convert(found, list[views.Check], from_attributes=True),
     "as_reviews": lambda found: msgspec.convert(found, list[views.Review], from_attributes=True),
     "by_file": by_file,
+    "by_place": alike.by_place,
     "change_cost": changes.cost,
     "change_fate": changes.fate,
     "change_place": changes.place_of,
@@ -100,11 +107,18 @@ _templates.filters |= {
     "exact": text.exact,
     "excerpt": text.excerpt,
     "headline": headline,
+    "held_parts": held.parts,
+    "here": _here,
+    "is_short": held.is_short,
+    "real_input": alike.real_input,
+    "descriptions": alike.descriptions_of,
+    "verbatim": text.verbatim,
     "in_zone": lambda moment, zone, form: moment.astimezone(zone_named(zone)).strftime(form),
     "local": _local,
     "markdown": markdown,
     "relative": _relative,
     "said": text.said,
+    "shared_title": alike.shared_title,
     "span": text.span,
     "spending": spending,
     "wait_words": WAIT_WORDS.__getitem__,

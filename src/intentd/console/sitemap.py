@@ -19,6 +19,7 @@ from intentd.console.visit import Page, Visit
 
 PAGES: dict[str, Callable[[Visit], Awaitable[Page | Response]]] = {
     "": decisions.show,
+    "/approvals/{approval_id}": decisions.show_one,
     "/board": board.show,
     "/tasks/{task_id}": task.show,
     "/tasks/{task_id}/diff": diff.show,

@@ -48,7 +48,11 @@ def exact(value: Any) -> Markup:
     """For what is to be approved: every character that cannot be seen is marked."""
     if not (isinstance(value, str) and value.strip()):
         value = msgspec.json.format(msgspec.json.encode(value)).decode()
-    return Markup(_spelt_out(str(escape(value)), _PLAIN, '<mark class="unseen">{}</mark>'))
+    return verbatim(value)
+
+
+def verbatim(text: str) -> Markup:
+    return Markup(_spelt_out(str(escape(text)), _PLAIN, '<mark class="unseen">{}</mark>'))
 
 
 def excerpt(text: Any, most_characters: int = 160) -> str:

@@ -16,13 +16,18 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Visit:
-    """`fields` has the path's values, and those of the query or the form that are not blank."""
+    """`fields` has the path's values, and those of the query or the form that are not blank.
+
+    `asked` has only the latter.
+    """
 
     gateway: Gateway
     reader: Participant
     now: datetime
     zone: ZoneInfo
     fields: Mapping[str, str]
+    path: str
+    asked: Mapping[str, str]
 
     @property
     def broker(self) -> Broker:

@@ -1,6 +1,6 @@
 """The queries and bodies of every route other than `POST /intents`."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta
@@ -21,6 +21,8 @@ from intentd.protocol.names import (
 
 MAX_PAGE_ITEMS = 1000
 MAX_WAIT_SECONDS = 3600
+# No list of what waits leaves out, without a word, an approval that has less time than this.
+EXPIRES_SOON = timedelta(minutes=15)
 
 TaskStatus = Literal[
     "open", "assigned", "in_progress", "blocked", "submitted", "completed", "cancelled", "failed"

@@ -205,7 +205,8 @@ TABLE = {
 
 # The console's pages and forms, each with the fields to send.
 CONSOLE = {
-    "GET ": [{}],
+    "GET ": [{}, {"project": "$project"}, {"agent": "$participant"}, {"kept": "$event_id"}],
+    "GET /approvals/{approval_id}": [{}],
     "GET /board": [{}, {"project": "$project"}, {"agent": "$participant"}],
     "GET /tasks/{task_id}": [{}],
     "GET /tasks/{task_id}/artifacts/{sha256}": [{}],
@@ -219,6 +220,7 @@ CONSOLE = {
     "GET /history": [{}, *({"q": f"${name}"} for name in ("word", *ANY_ID))],
     "GET /lineage": [{"id": f"${name}"} for name in ANY_ID],
     "POST /approvals/{approval_id}/decide": [{"decision": "approved", "digest": "0" * 64}],
+    "POST /approvals/{approval_id}/answer": [{"decision": "rejected", "digest": "0" * 64}],
     "POST /tasks/{task_id}/questions/{question}/answer": [TEXT],
     "POST /threads/{thread_id}/write": [TEXT],
     "POST /inbox/read": [{"shown": "$event_id"}],

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import pytest
 
 from intentd.client import Audience, every
-from intentd.console.forms import FORMS
+from intentd.console.forms.table import FORMS
 from intentd.console.sitemap import PAGES
 from intentd.protocol.intents import SubmitResult, new_intent_id
 from tests.console.visitor import Visitor

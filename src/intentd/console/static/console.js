@@ -65,7 +65,7 @@ async function submit(form, button) {
   if (response.status < 500) delete form.dataset.unanswered;
   if (!response.ok) return say(`${reply.detail} ${reply.hint}`, { refused: true });
   say(reply.said);
-  const decision = form.closest(".decision");
+  const decision = form.closest("#queue .decision");
   if (decision) return showDecided(decision, button);
   form.reset();
   form.closest("details")?.removeAttribute("open");
@@ -76,10 +76,10 @@ async function submit(form, button) {
 
 // The note stays, no longer as a draft, since emptying it would shrink the card.
 function showDecided(decision, button) {
-  const note = decision.querySelector("textarea");
-  note.defaultValue = note.value;
+  for (const note of decision.querySelectorAll("textarea")) note.defaultValue = note.value;
+  for (const box of decision.querySelectorAll(".options input")) box.defaultChecked = box.checked;
   if (decision.contains(document.activeElement)) decision.focus({ preventScroll: true });
-  settle(decision, { rejected: "Rejected", "": "Answered" }[button?.value ?? ""] ?? "Approved");
+  settle(decision, button?.dataset.settles ?? (button?.name === "decision" ? "Approved" : "Answered"));
 }
 
 document.addEventListener("submit", async (event) => {

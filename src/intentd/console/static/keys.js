@@ -26,7 +26,7 @@ const actions = {
   k: () => step(false),
   a: (event) => event.repeat || press("a"),
   r: (event) => event.repeat || press("r"),
-  n: () => selected()?.querySelector("textarea").focus(),
+  n: () => selected()?.querySelector("textarea")?.focus(),
   g: () => (going = true),
   "/": search,
   "?": () => help.showModal(),

@@ -1,8 +1,9 @@
 // Hearing from the broker that something changed, and drawing the page again.
 
 import { home, page } from "./address.js";
+import { shifting } from "./cooling.js";
 import { morph } from "./morph.js";
-import { sweep } from "./queue.js";
+import { kept, sweep } from "./queue.js";
 
 // The broker sends something every 15 s.
 const SILENCE_MS = 40_000;
@@ -15,18 +16,23 @@ let drawing = null;
 let stale = false;
 let signedOut = false;
 
+// Whether a finger or a key may be near. If not, the list may close up.
+const isNear = () => !document.hidden && (document.hasFocus() || document.body.matches(":hover"));
+
 async function draw() {
-  const response = await fetch(home + page, { signal: AbortSignal.timeout(SILENCE_MS) });
+  const [address, wasNear] = [new URL(home + page, location.origin), isNear()];
+  if (hasQueue) address.searchParams.set("kept", kept(wasNear));
+  const response = await fetch(address, { signal: AbortSignal.timeout(SILENCE_MS) });
   signedOut = response.status === 401;
   if (!response.ok) throw new Error(response.statusText);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (hasQueue && isNear() && !wasNear) return draw();
   const focused = document.activeElement;
-  morph(main, fresh.querySelector("main"));
+  shifting(() => morph(main, fresh.querySelector("main")));
   if (focused?.isConnected && document.activeElement !== focused) {
     focused.focus({ preventScroll: true });
   }
-  // Nobody's finger or key is near, so the list may close up.
-  if (document.hidden || !(document.hasFocus() || document.body.matches(":hover"))) sweep();
+  if (!(wasNear || isNear())) sweep();
 }
 
 function sayLost() {

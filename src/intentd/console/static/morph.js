@@ -6,10 +6,13 @@ const keyOf = (node) =>
       (node.nodeName === "OPTION" ? node.value : ""))
     : "";
 
+const isChanged = (field) =>
+  field.matches("[type=checkbox], [type=radio]")
+    ? field.checked !== field.defaultChecked
+    : field.value !== field.defaultValue;
+
 export const hasDraft = (node) =>
-  [...(node.querySelectorAll?.("textarea, input:not([type])") ?? [])].some(
-    (field) => field.value !== field.defaultValue,
-  );
+  [...(node.querySelectorAll?.("textarea, input:not([type]), .options input") ?? [])].some(isChanged);
 
 // It stays where it is, with what was typed in it, but can no longer be sent.
 export function settle(node, outcome) {
@@ -17,8 +20,8 @@ export function settle(node, outcome) {
   for (const field of node.querySelectorAll("textarea")) field.readOnly = true;
   const label = node.querySelector(".outcome") ?? document.createElement("span");
   label.className = "outcome";
-  label.textContent = outcome;
-  node.querySelector(".buttons")?.append(label);
+  label.textContent = label.title = outcome;
+  node.querySelector(".reply")?.append(label);
 }
 
 export function morph(old, fresh) {
@@ -27,6 +30,9 @@ export function morph(old, fresh) {
     return;
   }
   if (old.hasAttribute("data-settled") || old.isEqualNode(fresh)) return;
+  if (fresh.hasAttribute("data-outcome")) return settle(old, fresh.dataset.outcome);
+  // What asks "are you sure?" goes on meaning what it meant when it was opened.
+  if (old.matches("[data-holds][open]")) return;
   // A form that has had no reply keeps its intent_id, so that sending it again does nothing twice.
   if (old.nodeName === "FORM" && old.hasAttribute("data-unanswered")) return;
   copyAttributes(old, fresh);
@@ -62,7 +68,7 @@ function morphChildren(old, fresh) {
   for (const [kept, node] of pairs) {
     if (kept) morph(kept, node);
     if (steady) {
-      if (!kept) old.append(node);
+      if (!kept && !node.hasAttribute("data-outcome")) old.append(node);
       continue;
     }
     // Moving an element would take its focus away, so blank text and drafts are stepped over.

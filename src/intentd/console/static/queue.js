@@ -1,5 +1,6 @@
 // Selecting decisions, and clearing away those that are settled.
 
+import { isCooling } from "./cooling.js";
 import { hasDraft } from "./morph.js";
 
 const decisions = () => [...document.querySelectorAll(".decision")];
@@ -9,9 +10,19 @@ const isSettled = (node) => node.hasAttribute("data-settled");
 export const selected = () => document.activeElement?.closest(".decision");
 
 export function sweep({ evenDrafts = false } = {}) {
-  for (const node of document.querySelectorAll("[data-settled]")) {
-    if (evenDrafts || !hasDraft(node)) node.remove();
-  }
+  const settled = [...document.querySelectorAll("[data-settled]")].filter((node) => evenDrafts || !hasDraft(node));
+  for (const node of settled) node.remove();
+}
+
+// The cards that the broker is to draw as they are. With nobody near, it may arrange them anew.
+// A further prompt may join the last card, since nothing lies below that one.
+export function kept(isNear) {
+  const cards = [...document.querySelectorAll("#queue .decision")];
+  const mayGrow = (card) => card === cards.at(-1) && !card.matches(":hover, :focus-within") && !hasDraft(card);
+  return cards
+    .filter((card) => !isSettled(card) && (isNear || hasDraft(card)))
+    .map((card) => card.dataset.covers + (mayGrow(card) ? "+" : ""))
+    .join(" ");
 }
 
 export function step(forwards) {
@@ -29,7 +40,7 @@ export function step(forwards) {
 export function press(key) {
   const decision = selected();
   const button = decision?.querySelector(`[aria-keyshortcuts="${key}"]`);
-  if (!button || isSettled(decision)) return;
+  if (!button || isSettled(decision) || isCooling(button)) return;
   const { top, bottom } = decision.getBoundingClientRect();
   const margin = 80;
   if (bottom < margin || top > innerHeight - margin) decision.scrollIntoView({ block: "nearest" });

@@ -1,0 +1,1 @@
+"""What each form does. All of them take the road that the API takes."""

@@ -1,0 +1,27 @@
+"""The address of each form."""
+
+from collections.abc import Awaitable, Callable
+
+from intentd.console.forms import agents, approvals, hooks, messages, providers, tasks
+from intentd.console.visit import Done, Visit
+
+FORMS: dict[str, Callable[[Visit], Awaitable[Done]]] = {
+    "/approvals/{approval_id}/decide": approvals.decide,
+    "/approvals/{approval_id}/answer": approvals.answer,
+    "/tasks/{task_id}/questions/{question}/answer": messages.answer,
+    "/threads/{thread_id}/write": messages.write,
+    "/inbox/read": messages.mark_read,
+    "/tasks": tasks.create_task,
+    "/tasks/{task_id}/cancel": tasks.cancel_task,
+    "/tasks/{task_id}/reassign": tasks.reassign_task,
+    "/workers/{worker_id}/stop": tasks.stop_worker,
+    "/hooks/{hook_id}/move": hooks.move_hook,
+    "/hooks/{hook_id}/cancel": hooks.cancel_hook,
+    "/wakes": agents.switch_wakes,
+    "/away": agents.switch_away,
+    "/taint/clear": agents.clear_taint,
+    "/providers/{provider_id}/switch": providers.switch_provider,
+    "/providers/{provider_id}/grants/revoke": providers.revoke_grants,
+    "/evidence/{evidence_id}/release": providers.release_evidence,
+    "/evidence/{evidence_id}/purge": providers.purge_evidence,
+}
