@@ -16,6 +16,7 @@ from intentd.protocol.hooks import HOOK_KINDS
 from intentd.protocol.intents import YEAR_SECONDS, Assignment, Priority, Seconds, Strict, TokenCap
 from intentd.protocol.names import (
     ANY_CLIENT,
+    OWNER,
     WORKER_CLIENTS,
     Labels,
     Line,
@@ -23,6 +24,7 @@ from intentd.protocol.names import (
     nearest,
     worker_client,
 )
+from intentd.protocol.phone import server_url
 from intentd.zones import machine_zone, zone_named
 
 
@@ -150,10 +152,33 @@ class Webhook(Strict, kw_only=True):
             raise ValueError("a webhook's `url` must begin with http:// or https://")
 
 
+class Chat(Strict, kw_only=True):
+    """Its notices quote what is asked, so an invited person's are sent only if they are named."""
+
+    url: str
+    people: Labels = (OWNER,)
+
+    def __post_init__(self) -> None:
+        self.url, self.people = self.url.strip(), fold_all(self.people)
+        if not re.match(r"[a-z][a-z0-9]*://\S", self.url, re.IGNORECASE):
+            raise ValueError("an Apprise URL begins with its service, such as slack://")
+
+
 class Notifications(Strict, kw_only=True):
     desktop: bool = True
     delay_seconds: Annotated[float, Meta(ge=0, le=24 * 3600)] = 5
     webhooks: tuple[Webhook, ...] = ()
+    apprise: str | tuple[str | Chat, ...] = ()
+    phone_servers: tuple[str, ...] = ("https://ntfy.sh",)
+
+    def __post_init__(self) -> None:
+        self.apprise = self.chats
+        self.phone_servers = tuple(map(server_url, self.phone_servers))
+
+    @property
+    def chats(self) -> tuple[Chat, ...]:
+        listed = (self.apprise,) if isinstance(self.apprise, str) else self.apprise
+        return tuple(Chat(url=each) if isinstance(each, str) else each for each in listed)
 
 
 class TierPolicy(Strict, kw_only=True):

@@ -24,6 +24,7 @@ REAL_TESTS = [
     "tests/server/api/test_http.py",
     "tests/server/api/test_bad_input.py",
     "tests/server/api/test_webhooks.py",
+    "tests/server/notifying/test_chats.py",
     "tests/bridge/test_protocol.py",
     "tests/cli/test_completion.py",
     "tests/cli/test_demo.py",

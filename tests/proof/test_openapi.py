@@ -87,7 +87,7 @@ class Target:
         if isinstance(case.body, bytes):
             case.body = {}
         if isinstance(case.body, dict):
-            for name in ("url", "env", "cwd", "folder"):
+            for name in ("url", "server", "env", "cwd", "folder"):
                 case.body.pop(name, None)
             if "command" in case.body:
                 case.body |= {"command": self.server.command, "folder": str(self.bench.folder)}

@@ -16,7 +16,7 @@ STATUSES = {
     405: "method_not_allowed",
     409: "name_taken intent_id_reused no_recipients already_assigned already_claimed wrong_state "
     "task_not_ready task_closed no_open_question approval_closed digest_mismatch hook_closed "
-    "path_reserved provider_unavailable descriptor_changed descriptor_suspect",
+    "path_reserved provider_unavailable descriptor_changed descriptor_suspect ntfy_unavailable",
     413: "too_large",
     422: "invalid_intent unknown_hook_kind invalid_params invalid_schedule too_frequent "
     "over_budget sensitive_params unsupported_provider_kind",

@@ -23,6 +23,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "diff": "changes",
         "project": "changes",
         "open": "console",
+        "phone": "phone",
         "inbox": "messages",
         "send": "messages",
         "task": "tasks",

@@ -14,6 +14,7 @@ from intentd.client.errors import ClientError, Unreachable
 from intentd.client.gateway import GatewayClient
 from intentd.client.hooks import HookClient
 from intentd.client.host import Host, HostSession
+from intentd.client.phone import PhoneClient
 from intentd.client.reading import every
 from intentd.client.windows import WindowClient
 from intentd.client.workers import WorkerClient
@@ -38,6 +39,7 @@ class Client(
     ChangeClient,
     WindowClient,
     HookClient,
+    PhoneClient,
     GatewayClient,
     AdministrationClient,
 ):

@@ -35,6 +35,7 @@ CODES: dict[str, Code] = {
     "path_reserved": Code(409, "Someone else has reserved an overlapping path"),
     "hook_closed": Code(409, "The hook is completed, failed, cancelled or rejected"),
     "provider_unavailable": Code(409, "The provider does not answer, or takes no sessions"),
+    "ntfy_unavailable": Code(409, "The phone's server does not answer, or refuses"),
     "descriptor_changed": Code(409, "The provider's descriptors are not those that were read"),
     "descriptor_suspect": Code(409, "A descriptor has warnings that were not accepted"),
     "wrong_state": Code(409, "The current state does not allow this"),

@@ -13,6 +13,7 @@ from intentd.console import entry
 from intentd.server import openapi, routes, subjects
 from intentd.server.endpoint import Endpoint
 from intentd.server.notices import serve_notices
+from intentd.server.notifying.phone import routes as phone_routes
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.web.routes import Route, Routes
 
@@ -31,6 +32,7 @@ ROUTES: list[Route] = [
     *routes.routes,
     *chain(*subjects.declared("routes", "routes")),
     *entry.routes,
+    *phone_routes.routes,
     *_own,
 ]
 

@@ -27,6 +27,7 @@ from intentd.server import listening, logs, subjects
 from intentd.server.answering import answering
 from intentd.server.listening import CannotServe
 from intentd.server.notifying.announcer import announcing
+from intentd.server.notifying.phone import service as phones
 from intentd.settings import Settings, load_settings
 from intentd.store.connection import Location
 from intentd.store.tokens import JOIN_HOLDER, RUNNER_HOLDER
@@ -114,7 +115,7 @@ async def serving(
         async with (
             running(new_broker(home.store, settings, clock)) as broker,
             following_history(broker, home),
-            announcing(broker),
+            announcing(broker, ports.public_url),
             indexing(broker),
             operating(broker, home) as gateway,
         ):
@@ -137,7 +138,7 @@ async def serving(
 
 
 def new_broker(store: Location, settings: Settings, clock: Clock) -> Broker:
-    lifecycles = subjects.declared("effects", "lifecycle")
+    lifecycles = [*subjects.declared("effects", "lifecycle"), phones.lifecycle]
     return Broker(store, settings, clock, subjects.RULEBOOK, lifecycles)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from intentd.kernel.rules import Rulebook
 from intentd.kernel.state import fold_into
+from intentd.protocol import phone_facts  # noqa: F401 (no subject has rules for these events)
 
 SUBJECTS = (
     "participants",

@@ -15,7 +15,10 @@ TABLES = {
     "sightings": "participant",
     "blobs": "blob_id",
     "restored_inboxes": "participant",
+    "phones": "person",
 }
+# An export may be passed on, and these hold secrets that work.
+NOT_EXPORTED = ("phones",)
 
 
 class Item(NamedTuple):

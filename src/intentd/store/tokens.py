@@ -36,6 +36,9 @@ def revoke(db: Connection, token: str) -> None:
 
 
 def revoke_all(db: Connection, holder: str) -> None:
-    """The holder's expiring secrets go too, since each would lead to a new token."""
+    """The holder's expiring secrets go too, since each would lead to a new token. So does
+    their phone, which decides in their name.
+    """
     db.run("DELETE FROM tokens WHERE holder = ?", (holder,))
     db.run("DELETE FROM passes WHERE holder = ?", (holder,))
+    db.run("DELETE FROM phones WHERE person = ?", (holder,))

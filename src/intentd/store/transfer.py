@@ -23,7 +23,7 @@ def export(location: Location, file: BinaryIO, progress: Progress) -> Audit:
             for table in TABLES:
                 if table == "events":
                     yield from (Item(table, row._asdict()) for row in chain)
-                else:
+                elif table not in contents.NOT_EXPORTED:
                     yield from contents.of_table(db, table)
 
         found = Contents(schema.stored_format(db), log.head(db).event_id, items())

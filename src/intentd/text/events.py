@@ -22,7 +22,13 @@ _OPTIONAL = re.compile(r"\[([^]]*)\]")
 @cache
 def every_kind() -> dict[str, type[Facts]]:
     # Importing these adds their kinds to FACTS.
-    from intentd.protocol import change_facts, gateway_facts, hook_facts, worker_facts  # noqa: F401
+    from intentd.protocol import (  # noqa: F401
+        change_facts,
+        gateway_facts,
+        hook_facts,
+        phone_facts,
+        worker_facts,
+    )
 
     return FACTS
 

@@ -67,7 +67,9 @@ class _Handler(BaseHTTPRequestHandler):
                 self._send_whole(HTTPStatus.TOO_MANY_REQUESTS, *wire_format.refusal(reply))
                 return
             if isinstance(reply, BadKey):
-                self._send_whole(HTTPStatus.UNAUTHORIZED, {}, {"error": {"message": "Invalid key."}})
+                self._send_whole(
+                    HTTPStatus.UNAUTHORIZED, {}, {"error": {"message": "Invalid key."}}
+                )
                 return
             events = wire_format.stream(reply, request)
         except Exception as failure:

@@ -11,6 +11,7 @@ from tests.proof.simulation import (  # noqa: F401
     change_moves,
     gateway_moves,
     hook_moves,
+    phone_moves,
     task_moves,
     upsets,
     worker_moves,

@@ -126,6 +126,10 @@ TABLE = {
     "DELETE /participants/{participant}/taint": row(OWNER),
     "GET /me": row(PARTICIPANTS),
     "POST /me/console-links": row(USERS),
+    "GET /me/phone": row(USERS),
+    # No server is named, so none is called. tests/server/notifying has who may name one.
+    "PUT /me/phone": row(PARTICIPANTS, {"server": "not a server"}),
+    "DELETE /me/phone": row(USERS),
     "POST /window/signals": row(PARTICIPANTS, {"signal": "edit_planned", "paths": ["src/a.py"]}),
     "POST /window/wake": row(PARTICIPANTS),
     "POST /wakes/pause": row(USERS, {}, WHOM),

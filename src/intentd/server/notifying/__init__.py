@@ -1,1 +1,1 @@
-"""Telling people: on the desktop and by webhook. The inbox stays the record."""
+"""Telling people: on the desktop, by webhook, in chats and by phone. The inbox stays the record."""

@@ -8,14 +8,17 @@ from functools import partial
 
 from intentd.kernel.broker import Broker
 from intentd.kernel.state import StoredState
-from intentd.server.notifying import desktop, news, webhooks
-from intentd.settings import Webhook
+from intentd.server.notifying import chats, desktop, news, webhooks
+from intentd.server.notifying.phone import service as phones
+from intentd.settings import Chat, Webhook
 from intentd.store.entries import Entry
 from intentd.store.errors import StoreError
 
 # More than this at once would bury the screen, and the inbox has them all.
 _MOST_AT_ONCE = 10
 _MOST_WAITING = 1000
+
+_Wording = Callable[[StoredState, Entry], news.Notice | None]
 
 logger = logging.getLogger(__name__)
 
@@ -56,22 +59,22 @@ class _Channel:
                 told_in_a_row = 0
 
 
-async def _show(
-    broker: Broker, word: Callable[[StoredState, Entry], tuple[str, str] | None], entry: Entry
-) -> bool:
-    if words := await broker.readers.lookup(lambda state: word(state, entry)):
-        await asyncio.to_thread(desktop.show, *words)
-    return bool(words)
+async def _show(broker: Broker, word: _Wording, entry: Entry) -> bool:
+    def look(state: StoredState) -> news.Notice | None:
+        notice = word(state, entry)
+        return notice if notice and news.any_local(state, notice.to) else None
+
+    if notice := await broker.readers.lookup(look):
+        await asyncio.to_thread(desktop.show, notice.title, notice.body)
+    return bool(notice)
 
 
-async def _ask(broker: Broker, entry: Entry) -> bool:
-    def look(state: StoredState) -> str | None:
-        decision = news.decision(state, entry)
-        return decision.text if decision and news.any_local(state, decision.to) else None
-
-    if text := await broker.readers.lookup(look):
-        await asyncio.to_thread(desktop.show, text, "Decide it with `intentd open`.")
-    return bool(text)
+async def _send(broker: Broker, chat: Chat, word: _Wording, entry: Entry) -> bool:
+    notice = await broker.readers.lookup(lambda state: word(state, entry))
+    if notice is None or not {*chat.people} & {*notice.to}:
+        return False
+    await chats.send(chat.url, notice)
+    return True
 
 
 async def _post(broker: Broker, webhook: Webhook, entry: Entry) -> bool:
@@ -83,16 +86,20 @@ async def _post(broker: Broker, webhook: Webhook, entry: Entry) -> bool:
 
 
 @asynccontextmanager
-async def announcing(broker: Broker) -> AsyncIterator[None]:
+async def announcing(broker: Broker, public_url: str | None) -> AsyncIterator[None]:
+    phones.attend(broker, public_url)
     settings = broker.settings.notifications
     for_decisions = partial(
         _Channel, news.asks_for_a_decision, delay_seconds=settings.delay_seconds
     )
     channels = [for_decisions(partial(_post, broker, each)) for each in settings.webhooks]
+    for chat in settings.chats:
+        channels.append(for_decisions(partial(_send, broker, chat, news.what_is_asked)))
+        channels.append(_Channel(news.is_alert, partial(_send, broker, chat, news.alert)))
     if settings.desktop and desktop.is_available():
-        channels.append(for_decisions(partial(_ask, broker)))
-        channels.append(_Channel(news.is_reminder, partial(_show, broker, news.reminder)))
-        channels.append(_Channel(news.is_failure, partial(_show, broker, news.failure)))
+        channels.append(for_decisions(partial(_show, broker, news.what_is_asked)))
+        channels.append(_Channel(news.is_reminder, partial(_show, broker, news.alert)))
+        channels.append(_Channel(news.is_failure, partial(_show, broker, news.alert)))
     broker.after_own_commit += (channel.after_commit for channel in channels)
     running = [asyncio.create_task(channel.run()) for channel in channels]
     try:

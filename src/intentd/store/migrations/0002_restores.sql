@@ -4,3 +4,9 @@ CREATE TABLE restored_inboxes (
     restored_at  INTEGER NOT NULL,
     read_through INTEGER NOT NULL
 );
+
+-- Outside the log, and left out of exports: each person's ntfy topics, and what they were sent.
+CREATE TABLE phones (
+    person TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+);
