@@ -49,6 +49,8 @@ class AgentClient:
     # What `install` writes under `hooks`: the event, the tools (None for all) and the timeout in
     # seconds. Empty for a client whose plugin makes the callbacks.
     callbacks: tuple[tuple[str, str | None, int], ...] = ()
+    # Those events that the client sends to the running bridge, each with the fields that it sends.
+    bridge_events: Mapping[str, tuple[str, ...]] = {}
 
     # The variable that moves the client's own folder.
     folder_variable: str | None = None

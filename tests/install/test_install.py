@@ -85,14 +85,30 @@ def test_the_entries_are_those_that_the_clients_need(machine):
     }
     for client, path in (("claude-code", CLAUDE_SETTINGS), ("codex", CODEX_CALLBACKS)):
         found = {
-            (event, group.get("matcher"), handler["timeout"]): shlex.split(handler["command"])
+            (event, group.get("matcher"), handler.pop("timeout")): handler
             for event, groups in machine.read_json(path)["hooks"].items()
             for group in groups
             for handler in group["hooks"]
         }
-        command = [str(INTENTD), "callback", client]
-        assert found == dict.fromkeys(client_named(client).callbacks, command)
+        assert set(found) == set(client_named(client).callbacks)
+        command = {"type": "command", "command": shlex.join([str(INTENTD), "callback", client])}
+        for (event, *_), handler in found.items():
+            if "ToolUse" in event:
+                assert handler.pop("input")["session_id"] == "${session_id}"
+                assert handler == {"type": "mcp_tool", "server": "intentd", "tool": "callback"}
+            else:
+                assert handler == command
     assert (machine.home / PLUGIN).read_text() == opencode_config.plugin_source([str(INTENTD)], {})
+
+
+def test_only_our_own_call_of_a_server_is_taken_for_ours(machine):
+    call = {"type": "mcp_tool", "server": "intentd", "tool": "callback"}
+    theirs = [{"hooks": [call | {"tool": "status"}]}, {"hooks": [call | {"server": "other"}]}]
+    machine.write(CLAUDE_SETTINGS, {"hooks": {"PostToolUse": theirs}})
+    machine.run("install", "claude")
+    assert len(machine.read_json(CLAUDE_SETTINGS)["hooks"]["PostToolUse"]) == 3
+    machine.run("uninstall", "claude")
+    assert machine.read_json(CLAUDE_SETTINGS) == {"hooks": {"PostToolUse": theirs}}
 
 
 @pytest.mark.parametrize("level", [[], ["--project"]])

@@ -81,6 +81,9 @@ class Callers(Protocol):
     def introduce(self, meta: Mapping[str, Any]) -> None:
         """Learn of a caller that has no tool to call yet."""
 
+    def link_for(self, meta: Mapping[str, Any]) -> WindowLink | None:
+        """The way to the caller's window, if it has one. Nobody joins by this."""
+
     def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
         """The caller of a tool. It may take its own keys out of `arguments`."""
 
@@ -104,6 +107,9 @@ class PullCaller:
 
     def introduce(self, meta: Mapping[str, Any]) -> None:
         """There is only one caller, which is known from the start."""
+
+    def link_for(self, meta: Mapping[str, Any]) -> None:
+        """It has no window."""
 
     def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
         with self._joining:
@@ -209,6 +215,9 @@ class WindowCallers:
         link = self._links.link_for(meta)
         link.caller(meta)
         self._opened(link)
+
+    def link_for(self, meta: Mapping[str, Any]) -> WindowLink:
+        return self._links.link_for(meta)
 
     def seat_for(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> Caller:
         link = self._links.link_for(meta)

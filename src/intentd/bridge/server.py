@@ -4,8 +4,8 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
-from intentd.agents.wiring import INTRODUCTION
-from intentd.bridge import acting_tools, hook_tool, reading_tools
+from intentd.agents.wiring import CALLBACK, INTRODUCTION
+from intentd.bridge import acting_tools, callback_tool, hook_tool, reading_tools
 from intentd.bridge.caller import Callers
 from intentd.bridge.tool import Result, Tool, as_meant
 from intentd.client import ClientError, Refusal, Unreachable
@@ -50,6 +50,8 @@ class _Bridge(Server):
             return text_result(_error_text(error), is_error=True)
 
     def _text_for(self, call: ToolCall) -> str:
+        if call.tool == CALLBACK and not callback_tool.is_from_a_model(call):
+            return callback_tool.answer(self._callers, call)
         if call.tool == INTRODUCTION:
             self._callers.introduce(call.meta)
             return "Known."

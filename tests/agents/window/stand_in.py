@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
+from intentd.agents.claude_code import CLIENT
 from tests.bridge.wire import STATELESS, TIMEOUT_SECONDS, Bridge
 from tests.support.spawned import INTENTD
 
@@ -41,6 +42,9 @@ def run_callback(client, stdin, env, program=None):
 
 
 class StandIn(Bridge):
+    # Those of the first release run `intentd callback` for every event.
+    has_old_entries = False
+
     def __init__(self, env, folder, arguments=(), session=None, program=None):
         self.folder, self.session = folder, session or str(uuid4())
         self._version, self._numbers, self._calls = STATELESS, count(1), {}
@@ -90,7 +94,13 @@ class StandIn(Bridge):
         return about | fields
 
     def event(self, name, /, **fields):
-        return run_callback("claude-code", self.payload(name, **fields), self.env)
+        payload = self.payload(name, **fields)
+        if self.has_old_entries or name not in CLIENT.bridge_events:
+            return run_callback("claude-code", payload, self.env)
+        # Claude Code sends the fields that the entry names, each as text.
+        named = {field: payload.get(field, "") for field in CLIENT.bridge_events[name]}
+        sent = {k: v if isinstance(v, str) else json.dumps(v) for k, v in named.items()}
+        return json.loads(self("callback", **sent)) or None
 
     def start(self, source="startup", session=None):
         """Returns the text that the model is given."""

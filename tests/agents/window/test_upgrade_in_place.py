@@ -25,6 +25,7 @@ def ours(install):
 def test_its_bridge_works_with_the_new_callbacks_and_starts_the_new_broker(ours, machine):
     env = machine.env | {"PATH": os.defpath, "XDG_RUNTIME_DIR": os.environ["XDG_RUNTIME_DIR"]}
     window = StandIn(env, machine.project, program=[ours.script])
+    window.has_old_entries = True
     try:
         name = window.greet().name
         ours.with_this_code().run("send", name, "After the upgrade")

@@ -131,6 +131,7 @@ TABLE = {
     "PUT /me/phone": row(PARTICIPANTS, {"server": "not a server"}),
     "DELETE /me/phone": row(USERS),
     "POST /window/signals": row(PARTICIPANTS, {"signal": "edit_planned", "paths": ["src/a.py"]}),
+    "POST /window/news": row(PARTICIPANTS),
     "POST /window/wake": row(PARTICIPANTS),
     "POST /wakes/pause": row(USERS, {}, WHOM),
     "POST /wakes/resume": row(USERS, {}, WHOM),

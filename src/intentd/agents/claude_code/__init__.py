@@ -4,22 +4,28 @@ import os
 
 from intentd.agent_shell import PROMPT_SECONDS, AgentClient
 
+_OF_A_CALL = (
+    *("hook_event_name", "session_id", "cwd", "agent_id"),
+    *("tool_name", "tool_input", "tool_use_id"),
+)
+
 
 class ClaudeCode(AgentClient):
     name, title, program, tested_version = "claude-code", "Claude Code", "claude", "2.1.358"
     callbacks = (
         ("SessionStart", None, 15),
         ("UserPromptSubmit", None, 15),
-        ("PreToolUse", "Write|Edit|MultiEdit|NotebookEdit", 15),
+        ("PreToolUse", "Write|Edit|MultiEdit|NotebookEdit", 5),
         ("PermissionRequest", None, PROMPT_SECONDS),
-        ("PostToolUse", None, 15),
-        ("PostToolUseFailure", None, 15),
+        ("PostToolUse", None, 5),
+        ("PostToolUseFailure", None, 5),
         ("SubagentStart", None, 15),
         ("SubagentStop", None, 15),
         ("Stop", None, 15),
         ("StopFailure", None, 15),
         ("SessionEnd", None, 3),
     )
+    bridge_events = dict.fromkeys(("PreToolUse", "PostToolUse", "PostToolUseFailure"), _OF_A_CALL)
     folder_variable = "CLAUDE_CONFIG_DIR"
     shell_variables = ("CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_PID")
     window_variable = "CLAUDE_PID"

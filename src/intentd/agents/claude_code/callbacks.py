@@ -15,6 +15,7 @@ from intentd.agents.window.turns import Turn
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from intentd.agents.window.callback import Event
+    from intentd.agents.window.news_watch import NewsWatch
     from intentd.agents.window.relay import Answer
 
 
@@ -24,17 +25,22 @@ _NOT_YES_OR_NO = ("AskUserQuestion", "ExitPlanMode")
 
 
 def answer(event: Event) -> Event | None:
+    pid = os.environ.get("CLAUDE_PID", "")
+    return answer_for(int(pid), event) if pid.isdecimal() else None
+
+
+def answer_for(pid: int, event: Event, news: NewsWatch | None = None) -> Event | None:
     name, session = text(event, "hook_event_name"), identifier(event, "session_id")
-    pid, subagent = os.environ.get("CLAUDE_PID", ""), bool(event.get("agent_id"))
-    if not (session and pid.isdecimal()):
+    subagent = bool(event.get("agent_id"))
+    if not session:
         return None
     window = Window.load(key_of(CLIENT.name, pid))
     is_new = window is None or window.session != session
     if not subagent and (name == "SessionStart" or (name == "UserPromptSubmit" and is_new)):
-        window = _register(event, int(pid))
+        window = _register(event, pid)
     if window is None:
         return None
-    turn = Turn(window)
+    turn = Turn(window, news)
     turn.note_callback()
     if not subagent and window.session == session:
         turn.follow(text(event, "cwd"), os.environ.get("CLAUDE_PROJECT_DIR", ""))

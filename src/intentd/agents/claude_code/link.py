@@ -4,13 +4,14 @@ import json
 import os
 import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from intentd.agents.claude_code import CLIENT
+from intentd.agents.claude_code import CLIENT, callbacks
 from intentd.agents.claude_code.session_files import status_of
 from intentd.agents.window import processes
-from intentd.agents.window.callback import identifier
+from intentd.agents.window.callback import identifier, text
 from intentd.agents.window.link import SingleLink, WindowLink, WindowLinks, standalone
 from intentd.agents.window.records import Window
 
@@ -24,6 +25,13 @@ class ClaudeCodeLink(WindowLink):
 
     def call_id(self, meta: Mapping[str, Any]) -> str:
         return identifier(dict(meta), "claudecode/toolUseId")
+
+    def call_back(self, event: dict[str, Any], meta: Mapping[str, Any]) -> dict[str, Any] | None:
+        if event.get("hook_event_name") not in tuple(CLIENT.bridge_events):
+            return None
+        with suppress(ValueError, RecursionError):  # Claude Code sends every field as text
+            event = event | {"tool_input": json.loads(text(event, "tool_input"))}
+        return callbacks.answer_for(self.pid, event, self._news)
 
     def can_wake(self, window: Window) -> bool:
         return window.attended and self._inbox is not None

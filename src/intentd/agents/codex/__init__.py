@@ -16,12 +16,18 @@ class Codex(AgentClient):
     callbacks = (
         ("SessionStart", None, 15),
         ("UserPromptSubmit", None, 15),
-        ("PreToolUse", "apply_patch", 15),
+        ("PreToolUse", "apply_patch", 5),
         ("PermissionRequest", None, PROMPT_SECONDS),
-        ("PostToolUse", None, 15),
+        ("PostToolUse", None, 5),
         ("Stop", None, 15),
         ("SessionEnd", None, 3),
     )
+    # Codex skips a callback that names a field which its event lacks, as most lack `agent_id`. And
+    # after any change here, the user must trust the entry again.
+    bridge_events = {  # noqa: RUF012 (never changed)
+        "PreToolUse": ("hook_event_name", "session_id", "cwd", "tool_name", "tool_input"),
+        "PostToolUse": ("hook_event_name", "session_id", "cwd"),
+    }
     folder_variable = "CODEX_HOME"
     # A subagent has a thread of its own, in the session of the thread that the window shows.
     session_variables = ("CODEX_THREAD_ID", "CODEX_SESSION_ID")

@@ -12,12 +12,13 @@ from intentd.agents.window.turns import Turn
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from intentd.agents.window.callback import Event
+    from intentd.agents.window.news_watch import NewsWatch
     from intentd.agents.window.relay import Answer
 
 _APP_SERVER_SECONDS = 3
 
 
-def answer(event: Event) -> Event | None:
+def answer(event: Event, news: NewsWatch | None = None) -> Event | None:
     name, thread_id = text(event, "hook_event_name"), identifier(event, "session_id")
     if not thread_id:
         return None
@@ -29,7 +30,7 @@ def answer(event: Event) -> Event | None:
         window = _register(event) or window
     if window is None:
         return None
-    turn = Turn(window)
+    turn = Turn(window, news)
     # After `/clear` the old thread may run on, but the window's news is no longer for it.
     aside = subagent or window.session != thread_id
     turn.note_callback()

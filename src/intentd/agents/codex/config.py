@@ -148,7 +148,7 @@ def _check_trust(config: CodexConfig, folder: Path) -> Finding:
         ours = [
             each
             for each in listing["hooks"]
-            if entries.command_of(each)
+            if entries.is_ours(each)
             and files.real(Path(each["sourcePath"])) == files.real(config.callbacks_file)
         ]
         untrusted = [each for each in ours if each["trustStatus"] not in ("trusted", "managed")]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from intentd.agents.codex import CLIENT, new_windows
+from intentd.agents.codex import CLIENT, callbacks, new_windows
 from intentd.agents.codex.app_server import AppServer, AppServerError
 from intentd.agents.codex.approvals import Approvals
 from intentd.agents.codex.host import Host, find_host, window_of
@@ -44,6 +44,13 @@ class _CodexLink(WindowLink):
         # Only callbacks keep the window's session current.
         was_left = window.has_callbacks and _thread_of(meta) not in ("", window.session)
         return was_left or _is_subagent(meta)
+
+    def call_back(self, event: dict[str, Any], meta: Mapping[str, Any]) -> dict[str, Any] | None:
+        if event.get("hook_event_name") not in tuple(CLIENT.bridge_events):
+            return None
+        thread_id = identifier(dict(meta), "threadId")
+        subagent = "" if thread_id == event.get("session_id") else thread_id
+        return callbacks.answer(event | {"agent_id": subagent}, self._news)
 
 
 class ProcessLink(_CodexLink):

@@ -3,6 +3,8 @@
 The daemon may start a bridge only at the first tool call, tells it of a thread only in a call, and
 runs no callback before the first prompt. So one small process beside the daemon makes a call from
 each window's thread. It needs no broker, and it ends when the daemon does.
+
+It calls again as each turn begins and ends, since Codex never restarts a bridge that has died.
 """
 
 import time
@@ -17,6 +19,8 @@ from intentd.agents.wiring import INTRODUCTION
 
 _CONNECT_TRIES = 20
 _RETRY_SECONDS = 0.5
+_IN_USE = ("idle", "active")
+_HAS_DIED = "Transport closed"
 
 
 def _lock() -> Lock:
@@ -37,8 +41,14 @@ def _introduce(app: AppServer, thread_id: str) -> None:
     with suppress(AppServerError):  # such as in a project where intentd is not installed
         thread = app.thread(thread_id)
         if thread.get("threadSource") == "user" and not thread.get("ephemeral"):
-            call = {"server": SERVER, "tool": INTRODUCTION, "arguments": {}}
-            app.call("mcpServer/tool/call", threadId=thread_id, **call)
+            call = {"threadId": thread_id, "server": SERVER, "tool": INTRODUCTION, "arguments": {}}
+            try:
+                app.call("mcpServer/tool/call", **call)
+            except AppServerError as error:
+                if _HAS_DIED not in str(error):
+                    raise
+                app.call("config/mcpServer/reload")  # servers that work are left running
+                app.call("mcpServer/tool/call", **call)
 
 
 def _introduce_all(app: AppServer) -> None:
@@ -49,7 +59,7 @@ def _introduce_all(app: AppServer) -> None:
         if message["method"] == "thread/started":
             _introduce(app, about["thread"]["id"])
         # A thread that is resumed shows only by going idle.
-        elif message["method"] == "thread/status/changed" and about["status"]["type"] == "idle":
+        elif message["method"] == "thread/status/changed" and about["status"]["type"] in _IN_USE:
             _introduce(app, about["threadId"])
 
 

@@ -11,6 +11,7 @@ from intentd.agents.config import launcher as config_launcher
 from intentd.agents.config.document import Document
 from intentd.agents.config.files import LeftAlone
 from intentd.agents.config.launcher import HOME_VARIABLE, Launcher
+from intentd.agents.wiring import CALLBACK
 
 
 def bridge_in(entry: Any) -> tuple[tuple[str, ...], list[str]] | None:
@@ -84,13 +85,17 @@ Group = dict[str, Any]
 
 _VACANT: Group = {"hooks": []}
 _FREE = object()
+_IN_BRIDGE = {"type": "mcp_tool", "server": SERVER, "tool": CALLBACK}
 
 
 def wanted_callbacks(client: AgentClient, launcher: Launcher) -> dict[str, list[Group]]:
     line = launcher.shell_line("callback", client.name)
     wanted: dict[str, list[Group]] = {}
     for event, matcher, timeout_seconds in client.callbacks:
-        handler = {"type": "command", "command": line, "timeout": timeout_seconds}
+        handler: dict[str, Any] = {"type": "command", "command": line}
+        if fields := client.bridge_events.get(event):
+            handler = {**_IN_BRIDGE, "input": {name: f"${{{name}}}" for name in fields}}
+        handler["timeout"] = timeout_seconds
         group = {"matcher": matcher} if matcher else {}
         wanted.setdefault(event, []).append({**group, "hooks": [handler]})
     return wanted
@@ -102,6 +107,12 @@ def command_of(handler: Any) -> tuple[str, ...] | None:
         case command, ["callback", _]:
             return command
     return None
+
+
+def is_ours(handler: Any) -> bool:
+    """Whether this handler runs `intentd callback`, or calls the bridge in its place."""
+    named = (handler.get("server"), handler.get("tool")) if isinstance(handler, dict) else None
+    return named == (SERVER, CALLBACK) or command_of(handler) is not None
 
 
 def _handlers(group: Any) -> list[Any]:
@@ -116,7 +127,7 @@ def _events(document: Document) -> dict[str, list[Any]]:
 
 def find_callbacks(document: Document) -> list[dict[str, Any]]:
     groups = [group for listed in _events(document).values() for group in listed]
-    return [handler for group in groups for handler in _handlers(group) if command_of(handler)]
+    return [handler for group in groups for handler in _handlers(group) if is_ours(handler)]
 
 
 def put_callbacks(
@@ -130,7 +141,7 @@ def put_callbacks(
     touched: dict[str, list[str]] = {"add": [], "update": [], "remove": []}
     for event in dict.fromkeys([*wanted, *_events(document)]):
         old = document.find(("hooks", event), list) or []
-        had_ours = any(command_of(handler) for group in old for handler in _handlers(group))
+        had_ours = any(is_ours(handler) for group in old for handler in _handlers(group))
         if not had_ours and event not in wanted:
             continue
         new = _merge(old, wanted.get(event, []), keep_positions)
@@ -149,7 +160,7 @@ def _merge(old: list[Any], wanted: list[Group], keep_positions: bool) -> list[An
     groups: list[Any] = []
     for group in old:
         handlers = _handlers(group)
-        theirs = [handler for handler in handlers if not command_of(handler)]
+        theirs = [handler for handler in handlers if not is_ours(handler)]
         if theirs:
             shared = {**group, "hooks": [each for each in handlers if each not in theirs]}
             if shared in waiting:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from intentd.agent_shell import CLIENT_NAMES, WORKER_VARIABLE, client_named
 from intentd.agents.window import identifying, processes
+from intentd.agents.window.news_watch import NewsWatch
 from intentd.agents.window.records import Window, key_of
 
 
@@ -23,6 +24,7 @@ class WindowLink:
         self._started = processes.started(pid)
         # Set when it will never lead to a window again.
         self.is_gone = False
+        self._news = NewsWatch()
 
     def window(self) -> Window | None:
         """The window that this bridge answers for now, once something has shown it to be one.
@@ -52,6 +54,10 @@ class WindowLink:
     def call_id(self, meta: Mapping[str, Any]) -> str:
         """The call's id, if only the callback after a call can tell whether a subagent made it."""
         return ""
+
+    def call_back(self, event: dict[str, Any], meta: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Answer one of the client's `bridge_events`, as `intentd callback` would."""
+        return None
 
     def can_wake(self, window: Window) -> bool:
         return False

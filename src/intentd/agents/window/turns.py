@@ -13,6 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from intentd.agents.window.news_watch import NewsWatch
+
 _TOOL_CALL_SECONDS = 1.5
 # A broker that hangs then costs one wait in this time, and not one for every tool call.
 _LEFT_ALONE_SECONDS = 30
@@ -29,8 +31,9 @@ CATCH_UP_HEADING = "Where you stand in intentd (automatic, not the user speaking
 class Turn:
     """One window's turn. If the broker is down or the window has not joined, methods give None."""
 
-    def __init__(self, window: Window) -> None:
-        self.window = window
+    def __init__(self, window: Window, news: NewsWatch | None = None) -> None:
+        """Only a process that outlives the callback has `news`."""
+        self.window, self._news = window, news
         agent = Agent.load(window.agent)
         self.token = agent.token if agent else ""
 
@@ -67,7 +70,7 @@ class Turn:
         if shown_through and not subagent:
             Window.change(self.window.key, own_batch=call_id)
             self._signal_briefly("inbox_shown", event_id=shown_through)
-        reply = self._signal_briefly("tool_finished", can_notify=not subagent)
+        reply = self._tool_finished(can_notify=not subagent)
         if subagent:
             return KEPT_UNREAD if shown_through else None
         if reply is None:
@@ -126,6 +129,14 @@ class Turn:
 
         now = msgspec.convert(status, Status)
         return f"{CATCH_UP_HEADING}\n{catch_up(now)}" if has_work(now) else None
+
+    def _tool_finished(self, *, can_notify: bool) -> dict[str, Any] | None:
+        news, branch = self._news, checkout.branch_of(self.window.folder)
+        is_quiet = news is not None and news.is_quiet(self.token, branch)
+        reply = {} if is_quiet else self._signal_briefly("tool_finished", can_notify=can_notify)
+        if news and reply is not None:
+            news.keep(self.token, branch, has_asked=not is_quiet)
+        return reply
 
     def _settle_context(self) -> bool:
         try:

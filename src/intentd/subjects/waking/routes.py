@@ -7,9 +7,10 @@ from intentd.kernel.submit import a_user, keeper_of, submit
 from intentd.kernel.transaction import Transaction
 from intentd.kernel.world import State
 from intentd.protocol import views
+from intentd.protocol.requests import Wait
 from intentd.protocol.windows import Away, WakeQuery, WakeTarget, WindowReply, WindowSignal
 from intentd.subjects.permissions import rules as permissions
-from intentd.subjects.waking import signals
+from intentd.subjects.waking import signals, watching
 from intentd.subjects.waking.rules import nudges
 from intentd.web.routes import Routes
 
@@ -30,6 +31,17 @@ async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> W
     open the window counts as there; if it breaks off, as closed. It renews no lease.
     """
     return await signals.await_wake(broker, caller, query)
+
+
+@routes.on("POST", "/window/news", passive=True)
+async def await_news(broker: Broker, caller: Participant, query: Wait) -> WindowReply:
+    """Wait, during a turn, until `tool_finished` may bring a notice. For adapters.
+
+    Until the reply, which is empty, an adapter need not send that signal. Sending this request
+    counts as being at work, unless the turn has ended; holding it open does not.
+    """
+    await watching.await_news(broker, caller.name, query.wait)
+    return WindowReply()
 
 
 @routes.on("POST", "/wakes/pause")
