@@ -18,18 +18,27 @@ class NewsWatch:
         # The token and the branch for which a request is open.
         self._open_for: tuple[str, str | None] | None = None
         self._began = 0.0
+        # A subagent's call takes no notice, so one may have been due all along.
+        self._may_owe_notice = False
 
-    def is_quiet(self, token: str, branch: str | None) -> bool:
-        return self._open_for == (token, branch)
-
-    def keep(self, token: str, branch: str | None, *, has_asked: bool) -> None:
-        """A tool call has ended. `has_asked` says that the broker was asked, and has answered."""
+    def begin(self, token: str, branch: str | None, *, can_notify: bool) -> None:
+        """The broker has just answered a `tool_finished`."""
         with self._lock:
-            now = time.monotonic()
-            is_due = self.is_quiet(token, branch) and now - self._began >= _RENEW_SECONDS
-            if has_asked or is_due:
-                self._open_for, self._began = (token, branch), now
-                threading.Thread(target=self._wait, args=(token, now), daemon=True).start()
+            self._open_for, self._may_owe_notice = (token, branch), not can_notify
+            self._send(token)
+
+    def stands_in(self, token: str, branch: str | None, *, can_notify: bool) -> bool:
+        """Whether this takes the place of a `tool_finished`, which then need not be sent."""
+        with self._lock:
+            if self._open_for != (token, branch) or (can_notify and self._may_owe_notice):
+                return False
+            if time.monotonic() - self._began >= _RENEW_SECONDS:
+                self._send(token)
+            return True
+
+    def _send(self, token: str) -> None:
+        self._began = time.monotonic()
+        threading.Thread(target=self._wait, args=(token, self._began), daemon=True).start()
 
     def _wait(self, token: str, began: float) -> None:
         try:

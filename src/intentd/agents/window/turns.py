@@ -132,10 +132,11 @@ class Turn:
 
     def _tool_finished(self, *, can_notify: bool) -> dict[str, Any] | None:
         news, branch = self._news, checkout.branch_of(self.window.folder)
-        is_quiet = news is not None and news.is_quiet(self.token, branch)
-        reply = {} if is_quiet else self._signal_briefly("tool_finished", can_notify=can_notify)
+        if news and news.stands_in(self.token, branch, can_notify=can_notify):
+            return {}
+        reply = self._signal_briefly("tool_finished", can_notify=can_notify)
         if news and reply is not None:
-            news.keep(self.token, branch, has_asked=not is_quiet)
+            news.begin(self.token, branch, can_notify=can_notify)
         return reply
 
     def _settle_context(self) -> bool:
