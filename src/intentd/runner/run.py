@@ -20,7 +20,7 @@ from intentd.agents.window.records import Lock, RunningWorker
 from intentd.client import Client, ClientError, Refusal
 from intentd.client.runner import RunnerClient
 from intentd.home import Home, write_private
-from intentd.protocol.intents import new_intent_id
+from intentd.protocol.intents import AskQuestion, Question, RequestPermission, new_intent_id
 from intentd.protocol.prompts import TITLE_WIDTH, whole_title
 from intentd.protocol.views import Spending
 from intentd.protocol.workers import Order, Prompt, Report, Saved
@@ -245,18 +245,24 @@ class Run(threading.Thread):
         self._unreported += spent
 
     def ask(self, tool: str, tool_input: Json) -> Answer:
-        worker, title = self._worker, one_line(whole_title(tool, tool_input), TITLE_WIDTH)
+        whole = whole_title(tool, tool_input)
+        title = one_line(whole, TITLE_WIDTH)
+        return self._put_to_user(whole, RequestPermission(title=title, tool=tool, input=tool_input))
+
+    def ask_questions(self, questions: list[Json]) -> Answer:
+        asked = tuple(Question(**each) for each in questions)
+        whole = "\n".join(each.text for each in asked)
+        return self._put_to_user(whole, AskQuestion(questions=asked, is_dialog=True))
+
+    def _put_to_user(self, described: str, body: RequestPermission | AskQuestion) -> Answer:
+        worker = self._worker
         assert worker and self._stream
-        self._activity.add("asks", whole_title(tool, tool_input))
+        self._activity.add("asks", described)
         self._flush()
         self._check()
         intent_id, began = new_intent_id(), time.monotonic()
         try:
-            asked = self._persistently(
-                lambda: worker.request_permission(
-                    title, tool=tool, input=tool_input, intent_id=intent_id
-                )
-            )
+            asked = self._persistently(lambda: worker.send(body, intent_id=intent_id))
         except Refusal as refusal:  # nobody should approve a part of what is too large to show
             return Answer(False, f"intentd could not put this to the user: {refusal.detail}")
         try:
@@ -274,8 +280,8 @@ class Run(threading.Thread):
         decided = self._persistently(lambda: worker.approval(str(asked.approval_id)))
         note = f": {one_line(decided.text, 2000)}" if decided.text else "."
         words = f"{decided.decided_by or 'intentd'} {decided.status} this through intentd{note}"
-        self._activity.add("answer", words)
-        return Answer(decided.status == "approved", words)
+        self._activity.add("answer", "; ".join(map(", ".join, decided.answers)) or words)
+        return Answer(decided.status == "approved", words, decided.answers)
 
     # --- Reporting ---
 

@@ -96,10 +96,11 @@ def test_an_answer_in_the_window_retires_the_approval(broker, window, asking, si
     "call",
     [
         {"tool_name": "Write", "tool_input": {"content": "x" * 300_000}},
-        {"tool_name": "AskUserQuestion", "tool_input": {"questions": []}},
+        {"tool_name": "AskUserQuestion", "tool_input": {"questions": [{"options": 7}]}},
+        {"tool_name": "ExitPlanMode", "tool_input": {"plan": "Paint it"}},
         {"tool_name": "Bash", "tool_input": "not an object"},
     ],
-    ids=["too large", "a choice", "strange"],
+    ids=["too large", "strange questions", "a plan", "strange"],
 )
 def test_what_cannot_be_decided_from_the_queue_is_left_to_the_dialog(broker, window, call):
     assert window.event("PermissionRequest", **call) is None

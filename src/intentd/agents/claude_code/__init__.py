@@ -4,6 +4,8 @@ import os
 
 from intentd.agent_shell import PROMPT_SECONDS, AgentClient
 
+QUESTION_TOOL = "AskUserQuestion"
+
 _OF_A_CALL = (
     *("hook_event_name", "session_id", "cwd", "agent_id"),
     *("tool_name", "tool_input", "tool_use_id"),

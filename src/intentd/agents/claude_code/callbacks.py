@@ -6,7 +6,7 @@ import binascii
 import json
 import os
 
-from intentd.agents.claude_code import CLIENT
+from intentd.agents.claude_code import CLIENT, QUESTION_TOOL
 from intentd.agents.window import callback, context
 from intentd.agents.window.callback import identifier, text
 from intentd.agents.window.records import Lock, Session, Window, create, key_of, place, remove
@@ -16,12 +16,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from intentd.agents.window.callback import Event
     from intentd.agents.window.news_watch import NewsWatch
-    from intentd.agents.window.relay import Answer
 
 
 _EMPTY = ("startup", "clear")
-# These dialogs want a choice, which a yes or no cannot stand for.
-_NOT_YES_OR_NO = ("AskUserQuestion", "ExitPlanMode")
+# Its dialog also chooses how the plan is carried out, which a yes or no cannot stand for.
+_PLAN = "ExitPlanMode"
 
 
 def answer(event: Event) -> Event | None:
@@ -53,7 +52,7 @@ def answer_for(pid: int, event: Event, news: NewsWatch | None = None) -> Event |
     if name == "PreToolUse":
         return callback.hold_edit(turn.plan_edit(_edited(event), text(event, "cwd")))
     if name == "PermissionRequest":
-        return callback.decide(_ask(turn, event))
+        return _ask(turn, event)
     if subagent or window.session != session:
         return None
     if name == "SessionStart":
@@ -154,22 +153,27 @@ def _prompt_file(window: Window, event: Event) -> str:
 
     A prompt carries no id of its call, so the name comes from the call's content.
     """
-    call = json.dumps([event.get("tool_name"), event.get("tool_input")], sort_keys=True)
+    tool, given = event.get("tool_name"), event.get("tool_input")
+    if tool == QUESTION_TOOL and isinstance(given, dict):  # whose input gains the answers
+        given = given.get("questions")
+    call = json.dumps([tool, given], sort_keys=True)
     return place("prompts", f"{window.key}-{binascii.crc32(call.encode()):x}")
 
 
-def _ask(turn: Turn, event: Event) -> Answer | None:
-    """Relay a permission prompt while Claude Code shows its own dialog for it."""
+def _ask(turn: Turn, event: Event) -> Event | None:
+    """Relay a permission prompt or a question while Claude Code shows its own dialog for it."""
     from pathlib import Path
 
+    from intentd.agents.claude_code.questions import read_questions, with_answers
     from intentd.agents.claude_code.session_files import status_of
-    from intentd.agents.window.relay import relay, told_to_end
+    from intentd.agents.window.relay import relay, relay_dialog, told_to_end
 
     window, tool, tool_input = turn.window, text(event, "tool_name"), event.get("tool_input")
     # A headless run has no dialog to fall back on, so it would hang on us.
     if not (turn.token and window.attended and tool and isinstance(tool_input, dict)):
         return None
-    if tool in _NOT_YES_OR_NO:
+    questions = read_questions(tool_input) if tool == QUESTION_TOOL else []
+    if tool == _PLAN or (tool == QUESTION_TOOL and not questions):
         return None
     ended, mark, was_shown = told_to_end(), Path(_prompt_file(window, event)), False
 
@@ -182,6 +186,11 @@ def _ask(turn: Turn, event: Event) -> Answer | None:
 
     os.close(create(str(mark)))
     try:
-        return relay(turn.token, tool, tool_input, withdrawn=withdrawn)
+        if not questions:
+            return callback.decide(relay(turn.token, tool, tool_input, withdrawn=withdrawn))
+        answer = relay_dialog(turn.token, questions, withdrawn=withdrawn)
+        if answer and answer.allowed:
+            return callback.decide(answer, updatedInput=with_answers(tool_input, answer.answers))
+        return callback.decide(answer)
     finally:
         mark.unlink(missing_ok=True)

@@ -6,8 +6,9 @@ from contextlib import suppress
 from uuid import uuid4
 
 from intentd.agent_shell import SERVER
-from intentd.agents.claude_code import CLIENT
+from intentd.agents.claude_code import CLIENT, QUESTION_TOOL, questions
 from intentd.agents.driving.driver import (
+    Answer,
     Driver,
     Halt,
     Json,
@@ -24,8 +25,8 @@ from intentd.agents.driving.driver import (
 from intentd.protocol.prompts import whole_title
 from intentd.protocol.views import Spending
 
-# Nobody is at a dialog, and the runner expects the work in the worktree that it made.
-_NOT_FOR_WORKERS = "AskUserQuestion,EnterPlanMode,ExitPlanMode,EnterWorktree,ExitWorktree"
+# A plan cannot be relayed, and the runner expects the work in the worktree that it made.
+_NOT_FOR_WORKERS = "EnterPlanMode,ExitPlanMode,EnterWorktree,ExitWorktree"
 
 _USERS_OWN = (
     *("refs", "reftable", "packed-refs", "logs", "HEAD", "index", "info", "modules"),
@@ -156,19 +157,26 @@ class ClaudeCodeDriver(Driver):
         request = part(message, "request")
         reply: Json = {"subtype": "error", "error": "A worker does not serve this."}
         if request.get("subtype") == "can_use_tool":
-            given = part(request, "input")
-            answer = self.watcher.ask(words(request, "tool_name"), given)
-            allow, deny = (
-                {"behavior": "allow", "updatedInput": given},
-                {"behavior": "deny", "message": answer.note},
-            )
-            reply = {"subtype": "success", "response": allow if answer.allowed else deny}
+            decision = self._decide(words(request, "tool_name"), part(request, "input"))
+            reply = {"subtype": "success", "response": decision}
         lines.send(
             {
                 "type": "control_response",
                 "response": {"request_id": message.get("request_id"), **reply},
             }
         )
+
+    def _decide(self, tool: str, given: Json) -> Json:
+        if tool != QUESTION_TOOL:
+            answer = self.watcher.ask(tool, given)
+        elif asked := questions.read_questions(given):
+            answer = self.watcher.ask_questions(asked)
+        else:
+            answer = Answer(False, "Ask this with the intentd tool `ask`.")
+        if not answer.allowed:
+            return {"behavior": "deny", "message": answer.note}
+        updated = questions.with_answers(given, answer.answers) if answer.answers else given
+        return {"behavior": "allow", "updatedInput": updated}
 
 
 def _tokens(usage: Json) -> Counter[str]:

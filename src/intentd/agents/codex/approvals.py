@@ -1,15 +1,18 @@
-"""Relaying a thread's prompts through the app-server, which leaves their dialogs showing."""
+"""Relaying a thread's prompts and questions through the app-server, while their dialogs show."""
 
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from intentd.agents.codex import questions
 from intentd.agents.codex.app_server import AppServer, AppServerError, Message
 from intentd.agents.codex.prompts import read_prompt
 from intentd.agents.window import request as window_request
 from intentd.agents.window.records import Agent, Window
-from intentd.agents.window.relay import relay
+from intentd.agents.window.relay import Answer, relay, relay_dialog
+
+_AT_A_DIALOG = {"waitingOnApproval", "waitingOnUserInput"}
 
 
 class Approvals:
@@ -22,15 +25,16 @@ class Approvals:
         """Take one of the thread's notifications or requests."""
         method, about = message["method"], message["params"]
         if method == "thread/status/changed":
-            self.follow("waitingOnApproval" in about["status"].get("activeFlags", ()))
+            self.follow(about["status"])
         elif method == "serverRequest/resolved":
             self._open.pop(about["requestId"], threading.Event()).set()
         elif "id" in message and message["id"] not in self._open:
             settled = self._open[message["id"]] = threading.Event()
             threading.Thread(target=self._relay, args=(message, settled), daemon=True).start()
 
-    def follow(self, is_waiting: bool) -> None:
+    def follow(self, status: Message) -> None:
         """Only subscribers get prompts, but a subscription keeps a closed window's thread alive."""
+        is_waiting = not _AT_A_DIALOG.isdisjoint(status.get("activeFlags", ()))
         if is_waiting and not self._subscribed and self._window():
             self._app.call("thread/resume", threadId=self._thread_id, excludeTurns=True)
             self._subscribed = True
@@ -47,13 +51,11 @@ class Approvals:
         with suppress(AppServerError):
             window = self._window()
             agent = Agent.load(window.agent) if window else None
-            prompt = read_prompt(request["method"], request["params"], self._changes)
-            if agent and agent.token and prompt:
-                answer = relay(agent.token, prompt.tool, prompt.input, withdrawn=withdrawn)
-                if answer and answer.note and not answer.allowed:
+            if agent and agent.token and (decided := self._ask(agent.token, request, withdrawn)):
+                answer, reply = decided
+                if answer.note and not answer.allowed:
                     self._pass_on(answer.note, request["params"].get("turnId"))
-                if answer:
-                    self._app.answer(request["id"], prompt.yes if answer.allowed else prompt.no)
+                self._app.answer(request["id"], reply)
             while not (withdrawn() or settled.wait(1)):
                 pass
             if agent and agent.token and self._window() is None:
@@ -65,6 +67,19 @@ class Approvals:
             if self._window() is None or not self._subscribed:
                 self._subscribed = False
                 self._app.call("thread/unsubscribe", threadId=self._thread_id)
+
+    def _ask(
+        self, token: str, request: Message, withdrawn: Callable[[], bool]
+    ) -> tuple[Answer, Message] | None:
+        """The user's answer, and the reply that stands for it."""
+        method, about = request["method"], request["params"]
+        if method == questions.METHOD and (asked := questions.read_questions(about)):
+            answer = relay_dialog(token, asked, withdrawn=withdrawn)
+            return (answer, questions.reply_with(about, answer.answers)) if answer else None
+        if prompt := read_prompt(method, about, self._changes):
+            answer = relay(token, prompt.tool, prompt.input, withdrawn=withdrawn)
+            return (answer, prompt.yes if answer.allowed else prompt.no) if answer else None
+        return None
 
     def _pass_on(self, note: str, turn_id: str | None) -> None:
         """A refusal has no place for a reason, so the reason joins the turn as input."""

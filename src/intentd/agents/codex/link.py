@@ -163,8 +163,7 @@ class ThreadLink(_CodexLink):
 
     def _follow(self, app: AppServer) -> None:
         approvals = Approvals(app, self._thread_id, self.window)
-        status = app.thread(self._thread_id).get("status") or {}
-        approvals.follow("waitingOnApproval" in status.get("activeFlags", ()))
+        approvals.follow(app.thread(self._thread_id).get("status") or {})
         for message in app.news():
             about = message.get("params") or {}
             if about.get("threadId") != self._thread_id:

@@ -2,7 +2,7 @@
 
 import intentd
 from intentd.agent_shell import SERVER
-from intentd.agents.codex import CLIENT
+from intentd.agents.codex import CLIENT, questions
 from intentd.agents.codex.limits import is_limit, reset_of, status_of
 from intentd.agents.codex.prompts import read_prompt
 from intentd.agents.driving.driver import (
@@ -69,6 +69,8 @@ class CodexDriver(RpcDriver):
                 str(setting.git_folder / "objects"),
             ],
             "allow_login_shell": False,  # which would replace the person's PATH
+            # Without this, Codex offers its model the tool for questions and then refuses the call.
+            "features.default_mode_request_user_input": True,
         }
         options = {
             "cwd": str(setting.folder),
@@ -155,6 +157,8 @@ class CodexDriver(RpcDriver):
             )
 
     def answer(self, method: str, params: Json) -> Json | None:
+        if method == questions.METHOD and (asked := questions.read_questions(params)):
+            return questions.reply_with(params, self.watcher.ask_questions(asked).answers)
         prompt = read_prompt(
             method, params, lambda about: self._changes.get(words(about, "itemId"))
         )

@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import import_module
@@ -38,6 +39,8 @@ class SessionLost(Exception):
 class Answer(NamedTuple):
     allowed: bool
     note: str = ""
+    # One list for each question, if questions were asked and answered.
+    answers: Sequence[Sequence[str]] = ()
 
 
 class Watcher(Protocol):
@@ -50,6 +53,9 @@ class Watcher(Protocol):
 
     def ask(self, tool: str, tool_input: Json) -> Answer:
         """It returns once the prompt is decided and the worker has a place again."""
+
+    def ask_questions(self, questions: list[Json]) -> Answer:
+        """The same for a dialog of questions, each with the fields of `intents.Question`."""
 
 
 class Lines(Protocol):

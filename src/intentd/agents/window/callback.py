@@ -82,8 +82,11 @@ def extend_turn(notice: str | None) -> Event | None:
     return {"decision": "block", "reason": notice} if notice else None
 
 
-def decide(answer: Answer | None) -> Event | None:
+def decide(answer: Answer | None, **if_allowed: object) -> Event | None:
     if answer is None:
         return None
-    refusal = {"behavior": "deny", "message": answer.reason}
-    return _for("PermissionRequest", decision={"behavior": "allow"} if answer.allowed else refusal)
+    allow, deny = (
+        {"behavior": "allow", **if_allowed},
+        {"behavior": "deny", "message": answer.reason},
+    )
+    return _for("PermissionRequest", decision=allow if answer.allowed else deny)

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -26,6 +26,8 @@ class Answer(NamedTuple):
     reason: str
     # The same, but only if the approver wrote something.
     note: str
+    # One list for each question, if questions were asked and answered.
+    answers: Sequence[Sequence[str]] = ()
 
 
 def relay(
@@ -42,11 +44,22 @@ def relay(
     """
     title = one_line(whole_title(tool, tool_input), TITLE_WIDTH)
     body = {"title": title, "tool": tool, "input": tool_input, "hides_dialog": hides_dialog}
-    if (approval := _decided(token, "request_permission", body, withdrawn)) is None:
-        return None
-    note = f": {one_line(approval['text'], 2000)}" if approval.get("text") else "."
-    reason = f"{approval['decided_by']} {approval['status']} this through intentd{note}"
-    return Answer(approval["status"] == "approved", reason, reason if approval.get("text") else "")
+    return _decided(token, "request_permission", body, withdrawn)
+
+
+def question(text: str, options: Any, *, multiple: object = False) -> dict[str, Any]:
+    """A client's question. A choice is only its label, so what each means goes below the text."""
+    listed = [(each["label"], each.get("description")) for each in options or ()]
+    meanings = [f"{label}: {meaning}" for label, meaning in listed if meaning and meaning != label]
+    choices = [label for label, _ in listed]
+    return {"text": "\n".join([text, *meanings]), "choices": choices, "multiple": multiple is True}
+
+
+def relay_dialog(
+    token: str, questions: list[dict[str, Any]], *, withdrawn: Callable[[], bool]
+) -> Answer | None:
+    """Like `relay`, for a dialog of questions. Each is made by `question`."""
+    return _decided(token, "ask_question", {"questions": questions, "is_dialog": True}, withdrawn)
 
 
 def relay_questions(
@@ -56,14 +69,13 @@ def relay_questions(
 
     A question has `text`, and may have `choices` and `multiple`. None leaves them to the dialog.
     """
-    body = {"questions": questions, "is_dialog": True}
-    approval = _decided(token, "ask_question", body, withdrawn)
-    return None if approval is None else approval["answers"]
+    answer = relay_dialog(token, questions, withdrawn=withdrawn)
+    return None if answer is None else [list(each) for each in answer.answers]
 
 
 def _decided(
     token: str, kind: str, body: dict[str, Any], withdrawn: Callable[[], bool]
-) -> dict[str, Any] | None:
+) -> Answer | None:
     began, hides_dialog = time.monotonic(), body.get("hides_dialog", False)
     while True:
         try:
@@ -78,7 +90,12 @@ def _decided(
         # It expires if the machine sleeps, and the dialog still blocks afterwards.
         if approval["status"] != "expired" or hides_dialog or withdrawn():
             break
-    return approval if approval["status"] in ("approved", "rejected") and not withdrawn() else None
+    if approval["status"] not in ("approved", "rejected") or withdrawn():
+        return None
+    note = f": {one_line(approval['text'], 2000)}" if approval.get("text") else "."
+    reason = f"{approval['decided_by']} {approval['status']} this through intentd{note}"
+    written = reason if approval.get("text") else ""
+    return Answer(approval["status"] == "approved", reason, written, approval.get("answers", ()))
 
 
 def _send(token: str, kind: str, body: dict[str, Any], **envelope: Any) -> dict[str, Any]:
