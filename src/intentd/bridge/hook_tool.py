@@ -29,11 +29,13 @@ def _params_schema() -> Schema:
     return {"description": ". ".join(kinds), "properties": properties}
 
 
-_SCHEDULE = schema_of(Schedule) | {
+_SCHEDULE: Schema = schema_of(Schedule) | {
     "description": "One of: after_seconds; at (2027-01-05T08:00) with timezone; cron with until or "
-    "max_runs; when (task_id+status, approval_id, idle+seconds or thread_ended) with until or "
-    "for_seconds. reschedule keeps what you leave out."
+    "max_runs; when (task_id+status, approval_id, idle+seconds, thread_ended or signal) with until "
+    "or for_seconds. A script sends a signal with `intentd signal NAME`. reschedule keeps what you "
+    "leave out."
 }
+del _SCHEDULE["properties"]["when"]["properties"]["project"]  # an agent's is its own
 
 
 class HookArguments(Strict, kw_only=True):

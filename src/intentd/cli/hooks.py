@@ -1,4 +1,4 @@
-"""`intentd remind`, `hook ...` and `budget`"""
+"""`intentd remind`, `hook ...`, `signal` and `budget`"""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -12,10 +12,12 @@ from intentd.cli.groups import group
 from intentd.cli.parameters import Words
 from intentd.cli.schedule_options import schedule_options, take_changes, take_schedule
 from intentd.client import Audience, Client
+from intentd.client.lookup import event_by_id
 from intentd.protocol.hooks import HOOK_KINDS, MAX_PREVIEW_TIMES, CommandLine, HookStatus, Remind
 from intentd.protocol.intents import Reply
 from intentd.text import hooks
-from intentd.text.phrases import span
+from intentd.text.phrases import names, span
+from intentd.text.quoting import one_line
 
 _hook = click.argument("hook_id", metavar="HOOK", type=p.HOOK)
 _reason = click.argument("reason", nargs=-1, type=p.TEXT)
@@ -179,6 +181,30 @@ def preview(session: Invocation, count: int, **options: Any) -> None:
     found = session.client().preview_schedule(schedule, count=count)
     lines = (hooks.both_ways(moment, found.timezone) for moment in found.times)
     session.emit(found, "\n".join(lines) or "It has no time that is known in advance.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("text", nargs=-1, type=p.TEXT)
+@click.option("--project", metavar="NAME", help="Default: yours, or this folder's.")
+@p.intent_id_option
+@speaks
+def signal(session: Invocation, name: str, text: Words, **options: Any) -> None:
+    """Fire the hooks that wait for a signal, as from a CI job.
+
+    A hook waits for it with `--when signal:NAME`, and whoever the hook is for gets TEXT.
+    """
+    client = session.client()
+    reply = client.send_signal(name, " ".join(text) or None, **options)
+
+    def words() -> str:
+        sent = event_by_id(client, str(reply.event_id))
+        where = f"in {one_line(sent.project)}" if sent.project else "outside any project"
+        if fired := sent.body.get("hooks"):
+            return f"The signal {sent.body['name']} {where} fires {names(fired)}."
+        return f"No hook waits for the signal {sent.body['name']} {where}, so nothing fires."
+
+    session.emit(reply, words)
 
 
 @click.command()

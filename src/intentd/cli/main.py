@@ -56,6 +56,7 @@ SECTIONS: dict[str, dict[str, str]] = {
     "Later": {
         "remind": "hooks",
         "hook": "hooks",
+        "signal": "hooks",
         "budget": "hooks",
     },
     "Outside tools and AIs": {

@@ -9,10 +9,13 @@ import click
 
 from intentd.cli import parameters as p
 from intentd.cli.loose_times import parse_moment
+from intentd.protocol.names import new_name
 from intentd.protocol.views import Hook
 from intentd.zones import machine_zone, zone_named
 
-_WHEN_FORMS = "t-1 (completed), t-1:submitted, a-2 (decided), th-3 (ended) or idle:NAME:10m"
+_WHEN_FORMS = (
+    "t-1 (completed), t-1:submitted, a-2 (decided), th-3 (ended), idle:NAME:10m or signal:NAME"
+)
 
 
 def _condition(typed: str) -> dict[str, Any]:
@@ -20,6 +23,8 @@ def _condition(typed: str) -> dict[str, Any]:
     key = {"t": "task_id", "a": "approval_id", "th": "thread_ended"}.get(subject.partition("-")[0])
     if subject == "idle" and len(rest) == 2:
         return {"idle": rest[0], "seconds": p.parse_duration(rest[1])}
+    if subject == "signal" and len(rest) == 1:
+        return {"signal": new_name(rest[0])}
     if key and len(rest) <= (key != "thread_ended"):
         return {key: subject} | ({"status": rest[0]} if rest else {})
     raise ValueError(f"{typed!r} is not one of {_WHEN_FORMS}.")
@@ -28,10 +33,10 @@ def _condition(typed: str) -> dict[str, Any]:
 _OPTIONS = (
     click.option("--in", "after_seconds", type=p.DURATION, help="From now: 2h, 90m."),
     click.option("--at", metavar="TIME", help='"tomorrow 9:00", "friday 2pm", 2027-01-05T08:00.'),
-    click.option("--cron", metavar="LINE", help='"0 6 * * 1-5", with --until or --max-runs.'),
+    click.option("--cron", metavar="LINE", help='"0 6 * * 1-5". An agent\'s needs an end.'),
     click.option("--when", type=p.Typed("condition", _condition), help=f"{_WHEN_FORMS}."),
     click.option("--until", metavar="TIME", help="The end of --cron or --when."),
-    click.option("--max-runs", type=click.IntRange(min=1)),
+    click.option("--max-runs", type=click.IntRange(min=1), help="For --cron or a signal."),
     click.option("--timezone", "--tz", type=p.Typed("zone", zone_named), help="Default: yours."),
     click.option("--missed", type=p.Choice(["fire_once", "skip"]), help="If the broker was down."),
 )

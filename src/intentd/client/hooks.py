@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Unpack
 
 import msgspec
@@ -47,7 +48,7 @@ class HookClient(GatewayClient):
         body = i.ScheduleHook(
             kind=kind,
             params=dict(params),
-            schedule=dict(schedule),
+            schedule=self._located(schedule),
             text=text,
             requires_approval=requires_approval,
             token_estimate=token_estimate,
@@ -62,13 +63,40 @@ class HookClient(GatewayClient):
         **options: Unpack[Options],
     ) -> Reply:
         """What `schedule` leaves out stays as it is, such as the zone and the runs left."""
-        body = i.RescheduleHook(schedule=dict(schedule), text=text)
+        whole = dict(schedule)
+        if _signal_in(whole) and not _signal_in(self.hook(hook_id).schedule):
+            whole = self._located(whole)
+        body = i.RescheduleHook(schedule=whole, text=text)
         return self.send(body, hook_id=hook_id, **options)
 
     def cancel_hook(
         self, hook_id: str, text: str | None = None, **options: Unpack[Options]
     ) -> Reply:
         return self.send(i.CancelHook(text=text), hook_id=hook_id, **options)
+
+    def send_signal(
+        self,
+        name: str,
+        text: str | None = None,
+        *,
+        project: str | None = None,
+        **options: Unpack[Options],
+    ) -> Reply:
+        """Fire the hooks that wait for `name` in your project, or else in this folder's."""
+        body = i.SendSignal(name=name, text=text, project=project or self._folders_project())
+        return self.send(body, **options)
+
+    def _located(self, schedule: Mapping[str, Any]) -> dict[str, Any]:
+        if _signal_in(schedule) and not schedule["when"].get("project"):
+            return {**schedule, "when": {**schedule["when"], "project": self._folders_project()}}
+        return dict(schedule)
+
+    def _folders_project(self) -> str | None:
+        """None for a participant that has a project of its own."""
+        from intentd.client.project import project_of
+
+        folder = Path(self.folder or Path.cwd())
+        return None if self.me().project else project_of(folder, self._transport.home)
 
     def end_thread(
         self, thread_id: str, text: str | None = None, **options: Unpack[Options]
@@ -116,6 +144,10 @@ class HookClient(GatewayClient):
     def budgets(self, participant: str | None = None) -> views.Budgets:
         """An agent's own; for a human, every agent's."""
         return self._get("/budget", views.Budgets, participant_id=participant)
+
+
+def _signal_in(schedule: Mapping[str, Any]) -> bool:
+    return isinstance(when := schedule.get("when"), Mapping) and bool(when.get("signal"))
 
 
 def _workers_in(given: Any) -> i.Audience | None:

@@ -18,11 +18,24 @@ class Condition(Struct, frozen=True, kw_only=True, omit_defaults=True):
     idle: str | None = None
     seconds: float | None = None
     thread_ended: str | None = None
+    signal: str | None = None
+    project: str | None = None
+
+
+def signal_key(name: str, project: str | None) -> str:
+    return f"signal:{name}:{(project or '').casefold()}"
+
+
+class SignalText(Struct, frozen=True):
+    """A signal that came with a text."""
+
+    event_id: int
+    sender: str
 
 
 class Timing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """An admitted schedule. For `cron`, `until` is its last run, and `max_runs` and `ends_at` are
-    the limits that were asked for, which a move keeps.
+    the limits that were asked for, which a move keeps. Without `until`, it has no end date.
     """
 
     timezone: str
@@ -36,8 +49,14 @@ class Timing(Struct, frozen=True, kw_only=True, omit_defaults=True):
     missed: Missed = "fire_once"
 
     @property
+    def signal(self) -> str | None:
+        return self.when.signal if self.when else None
+
+    @property
     def watches(self) -> str | None:
         when = self.when
+        if when and when.signal:
+            return signal_key(when.signal, when.project)
         return (when.task_id or when.approval_id or when.thread_ended) if when else None
 
 
@@ -103,6 +122,17 @@ class HookRescheduled(Facts, frozen=True, kw_only=True):
         return "{who} reschedules {hook}[ from {previous_run_at:moment}] to {schedule:timing}"
 
 
+class SignalSent(Facts, frozen=True, kw_only=True):
+    """A signal, for which these `hooks` were waiting."""
+
+    KIND = "send_signal"
+    HEADLINE = "{who} signals {name}[ in {project}][, for {hooks}]"
+    IS_NEWS = True
+    name: str
+    hooks: tuple[str, ...] = ()
+    has_text: bool = False
+
+
 class HookTriggered(Facts, frozen=True, kw_only=True):
     """A hook's condition came true."""
 
@@ -124,6 +154,7 @@ class HookFired(Facts, frozen=True, kw_only=True):
     next_run_at: datetime | None = None
     ack_by: datetime | None = None
     charged_day: date | None = None
+    signal_texts: tuple[SignalText, ...] = ()
     released_runs: dict[date, int] = field(default_factory=dict)
 
     @staticmethod

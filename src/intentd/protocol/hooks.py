@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, field
 
 from intentd.protocol.gateway import Folder
 from intentd.protocol.intents import Audience, RequestTask, Seconds, Strict
-from intentd.protocol.names import Label, Line, fold_fields
+from intentd.protocol.names import Label, Line, fold_fields, fold_project, new_name
 from intentd.protocol.requests import Moment, Paging
 
 HookStatus = Literal[
@@ -175,7 +175,8 @@ def hook_summary(kind: str, params: Mapping[str, Any]) -> str | None:
 
 class When(Strict, kw_only=True):
     """One of: a task reaches `status` (default `completed`); an approval is decided (or ends as
-    `status`); `idle` has done nothing for `seconds`; a thread ends.
+    `status`); `idle` has done nothing for `seconds`; a thread ends; a `signal` is sent in
+    `project` (default: the author's).
     """
 
     task_id: Label | None = None
@@ -184,15 +185,21 @@ class When(Strict, kw_only=True):
     idle: Label | None = None
     seconds: Seconds | None = None
     thread_ended: Label | None = None
+    signal: Label | None = None
+    project: Line | None = None
 
     def __post_init__(self) -> None:
         fold_fields(self, "task_id", "approval_id", "status", "idle", "thread_ended")
+        self.signal, self.project = (
+            self.signal and new_name(self.signal),
+            fold_project(self.project),
+        )
 
 
 class Schedule(Strict, kw_only=True):
     """Exactly one of `at`, `after_seconds`, `cron` and `when`. A time has an offset, or is local
-    in `timezone`. `cron` needs `until` or `max_runs`, and `when` needs `until`.
-    `for_seconds` is an `until` that counts from now.
+    in `timezone`. An agent's `cron` needs `until` or `max_runs`. `when` needs `until`, except for a
+    human's signal. `for_seconds` is an `until` that counts from now.
     """
 
     at: Label | None = None
@@ -221,6 +228,14 @@ class PreviewRequest(Strict, kw_only=True):
     schedule: Any
     start: Moment | None = field(name="from", default=None)
     count: Annotated[int, Meta(ge=1, le=MAX_PREVIEW_TIMES)] = 5
+
+
+class SignalDetails(Strict, kw_only=True):
+    """Only a sender without a project may name one."""
+
+    text: str | None = None
+    project: Line | None = None
+    intent_id: Line | None = None
 
 
 class ApmlAnswer(Strict, kw_only=True):

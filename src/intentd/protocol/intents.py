@@ -17,6 +17,7 @@ from intentd.protocol.names import (
     fold_all,
     fold_fields,
     fold_project,
+    new_name,
     worker_client,
 )
 
@@ -465,6 +466,22 @@ class ScheduleHook(Body, kw_only=True):
     missed: Literal["fire_once", "skip"] | None = None
     requires_approval: bool = False
     token_estimate: Tokens | None = None
+
+
+class SendSignal(Body, kw_only=True):
+    """Fire the hooks that wait for the signal `name` in your project. Their readers get `text`.
+
+    Only a sender without a project may name one.
+    """
+
+    KIND = "send_signal"
+    RULED = ("name", "project")
+
+    name: Label
+    project: Line | None = None
+
+    def check(self) -> None:
+        self.name, self.project = new_name(self.name), fold_project(self.project)
 
 
 class RescheduleHook(Body, kw_only=True):

@@ -8,6 +8,8 @@ from intentd.protocol.intents import Reply
 from intentd.text.phrases import Body, with_text, written
 from intentd.text.quoting import one_line, quoted
 
+_SIGNAL_RUNS: dict[int | None, str] = {None: ", each time", 1: ", once"}
+
 
 def both_ways(moment: datetime | str, zone: str | None) -> str:
     """In the schedule's zone and in UTC, so that a wrong zone shows at once."""
@@ -27,6 +29,9 @@ def _condition(when: Body) -> str:
         return f"when {when['task_id']} is {when['status']}"
     if "approval_id" in when:
         return f"when {when['approval_id']} is {when.get('status', 'decided')}"
+    if "signal" in when:
+        project = f" in {one_line(when['project'])}" if "project" in when else ""
+        return f"on the signal {when['signal']}{project}"
     if "idle" in when:
         return f"when {when['idle']} has been idle for {when['seconds']:g} s"
     return f"when {when['thread_ended']} ends" if "thread_ended" in when else "on a condition"
@@ -34,13 +39,16 @@ def _condition(when: Body) -> str:
 
 def timing(schedule: Body, next_run_at: datetime | str | None) -> str:
     zone = schedule.get("timezone")
+    end = both_ways(schedule["until"], zone) if "until" in schedule else None
     if "when" in schedule and next_run_at is None:
-        return f"{_condition(schedule['when'])}, until {both_ways(schedule['until'], zone)}"
+        runs = _SIGNAL_RUNS.get(schedule.get("max_runs"), ", up to {max_runs} times")
+        often = runs.format_map(schedule) if "signal" in schedule["when"] else ""
+        return f"{_condition(schedule['when'])}{often}" + f", until {end}" * bool(end)
     moment = next_run_at or schedule.get("at")
     if "cron" not in schedule:
         return both_ways(moment, zone) if moment else ""
     upcoming = f", next {both_ways(moment, zone)}" if moment else ""
-    return f"cron {quoted(schedule['cron'])}{upcoming}, last {both_ways(schedule['until'], zone)}"
+    return f"cron {quoted(schedule['cron'])}{upcoming}, {f'last {end}' if end else 'with no end'}"
 
 
 def gist(hook: views.Hook, width: int) -> str:

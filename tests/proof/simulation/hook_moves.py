@@ -29,6 +29,7 @@ def schedule(stage):
             {"cron": "0 * * * *", "max_runs": 5},
             {"cron": cron, "max_runs": stage.pick([2, 4, 12]), "timezone": "America/New_York"},
             {"when": condition(stage), "for_seconds": 20_000},
+            {"when": {"signal": "built"}, "for_seconds": 20_000, "max_runs": stage.pick([None, 3])},
         ]
     ) | {"missed": stage.pick(["fire_once", "fire_once", "skip"])}
 
@@ -56,6 +57,12 @@ def schedule_hook(stage):
     task = stage.one_of("tasks", status="active") if stage.chance(0.25) else None
     actor = stage.actor([task["requester"]] if task else AGENTS)
     stage.intend(actor, "schedule_hook", body, intent_id=mark, task_id=task and task["task_id"])
+
+
+@move(2)
+def send_signal(stage):
+    body = {"text": stage.pick([None, "It is green"]), "intent_id": stage.new_id()}
+    stage.post(stage.actor(AGENTS), "/signals/built", body)
 
 
 @move(0.7)

@@ -74,6 +74,7 @@ INTENTS = [
     intent("reserve_paths", {"paths": ["src/**"]}, task_id="$task_id"),
     intent("release_paths", {"holder": "$participant"}),
     intent("report_usage", {"input_tokens": 1, "output_tokens": 1}, task_id="$task_id"),
+    intent("send_signal", {"name": "built", "project": "$project"}),
     intent("cancel_hook", hook_id="$hook_id"),
     intent("reschedule_hook", {"schedule": {"after_seconds": 600}}, hook_id="$hook_id"),
     hook("remind", {"target": "$participant", "subject": "Hi"}),
@@ -84,6 +85,7 @@ INTENTS = [
     waiting(task_id="$task_id"),
     waiting(approval_id="$approval_id"),
     waiting(thread_ended="$thread_id"),
+    waiting(signal="built", project="$project"),
     waiting(idle="$participant", seconds=60),
 ]
 APML = (
@@ -162,6 +164,7 @@ TABLE = {
         {"apml": APML, "thread_id": "$thread_id"},
     ),
     "GET /hooks/{hook_id}": row(PARTICIPANTS),
+    "POST /signals/{name}": row(PARTICIPANTS, {}, {"project": "$project"}),
     "GET /budget": row(PARTICIPANTS, "", "?participant_id=$participant"),
     "POST /providers": row(OWNER, {"provider_id": "$provider_id"}),
     "GET /providers": row(PARTICIPANTS),
@@ -267,6 +270,7 @@ NOTHING = {
     "project": "xxxxxx",
     "provider_id": "yyyyyy",
     "word": "zzzzzz",
+    "name": "built",
     "token": "itd_nothing",
 }
 

@@ -134,6 +134,7 @@ def test_the_same_reads_do_show_it_to_the_owner(broker, elsewhere):
     assert sorted(silent) == [
         "GET /health",
         "GET /me",
+        "GET /me/phone",
         "GET /metrics",
         "GET /openapi.json",
         "GET /providers/{provider_id}/messages",

@@ -58,7 +58,7 @@ def test_doubtful_input_is_a_usage_error_and_a_rejection_is_a_refusal(broker, in
     ]:
         assert cause in intentd.fails("remind", "stretch", *arguments, code=2)
     assert broker.owner.hooks().items == []
-    assert "no end" in intentd.fails("remind", "stretch", "--cron", "@daily")
+    assert "no end" in intentd.fails("remind", "stretch", "--when", "idle:owner:1h")
     assert "invalid_schedule" in intentd("hook", "list", "--status", "rejected")
 
 

@@ -59,3 +59,15 @@ def test_a_move_refuses_what_it_would_not_change(bridge, change):
     bridge("hook", kind="follow_up", params={"prompt": "check"}, schedule=later)
     said = bridge.refused("hook", action="reschedule", hook_id="h-1", schedule=later, **change)
     assert f"never the `{next(iter(change))}`" in said
+
+
+def test_an_agent_waits_for_a_signal_and_reads_its_text(broker, bridge):
+    schedule = {"when": {"signal": "ci-done", "task_id": ""}, "for_seconds": HOUR}
+    said = bridge("hook", kind="follow_up", params={"prompt": "Read the log"}, schedule=schedule)
+    assert "on the signal ci-done, once, until " in said
+
+    broker.owner.send_signal("ci-done", "2 tests fail")
+    broker.advance(0)
+
+    told = bridge("inbox")
+    assert "│ 2 tests fail" in told and "│ Read the log" in told

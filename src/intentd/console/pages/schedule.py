@@ -65,6 +65,6 @@ def _runs(hook: Hook, end: datetime) -> list[datetime]:
     first, timing = hook.next_run_at, hook.timing
     if first is None or first > end:
         return []
-    if timing and timing.until and (cron := cron_of(timing)):
-        return [first, *islice(cron.runs(first, min(end, timing.until)), _MOST_RUNS_DRAWN)]
+    if timing and (cron := cron_of(timing)):
+        return [first, *islice(cron.runs(first, min(end, timing.until or end)), _MOST_RUNS_DRAWN)]
     return [first]

@@ -150,7 +150,9 @@ def alert(state: StoredState, entry: Entry) -> Notice | None:
         params = presenting.content(state, entry.event_id).get("params", {})
         subject = hook_summary(facts.kind, params) or REDACTED
         author = "" if facts.author in entry.recipients else f"{facts.author}: "
-        return Notice(author + subject + " (late)" * facts.late, params.get("message") or "", to)
+        signalled = [presenting.content(state, x.event_id).get("text") for x in facts.signal_texts]
+        body = "\n".join(filter(None, (params.get("message"), *signalled)))
+        return Notice(author + subject + " (late)" * facts.late, body, to)
     if isinstance(facts, ApprovedActionFailed):
         title = f"{facts.what}, which you approved, {ACTION_WORDS[facts.action]}"
         return Notice(title, f"See `intentd show {entry.delegation_id}`.", to)

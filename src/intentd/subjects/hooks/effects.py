@@ -27,7 +27,7 @@ def _call_off_side_effects(broker: Broker, transaction: Transaction) -> None:
 
     def end_runs() -> None:
         for hook in filter(partial(_has_side_effect, state), calls.due(state)):
-            if hook.next_run_at:
+            if hook.goes_on:
                 told = (hook.author,)
                 transaction.append([table.failed_run(hook, _MAY_HAVE_RUN, recipients=told)])
             else:
@@ -44,6 +44,8 @@ def _call_off_side_effects(broker: Broker, transaction: Transaction) -> None:
     end_runs()
     for hook in state.find(Hook, status="pending", kind=CallTool.NAME):
         is_due = hook.next_run_at is None or hook.next_run_at <= world.now
+        if hook.timing and hook.timing.signal and hook.timing.max_runs is None:
+            is_due = hook.triggered and is_due  # a signal that was lost is not sent again
         if not (is_due and _has_side_effect(state, hook)):
             continue
         if hook.awaits_approval or hook.next_run_at is None:  # without a time, it has a condition

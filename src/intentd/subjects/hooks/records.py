@@ -4,7 +4,7 @@ from datetime import date, datetime
 
 from msgspec import field
 
-from intentd.protocol.hook_facts import CallOrder, TaskOrder, Timing
+from intentd.protocol.hook_facts import CallOrder, SignalText, TaskOrder, Timing
 from intentd.protocol.hooks import HookStatus
 from intentd.protocol.intents import Priority
 from intentd.protocol.taint import Taint
@@ -58,6 +58,10 @@ class Hook(Record, frozen=True, kw_only=True):
     recent_runs: tuple[Run, ...] = ()
     ack_by: datetime | None = None
     triggered: bool = False
+    # What has come since its last run, if it waits for a signal.
+    is_signalled: bool = False
+    signal_texts: tuple[SignalText, ...] = ()
+    last_run_at: datetime | None = None  # kept only for a signal
     needs_approval: bool = False
     approval_id: str | None = None
     approved: bool = False
@@ -72,6 +76,14 @@ class Hook(Record, frozen=True, kw_only=True):
         return self.status in ("pending", "running")
 
     @property
+    def goes_on(self) -> bool:
+        """Whether another run may follow the one that it has just made."""
+        timing = self.timing
+        if timing and timing.signal:
+            return timing.max_runs is None or self.due_times_used < timing.max_runs
+        return self.next_run_at is not None
+
+    @property
     def starts_workers(self) -> bool:
         return bool(self.order and self.order.to.workers)
 
@@ -81,9 +93,10 @@ class Hook(Record, frozen=True, kw_only=True):
 
     @property
     def watches(self) -> str | None:
-        """The task, approval or thread whose events may decide its condition."""
-        waiting = self.live and not self.triggered
-        return self.timing.watches if self.timing and waiting else None
+        """The task, approval, thread or signal whose events may decide its condition."""
+        timing = self.timing
+        is_waiting = timing and self.live and (timing.signal or not self.triggered)
+        return timing.watches if timing and is_waiting else None
 
     @property
     def awaits_ack_of(self) -> str | None:

@@ -10,8 +10,8 @@ from intentd.kernel.state import StoredState
 from intentd.protocol import views
 from intentd.protocol.apml import hooks_in
 from intentd.protocol.decoding import to_intent, validate
-from intentd.protocol.hooks import ApmlAnswer, BudgetQuery, HookQuery, PreviewRequest
-from intentd.protocol.intents import Envelope, ScheduleHook, new_intent_id
+from intentd.protocol.hooks import ApmlAnswer, BudgetQuery, HookQuery, PreviewRequest, SignalDetails
+from intentd.protocol.intents import Envelope, Reply, ScheduleHook, SendSignal, new_intent_id
 from intentd.protocol.names import fold
 from intentd.protocol.problems import not_found
 from intentd.subjects.hooks import reads
@@ -22,6 +22,7 @@ routes = Routes()
 
 # APML cannot say how long to wait for a condition.
 _LONGEST_WAIT = timedelta(days=7)
+_NO_DETAILS = SignalDetails()
 
 
 @routes.on("GET", "/hooks")
@@ -81,6 +82,16 @@ async def _thread_of(broker: Broker, author: Participant, task_id: str) -> str:
 async def read_hook(broker: Broker, caller: Participant, hook_id: str) -> views.Hook:
     """One hook, with its history."""
     return await reads.get(broker, caller, hook_id)
+
+
+@routes.on("POST", "/signals/{name}", status=201)
+async def send_signal(
+    broker: Broker, caller: Participant, name: str, body: SignalDetails = _NO_DETAILS
+) -> Reply:
+    """Fire the hooks that wait for this signal. It is the intent `send_signal`, in short."""
+    signal = {"name": name, "text": body.text, "project": body.project}
+    envelope = Envelope(kind=SendSignal.KIND, intent_id=body.intent_id, body=signal)
+    return await submit.send(broker, caller, to_intent(envelope))
 
 
 @routes.on("GET", "/budget")

@@ -196,6 +196,8 @@ class _Doctor:
             return True, f"has fired, but {reader} has not read it{self._but([reader])}"
         if hook.status != "pending":
             return False, f"is {hook.status}"
+        if hook.timing and hook.timing.signal and not hook.next_run_at:
+            return False, f"waits for the signal {hook.timing.signal}"
         return False, "waits for its time" if hook.next_run_at else "waits for its condition"
 
     def request(self, asked: Delegation) -> tuple[bool, str]:

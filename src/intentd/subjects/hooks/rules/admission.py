@@ -175,7 +175,9 @@ def _with_params(world: World, author: Participant, hook: Hook, body: ScheduleHo
 def _timing(
     world: World, author: Participant, given: Any, missed: Any
 ) -> tuple[h.Timing, datetime | None]:
-    timing, first = schedules.resolve(given, world.now, world.settings.hooks, missed)
+    timing, first = schedules.resolve(
+        given, world.now, world.settings.hooks, missed, may_be_endless=author.kind == "human"
+    )
     if timing.when:
         timing = replace(timing, when=schedules.checked_condition(world.state, author, timing.when))
     return timing, first
@@ -201,7 +203,8 @@ def _admit(
         budget.require_room(world, payer, runs, hook)
     if hook.needs_approval or kind.needs_approval(world, hook):
         holders = kind.approvers(world, hook)
-        due = first or timing.until or world.now
+        lifetime = timedelta(seconds=world.settings.policy.approval_ttl_seconds)
+        due = first or timing.until or world.now + lifetime
         approvers = without(holders, author.name) or holders
         terms = f.ApprovalTerms("hook", approvers, due + _APPROVAL_GRACE, asker=author.name)
     return _Admitted(timing, first, runs, terms, None if payer == author.name else payer)
@@ -239,11 +242,8 @@ def _paced(
 ) -> h.Timing:
     settings, cron = world.settings.hooks, schedules.cron_of(timing)
     spacing = settings.min_spacing_seconds
-    if (
-        cron
-        and timing.until
-        and (gap := cron.shortest_gap_seconds(world.now, timing.until)) < spacing
-    ):
+    end = timing.until or world.now + timedelta(days=settings.horizon_days)
+    if cron and (gap := cron.shortest_gap_seconds(world.now, end)) < spacing:
         raise Refusal(
             "too_frequent",
             f"Its runs are {gap:g} s apart, and must be at least {spacing:g} s apart.",

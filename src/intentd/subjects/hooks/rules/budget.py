@@ -42,7 +42,7 @@ def runs_by_day(world: World, timing: h.Timing, first: datetime | None) -> dict[
     zone, cron = world.settings.hooks.zone, cron_of(timing)
     if cron and timing.until:
         return cron.runs_by_day(world.now, timing.until, zone)
-    return {(first or world.now).astimezone(zone).date(): 1}
+    return {(first or world.now).astimezone(zone).date(): timing.max_runs or 1}
 
 
 def workers_account(person: str) -> str:

@@ -1,7 +1,5 @@
 """`call_tool` hooks: what may be scheduled, and how a run follows its request."""
 
-from datetime import datetime
-
 from msgspec.structs import replace
 
 from intentd.kernel.records import Participant
@@ -87,7 +85,7 @@ class CallToolKind(HookKind[CallTool]):
         params = CallTool(provider=hook.call.provider_id, tool=hook.call.tool)
         return self.prepare(state, hook, params)
 
-    def fire(self, world: World, hook: Hook, next_run_at: datetime | None) -> list[Entry]:
+    def fire(self, world: World, hook: Hook) -> list[Entry]:
         return []  # `calling.py` makes the call after the commit, and `end_run` ends the run
 
 
@@ -130,12 +128,12 @@ def end_run(world: World, entry: Entry) -> list[Entry]:
     if hook.status != "running" or hook.last_event_id != asked.run_event_id:
         return []
     if asked.status == "done" and asked.action == "ran":
-        return [table.end_of_run(hook, hook.next_run_at, f"it made the call {asked.delegation_id}")]
+        return [table.end_of_run(hook, f"it made the call {asked.delegation_id}")]
     reason = f"its call {asked.delegation_id} {ACTION_WORDS[asked.action]}"
     if asked.status != "done":
         withheld = ", and its result is withheld" * (asked.action in ("ran", "failed"))
         reason += f"{withheld}: {asked.reasons[0]}"
-    if hook.next_run_at:
+    if hook.goes_on:
         return [table.failed_run(hook, reason)]
     failed = table.failure(hook, reason, tell_owner=False)
     failed.wakes = False  # the verdict has woken its author

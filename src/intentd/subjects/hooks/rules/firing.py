@@ -87,7 +87,7 @@ def _give_up_on_ack(world: World, hook: Hook, liveness: Liveness) -> list[Entry]
         return deadline
     if _is_ignored(world.state, hook, liveness):
         return [_ignored(hook)]
-    if hook.next_run_at is None:
+    if not hook.goes_on:
         return [table.failure(hook, f"{hook.target} never acked it", tell_owner=True)]
     return [
         table.failed_run(hook, f"{hook.target} did not ack the run", caused_by=hook.last_event_id)
@@ -111,6 +111,10 @@ def _await_condition(
         look_at = min(idle_at, until)
     if world.now < look_at:
         return look_at
+    if timing.signal and hook.due_times_used:
+        return table.cancellation(
+            world.state, hook, "its `until` has passed", caused_by=cause, wakes=False
+        )
     reason = "its condition did not come true before `until`"
     return table.cancellation(world.state, hook, reason, caused_by=cause)
 
@@ -120,19 +124,21 @@ def _fire(world: World, hook: Hook, timing: h.Timing, liveness: Liveness) -> lis
     now, first_due = world.now, hook.next_run_at
     assert first_due and hook.armed_at
     count, due, next_run_at = 1, first_due, None
-    if (cron := schedules.cron_of(timing)) and timing.until:
-        later, last = cron.last(first_due, min(now, timing.until))
+    if cron := schedules.cron_of(timing):
+        end = schedules.end_of(timing, now)
+        later, last = cron.last(first_due, min(now, end))
         count, due = count + later, last or first_due
-        next_run_at = next(cron.runs(max(now, due), timing.until), None)
+        next_run_at = next(cron.runs(max(now, due), end), None)
+    after = replace(hook, next_run_at=next_run_at, due_times_used=hook.due_times_used + count)
     approved_late = hook.armed_at > first_due
     missed = due < liveness.awake_since() or now - due > _ON_TIME
-    days = _reserved_days(hook, count, is_last=next_run_at is None)
+    days = _reserved_days(hook, count, is_last=not after.goes_on)
     if timing.missed == "skip" and missed and not approved_late:
         skipped = h.HookSkipped(
             due_at=due, missed_runs=count, next_run_at=next_run_at, released_runs=days
         )
         entries = [table.about(hook, skipped, caused_by=hook.last_event_id)]
-        if next_run_at is None:
+        if not after.goes_on:
             reason = "its last run was missed, and `missed` is skip"
             entries += table.cancellation(world.state, hook, reason)
         return entries
@@ -147,6 +153,7 @@ def _fire(world: World, hook: Hook, timing: h.Timing, liveness: Liveness) -> lis
         next_run_at=next_run_at,
         ack_by=now + ack_time if kind.awaits_ack else None,
         charged_day=charged_day,
+        signal_texts=hook.signal_texts,
         released_runs=days,
     )
     entry = table.about(
@@ -157,7 +164,7 @@ def _fire(world: World, hook: Hook, timing: h.Timing, liveness: Liveness) -> lis
         quotes=hook.event_id,
         caused_by=hook.last_event_id,
     )
-    return [entry, *kind.fire(world, hook, next_run_at)]
+    return [entry, *kind.fire(world, after)]
 
 
 def _reserved_days(hook: Hook, runs: int, *, is_last: bool) -> dict[date, int]:
@@ -219,6 +226,8 @@ def _created(hook_id: str, entry: Entry, facts: h.HookScheduled) -> Hook:
 
 
 def _armed(hook: Hook, entry: Entry, facts: h.HookScheduled | h.HookRescheduled) -> Hook:
+    if hook.timing and facts.schedule and hook.timing.watches != facts.schedule.watches:
+        hook = replace(hook, is_signalled=False, signal_texts=())
     return replace(
         hook,
         timing=facts.schedule,
@@ -259,6 +268,10 @@ def _changed(state: MutableState, hook: Hook, entry: Entry) -> Hook:
         left = dict(Counter(hook.reserved_runs) - Counter(facts.released_runs))
         used = hook.due_times_used + facts.missed_runs + isinstance(facts, h.HookFired)
         hook = replace(hook, next_run_at=facts.next_run_at, reserved_runs=left, due_times_used=used)
+        if hook.timing and hook.timing.signal:
+            hook = replace(
+                hook, triggered=False, is_signalled=False, signal_texts=(), last_run_at=entry.at
+            )
     if isinstance(facts, h.HookFired):
         table.KINDS[hook.kind].record_run(state, hook, entry)
         budget.charge_run(state, hook, entry, facts)
@@ -425,7 +438,7 @@ def finish_acked(world: World, entry: Entry) -> list[Entry]:
     entries = []
     for hook in world.state.find(Hook, awaits_ack_of=entry.sender):
         if hook.last_event_id <= entry.facts.cursor or hook.last_event_id in entry.facts.items:
-            entries.append(table.end_of_run(hook, hook.next_run_at, f"{entry.sender} acked it"))
+            entries.append(table.end_of_run(hook, f"{entry.sender} acked it"))
             entries[-1].caused_by = hook.last_event_id
     return entries
 
@@ -468,9 +481,8 @@ def _may_run(world: World, hook: Hook) -> bool:
 
 
 def _stopped_waiting_early(world: World, hook: Hook, timing: h.Timing, last: Entry) -> bool:
-    assert timing.until
-    gave_up = hook.status == "cancelled" and not hook.triggered
-    return gave_up and world.now < timing.until < last.at - _ON_TIME
+    gave_up = hook.status == "cancelled" and not (hook.triggered or hook.due_times_used)
+    return gave_up and timing.until is not None and world.now < timing.until < last.at - _ON_TIME
 
 
 def _still_to_come(
@@ -479,10 +491,10 @@ def _still_to_come(
     """A task that was opened, or a call that was made, still counts as one of its runs."""
     fired = sum(isinstance(each, h.HookFired) for each in spent)
     made = 0 if table.KINDS[hook.kind].is_repeatable else fired
-    cron, until = schedules.cron_of(timing), timing.until
-    if cron is None or until is None:
+    cron, until = schedules.cron_of(timing), schedules.end_of(timing, now)
+    if cron is None:
         return timing, timing.at if timing.at and timing.at > now and not made else None
-    if timing.ends_at and not timing.max_runs:
+    if timing.until is None or (timing.ends_at and not timing.max_runs):
         return timing, next(cron.runs(now, until), None)
     given_back = fired + sum(each.missed_runs for each in spent)
     left = timing.max_runs - hook.due_times_used + given_back if timing.max_runs else None

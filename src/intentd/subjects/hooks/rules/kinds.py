@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from intentd.kernel import routing
 from intentd.kernel.records import Participant
 from intentd.kernel.rules import Rules
-from intentd.kernel.world import Liveness, MutableState, Proposal, State, World
+from intentd.kernel.world import Liveness, MutableState, Proposal, State, World, without
 from intentd.protocol import hook_facts as h
+from intentd.protocol.facts import MessageSent
 from intentd.protocol.hooks import FollowUp, OpenTask, Remind
 from intentd.protocol.intents import RequestTask
 from intentd.protocol.names import OWNER
@@ -33,8 +34,8 @@ class RemindKind(HookKind[Remind]):
     def prepare(self, state: State, hook: Hook, params: Remind) -> Hook:
         return replace(hook, target=params.target)
 
-    def fire(self, world: World, hook: Hook, next_run_at: datetime | None) -> list[Entry]:
-        return [table.end_of_run(hook, next_run_at, f"{hook.target} was reminded")]
+    def fire(self, world: World, hook: Hook) -> list[Entry]:
+        return [table.end_of_run(hook, f"{hook.target} was reminded")]
 
 
 class FollowUpKind(HookKind[FollowUp]):
@@ -120,7 +121,7 @@ class OpenTaskKind(HookKind[OpenTask]):
                 return False
         return True
 
-    def fire(self, world: World, hook: Hook, next_run_at: datetime | None) -> list[Entry]:
+    def fire(self, world: World, hook: Hook) -> list[Entry]:
         return []  # `open_task` ends the run
 
 
@@ -142,9 +143,25 @@ def open_task(world: World, entry: Entry) -> list[Entry]:
         [request] = tasks.request(world, Proposal(sender=author, body=body, to=to))
     except Refusal as refusal:
         reason = f"its task could not be opened: {refusal.detail.rstrip('.')}"
-        if hook.next_run_at is None:
+        if not hook.goes_on:
             return [table.failure(hook, reason, tell_owner=False)]
         return [table.failed_run(hook, reason, recipients=(hook.author,))]
     request.sender, request.priority = author.name, hook.priority
     request.hook_id, request.quotes, request.caused_by = hook.hook_id, hook.event_id, None
-    return [request, table.end_of_run(hook, hook.next_run_at, f"it opened {request.task_id}")]
+    assert isinstance(entry.facts, h.HookFired)
+    notes = [_note_on(request, each) for each in entry.facts.signal_texts]
+    return [request, *notes, table.end_of_run(hook, f"it opened {request.task_id}")]
+
+
+def _note_on(request: Entry, signal: h.SignalText) -> Entry:
+    """A signal's text goes to whoever is offered the task, as a note from the signal's sender."""
+    return Entry(
+        facts=MessageSent(wake=False, kept=True),
+        sender=signal.sender,
+        recipients=without(request.recipients, signal.sender),
+        wakes=False,
+        project=request.project,
+        task_id=request.task_id,
+        thread_id=request.thread_id,
+        quotes=signal.event_id,
+    )

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 from msgspec import to_builtins
 from msgspec.structs import asdict, replace
 
+from intentd.kernel import routing
 from intentd.kernel.records import Participant
 from intentd.kernel.rights import sees_participant
 from intentd.kernel.world import State
@@ -31,7 +32,8 @@ from intentd.zones import moment_of, zone_named
 
 _TRIGGERS = ("at", "after_seconds", "cron", "when")
 _ENDS = ("until", "for_seconds", "max_runs")
-_PREVIEW_SPAN = timedelta(days=50 * 366)
+# How far ahead a line without an end is searched for its next runs.
+_LONGEST_SEARCH = timedelta(days=50 * 366)
 _FORMS = (
     'Give one of {"after_seconds": N}, {"at": "YYYY-MM-DDTHH:MM", "timezone"}, '
     '{"cron", "timezone", "until" or "max_runs"} or {"when": {...}, "until"}.'
@@ -62,13 +64,17 @@ def _read(given: Any, default_zone: ZoneInfo) -> tuple[Schedule, ZoneInfo]:
     triggers = [name for name in _TRIGGERS if getattr(schedule, name) is not None]
     if len(triggers) != 1:
         raise ValueError(f"The schedule has {' and '.join(triggers) or 'no trigger'}, not just one")
-    if schedule.max_runs and not schedule.cron:
-        raise ValueError("`max_runs` goes only with `cron`")
+    if schedule.max_runs and not _recurs(schedule):
+        raise ValueError("`max_runs` goes only with `cron` or a signal")
     if schedule.until and schedule.for_seconds:
         raise ValueError("The schedule has both `until` and `for_seconds`")
     if (schedule.until or schedule.for_seconds) and not (schedule.cron or schedule.when):
         raise ValueError("`until` and `for_seconds` go only with `cron` or `when`")
     return schedule, zone_named(schedule.timezone) if schedule.timezone else default_zone
+
+
+def _recurs(schedule: Schedule) -> bool:
+    return bool(schedule.cron or (schedule.when and schedule.when.signal))
 
 
 def _moment(name: str, typed: str, zone: ZoneInfo) -> datetime:
@@ -110,9 +116,17 @@ def _end(schedule: Schedule, zone: ZoneInfo, now: datetime) -> datetime | None:
 
 
 def resolve(
-    given: Any, now: datetime, settings: HookSettings, missed: Missed | None
+    given: Any,
+    now: datetime,
+    settings: HookSettings,
+    missed: Missed | None,
+    *,
+    may_be_endless: bool = False,
 ) -> tuple[h.Timing, datetime | None]:
-    """The schedule in exact terms, and its first run unless a condition decides that."""
+    """The schedule in exact terms, and its first run unless a condition decides that.
+
+    An agent's runs are paid for in advance, so only a human's hook `may_be_endless`.
+    """
     horizon = now + timedelta(days=settings.horizon_days)
     too_far = invalid_schedule(
         f"The schedule reaches beyond the horizon of {settings.horizon_days} days",
@@ -132,15 +146,23 @@ def resolve(
             return h.Timing(at=at, **common), at
         cron = Cron(schedule.cron, zone) if schedule.cron else None
         until = _end(schedule, zone, now)
-        if not (until or schedule.max_runs):
+        has_end = until or (cron and schedule.max_runs)
+        if not has_end and not (may_be_endless and _recurs(schedule)):
             ends = "`until` or `max_runs`" if cron else "`until`"
             raise invalid_schedule("The schedule has no end", f"Add {ends}.")
     ends_in_time = until is not None and until <= horizon
     if cron is None:
         assert schedule.when
-        if not ends_in_time:
+        if until and not ends_in_time:
             raise too_far
-        return h.Timing(when=h.Condition(**asdict(schedule.when)), until=until, **common), None
+        when, runs = h.Condition(**asdict(schedule.when)), schedule.max_runs
+        if when.signal and not may_be_endless:
+            runs = runs or 1
+        return h.Timing(when=when, until=until, max_runs=runs, **common), None
+    if not has_end:
+        if (first := next(cron.runs(now, horizon), None)) is None:
+            raise too_far
+        return h.Timing(cron=cron.line, **common), first
     count, last = cron.last(now, min(until or horizon, horizon), schedule.max_runs)
     if not ends_in_time and count != schedule.max_runs:
         raise too_far
@@ -152,9 +174,15 @@ def resolve(
     return timing, next(cron.runs(now, last))
 
 
+def end_of(timing: h.Timing, now: datetime) -> datetime:
+    return timing.until or now + _LONGEST_SEARCH
+
+
 def runs_left(hook: Hook) -> int | None:
-    """None if only a date ends the hook. If no limit was stored, its due times are counted."""
+    """None if no count ends the hook. If a limit was not stored, its due times are counted."""
     timing, first = hook.timing, hook.next_run_at
+    if timing and timing.signal and timing.max_runs:
+        return timing.max_runs - hook.due_times_used
     if timing is None or timing.until is None or (cron := cron_of(timing)) is None:
         return None
     if timing.max_runs:
@@ -177,6 +205,16 @@ def amended(hook: Hook, given: Any) -> Any:
     whole = {"timezone": timing.timezone} | changes
     if not changes.keys() & _TRIGGERS:
         whole |= {name: value for name, value in trigger.items() if value}
+    whole = to_builtins(whole)
+    if (
+        timing.when
+        and timing.signal
+        and isinstance(when := whole.get("when"), dict)
+        and when.get("signal")
+    ):
+        return _with_signals_ends(
+            hook, timing, whole | {"when": {"project": timing.when.project} | when}
+        )
     if whole.keys() & {"cron", "when"} and not changes.keys() & _ENDS:
         left = runs_left(hook) if "cron" in whole else None
         if left == 0:
@@ -184,6 +222,16 @@ def amended(hook: Hook, given: Any) -> Any:
         until = timing.ends_at or (None if left else timing.until)
         whole |= {"max_runs": left, "until": until}
     return to_builtins(whole)
+
+
+def _with_signals_ends(hook: Hook, timing: h.Timing, whole: dict[str, Any]) -> Any:
+    """A count does not stand in for a date here, so each is kept unless it is named."""
+    ends: dict[str, Any] = {"max_runs": runs_left(hook)}
+    if "for_seconds" not in whole:
+        ends["until"] = timing.until
+    if ends["max_runs"] == 0 and "max_runs" not in whole:
+        raise invalid_schedule(f"{hook.hook_id} has no runs left", "Add `max_runs`.")
+    return to_builtins(ends | whole)
 
 
 def preview(
@@ -195,7 +243,7 @@ def preview(
         if not schedule.cron:
             at = _single_run(schedule, zone, start.astimezone(UTC))
             return [at.astimezone(zone).astimezone(UTC)] if at else [], zone
-        until = min(filter(None, (start + _PREVIEW_SPAN, _end(schedule, zone, start))))
+        until = min(filter(None, (start + _LONGEST_SEARCH, _end(schedule, zone, start))))
         runs = Cron(schedule.cron, zone).runs(start, until)
         return list(islice(runs, min(count, schedule.max_runs or count))), zone
 
@@ -209,8 +257,8 @@ def cron_of(timing: h.Timing) -> Cron | None:
 _DECIDED = ("approved", "rejected")
 _APPROVAL_ENDS = (*_DECIDED, "expired", "cancelled")
 _WHEN_FORMS = (
-    '`when` is one of {"task_id", "status"}, {"approval_id"}, {"idle": NAME, "seconds"} '
-    'or {"thread_ended": ID}.'
+    '`when` is one of {"task_id", "status"}, {"approval_id"}, {"idle": NAME, "seconds"}, '
+    '{"thread_ended": ID} or {"signal": NAME}.'
 )
 
 
@@ -221,15 +269,16 @@ class Outcome(NamedTuple):
 
 def checked_condition(state: State, author: Participant, when: h.Condition) -> h.Condition:
     """The condition with its defaults, if it is well formed, the author's to see, and possible."""
-    subjects = [
-        each for each in (when.task_id, when.approval_id, when.idle, when.thread_ended) if each
-    ]
-    if len(subjects) != 1 or bool(when.idle) != bool(when.seconds):
+    named = (when.task_id, when.approval_id, when.idle, when.thread_ended, when.signal)
+    subjects, has_stray_project = [each for each in named if each], when.project and not when.signal
+    if len(subjects) != 1 or bool(when.idle) != bool(when.seconds) or has_stray_project:
         raise invalid_schedule("`when` does not hold exactly one whole condition", _WHEN_FORMS)
     statuses = get_args(TaskStatus) if when.task_id else _APPROVAL_ENDS if when.approval_id else ()
     if when.status and when.status not in statuses:
         hint = f"It is one of: {', '.join(statuses)}." if statuses else _WHEN_FORMS
         raise invalid_schedule(f"`when.status` cannot be {when.status!r} here", hint)
+    if when.signal:
+        return replace(when, project=signal_project(state, author, when.project))
     visible = _visible(state, author, when)
     if visible is None:
         raise invalid_schedule(f"`when` names {subjects[0]}, which does not exist", "Check the id.")
@@ -245,6 +294,16 @@ def checked_condition(state: State, author: Participant, when: h.Condition) -> h
     if outcome and not outcome.met:
         raise invalid_schedule(f"`when` cannot come true: {outcome.reason}", "Do without the hook.")
     return when
+
+
+def signal_project(state: State, who: Participant, typed: str | None) -> str | None:
+    """The project in which `who` sends a signal, or waits for one."""
+    named = routing.known_project(state, typed)
+    if who.project and named not in (None, who.project):
+        detail = f"Your signals are those of {who.project}."
+        raise Refusal("not_permitted", detail, "Leave out `project`.")
+    routing.require_within(who, who.project or named)
+    return who.project or named
 
 
 def _visible(state: State, author: Participant, when: h.Condition) -> bool | None:

@@ -91,9 +91,9 @@ class HookKind(Generic[P]):
         """Whether the hook should fail if nobody has acked its recent runs."""
         return True
 
-    def fire(self, world: World, hook: Hook, next_run_at: datetime | None) -> list[Entry]:
+    def fire(self, world: World, hook: Hook) -> list[Entry]:
         """The events that follow `hook_fired`. If none ends the run, a reaction must end it."""
-        return [] if self.awaits_ack else [end_of_run(hook, next_run_at, "it was delivered")]
+        return [] if self.awaits_ack else [end_of_run(hook, "it was delivered")]
 
     def record_run(self, state: MutableState, hook: Hook, entry: Entry) -> None:
         """Fold `hook_fired` into records of the kind's own."""
@@ -170,8 +170,8 @@ def failure(hook: Hook, reason: str, *, tell_owner: bool) -> Entry:
     return about(hook, h.HookFailed(reason=reason), recipients=told, caused_by=hook.last_event_id)
 
 
-def end_of_run(hook: Hook, next_run_at: datetime | None, reason: str) -> Entry:
-    return about(hook, (h.HookRearmed if next_run_at else h.HookCompleted)(reason=reason))
+def end_of_run(hook: Hook, reason: str) -> Entry:
+    return about(hook, (h.HookRearmed if hook.goes_on else h.HookCompleted)(reason=reason))
 
 
 def failed_run(hook: Hook, reason: str, **fields: Any) -> Entry:
