@@ -51,7 +51,8 @@ class Installation:
     def with_this_code(self, version=intentd.__version__):
         shutil.rmtree(self.package, ignore_errors=True)
         shutil.copytree(CHECKOUT / "src/intentd", self.package)
-        (self.package / "__init__.py").write_text(f'__version__ = "{version}"\n')
+        with (self.package / "__init__.py").open("a") as file:
+            file.write(f'__version__ = "{version}"\n')
         return self
 
     def with_first_release(self):

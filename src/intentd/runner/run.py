@@ -254,6 +254,15 @@ class Run(threading.Thread):
         whole = "\n".join(each.text for each in asked)
         return self._put_to_user(whole, AskQuestion(questions=asked, is_dialog=True))
 
+    def ask_in_passing(self, question: Json) -> None:
+        worker, asked, intent_id = self._worker, Question(**question), new_intent_id()
+        assert worker
+        self._activity.add("asks", asked.text)
+        try:
+            self._persistently(lambda: worker.ask_question(asked, intent_id=intent_id))
+        except Refusal as refusal:  # then the end of its turn nudges it to ask with our tool
+            self._activity.add("answer", f"It could not be put to the user: {refusal.detail}")
+
     def _put_to_user(self, described: str, body: RequestPermission | AskQuestion) -> Answer:
         worker = self._worker
         assert worker and self._stream

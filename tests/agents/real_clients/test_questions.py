@@ -94,3 +94,64 @@ def test_a_workers_question_waits_in_the_queue(crew, client):
 
     conversation.wait_for_reply(Say("Done."), crew.patience_seconds)
     crew.await_worker(waits_for="review")
+
+
+IN_PASSING = Tool(
+    "request_user_input_async",
+    {"questions": [{"title": "Which paint?", "options": ["Ochre", "Teal"]}, {"title": "When?"}]},
+)
+
+
+def pending(team, count):
+    def look():
+        found = team.owner.approvals(status="pending").items
+        return len(found) == count and sorted(found, key=lambda each: each.event_id)
+
+    return team.until(look)
+
+
+def test_what_codex_asks_in_passing_outlives_its_turn(team, codex_in_code_mode):
+    member, project = team.open(codex_in_code_mode, "codex-1"), team.workspace.project
+
+    last = member.begin(IN_PASSING, Shell("until [ -e go ]; do sleep 0.05; done"))
+    paint, when = pending(team, 2)
+    assert (paint.title, paint.questions[0].choices) == ("Which paint?", ("Ochre", "Teal"))
+    member.window.wait_for_text("to answer")
+    member.window.press("S-Left")
+    member.window.wait_for_text("1 of 2")
+    member.window.answer("1 of 2", "Enter")
+    (project / "go").touch()
+    assert team.owner.approval(paint.approval_id, wait=30).status == "cancelled"
+    member.finish(last)
+
+    last = member.cues.cue(tool("inbox"))
+    team.run("--as", "owner", "answer", when.approval_id, "After the rain")
+    member.finish(last)
+    assert "After the rain" in member.requests[-1].result
+
+    member.turn(IN_PASSING)
+    pending(team, 2)
+    member.turn()
+    assert team.owner.approvals(status="pending").items == []
+
+
+@pytest.mark.timeout(600)
+def test_a_codex_worker_that_asks_in_passing_is_resumed_with_the_answers(crew, codex_in_code_mode):
+    def script(_):
+        yield IN_PASSING
+        yield Say("I have asked.")
+        assert "Teal" in (yield tool("inbox")).result
+        yield tool("update_task", task_id="t-1", action="submit", text="It is painted.")
+        yield Say("Done.")
+
+    conversation = codex_in_code_mode.script_workers(script)
+    crew.set_up()
+    crew.install(codex_in_code_mode)
+    crew.start("Paint the shed", "codex")
+
+    crew.await_worker(waits_for="answer")
+    paint, _ = pending(crew, 2)
+    crew.as_owner("answer", paint.approval_id, "2")
+
+    conversation.wait_for_reply(Say("Done."), crew.patience_seconds)
+    crew.await_worker(waits_for="review")

@@ -10,6 +10,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+# Codex skips a callback that names a field which its event lacks, as most lack `agent_id`. And
+# after any change here, the user must trust the entries again.
+_OF_A_CALL = ("hook_event_name", "session_id", "cwd", "tool_name", "tool_input", "tool_use_id")
+
 
 class Codex(AgentClient):
     name, title, program, tested_version = "codex", "Codex", "codex", "0.177.3"
@@ -22,12 +26,7 @@ class Codex(AgentClient):
         ("Stop", None, 15),
         ("SessionEnd", None, 3),
     )
-    # Codex skips a callback that names a field which its event lacks, as most lack `agent_id`. And
-    # after any change here, the user must trust the entry again.
-    bridge_events = {  # noqa: RUF012 (never changed)
-        "PreToolUse": ("hook_event_name", "session_id", "cwd", "tool_name", "tool_input"),
-        "PostToolUse": ("hook_event_name", "session_id", "cwd"),
-    }
+    bridge_events = dict.fromkeys(("PreToolUse", "PostToolUse"), _OF_A_CALL)
     folder_variable = "CODEX_HOME"
     # A subagent has a thread of its own, in the session of the thread that the window shows.
     session_variables = ("CODEX_THREAD_ID", "CODEX_SESSION_ID")

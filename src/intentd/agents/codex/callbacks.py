@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from intentd.agents.codex import CLIENT
+from intentd.agents.codex import CLIENT, passing_questions
 from intentd.agents.window import callback
 from intentd.agents.window.callback import identifier, text
 from intentd.agents.window.checkout import patched_paths
@@ -39,6 +39,8 @@ def answer(event: Event, news: NewsWatch | None = None) -> Event | None:
     if name == "UserPromptSubmit" and subagent:
         _note_subagent(event, key)
     if name == "PostToolUse":
+        if text(event, "tool_name") == passing_questions.TOOL and not aside:
+            passing_questions.relay(turn, event)
         return callback.add_context(name, turn.finish_tool(subagent=aside))
     if name == "PreToolUse" and text(event, "tool_name") == "apply_patch":
         paths = patched_paths(text(event, "tool_input", "command"))
@@ -53,6 +55,7 @@ def answer(event: Event, news: NewsWatch | None = None) -> Event | None:
         is_empty = text(event, "source") in ("startup", "clear")
         return callback.add_context(name, turn.begin_session(is_empty=is_empty))
     if name == "UserPromptSubmit":
+        passing_questions.withdraw_answered(turn, text(event, "prompt"))
         return callback.add_context(name, turn.start(text(event, "prompt")))
     if name == "Stop":
         return callback.extend_turn(_end(turn))

@@ -2,7 +2,7 @@
 
 import intentd
 from intentd.agent_shell import SERVER
-from intentd.agents.codex import CLIENT, questions
+from intentd.agents.codex import CLIENT, passing_questions, questions
 from intentd.agents.codex.limits import is_limit, reset_of, status_of
 from intentd.agents.codex.prompts import read_prompt
 from intentd.agents.driving.driver import (
@@ -127,6 +127,8 @@ class CodexDriver(RpcDriver):
             self._changes.pop(words(item, "id"), None)
             if is_own and item.get("type") == "agentMessage" and words(item, "text").strip():
                 self.watcher.said(words(item, "text"))
+                for question in passing_questions.read_questions(item):
+                    self.watcher.ask_in_passing(question)
 
     def _count(self, thread: str, usage: Json) -> None:
         total, last = amount(part(usage, "total"), "totalTokens"), part(usage, "last")

@@ -57,6 +57,9 @@ class Watcher(Protocol):
     def ask_questions(self, questions: list[Json]) -> Answer:
         """The same for a dialog of questions, each with the fields of `intents.Question`."""
 
+    def ask_in_passing(self, question: Json) -> None:
+        """It returns at once. The answer comes to the worker's inbox."""
+
 
 class Lines(Protocol):
     def send(self, message: Json) -> None: ...

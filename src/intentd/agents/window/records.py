@@ -185,6 +185,8 @@ class Window(Record):
     own_batch: str = ""
     # The subagents at work, for a client that makes their shells look like the window's own.
     subagents: list[str] = []  # noqa: RUF012
+    # The approval for each question that the model asked in passing, by the client's name for it.
+    questions: dict[str, str] = {}  # noqa: RUF012
 
     @property
     def session_key(self) -> str:

@@ -79,7 +79,7 @@ def _decided(
     began, hides_dialog = time.monotonic(), body.get("hides_dialog", False)
     while True:
         try:
-            asked = _send(token, kind, body)
+            asked = request.send(token, kind, body)
         except request.Down:
             return None
         approval = _await_decision(token, asked["approval_id"], withdrawn, hides_dialog)
@@ -98,20 +98,16 @@ def _decided(
     return Answer(approval["status"] == "approved", reason, written, approval.get("answers", ()))
 
 
-def _send(token: str, kind: str, body: dict[str, Any], **envelope: Any) -> dict[str, Any]:
-    return request.call(token, "POST", "/intents", {"kind": kind, "body": body, **envelope})
-
-
 def _withdraw(token: str, asked: dict[str, Any], waited_seconds: float) -> None:
     """An approval that stayed would look answerable, though no answer could reach the window."""
     approval_id = asked["approval_id"]
     if all(abs(waited_seconds - each) > _TIMEOUT_SLACK_SECONDS for each in _TIMEOUTS_SECONDS):
         settled = {"text": "It was settled in the window."}
-        _send(token, "cancel_approval", settled, approval_id=approval_id)
+        request.send(token, "cancel_approval", settled, approval_id=approval_id)
         return
     text = f"The window is still blocked on {approval_id}, which can now be answered only there."
-    _send(token, "cancel_approval", {"text": text}, approval_id=approval_id)
-    _send(token, "send_message", {"text": text}, to={"participants": asked["recipients"]})
+    request.send(token, "cancel_approval", {"text": text}, approval_id=approval_id)
+    request.send(token, "send_message", {"text": text}, to={"participants": asked["recipients"]})
 
 
 def _await_decision(

@@ -89,6 +89,10 @@ def signal(
     return call(token, "POST", "/window/signals", {"signal": name, **fields}, seconds=seconds)
 
 
+def send(token: str, kind: str, body: dict[str, Any], **envelope: Any) -> dict[str, Any]:
+    return call(token, "POST", "/intents", {"kind": kind, "body": body, **envelope})
+
+
 def _brokers() -> tuple[list[str], str | None]:
     """Their URLs, and the private CA to trust."""
     url, login = os.environ.get("INTENTD_URL", "").strip(), login_of(home_folder())
