@@ -14,6 +14,8 @@ from intentd.subjects.changes import reporting, steps
 from intentd.subjects.changes.rules import deciding, landing, reviewing
 from intentd.subjects.gateway.rules import firewall
 from intentd.subjects.hooks.rules import budget, firing, table
+from intentd.subjects.standing_rules import rules as standing
+from intentd.subjects.standing_rules.matching import Ruling
 from intentd.subjects.tasks.rules import machine as tasks
 from intentd.subjects.usage import rules as usage
 from intentd.subjects.usage.records import Usage
@@ -25,6 +27,7 @@ from tests.proof.simulation import (
     gateway_moves,
     hook_moves,
     ledger,
+    rule_moves,
     task_moves,
     upsets,
     worker_moves,
@@ -156,7 +159,11 @@ def no_cap_is_ever_reached(patch):
 
 
 def every_agent_has_a_grant(patch):
-    patch.setattr(admission, "_is_granted", lambda state, job: True)
+    patch.setattr(admission, "ruling_on", lambda *_: Ruling("approved", ()))
+
+
+def a_removed_rule_goes_on_deciding(patch):
+    patch.setattr(standing, "end", lambda state, ended: None)
 
 
 def a_pass_outlasts_the_checks(patch):
@@ -187,6 +194,7 @@ def a_verdict_goes_unheard(patch):
 
 TASKS = (task_moves.request_task, task_moves.accept_first, task_moves.accept_too)
 HOOKS = (hook_moves.schedule_hook, hook_moves.change_hook, upsets.time_passes)
+RULES = (rule_moves.make_rule, rule_moves.remove_rule, rule_moves.prompt)
 CALLS = (gateway_moves.call_tool,)
 WORKERS = (
     *(worker_moves.request_worker, worker_moves.hand_to_worker, worker_moves.run_workers) * 2,
@@ -215,6 +223,7 @@ SABOTAGE = {
     a_worker_starts_before_its_predecessor_has_exited: (ledger.ONE_PROCESS, WORKERS),
     no_cap_is_ever_reached: (ledger.CAPS, WORKERS),
     every_agent_has_a_grant: (ledger.CONSENT, WORKERS),
+    a_removed_rule_goes_on_deciding: (ledger.RULED, RULES),
     a_pass_outlasts_the_checks: (ledger.CHECKED, (change_moves.settings_change_before_landing,)),
     every_change_lands_by_itself: (ledger.CLEARED, CHANGES),
     a_runner_is_not_told_of_an_earlier_leave: (ledger.ONCE, CHANGES),

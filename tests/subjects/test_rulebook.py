@@ -142,6 +142,7 @@ ORDER = {
     **dict.fromkeys(("worker_waiting", "worker_exited"), "workers.clear_up changes.propose"),
     "worker_ended": "workers.clear_up changes.propose changes.do_without workers.drop_task",
     "respond_approval": "tasks.complete tasks.cancel_void_approvals changes.void_question "
+    "standing_rules.settle_after_grant "
     "hooks.check_watchers hooks.cancel_unapproved workers.follow_decision workers.after_prompt "
     "changes.follow_answer changes.follow_approval "
     "gateway.pin_when_approved gateway.release_when_approved hooks.end_run workers.drop_task",

@@ -22,3 +22,9 @@ def commit(folder, files):
     git(folder, "add", "--force", "--", *files)
     git(folder, "commit", "--quiet", "--message", "A change")
     return git(folder, "rev-parse", "HEAD")
+
+
+def new_repository(folder):
+    folder.mkdir()
+    git(folder, "init", "--quiet")
+    return folder

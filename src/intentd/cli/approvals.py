@@ -11,6 +11,7 @@ from intentd.cli import parameters as p
 from intentd.cli import printing, several
 from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
+from intentd.cli.rules import made_words
 from intentd.client import Client, Refusal, every
 from intentd.client.lookup import id_kind
 from intentd.protocol import views
@@ -19,7 +20,7 @@ from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.intents import Decision, GrantScope, Reply
 from intentd.protocol.names import fold
 from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalStatus
-from intentd.text.approvals import approval_card
+from intentd.text.approvals import approval_card, approval_state
 from intentd.text.phrases import closed_windows, names
 from intentd.text.queue import queue_lines
 
@@ -56,11 +57,6 @@ def approvals(
         lines.append(printing.dim(f"Decide with `intentd approve {pending}` or `intentd reject`."))
     if asked := next((each.approval_id for each in waiting if each.questions), None):
         lines.append(printing.dim(f"Answer with `intentd answer {asked} ANSWER`."))
-    if any(
-        each.status == "pending" and each.subject == "tool_call" and each.shown.get("grantable")
-        for each in page.items
-    ):
-        lines.append(printing.dim("To allow a tool from now on, add --grant session or project."))
     none = f"No {wanted + ' ' if wanted else ''}approvals{' match' * any(filters.values())}."
     session.emit(page, "\n".join(lines) or none)
 
@@ -85,12 +81,20 @@ def _decide(
     decision: Decision,
     text: tuple[str, ...],
     grant: GrantScope | None = None,
+    always: dict[str, Any] | None = None,
 ) -> None:
     client = session.client(decides=True)
 
-    def decide(approval_id: str, note: str | None) -> tuple[Reply, Callable[[], str]]:
+    def decide(approval_id: str, note: str | None) -> tuple[Any, str | Callable[[], str]]:
         if id_kind(approval_id) in ("task", "request"):
             raise _not_an_approval(client, approval_id, decision)
+        if grant or always is not None:  # the rule made of an earlier one may have settled it
+            found = client.approval(approval_id)
+            if found.rules and found.status == decision:
+                return found, f"{found.approval_id} is {approval_state(found)}."
+        if always is not None:
+            made = client.approve_always(approval_id, text=note, **always)
+            return made, f"{made.settled[0]} is approved.\n{made_words(made, but=made.settled[0])}"
         reply = client.respond_approval(approval_id, decision, note, grant=grant)
         return reply, lambda: _decided(reply, client.approval(approval_id), grant)
 
@@ -129,21 +133,32 @@ def _consequence(decided: views.Approval, grant: GrantScope | None) -> str:
 @click.command()
 @_approval
 @_note
+@click.option("--always", is_flag=True, help="Also make the standing rule that its card shows.")
 @click.option(
     "--grant",
     type=p.one_of(GrantScope),
     help="Allow this tool again without asking, until its descriptor changes; or workers in this "
     "project.",
 )
+@p.rule_options
 @speaks
 def approve(
-    session: Invocation, approval_id: str, text: tuple[str, ...], grant: GrantScope | None
+    session: Invocation,
+    approval_id: str,
+    text: tuple[str, ...],
+    grant: GrantScope | None,
+    always: bool,
+    **reach: Any,
 ) -> None:
     """Approve one or several, with an optional note.
 
     Without a terminal, say who decides: --as owner.
     """
-    _decide(session, approval_id, "approved", text, grant)
+    if always and grant:
+        raise click.UsageError("Give --always or --grant, not both.")
+    if not always and any(reach.values()):
+        raise click.UsageError("That option is about a rule, so it goes with --always.")
+    _decide(session, approval_id, "approved", text, grant, reach if always else None)
 
 
 @click.command()

@@ -27,6 +27,9 @@ CONNECTION: Connection = {"retry_seconds": 3}
 _AS_OPTIONS = {
     "set `queue`": "add --queue",
     "say `again`": "add --again",
+    "say `even_if_tainted`": "add --even-if-tainted",
+    "with `exact`": "with --exact",
+    "with `grant`": "with --grant",
     "`until` or `max_runs`": "--until or --max-runs",
 }
 # What a person is refused who meant to speak as an agent.

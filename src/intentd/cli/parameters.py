@@ -38,6 +38,12 @@ def _active_hooks(client: Client) -> Choices:
     return {each.hook_id: each.kind for each in client.hooks(status="active").items}
 
 
+def _rules(client: Client) -> Choices:
+    from intentd.text.rules import rule_words
+
+    return {each.rule_id: rule_words(each.rule) for each in client.rules().items}
+
+
 def _people(client: Client) -> Choices:
     return {each.participant_id: " ".join(each.roles) for each in client.participants().items}
 
@@ -233,6 +239,7 @@ TASKS = Typed("task", _task_ids, _active_tasks)
 THREAD = Typed("thread", partial(_id, "th"))
 HOOK = Typed("hook", partial(_id, "h"), _active_hooks)
 APPROVAL = Typed("approval", partial(_id, "a"), _pending_approvals)
+RULE = Typed("rule", partial(_id, "r"), _rules)
 PROVIDER = Typed("provider", _filled, _providers)
 REQUEST = Typed("request", partial(_id, "d"), _newest_requests)
 EVIDENCE = Typed("evidence", partial(_id, "ev"), _held_evidence)
@@ -296,6 +303,20 @@ details_option = click.option("--text", "--message", "-m", "text", type=TEXT, he
 intent_id_option = click.option(
     "--intent-id", metavar="ID", help="Makes the command safe to repeat: it takes effect once."
 )
+
+
+def rule_options(command: Any) -> Any:
+    """How far a new rule reaches."""
+    for option in (
+        click.option("--outside-sandbox", is_flag=True, help="The command may leave a sandbox."),
+        click.option(
+            "--even-if-tainted", is_flag=True, help="The rule holds after untrusted output is read."
+        ),
+        click.option("--everywhere", is_flag=True, help="The rule is for all your projects."),
+        click.option("--for", "seconds", type=DURATION, help="The rule ends after this long."),
+    ):
+        command = option(command)
+    return command
 
 
 def audience(

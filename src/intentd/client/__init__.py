@@ -3,6 +3,7 @@
 import sys
 
 from intentd import NEEDS_WSL
+from intentd.client.rules import RuleClient
 
 if sys.platform == "win32":
     raise ImportError(NEEDS_WSL)
@@ -37,6 +38,7 @@ class Client(
     CollaborationClient,
     WorkerClient,
     ChangeClient,
+    RuleClient,
     WindowClient,
     HookClient,
     PhoneClient,

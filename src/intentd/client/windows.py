@@ -33,11 +33,19 @@ class WindowClient(BaseClient):
         tool: str | None = None,
         input: dict[str, Any] | None = None,
         text: str | None = None,
+        folder: str | None = None,
+        outside_sandbox: bool = False,
         hides_dialog: bool = False,
         ttl_seconds: float | None = None,
         **options: Unpack[Options],
     ) -> Reply:
+        """Standing rules judge paths against the checkout of `folder`, or else of this client's."""
+        from intentd.checkout_paths import place_of_prompt
+
+        checkout = str(folder or self.folder or Path.cwd())
         body = i.RequestPermission(
+            **place_of_prompt(tool or "", input or {}, checkout),
+            outside_sandbox=outside_sandbox,
             title=title,
             tool=tool,
             input=input,

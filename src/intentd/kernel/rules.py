@@ -141,6 +141,7 @@ class Rulebook:
             priority=intent.envelope.priority,
             named=_named_records(world.state, intent),
             sensitive=intent.sensitive,
+            unmasked=intent.unmasked,
         )
         entries = self.deciders[type(intent.body)](world, proposal)
         entries[0].sender = sender.name

@@ -74,6 +74,7 @@ class Proposal(Struct, Generic[B], frozen=True, kw_only=True):
     priority: Priority = "normal"
     named: Mapping[type[Record], Any] = {}
     sensitive: tuple[str, ...] = ()
+    unmasked: B | None = None
 
     def about(self, shape: type[R]) -> R | None:
         """The record of this kind that the envelope names or implies."""

@@ -59,6 +59,7 @@ class ApprovalTerms(Struct, frozen=True, omit_defaults=True):
     approvers: tuple[str, ...]
     expires_at: datetime | None = None
     asker: str | None = None  # if not the event's sender
+    ruled_by: tuple[str, ...] = ()  # the standing rules that decide it at once
 
 
 class Rejection(Struct, frozen=True, omit_defaults=True):
@@ -474,7 +475,7 @@ class QuestionPut(Facts, frozen=True, kw_only=True):
 
 
 class ApprovalAnswered(Facts, frozen=True, kw_only=True):
-    """The decision on an approval."""
+    """The decision on an approval. If standing `rules` gave it, its sender made the first."""
 
     KIND = "respond_approval"
     decision: Decision
@@ -482,6 +483,7 @@ class ApprovalAnswered(Facts, frozen=True, kw_only=True):
     digest: str
     grant: GrantScope | None = None
     via: Literal["phone"] | None = None
+    rules: tuple[str, ...] = ()
 
     @staticmethod
     def headline(it: Told) -> str:
@@ -490,7 +492,10 @@ class ApprovalAnswered(Facts, frozen=True, kw_only=True):
             return "{who} " + verb + " {approval}[ on {about}][, by {via}]"
         line = "{who} approves" if it["decision"] == "approved" else "{who} rejects"
         line += " {approval}" if it["subject"] == "request" else " {approval}, the {subject}"
-        return line + "[ on {about}][, by {via}][, and grants it for the {grant}]"
+        return (
+            line
+            + "[ on {about}][, by {via}][, by the rule {rules}][, and grants it for the {grant}]"
+        )
 
 
 class ApprovalExpired(Facts, frozen=True, kw_only=True):

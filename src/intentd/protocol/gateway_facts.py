@@ -194,6 +194,7 @@ class DelegationRequested(Facts, frozen=True, kw_only=True):
     `callee` is the provider whose `tool` is called, and `descriptor_hash` is that provider's.
     `checkout` is where its caller was, and `folder` where a stdio provider runs for it.
     `repository` is that of the checkout, unless it is the repository of the caller's project.
+    `paths` are the arguments named like paths, and `within` those that lie in the checkout.
     A request for a resource or a prompt has its `method`, and the feature's pin as its `tool`.
     """
 
@@ -211,6 +212,8 @@ class DelegationRequested(Facts, frozen=True, kw_only=True):
     checkout: str | None = None
     folder: str | None = None
     repository: str | None = None
+    paths: tuple[str, ...] = ()
+    within: tuple[str, ...] = ()
     same_decision: bool = False
     method: str | None = None
 
@@ -231,7 +234,8 @@ class VerdictIssued(Facts, frozen=True, kw_only=True):
 
     It counts as a violation by the provider `violator`. A verdict on a result has what came of the
     `action`. `same_as` is an earlier request with the same held result, decided for both.
-    `taints` says whether this result taints, if its tool's label does not decide that.
+    `taints` says whether this result taints, if its tool's label does not decide that. `rule_id` is
+    the standing rule that allowed or denied it.
     """
 
     KIND = "verdict_issued"
@@ -241,6 +245,7 @@ class VerdictIssued(Facts, frozen=True, kw_only=True):
     code: str
     reasons: tuple[str, ...]
     grantable: bool = False
+    rule_id: str | None = None
     redacted: bool = False
     evidence_id: str | None = None
     violator: str | None = None

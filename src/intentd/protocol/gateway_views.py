@@ -21,7 +21,8 @@ class Tool(Struct, frozen=True, kw_only=True):
 
 
 class Grant(Struct, frozen=True, kw_only=True):
-    """`scope` is a session's id, `project:NAME`, or `provider:NAME` for a host in its project.
+    """A standing rule that allows a tool. `scope` is a session's id, `project:NAME`, `everywhere`,
+    or `provider:NAME` for a host in its project.
 
     A grant that was not given in the project's own repository holds only in `repository`.
     """
@@ -29,9 +30,10 @@ class Grant(Struct, frozen=True, kw_only=True):
     tool: str
     scope: str
     granted_by: str
-    approval_id: str
+    approval_id: str | None
     event_id: int
     repository: str | None = None
+    rule_id: str | None = None
 
 
 class Provider(Struct, frozen=True, kw_only=True):

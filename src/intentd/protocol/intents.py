@@ -378,7 +378,12 @@ class CancelApproval(Body, kw_only=True):
 
 
 class RequestPermission(Body, kw_only=True):
-    """Relay a client's permission prompt. One that `hides_dialog` is taken only while away."""
+    """Relay a client's permission prompt. One that `hides_dialog` is taken only while away, or if
+    a standing rule decides it.
+
+    `edits` are the files that it writes, with links resolved: relative to the checkout, or absolute
+    if they are outside it. A command may run `outside_checkout`, or ask to run `outside_sandbox`.
+    """
 
     KIND = "request_permission"
     RULED = ("hides_dialog", "ttl_seconds")
@@ -386,6 +391,9 @@ class RequestPermission(Body, kw_only=True):
     title: Annotated[str, Meta(min_length=1)]
     tool: str | None = None
     input: dict[str, Any] | None = None
+    edits: tuple[str, ...] = ()
+    outside_checkout: bool = False
+    outside_sandbox: bool = False
     hides_dialog: bool = False
     ttl_seconds: Seconds | None = None
 
@@ -537,11 +545,13 @@ class Intent(Struct, frozen=True):
     """An envelope whose body has passed its kind's validation.
 
     `sensitive` says what was found in a hook's params, and has been taken out of `body`.
+    If credentials were masked in `body`, then `unmasked` is as it was sent. It is never stored.
     """
 
     envelope: Envelope
     body: Body
     sensitive: tuple[str, ...] = ()
+    unmasked: Body | None = None
 
 
 class Reply(Struct, frozen=True, kw_only=True):

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from intentd.protocol import intents
 from intentd.protocol.hooks import FailedRun
+from intentd.protocol.rules import Rule
 from intentd.protocol.taint import Taint
 
 T = TypeVar("T")
@@ -349,6 +350,9 @@ class Approval(Struct, frozen=True, kw_only=True):
     via: str | None = None
     questions: tuple[intents.Question, ...] = ()
     answers: tuple[tuple[str, ...], ...] = ()
+    # The standing rules that decided it; and while it is pending, those that `--always` would make.
+    rules: tuple[str, ...] = ()
+    always: tuple[Rule, ...] = ()
 
 
 class Window(Struct, frozen=True, kw_only=True):

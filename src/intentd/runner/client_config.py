@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from intentd.agents.driving.own_config import CONFIG_PATHS
+from intentd.checkout_paths import CONFIG_PATHS
 from intentd.repositories.git import Repository
 
 _LARGEST_READ_BYTES = 256 * 1024

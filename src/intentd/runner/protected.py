@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 
-from intentd.agents.driving.own_config import CONFIG_PATHS
+from intentd.checkout_paths import CONFIG_PATHS
 
 MANIFESTS = (
     *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "requirements/", "Pipfile"),

@@ -17,6 +17,7 @@ from intentd.agents.driving.driver import Answer, Halt, Json, SessionLost, Setti
 from intentd.agents.driving.stream import Stream
 from intentd.agents.window import processes
 from intentd.agents.window.records import Lock, RunningWorker
+from intentd.checkout_paths import place_of_prompt
 from intentd.client import Client, ClientError, Refusal
 from intentd.client.runner import RunnerClient
 from intentd.home import Home, write_private
@@ -244,10 +245,16 @@ class Run(threading.Thread):
     def used(self, spent: Spending) -> None:
         self._unreported += spent
 
-    def ask(self, tool: str, tool_input: Json) -> Answer:
-        whole = whole_title(tool, tool_input)
-        title = one_line(whole, TITLE_WIDTH)
-        return self._put_to_user(whole, RequestPermission(title=title, tool=tool, input=tool_input))
+    def ask(self, tool: str, tool_input: Json, *, outside_sandbox: bool = False) -> Answer:
+        whole, folder = whole_title(tool, tool_input), self._home.folder_of(self.order.worker_id)
+        prompt = RequestPermission(
+            title=one_line(whole, TITLE_WIDTH),
+            tool=tool,
+            input=tool_input,
+            outside_sandbox=outside_sandbox,
+            **place_of_prompt(tool, tool_input, str(folder)),
+        )
+        return self._put_to_user(whole, prompt)
 
     def ask_questions(self, questions: list[Json]) -> Answer:
         asked = tuple(Question(**each) for each in questions)
@@ -288,7 +295,8 @@ class Run(threading.Thread):
             self._counted_from += time.monotonic() - began  # a wait for a person is not counted
         decided = self._persistently(lambda: worker.approval(str(asked.approval_id)))
         note = f": {one_line(decided.text, 2000)}" if decided.text else "."
-        words = f"{decided.decided_by or 'intentd'} {decided.status} this through intentd{note}"
+        who = "A rule of " * bool(decided.rules) + (decided.decided_by or "intentd")
+        words = f"{who} {decided.status} this through intentd{note}"
         self._activity.add("answer", "; ".join(map(", ".join, decided.answers)) or words)
         return Answer(decided.status == "approved", words, decided.answers)
 

@@ -10,6 +10,7 @@ from intentd.text.gateway import warning_lines
 from intentd.text.outside import exact, exact_path, source_of
 from intentd.text.phrases import Body, names, span, with_text, written
 from intentd.text.quoting import one_line
+from intentd.text.rules import rule_words
 
 
 def approval_state(approval: views.Approval) -> str:
@@ -17,6 +18,7 @@ def approval_state(approval: views.Approval) -> str:
         words = {"approved": "answered", "rejected": "declined"} if approval.questions else {}
         by = f"{approval.decided_by} ({approval.decided_by_kind})"
         via = f", by {approval.via}" if approval.via else ""
+        via += f", by the rule {names(approval.rules)}" if approval.rules else ""
         return f"{words.get(approval.status, approval.status)} by {by}{via}"
     if approval.status != "pending":
         return approval.status + (f" ({approval.reason})" if approval.reason else "")
@@ -48,14 +50,15 @@ def approval_card(approval: views.Approval) -> str:
     else:
         if approval.subject == "hook" and "schedule" in shown:
             shown["schedule"] = hooks.timing(shown["schedule"], shown.pop("next_run_at", None))
-        grantable = shown.pop("grantable", False)
+        shown.pop("grantable", None)
         lines = [with_text(heading, written(shown, shown))]
         if approval.subject == "result":
             lines.append(f"  {changes.PLAIN_RESULT}")
-        if grantable and approval.status == "pending":
-            lines.append("  With --grant project, its agents may start workers without asking.")
     if taint:
         lines.append(f"  Untrusted source: {one_line(source_of(taint))}.")
+    if approval.always:
+        option = "--always" + " --even-if-tainted" * approval.always[0].even_if_tainted
+        lines.append(f"  With {option}: {'; '.join(map(rule_words, approval.always))}")
     if said := decision_text(approval):
         lines.append(with_text(f"{approval.decided_by} wrote:", said))
     return "\n".join(lines)

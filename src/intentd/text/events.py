@@ -11,9 +11,11 @@ from intentd.protocol import views
 from intentd.protocol.facts import FACTS, Facts, Told
 from intentd.protocol.gateway import ACTION_WORDS
 from intentd.protocol.names import HOST_PREFIX
+from intentd.protocol.rules import Rule
 from intentd.text.outside import card_text, exact, result_text, source_of
 from intentd.text.phrases import Body, globs, names, traits, with_text, written
 from intentd.text.quoting import one_line
+from intentd.text.rules import rule_words
 
 _SLOT = re.compile(r"\{(\w+)(?::([^}]+))?\}")
 _OPTIONAL = re.compile(r"\[([^]]*)\]")
@@ -27,6 +29,7 @@ def every_kind() -> dict[str, type[Facts]]:
         gateway_facts,
         hook_facts,
         phone_facts,
+        rule_facts,
         worker_facts,
     )
 
@@ -78,7 +81,7 @@ def _declared(event: views.Event, where: str) -> str:
 
     template = _OPTIONAL.sub(kept, vars(facts).get("HEADLINE") or facts.headline(it))
     line = _SLOT.sub(lambda slot: _value(facts, it, slot[1], slot[2] or ""), template)
-    if opens := it.get("opens"):
+    if (opens := it.get("opens")) and "ruled_by" not in opens:
         line += f"; {event.approval_id} awaits {names(opens['approvers'])}"
     return line
 
@@ -114,6 +117,10 @@ def _moment(moment: str, it: Told) -> str:
     return hooks.both_ways(moment, it.get("schedule", {}).get("timezone"))
 
 
+def _rule(rule: Body, _: Told) -> str:
+    return rule_words(msgspec.convert(rule, Rule))
+
+
 _STYLES: dict[str, Callable[[Any, Told], str]] = {
     "action": lambda action, _: ACTION_WORDS[action],
     "clauses": lambda clauses, _: "; ".join(clauses),
@@ -121,6 +128,7 @@ _STYLES: dict[str, Callable[[Any, Told], str]] = {
     "list": lambda items, _: str(list(items)),
     "moment": _moment,
     "refusal": lambda rejection, _: f"{rejection['code']}: {rejection['detail']}",
+    "rule": _rule,
     "source": lambda taint, _: source_of(taint),
     "timing": _timing,
     "traits": lambda labels, _: traits(labels, ", "),

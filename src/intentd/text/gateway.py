@@ -82,8 +82,8 @@ def provider_heading(provider: Provider) -> str:
 
 def _grant_line(grant: Grant) -> str:
     scope = grant.scope + (f" in {grant.repository}" if grant.repository else "")
-    given = f"by {grant.granted_by} in {grant.approval_id}"
-    return one_line(f"Granted: {grant.tool} for {scope}, {given}")
+    given = f"by {grant.granted_by}" + f" in {grant.approval_id}" * bool(grant.approval_id)
+    return one_line(f"Granted: {grant.tool} for {scope}, {given} ({grant.rule_id})")
 
 
 def provider_card(provider: Provider) -> str:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from intentd.agents.window.checkout import branch_of, patched_paths, project_paths
+from intentd.agents.window.checkout import branch_of, project_paths
+from intentd.protocol.prompts import patched_paths
 
 
 @pytest.fixture

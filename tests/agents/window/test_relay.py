@@ -73,7 +73,9 @@ def test_a_callback_that_runs_out_of_time_says_that_the_window_is_still_blocked(
     monkeypatch.setattr(relay, "_TIMEOUT_SLACK_SECONDS", 600)
     token = broker.home.saved_token("claude-1").read_text()
 
-    assert relay.relay(token, "Bash", {"command": "make"}, withdrawn=lambda: True) is None
+    assert (
+        relay.relay(token, "Bash", {"command": "make"}, folder=".", withdrawn=lambda: True) is None
+    )
 
     assert broker.owner.approval("a-1").status == "cancelled"
     [note] = broker.owner.replay(kind="send_message").items

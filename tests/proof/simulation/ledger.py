@@ -19,6 +19,7 @@ CHECKED = "a branch moves only to a tree that passed the checks then set"
 CLEARED = "nothing lands without a person's approval of it, or the conditions of `auto`"
 LANDED = "a change completes its task once it has landed, and not before"
 STRANDED = "no change is left with nothing that could move it"
+RULED = "a standing rule decides only while it holds"
 VIEWS = "views equal a rebuild"
 NO_BUG = "never a 500"
 
@@ -27,6 +28,7 @@ TASK_ENDS = {"task_completed": "completed", "task_failed": "failed", "cancel_tas
 WORK = {"report_progress", "submit_result"}
 TASK_MOVES = {*TASK_ENDS, *WORK, "accept_task", "decline_task", "reassign_task", "task_offered"}
 TASK_MOVES |= {"lease_expired", "task_stalled", "ask_clarification", "request_approval"}
+TASK_MOVES |= {"ask_question"}
 TASK_MOVES |= {"task_dropped", "workers_requested", "worker_starting"}
 TASK_MOVES |= {"change_proposed", "change_shown", "change_cleared", "change_returned"}
 TASK_MOVES |= {"landing_began", "review_requested"}
@@ -81,6 +83,7 @@ class Ledger:
         self.events = []
         self.kind_of = {}
         self.approvals = Approvals(self)
+        self.rules = StandingRules(self)
         self.tasks = Tasks(self)
         self.hooks = Hooks(self)
         self.budgets = Budgets(self, daily_tokens)
@@ -98,6 +101,7 @@ class Ledger:
             self._intents.add((event.sender, event.intent_id))
         for book in (
             self.approvals,
+            self.rules,
             self.tasks,
             self.hooks,
             self.budgets,
@@ -125,6 +129,40 @@ class Ledger:
             elif event.kind == "action_finished":
                 counts[f"outcome {facts['outcome']}"] += 1
         return counts
+
+
+class StandingRules:
+    """Those made with `grant` are followed by the books of actions and workers."""
+
+    def __init__(self, ledger):
+        self.ledger, self.made, self.ended = ledger, {}, set()
+
+    def add(self, event):
+        facts = event.facts
+        if event.kind == "rule_added":
+            require(self.ledger.kind_of[event.sender] == "human", RULED, event)
+            self.made[facts["rule_id"]] = facts
+        elif event.kind in ("rule_removed", "rule_expired"):
+            self.ended.add(facts["rule_id"])
+        elif event.kind == "respond_approval":
+            for each in facts.get("rules", ()):
+                require(each not in self.ended, RULED, event)
+                if made := self.made.get(each):
+                    require(self._holds(made, event), RULED, event)
+                    is_allowed = facts["decision"] == "approved"
+                    require(is_allowed == (made["rule"]["effect"] == "allow"), RULED, event)
+
+    def _holds(self, made, event):
+        end = made.get("expires_at")
+        return made["rule_id"] not in self.ended and not (
+            end and event.at > datetime.fromisoformat(end)
+        )
+
+    def allows(self, event, **named):
+        return any(
+            self._holds(made, event) and made["rule"] == {"effect": "allow", **named}
+            for made in self.made.values()
+        )
 
 
 class Approvals:
@@ -379,7 +417,9 @@ class Actions:
         is_private = pin.get("sensitivity") in policy["approve_classes"]
         if asked.sender in self.tainted:
             return pin["effect"] == "READ_ONLY" and not is_private
-        return not (is_listed or is_private) or self._tool_of(asked.delegation_id) in self.grants
+        tool = self._tool_of(asked.delegation_id)
+        is_ruled = self.ledger.rules.allows(self.ledger.events[-1], tool="{}.{}".format(*tool))
+        return not (is_listed or is_private) or tool in self.grants or is_ruled
 
     def _start(self, event):
         it = event.delegation_id
@@ -460,9 +500,10 @@ class Workers:
     def _request(self, event):
         ledger, facts = self.ledger, event.facts
         asked, project = ledger.events[facts["request"] - 1], facts.get("in_project")
+        is_granted = project in self.grants or ledger.rules.allows(event, workers=True)
         has_consent = (
             ledger.kind_of[asked.sender] == "human"
-            or (project in self.grants and asked.sender not in ledger.actions.tainted)
+            or (is_granted and asked.sender not in ledger.actions.tainted)
             or (asked.hook_id is not None and ledger.hooks.is_approved(asked.hook_id))
         )
         cap, parent = facts["tokens"], facts.get("parent")

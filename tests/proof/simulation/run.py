@@ -12,6 +12,7 @@ from tests.proof.simulation import (  # noqa: F401
     gateway_moves,
     hook_moves,
     phone_moves,
+    rule_moves,
     task_moves,
     upsets,
     worker_moves,

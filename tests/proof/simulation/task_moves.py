@@ -139,6 +139,8 @@ def decide(stage):
             body["grant"] = stage.pick([None, "session", "project"])
         elif approval["subject"] == "worker" and body["decision"] == "approved":
             body["grant"] = stage.pick([None, None, None, "project"])
+        elif approval["subject"] == "question" and body["decision"] == "approved":
+            body["answers"] = [["This"]]
         if approval["subject"] in ("request", "permission") and stage.chance(0.4):
             stage.intend(stage.actor([approval["requester"]]), "cancel_approval", **about)
         else:

@@ -11,6 +11,7 @@ from intentd.client import Audience, every
 from intentd.console.forms.table import FORMS
 from intentd.console.sitemap import PAGES
 from intentd.protocol.intents import SubmitResult, new_intent_id
+from intentd.protocol.rules import Rule
 from tests.console.visitor import Visitor
 from tests.scanning.samples import POISON
 from tests.server.team.people import invited
@@ -56,6 +57,9 @@ def elsewhere(broker, tmp_path):
         "thread_id": asked.thread_id,
         "approval_id": bob.request_approval("hush", task_id=asked.task_id).approval_id,
         "hook_id": hook.hook_id,
+        "rule_id": owner.add_rule(Rule(effect="deny", command="hush"), project="shop")
+        .rules[0]
+        .rule_id,
         "request_id": held.delegation_id,
         "evidence_id": held.evidence_id,
         "session_id": bench.host().open_session().session_id,

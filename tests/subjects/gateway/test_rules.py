@@ -9,10 +9,12 @@ from intentd.protocol.masks import CREDENTIAL
 from intentd.protocol.names import BROKER
 from intentd.protocol.taint import Taint
 from intentd.store.entries import Entry
-from intentd.subjects.gateway.records import CallerSession, Delegation, Grant, Provider
+from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
+from intentd.subjects.gateway.ruled_calls import with_rules
 from intentd.subjects.gateway.rules import (
     delegations,
     firewall,
+    grants,
     provider_table,
     sessions,
     taint,
@@ -103,6 +105,7 @@ class Tools:
             pinned_as=(provider.pinned_event_id,),
             **known,
         )
+        case = with_rules(story.state, story.clock.now(), case)
         story.apply(lambda world: [firewall.issue_verdict(world, case, asked, phase, judge(case))])
         return story.record(Delegation, key)
 
@@ -290,11 +293,11 @@ def test_a_grant_covers_neither_sensitive_content_nor_a_tainted_caller(story, to
 def test_what_ends_a_grant(story, tools, ann, when, left):
     tools.grant(ann, "send", "session")
     tools.grant(ann, "post", "project")
-    assert len(story.state.find(Grant)) == 2
+    assert len(grants.allowing(story.state, "tools")) == 2
 
     when(tools, ann)
 
-    assert [each.tool for each in story.state.find(Grant)] == left
+    assert list(map(grants.tool_of, grants.allowing(story.state, "tools"))) == left
 
 
 # Taint

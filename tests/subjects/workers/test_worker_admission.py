@@ -4,6 +4,8 @@ import pytest
 
 from intentd.client import Audience, Refusal
 from intentd.protocol.intents import RequestTask
+from intentd.protocol.rules import Rule
+from intentd.subjects.workers.records import Job
 from tests.subjects.workers.working import (
     HOUR,
     ask_for,
@@ -220,3 +222,23 @@ def test_a_worker_takes_no_name_that_is_in_use(story, owner, runner):
     story.join("codex-w2")
     assert names(runner.obey()) == ["codex-w3"]
     assert [each.worker_id for each in owner.workers(task_id=task).items] == ["codex-w3"]
+
+
+def test_a_rule_starts_workers_and_is_no_approval_by_hand(story, owner):
+    ann = story.join("ann", project="app")
+    waiting = ask_for(ann)
+    assert owner.add_rule(Rule(effect="allow", workers=True), project="app").settled == ("a-1",)
+    tasks = [waiting, ask_for(ann)]
+    assert pending(owner) == []
+    assert not any(story.record(Job, each).is_approved for each in tasks)
+    make_tainted(story, "ann")
+    ask_for(ann)
+    assert [each.always for each in pending(owner)] == [()]
+
+
+def test_a_rule_that_denies_workers_asks_nobody_and_tells_the_agent_why(story, owner):
+    ann = story.join("ann", project="app")
+    owner.add_rule(Rule(effect="deny", workers=True), project="app", text="Do it yourself")
+    assert standing(owner, ask_for(ann)) == "ended stopped"
+    assert heard(ann, "worker_ended")[0].body["text"] == "Do it yourself"
+    assert owner.inbox().items == []

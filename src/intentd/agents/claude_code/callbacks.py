@@ -187,7 +187,10 @@ def _ask(turn: Turn, event: Event) -> Event | None:
     os.close(create(str(mark)))
     try:
         if not questions:
-            return callback.decide(relay(turn.token, tool, tool_input, withdrawn=withdrawn))
+            folder, cwd = window.folder, text(event, "cwd")
+            return callback.decide(
+                relay(turn.token, tool, tool_input, folder=folder, cwd=cwd, withdrawn=withdrawn)
+            )
         answer = relay_dialog(turn.token, questions, withdrawn=withdrawn)
         if answer and answer.allowed:
             return callback.decide(answer, updatedInput=with_answers(tool_input, answer.answers))

@@ -18,7 +18,7 @@ _AT_A_DIALOG = {"waitingOnApproval", "waitingOnUserInput"}
 class Approvals:
     def __init__(self, app: AppServer, thread_id: str, window: Callable[[], Window | None]) -> None:
         self._app, self._thread_id, self._window = app, thread_id, window
-        self._subscribed = False
+        self._subscribed, self._has_sandbox = False, True
         self._open: dict[object, threading.Event] = {}
 
     def notice(self, message: Message) -> None:
@@ -36,7 +36,8 @@ class Approvals:
         """Only subscribers get prompts, but a subscription keeps a closed window's thread alive."""
         is_waiting = not _AT_A_DIALOG.isdisjoint(status.get("activeFlags", ()))
         if is_waiting and not self._subscribed and self._window():
-            self._app.call("thread/resume", threadId=self._thread_id, excludeTurns=True)
+            resumed = self._app.call("thread/resume", threadId=self._thread_id, excludeTurns=True)
+            self._has_sandbox = (resumed.get("sandbox") or {}).get("type") != "dangerFullAccess"
             self._subscribed = True
         elif not is_waiting and self._subscribed:
             self._subscribed = False
@@ -76,8 +77,15 @@ class Approvals:
         if method == questions.METHOD and (asked := questions.read_questions(about)):
             answer = relay_dialog(token, asked, withdrawn=withdrawn)
             return (answer, questions.reply_with(about, answer.answers)) if answer else None
-        if prompt := read_prompt(method, about, self._changes):
-            answer = relay(token, prompt.tool, prompt.input, withdrawn=withdrawn)
+        if (prompt := read_prompt(method, about, self._changes)) and (window := self._window()):
+            answer = relay(
+                token,
+                prompt.tool,
+                prompt.input,
+                folder=window.folder,
+                withdrawn=withdrawn,
+                outside_sandbox=prompt.may_leave_sandbox and self._has_sandbox,
+            )
             return (answer, prompt.yes if answer.allowed else prompt.no) if answer else None
         return None
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from intentd.agents.codex import CLIENT, passing_questions
 from intentd.agents.window import callback
 from intentd.agents.window.callback import identifier, text
-from intentd.agents.window.checkout import patched_paths
 from intentd.agents.window.records import Session, Window, key_of
 from intentd.agents.window.turns import Turn
+from intentd.protocol.prompts import patched_paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -125,7 +125,16 @@ def _ask(turn: Turn, event: Event) -> Answer | None:
         return None
     if not (turn.token and window.attended and tool and isinstance(tool_input, dict)):
         return None
-    return relay(turn.token, tool, tool_input, withdrawn=told_to_end(), hides_dialog=True)
+    return relay(
+        turn.token,
+        tool,
+        tool_input,
+        folder=window.folder,
+        cwd=text(event, "cwd"),
+        withdrawn=told_to_end(),
+        outside_sandbox=tool == "Bash",  # the event does not say whether it would stay inside
+        hides_dialog=True,
+    )
 
 
 def _report_usage(turn: Turn, event: Event, session_key: str) -> None:

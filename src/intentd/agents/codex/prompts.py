@@ -18,6 +18,11 @@ class Prompt(NamedTuple):
     yes: Message
     no: Message
 
+    @property
+    def may_leave_sandbox(self) -> bool:
+        """Codex does not say whether a command that it asks about would stay inside."""
+        return self.tool in ("shell", "request_permissions")
+
 
 def read_prompt(method: str, about: Message, changes_of: Callable[[Message], Any]) -> Prompt | None:
     """None for a request that a yes or no does not answer, or whose content cannot be shown."""

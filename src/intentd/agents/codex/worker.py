@@ -166,7 +166,8 @@ class CodexDriver(RpcDriver):
         )
         if prompt is None:
             return None
-        return prompt.yes if self.watcher.ask(prompt.tool, prompt.input).allowed else prompt.no
+        said = self.watcher.ask(prompt.tool, prompt.input, outside_sandbox=prompt.may_leave_sandbox)
+        return prompt.yes if said.allowed else prompt.no
 
 
 DRIVER = CodexDriver

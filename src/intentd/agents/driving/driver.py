@@ -51,7 +51,7 @@ class Watcher(Protocol):
 
     def used(self, spent: Spending) -> None: ...
 
-    def ask(self, tool: str, tool_input: Json) -> Answer:
+    def ask(self, tool: str, tool_input: Json, *, outside_sandbox: bool = False) -> Answer:
         """It returns once the prompt is decided and the worker has a place again."""
 
     def ask_questions(self, questions: list[Json]) -> Answer:

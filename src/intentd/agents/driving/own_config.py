@@ -1,11 +1,8 @@
-"""The files in a folder from which a client takes code to run, or its permissions."""
+"""Which edits a worker makes without asking."""
 
 from pathlib import Path
 
-CONFIG_PATHS = (
-    *(".claude", ".mcp.json", ".codex", ".opencode", "opencode.json", "opencode.jsonc"),
-    *(".gemini", ".env", "bunfig.toml", ".cursor", ".qwen", ".kiro", ".goose", ".github/hooks"),
-)
+from intentd.checkout_paths import CONFIG_PATHS
 
 
 def is_plain_edit(path: str, folder: Path) -> bool:

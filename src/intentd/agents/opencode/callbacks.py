@@ -5,9 +5,9 @@ from __future__ import annotations
 from intentd.agents.opencode import CLIENT
 from intentd.agents.window import context
 from intentd.agents.window.callback import identifier, text
-from intentd.agents.window.checkout import patched_paths
 from intentd.agents.window.records import Window, key_of
 from intentd.agents.window.turns import Turn
+from intentd.protocol.prompts import patched_paths
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -85,7 +85,9 @@ def _ask(turn: Turn, event: Event) -> Event | None:
     tool, tool_input = text(event, "tool"), event.get("input")
     if not (turn.token and turn.window.attended and tool and isinstance(tool_input, dict)):
         return None
-    decided = relay(turn.token, tool, tool_input, withdrawn=told_to_end())
+    decided = relay(
+        turn.token, tool, tool_input, folder=turn.window.folder, withdrawn=told_to_end()
+    )
     if decided is None:
         return None
     return {"decision": "allow"} if decided.allowed else {"decision": "deny", "note": decided.note}

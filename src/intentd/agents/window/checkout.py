@@ -6,7 +6,6 @@ import os
 from intentd.checkouts import first_line, git_folder, repository, worktree
 
 _DETACHED = "detached HEAD"
-_PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _LONGEST_BRANCH = 256
 _LONGEST_PATH = 4096
 _MOST_PATHS = 500
@@ -40,15 +39,6 @@ def folder_for(cwd: str, opened_in: str) -> str | None:
     if not (own and here):
         return None
     return opened_in if here == own else here
-
-
-def patched_paths(patch: str) -> list[str]:
-    return [
-        line.removeprefix(heading).strip()
-        for line in patch.split("\n")
-        for heading in _PATCH_HEADINGS
-        if line.startswith(heading)
-    ]
 
 
 def project_paths(paths: list[str], cwd: str, project_folder: str) -> list[str]:

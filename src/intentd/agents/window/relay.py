@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from intentd.agent_shell import PROMPT_SECONDS
 from intentd.agents.window import request
+from intentd.checkout_paths import place_of_prompt
 from intentd.protocol.prompts import TITLE_WIDTH, whole_title
 from intentd.text.quoting import one_line
 
@@ -35,15 +36,20 @@ def relay(
     tool: str,
     tool_input: dict[str, Any],
     *,
+    folder: str,
     withdrawn: Callable[[], bool],
+    cwd: str | None = None,
+    outside_sandbox: bool = False,
     hides_dialog: bool = False,
 ) -> Answer | None:
     """Ask the user through the broker. None leaves the prompt to the client's own dialog.
 
     So does an input that is too large for the broker, since nobody should approve a part of one.
+    `folder` is the window's, and `cwd` is where its shell now is.
     """
     title = one_line(whole_title(tool, tool_input), TITLE_WIDTH)
     body = {"title": title, "tool": tool, "input": tool_input, "hides_dialog": hides_dialog}
+    body |= place_of_prompt(tool, tool_input, folder, cwd) | {"outside_sandbox": outside_sandbox}
     return _decided(token, "request_permission", body, withdrawn)
 
 
@@ -93,7 +99,8 @@ def _decided(
     if approval["status"] not in ("approved", "rejected") or withdrawn():
         return None
     note = f": {one_line(approval['text'], 2000)}" if approval.get("text") else "."
-    reason = f"{approval['decided_by']} {approval['status']} this through intentd{note}"
+    who = "A rule of " * bool(approval.get("rules")) + approval["decided_by"]
+    reason = f"{who} {approval['status']} this through intentd{note}"
     written = reason if approval.get("text") else ""
     return Answer(approval["status"] == "approved", reason, written, approval.get("answers", ()))
 

@@ -44,8 +44,9 @@ def _stored(db: Connection, query: ApprovalQuery) -> Iterator[Approval]:
 
 
 def present(state: StoredState, record: Approval) -> views.Approval:
-    opening, texts = log.require(state.db, record.event_id), _Texts(state)
-    title, shown = SUBJECTS[record.subject].terms(state, record, texts)
+    opening, texts = log.require(state.db, record.event_id), StoredTexts(state)
+    subject = SUBJECTS[record.subject]
+    title, shown = subject.terms(state, record, texts)
     if taint := log.to_entry(opening).facts.taint:
         shown = shown | {"taint": taint}
     decider = state.require(Participant, record.decided_by) if record.decided_by else None
@@ -75,6 +76,8 @@ def present(state: StoredState, record: Approval) -> views.Approval:
         event_id=record.event_id,
         via=decision.get("via"),
         questions=questions,
+        rules=tuple(decision.get("rules", ())),
+        always=subject.always(state, record, texts) if record.status == "pending" else (),
         answers=_answers(questions, decision) if record.status == "approved" else (),
     )
 
@@ -87,7 +90,7 @@ def _answers(
     return tuple((each.choice_meant(decision.get("text") or REDACTED),) for each in questions)
 
 
-class _Texts:
+class StoredTexts:
     def __init__(self, state: StoredState) -> None:
         self._state = state
 

@@ -190,7 +190,7 @@ def respond(world: World, proposal: Proposal[RespondApproval]) -> list[Entry]:
         via=body.via,
     )
     recipients = without(union(told), sender.name)
-    return [_about(approval, facts, recipients=recipients, caused_by=approval.event_id)]
+    return [about(approval, facts, recipients=recipients, caused_by=approval.event_id)]
 
 
 def _require_answers(approval: Approval, body: RespondApproval) -> None:
@@ -224,9 +224,13 @@ def _is_own(state: State, sender: Participant, approval: Approval) -> bool:
     return sender.is_person and SUBJECTS[approval.subject].is_for_own_person(state, approval)
 
 
+def is_open(approval: Approval, now: datetime) -> bool:
+    """The timer may lag, and a late answer must not beat it."""
+    return approval.status == "pending" and not (approval.expires_at and now >= approval.expires_at)
+
+
 def _require_pending(approval: Approval, now: datetime) -> None:
-    # The timer may lag, and a late answer must not beat it.
-    overdue = approval.status == "pending" and approval.expires_at and now >= approval.expires_at
+    overdue = approval.status == "pending" and not is_open(approval, now)
     status = "expired" if overdue else approval.status
     if RespondApproval.KIND not in TRANSITIONS[status]:
         by = f" by {approval.decided_by}" if approval.decided_by else ""
@@ -257,13 +261,13 @@ def withdraw(world: World, proposal: Proposal[CancelApproval]) -> list[Entry]:
         )
     facts = f.ApprovalWithdrawn(reason=f"{sender.name} withdrew it")
     recipients = without([approval.asker], sender.name)
-    return [_about(approval, facts, recipients=recipients, caused_by=approval.event_id)]
+    return [about(approval, facts, recipients=recipients, caused_by=approval.event_id)]
 
 
 def cancel(approval: Approval, reason: str, *, by: str | None = None) -> Entry:
     """End an approval that has become void. Its asker is told, unless `by` is the asker."""
     recipients = without([approval.asker], by or "")
-    return _about(approval, f.ApprovalCancelled(reason=reason), recipients=recipients)
+    return about(approval, f.ApprovalCancelled(reason=reason), recipients=recipients)
 
 
 @rules.timer(EXPIRY_TIMER)
@@ -275,7 +279,7 @@ def expire(world: World, approval_id: str, liveness: Liveness) -> list[Entry] | 
         if world.now < gone_at:
             return gone_at
     return [
-        _about(
+        about(
             approval, f.ApprovalExpired(), recipients=(approval.asker,), caused_by=approval.event_id
         )
     ]
@@ -288,7 +292,7 @@ def closing_status(facts: f.Facts) -> ApprovalStatus | None:
     return next(iter(TRANSITIONS["pending"].get(facts.KIND, ())), None)
 
 
-def _about(approval: Approval, facts: f.Facts, **fields: Any) -> Entry:
+def about(approval: Approval, facts: f.Facts, **fields: Any) -> Entry:
     # A dialog's callback waits for the answer, so its model needs no word.
     if approval.is_dialog or not SUBJECTS[approval.subject].tells_asker:
         fields["recipients"] = ()

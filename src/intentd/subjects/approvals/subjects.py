@@ -9,6 +9,7 @@ from intentd.kernel.records import Participant
 from intentd.kernel.world import State
 from intentd.protocol.facts import Subject
 from intentd.protocol.intents import GrantScope
+from intentd.protocol.rules import Rule
 from intentd.subjects.approvals.records import Approval
 
 # An approval's title, and all that is being decided.
@@ -50,6 +51,8 @@ class ApprovalSubject(Struct, frozen=True, kw_only=True):
     blocks_asker: bool = False
     can_be_withdrawn: bool = False
     grant_scopes: Callable[[State, Approval], tuple[GrantScope, ...]] = lambda state, approval: ()
+    # The standing rules that could be made of it.
+    always: Callable[[State, Approval, Texts], tuple[Rule, ...]] = lambda state, approval, texts: ()
     # Who hears how it ended, and whether that is worth waking a window for.
     tells_asker: bool = True
     also_tells: Callable[[State, Approval], tuple[str, ...]] = lambda state, approval: ()

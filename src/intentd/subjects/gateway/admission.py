@@ -6,6 +6,7 @@ A request that had to wait, for an approval or for another broker, is judged aga
 import asyncio
 from contextlib import nullcontext, suppress
 from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -23,7 +24,15 @@ from intentd.protocol.problems import invalid
 from intentd.store import blobs, log
 from intentd.store.entries import Entry
 from intentd.store.log import Origin
-from intentd.subjects.gateway import actions, asking, drift, evidence, host_requests, reads
+from intentd.subjects.gateway import (
+    actions,
+    asking,
+    drift,
+    evidence,
+    host_requests,
+    reads,
+    ruled_calls,
+)
 from intentd.subjects.gateway.asking import Ask, Target
 from intentd.subjects.gateway.connections import Link
 from intentd.subjects.gateway.descriptors import Catalog
@@ -49,6 +58,7 @@ class _Prepared(msgspec.Struct, frozen=True):
     inspected: Inspected
     link: Link | None
     objection: Ruling | None
+    path_arguments: dict[str, Any] = {}
 
 
 async def admit(gateway: Gateway, ask: Ask) -> Delegation:
@@ -179,7 +189,8 @@ async def _prepare(gateway: Gateway, ask: Ask, target: Target) -> _Prepared:
             link = reached
         else:
             inspected = replace(inspected, found=replace(inspected.found, unreachable=reached))
-    return _Prepared(ask, target, inspected, link, objection)
+    paths = ruled_calls.path_arguments(gateway, ask, target) if link else {}
+    return _Prepared(ask, target, inspected, link, objection, paths)
 
 
 async def _reach(
@@ -295,6 +306,7 @@ def _requested(world: World, prepared: _Prepared, session: CallerSession | None)
         same_decision=ask.same_decision,
         method=ask.method,
         taint=taint,
+        **prepared.path_arguments,
     )
     return Entry(
         facts=facts,
@@ -319,7 +331,7 @@ def _case(
     is_sound = not (objection or found.broken or found.schema_fault)
     if is_sound and session and ask.kind != TOOL_CALL and ask.kind in provider.pins and not callee:
         objection = host_requests.rehearse(world, session, asked, prepared.inspected)
-    return Case(
+    case = Case(
         state=world.state,
         asked=asked,
         provider=provider,
@@ -334,6 +346,7 @@ def _case(
         pinned_as=prepared.target.pinned_as,
         approved_by=ask.hook.approval(world.state, provider) if ask.hook else None,
     )
+    return ruled_calls.with_rules(transaction.state, world.now, case)
 
 
 async def resume(gateway: Gateway, asked: Delegation) -> None:
@@ -373,7 +386,7 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
         now = transaction.state.require(Delegation, asked.delegation_id)
         if now.last_event_id != asked.last_event_id:
             return None
-        if entries := _late_objection(transaction.world, now, found):
+        if entries := _late_objection(transaction, now, found):
             transaction.append(entries)
         elif held and (link or not now.callee):
             return actions.begin(gateway, transaction, now, held)
@@ -385,8 +398,9 @@ async def resume(gateway: Gateway, asked: Delegation) -> None:
         actions.Action(gateway, begun, held, link, catalog, listening).start(has_waited=True)
 
 
-def _late_objection(world: World, asked: Delegation, found: Inspection) -> list[Entry]:
-    state = world.state
+def _late_objection(transaction: Transaction, asked: Delegation, found: Inspection) -> list[Entry]:
+    transaction.flush()  # the text of a rule may be in this very batch
+    world, state = transaction.world, transaction.state
     # After a restart the timer may lag, and an old approval must not beat it.
     if world.now >= state.require(Timer, (DELEGATION_TIMER, asked.delegation_id)).due_at:
         return [delegations.too_late(state, asked)]
@@ -400,7 +414,7 @@ def _late_objection(world: World, asked: Delegation, found: Inspection) -> list[
         session=state.require(CallerSession, asked.session_id),
         found=found,
     )
-    objection = firewall.judge_again(case)
+    objection = firewall.judge_again(ruled_calls.with_rules(state, world.now, case))
     return [firewall.issue_verdict(world, case, asked, "request", objection)] if objection else []
 
 

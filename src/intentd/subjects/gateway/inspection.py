@@ -174,7 +174,7 @@ def _masked(intent: Intent, content: str) -> Screened:
     # A relayed title is the input squeezed and cut, which can leave a password unrecognisable.
     if isinstance(body, RequestPermission) and body.title.startswith(f"{body.tool}: "):
         body.title = _title_of(body)
-    return Intent(envelope, body), notes
+    return Intent(envelope, body, unmasked=intent.body), notes
 
 
 def _title_of(prompt: RequestPermission) -> str:

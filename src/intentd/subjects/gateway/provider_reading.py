@@ -19,10 +19,10 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.gateway import features, proposals, reads
 from intentd.subjects.gateway.descriptors import WHOLE, Catalog, endpoint_of
 from intentd.subjects.gateway.gateway import Gateway
-from intentd.subjects.gateway.records import Grant, Provider
-from intentd.subjects.gateway.rules import provider_table
+from intentd.subjects.gateway.records import Provider
+from intentd.subjects.gateway.rules import grants, provider_table
 from intentd.subjects.gateway.rules import sign_in as sign_in_rules
-from intentd.subjects.gateway.rules.grants import extent
+from intentd.subjects.standing_rules.records import StandingRule
 
 # The topic of the commits that can change what a provider has pinned.
 PINS = "pins"
@@ -84,15 +84,15 @@ def _features(
     )
 
 
-def _grant(grant: Grant) -> views.Grant:
-    scope, repository = extent(grant)
+def _grant(made: StandingRule) -> views.Grant:
     return views.Grant(
-        tool=grant.tool,
-        scope=scope,
-        repository=repository,
-        granted_by=grant.granted_by,
-        approval_id=grant.approval_id,
-        event_id=grant.event_id,
+        tool=grants.tool_of(made),
+        scope=made.scope or ("everywhere" if made.everywhere else f"project:{made.project or ''}"),
+        repository=made.repository,
+        granted_by=made.made_by,
+        approval_id=made.approval_id,
+        event_id=made.event_id,
+        rule_id=made.rule_id,
     )
 
 
@@ -124,7 +124,6 @@ def _present(
     quarantine = {}
     if shown.approval_id:
         quarantine = presenting.content(state, state.require(Approval, shown.approval_id).event_id)
-    grants = state.find(Grant, provider_id=provider.provider_id)
     return replace(
         shown,
         instructions=shown.instructions if pinned else found.instructions if found else None,
@@ -135,7 +134,7 @@ def _present(
         warnings=tuple(
             quarantine.get("warnings") or (found.warnings.get(WHOLE, ()) if found else ())
         ),
-        grants=tuple(map(_grant, grants)),
+        grants=tuple(map(_grant, grants.allowing(state, provider.provider_id))),
         said=presenting.content(state, provider.last_event_id).get("said"),
     )
 

@@ -183,6 +183,8 @@ class Delegation(Record, frozen=True, kw_only=True):
     checkout: str | None = None
     folder: str | None = None
     repository: str | None = None
+    paths: tuple[str, ...] = ()
+    within: tuple[str, ...] = ()
     # It fails closed: only a verdict, in the same commit, moves it on.
     status: RequestStatus = "refused"
     phase: Phase = "request"
@@ -275,16 +277,6 @@ class Evidence(Record, frozen=True, kw_only=True):
     reasons: tuple[str, ...]
     created_at: datetime
     status: EvidenceStatus = "held"
-
-
-@view("grants", key="provider_id TEXT, tool TEXT, scope TEXT")
-class Grant(Record, frozen=True, kw_only=True):
-    provider_id: str
-    tool: str
-    scope: str
-    granted_by: str
-    approval_id: str
-    event_id: int
 
 
 class HookRun(NamedTuple):

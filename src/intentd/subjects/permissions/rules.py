@@ -4,7 +4,7 @@ from datetime import timedelta
 from operator import attrgetter
 
 from intentd.kernel.records import Participant, Switch
-from intentd.kernel.rules import Rules
+from intentd.kernel.rules import Rules, Stage
 from intentd.kernel.world import MutableState, Proposal, State, World, next_id, without
 from intentd.protocol import facts as f
 from intentd.protocol.intents import RequestPermission
@@ -14,6 +14,9 @@ from intentd.store.entries import Entry
 from intentd.subjects.approvals import rules as approvals
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import ApprovalSubject
+from intentd.subjects.permissions import deeds
+from intentd.subjects.standing_rules import rules as standing
+from intentd.subjects.standing_rules.matching import ruling_on
 
 rules = Rules()
 
@@ -30,13 +33,18 @@ ApprovalSubject(
     needs_no_role=attrgetter("is_person"),  # an agent's prompts go to its own person
     blocks_asker=True,
     can_be_withdrawn=True,
+    always=standing.always,
 )
+standing.DEEDS["permission"] = deeds.deed_of
+rules.react(f.PermissionRequested, stage=Stage.SETTLE)(standing.decide_at_once)
 
 
 @rules.decide(RequestPermission)
 def request(world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
     sender, body = proposal.sender, proposal.body
-    if body.hides_dialog and not is_away(world.state, sender.person):
+    deed = deeds.deed_in(sender, proposal.unmasked or body, tainted=sender.taint is not None)
+    ruling = ruling_on(world.state, world.now, deed)
+    if body.hides_dialog and not ruling and not is_away(world.state, sender.person):
         raise Refusal(
             "wrong_state",
             "The user is not away, so a prompt that would hide its dialog is not relayed.",
@@ -45,17 +53,16 @@ def request(world: World, proposal: Proposal[RequestPermission]) -> list[Entry]:
     approvers = deciders(world, sender)
     seconds = body.ttl_seconds or world.settings.policy.permission_ttl_seconds
     terms = f.ApprovalTerms("permission", approvers, world.now + timedelta(seconds=seconds))
-    return [
-        Entry(
-            facts=f.PermissionRequested(
-                opens=terms, hides_dialog=body.hides_dialog, lasts_while_open=not body.ttl_seconds
-            ),
-            recipients=approvers,
-            private=True,
-            project=sender.project,
-            approval_id=next_id(world.state, "a"),
-        )
-    ]
+    opening = Entry(
+        facts=f.PermissionRequested(
+            opens=terms, hides_dialog=body.hides_dialog, lasts_while_open=not body.ttl_seconds
+        ),
+        recipients=approvers,
+        private=True,
+        project=sender.project,
+        approval_id=next_id(world.state, "a"),
+    )
+    return [standing.ruled(opening, ruling)]
 
 
 def deciders(world: World, asker: Participant) -> tuple[str, ...]:

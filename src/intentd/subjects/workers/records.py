@@ -135,12 +135,3 @@ class Runner(Record, frozen=True, kw_only=True):
     instance: str
     places: int
     limits: dict[str, datetime] = field(default_factory=dict)
-
-
-@view("worker_grants", key="person TEXT, project TEXT", columns="event_id INTEGER")
-class WorkerGrant(Record, frozen=True):
-    """The person's agents in this project may start workers without asking."""
-
-    person: str
-    project: str
-    event_id: int

@@ -103,6 +103,8 @@ def created(entry: Entry) -> Delegation:
         checkout=facts.checkout,
         folder=facts.folder,
         repository=facts.repository,
+        paths=facts.paths,
+        within=facts.within,
         same_decision=facts.same_decision,
         method=facts.method,
         deferred=facts.for_hook is not None,
@@ -195,6 +197,7 @@ def _decided(asked: Delegation, entry: Entry) -> Delegation:
     facts, status = entry.facts, closing_status(entry.facts)
     if isinstance(facts, f.ApprovalAnswered):
         reason = f"{entry.sender} {status} {entry.approval_id}"
+        reason += f", by the rule {facts.rules[0]}" if facts.rules else ""
     elif isinstance(facts, f.ApprovalCancelled):
         reason = f"{entry.approval_id} was cancelled: {facts.reason}"
     else:
@@ -203,7 +206,7 @@ def _decided(asked: Delegation, entry: Entry) -> Delegation:
         return replace(asked, status="declined", code=f"approval_{status}", reasons=(reason,))
     if asked.status == "awaiting_release":
         return replace(asked)  # the release follows
-    granted = isinstance(facts, f.ApprovalAnswered) and facts.grant is not None
+    granted = isinstance(facts, f.ApprovalAnswered) and bool(facts.grant or facts.rules)
     asked = replace(asked, approved_by=entry.sender, granted=granted)
     return _let_through(asked, "approved", reason)
 

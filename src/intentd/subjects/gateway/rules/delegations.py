@@ -17,6 +17,7 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
 from intentd.subjects.gateway.records import ACTION_AFTER, Delegation
 from intentd.subjects.gateway.rules.delegation_table import DELEGATION_TIMER, has_result_phase
+from intentd.subjects.standing_rules import rules as standing
 
 rules = Rules()
 
@@ -218,6 +219,7 @@ ApprovalSubject(
     grant_scopes=lambda state, it: (
         ("session", "project") if state.require(Delegation, it.delegation_id).grantable else ()
     ),
+    always=standing.always,
     approving_wakes=False,  # the result follows
     cancelling_wakes=True,
 )

@@ -20,7 +20,8 @@ from intentd.protocol.taint import Taint
 from intentd.store.entries import Entry
 from intentd.subjects.approvals import rules as approvals
 from intentd.subjects.gateway.records import CallerSession, Delegation, Provider
-from intentd.subjects.gateway.rules import delegations, grants
+from intentd.subjects.gateway.rules import delegations
+from intentd.subjects.standing_rules.records import StandingRule
 
 MAX_WAITING_REQUESTS = 20
 CREDENTIAL = "CREDENTIAL_LIKE"
@@ -36,6 +37,7 @@ class Ruling(NamedTuple):
     reasons: tuple[str, ...]
     blames: bool = False
     grantable: bool = False
+    rule_id: str | None = None
 
 
 def ruling(verdict: Verdict, code: str, reason: str, *, blames: bool = False) -> Ruling:
@@ -99,6 +101,7 @@ class Case(Struct, frozen=True, kw_only=True):
     objection: Ruling | None = None
     pinned_as: tuple[int, ...] = ()
     approved_by: str | None = None
+    allowed_by: StandingRule | None = None
 
     @property
     def providers(self) -> tuple[Provider, ...]:
@@ -215,18 +218,18 @@ def _check_approval(case: Case) -> Ruling:
     taint = asked.taint if asked.kind == TOOL_CALL else None
     tainted = [f"the caller was handed untrusted output from {taint}"] * bool(taint)
     standing = list(_standing_needs(case))
-    grant = grants.covering(case.state, asked) if standing and not taint else None
-    reasons = [*detected]
-    if not case.approved_by:
-        reasons += [] if grant else standing
-        reasons += tainted if standing or case.effect != "READ_ONLY" else []
+    needs = [*standing, *(tainted if standing or case.effect != "READ_ONLY" else ())]
+    rule = case.allowed_by if needs else None
+    reasons = [*detected, *(() if case.approved_by or rule else needs)]
     if not reasons:
         accepted: Verdict = "ACCEPTED_OBSERVATION" if observes else "ACCEPTED_SUGGESTION"
         if case.approved_by:
             return ruling(accepted, "approved", f"{case.approved_by} covers this run")
-        if grant:
-            extent = " in ".join(filter(None, grants.extent(grant)))
-            return ruling(accepted, "granted", f"{grant.approval_id} granted it for {extent}")
+        if rule:
+            extent = " in ".join(filter(None, (rule.scope, rule.repository)))
+            granted = f"{rule.approval_id} granted it for {extent}"
+            reason = granted if rule.scope else f"the rule {rule.rule_id} allows it"
+            return Ruling(accepted, "granted", (reason,), rule_id=rule.rule_id)
         return _accepted(accepted, found)
     waiting = case.state.find(Delegation, live=True, caller=asked.caller)
     if sum(each.is_waiting for each in waiting) >= MAX_WAITING_REQUESTS:
@@ -300,6 +303,7 @@ def judge_again(case: Case) -> Ruling | None:
         check_descriptor,
         _check_same_pin,
         check_service,
+        lambda case: case.objection,
         _check_masked,
         _check_reachable,
         _check_released,
@@ -378,6 +382,7 @@ def issue_verdict(
         code=ruling.code,
         reasons=ruling.reasons,
         grantable=ruling.grantable,
+        rule_id=ruling.rule_id,
         redacted=CREDENTIAL in case.found.classes and (phase == "result" or asked.callee is None),
         evidence_id=next_id(world.state, "ev") if _is_kept(case, phase, ruling) else None,
         violator=_violator(asked, phase, ruling) if ruling.blames else None,

@@ -6,21 +6,27 @@ from msgspec.structs import replace
 
 from intentd.kernel import routing
 from intentd.kernel.records import Participant
-from intentd.kernel.rules import Decider, Rules
+from intentd.kernel.rules import Decider, Rules, Stage
 from intentd.kernel.world import MutableState, Proposal, State, World
 from intentd.protocol import facts as f
 from intentd.protocol import intents as i
 from intentd.protocol import worker_facts as w
 from intentd.protocol.names import OWNER
 from intentd.protocol.problems import Refusal
+from intentd.protocol.rules import Rule
 from intentd.store.entries import Entry
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
+from intentd.subjects.standing_rules import rules as standing
+from intentd.subjects.standing_rules.matching import file_of, ruling_on
+from intentd.subjects.standing_rules.records import Deed, StandingRule
 from intentd.subjects.tasks.records import Task
-from intentd.subjects.workers.records import Job, Worker, WorkerGrant
+from intentd.subjects.workers.records import Job, Worker
 from intentd.subjects.workers.rules import life
 
 rules = Rules()
+
+_MAY_START = Rule(effect="allow", workers=True)
 
 _CAP_WORDS = {
     "tokens": "has used all its tokens",
@@ -137,29 +143,40 @@ def admit(world: World, entry: Entry) -> list[Entry]:
         and job.token_step <= world.settings.workers.task_tokens
     )
     grantable = is_usual and requester.taint is None
-    if not (grantable and _is_granted(state, job)):
+    ruling = ruling_on(state, world.now, _deed(job, grantable=grantable))
+    if ruling is None or ruling.decision == "rejected":
         asked = life.asking(state, job, requester.name, question="start", grantable=grantable)
         asked.facts = replace(asked.facts, taint=requester.taint)
-        entries.append(asked)
+        entries.append(standing.ruled(asked, ruling))
     return entries
 
 
-def _is_granted(state: State, job: Job) -> bool:
-    return state.get(WorkerGrant, (job.person, job.project)) is not None
+def _deed(job: Job, *, grantable: bool) -> Deed:
+    return Deed(person=job.person, project=job.project, workers=True, needs_a_person=not grantable)
+
+
+def _deed_of(state: State, approval: Approval, _: Texts | None) -> Deed | None:
+    job = state.require(Job, approval.task_id)
+    asking = job.asking
+    return _deed(job, grantable=asking.grantable) if asking and asking.question == "start" else None
+
+
+standing.DEEDS["worker"] = _deed_of
+rules.react(w.WorkerApprovalRequested, stage=Stage.SETTLE)(standing.decide_at_once)
 
 
 @rules.evolve(f.ApprovalAnswered, having="task_id")
 def _on_granted(state: MutableState, entry: Entry, facts: f.ApprovalAnswered) -> None:
     if facts.grant and facts.subject == "worker":
         job = state.require(Job, entry.task_id)
-        assert job.project
-        state.put(WorkerGrant(job.person, job.project, entry.event_id))
+        reach = {"person": job.person, "project": job.project}
+        standing.keep(state, entry, _MAY_START, approval_id=entry.approval_id, **reach)
 
 
 @rules.evolve(w.WorkerGrantsRevoked)
 def _on_revoked(state: MutableState, entry: Entry, _: w.WorkerGrantsRevoked) -> None:
-    for grant in state.find(WorkerGrant, person=entry.sender):
-        state.drop(WorkerGrant, (grant.person, grant.project))
+    found = state.find(StandingRule, live=True, filed_under=file_of(_MAY_START))
+    standing.end(state, (x for x in found if (x.rule, x.person) == (_MAY_START, entry.sender)))
 
 
 def _terms(state: State, approval: Approval, texts: Texts) -> Terms:
@@ -194,6 +211,7 @@ ApprovalSubject(
     terms=_terms,
     is_for_own_person=lambda state, approval: True,
     grant_scopes=lambda state, it: ("project",) if _is_grantable(state, it) else (),
+    always=standing.always,
     tells_asker=False,  # a refusal ends the worker, and the requester hears of that
 )
 

@@ -255,7 +255,8 @@ def _on_settled(state: MutableState, entry: Entry, facts: f.Facts) -> None:
         job, asked = found
         agreed = (*job.agreed, asked.digest) if asked.digest and is_approved(facts) else job.agreed
         job = replace(job, asking=replace(asked, is_pending=False), agreed=agreed)
-        is_start = asked.question == "start" and is_approved(facts)
+        is_by_hand = isinstance(facts, f.ApprovalAnswered) and not facts.rules
+        is_start = asked.question == "start" and is_approved(facts) and is_by_hand
         state.put(replace(job, is_approved=job.is_approved or is_start))
 
 

@@ -139,6 +139,7 @@ def follow_decision(world: World, entry: Entry) -> list[Entry]:
     if not approved:
         refused = life.ended(state, worker, "stopped", f"{entry.sender} did not allow it")
         refused.recipients = (job.requester,) if job.requester != entry.sender else ()
+        refused.quotes = entry.quotes  # the text of a rule that denies it
         return [refused]
     agreed = f"{entry.sender} agreed to the config"
     return [life.queued_again(state, worker, agreed)] if asked.question == "config" else []

@@ -1,0 +1,56 @@
+"""Whether what an agent wants to touch lies in its checkout, and is an ordinary file there."""
+
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from intentd.checkouts import worktree
+from intentd.protocol.prompts import EDIT_TOOLS, FOLDER_KEYS, SHELL_TOOLS, edited_paths
+
+# The files in a folder from which a client takes code to run, or its permissions.
+CONFIG_PATHS = (
+    *(".claude", ".mcp.json", ".codex", ".opencode", "opencode.json", "opencode.jsonc"),
+    *(".gemini", ".env", "bunfig.toml", ".cursor", ".qwen", ".kiro", ".goose", ".github/hooks"),
+)
+_INSTRUCTIONS = ("claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md")
+
+
+def resolved(path: str, folder: str, cwd: str | None = None) -> str:
+    """With links resolved: relative to the checkout that `folder` is in, or else absolute.
+
+    Programs differ on `~`, and on `..` after a link, so a path with either counts as outside. So
+    does every path of a checkout that holds the home folder, with all its keys and config.
+    """
+    whole = Path(folder, cwd or "", path)
+    try:
+        real = Path(folder).resolve()
+        root, found = Path(worktree(str(real)) or real), whole.resolve()
+        is_clear = not path.startswith("~") and ".." not in Path(path).parts
+        if is_clear and not Path.home().resolve().is_relative_to(root):
+            return found.relative_to(root).as_posix()
+    except (ValueError, OSError, RuntimeError):
+        pass
+    return str(whole)
+
+
+def is_ordinary(path: str) -> bool:
+    """Whether a `resolved` path is in the checkout, and is neither git's nor an agent's config."""
+    lowered = f"/{path.casefold()}/"  # on a Mac, `.GIT` is `.git`
+    is_special = any(
+        f"/{each}/" in lowered for each in ("..", ".git", *CONFIG_PATHS, *_INSTRUCTIONS)
+    )
+    return not (is_special or PurePosixPath(path).is_absolute())
+
+
+def place_of_prompt(
+    tool: str, tool_input: dict[str, Any], folder: str, cwd: str | None = None
+) -> dict[str, Any]:
+    """The fields of `request_permission` that only the agent's own machine can work out."""
+    if tool.casefold() in EDIT_TOOLS:
+        paths = (resolved(each, folder, cwd) for each in edited_paths(tool_input))
+        return {"edits": tuple(dict.fromkeys(paths))}
+    if tool.casefold() not in SHELL_TOOLS:
+        return {}
+    folders = [str(tool_input[key]) for key in FOLDER_KEYS if tool_input.get(key)] or ["."]
+    return {
+        "outside_checkout": any(resolved(each, folder, cwd).startswith("/") for each in folders)
+    }

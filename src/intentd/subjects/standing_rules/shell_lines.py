@@ -1,0 +1,126 @@
+"""Reading a shell line: exactly, to allow it, and as widely as can be, to deny it."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tree_sitter import Parser
+
+Words = tuple[str, ...]
+
+LONGEST_PLAIN_LINE = 10_000
+_MOST_COMMANDS = 100
+_MOST_WRAPPERS = 4
+_MOST_WORDS_PASSED = 24
+
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
+# They run the command that follows their own options.
+_WRAPPERS = (
+    *("sudo", "doas", "env", "command", "exec", "builtin", "time", "timeout", "nice", "nohup"),
+    *("xargs", "setsid", "stdbuf", "flock", "watch", "find", "coproc", "ionice", "caffeinate"),
+)
+_KEYWORDS = (
+    *("if", "then", "else", "elif", "fi", "case", "esac", "for", "select", "while", "until", "do"),
+    *("done", "in", "function", "time", "coproc", "repeat", "foreach", "end", "nocorrect"),
+)
+
+# This is all that a plain line may hold, and bash and zsh read it as `shlex` does. `~` and `^` are
+# plain only within a word, as in `HEAD~1`; and zsh expands a word that starts with `=`.
+_BARE = r"[\w@%+:,./-]|(?<![\s;&|'\"])=|(?<=[^\W_])[~^]"
+_QUOTED = r"""'[^']*'|"(?:[^"\\$`]|\\[^"\\$`\n])*+" """.strip()
+_WORD = rf"(?:{_BARE}|{_QUOTED})++"
+_COMMAND = re.compile(rf"[ \t\n]*+({_WORD}(?:[ \t]++{_WORD})*+)[ \t]*+(&&|\|\||[;|\n]|\Z)")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+# How a client wraps a line: the system's own shell, and one word in any of the ways to quote it.
+_WRAPPED = re.compile(
+    rf"(?:(?:/usr|/usr/local|/opt/homebrew)?/bin/)?(?:{'|'.join(SHELLS)}) +(?:-l?c|-l +-c) +"
+    r"""((?:[\w@%+:,./-]|'[^']*'|"(?:[^"\\$`]|\\["\\])*+"|\\')++)"""
+)
+
+
+class Command(NamedTuple):
+    words: Words
+    then: str  # the operator after it; the last one has none
+
+
+def unwrapped(line: str) -> str:
+    line = line.strip(" \t\n")
+    for _ in range(_MOST_WRAPPERS):
+        if len(line) <= LONGEST_PLAIN_LINE and (found := _WRAPPED.fullmatch(line)):
+            line = shlex.split(found[1])[0].strip(" \t\n")
+    return line
+
+
+def plain_commands(line: str) -> list[Command] | None:
+    """None if it has a substitution, a redirection, an assignment, a glob or anything else."""
+    line, at, commands = unwrapped(line), 0, []
+    if not line or len(line) > LONGEST_PLAIN_LINE or _CONTROL.search(line):
+        return None
+    while at < len(line):
+        if (found := _COMMAND.match(line, at)) is None:
+            return None
+        words, at = tuple(shlex.split(found[1])), found.end()
+        if not re.fullmatch(r"[\w./][^=]*", words[0]) or words[0] in _KEYWORDS:
+            return None
+        commands.append(Command(words, found[2].replace("\n", ";")))
+    if commands[-1].then not in ("", ";") or len(commands) > _MOST_COMMANDS:
+        return None
+    return [*commands[:-1], Command(commands[-1].words, "")]
+
+
+def spelled(commands: list[Command]) -> str:
+    """One spelling for all the ways to quote and space these commands."""
+    return " ".join(f"{shlex.join(each.words)} {each.then}".rstrip() for each in commands)
+
+
+def possible_commands(line: str, depth: int = 0) -> Iterator[Words]:
+    """Each command anywhere in the line: also less its program's folder, less the options before
+    its subcommand, and from behind wrappers such as `sudo`.
+    """
+    plain = plain_commands(line)
+    for words in [each.words for each in plain] if plain else _parsed(line):
+        program = words[0].rpartition("/")[2]
+        starts = range(min(len(words), _MOST_WORDS_PASSED) if program in _WRAPPERS else 1)
+        for start in starts:
+            yield from _variants(words[start:], depth)
+
+
+def _variants(words: Words, depth: int) -> Iterator[Words]:
+    program, rest = words[0].rpartition("/")[2], words[1:]
+    yield words
+    starts = {0}
+    for at, word in enumerate(rest[:_MOST_WORDS_PASSED]):
+        if at in starts and word.startswith(("-", "+")):
+            starts |= {at + 1, at + 2}  # the option may have a value
+    yield from ((program, *rest[at:]) for at in sorted(starts))
+    if program in (*SHELLS, "eval") and depth < _MOST_WRAPPERS:
+        for inner in [" ".join(rest)] if program == "eval" else rest[:_MOST_WORDS_PASSED]:
+            yield from possible_commands(inner, depth + 1)
+
+
+def _parsed(line: str) -> Iterator[Words]:
+    pending = [_parser().parse(line.replace("\\\n", "").encode(errors="replace")).root_node]
+    while pending:
+        node = pending.pop()
+        pending += reversed(node.children)
+        if node.type == "command" and (name := node.child_by_field_name("name")):
+            parts = (name, *node.children_by_field_name("argument"))
+            yield tuple(_unquoted((each.text or b"").decode(errors="replace")) for each in parts)
+
+
+def _unquoted(word: str) -> str:
+    try:
+        return "".join(shlex.split(word[:LONGEST_PLAIN_LINE]))
+    except ValueError:
+        return word
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))

@@ -1,0 +1,56 @@
+"""Standing rules and questions, from the command line."""
+
+from tests.support.git import new_repository
+
+
+def test_a_rule_is_made_from_a_card_listed_tried_and_removed(intentd, owner, broker, tmp_path):
+    intentd.folder = new_repository(tmp_path / "shop")
+    ann = broker.join("ann", project="shop")
+    for line in ("npm run lint", "npm run lint -- --fix", "npm run lint -- web", "git push"):
+        ann.request_permission(line, tool="Bash", input={"command": line}, folder=intentd.folder)
+    assert "With --always: allow --command 'npm run lint'" in owner("approvals")
+    assert "not_permitted" in intentd.fails("approve", "a-1", "--always")
+
+    assert owner("approve", "a-1", "a-2", "--always").splitlines() == [
+        "a-1 is approved.",
+        "Rule r-1: allow --command 'npm run lint' (for owner's agents in shop)",
+        "That settles a-2, a-3.",
+        "a-2 is approved by owner (human), by the rule r-1.",
+    ]
+    assert "settles a-4" in owner("rule", "add", "deny", "--command", "git push", "Leave it to me")
+    assert "Leave it to me" in owner("rule", "list")
+    assert owner("rule", "test", "ls && git push").startswith("Denied.")
+    assert "No rule allows `ls -l`" in owner("rule", "test", "ls", "-l")
+    assert owner("rule", "remove", "1", "r-2").count("has ended") == 2
+    assert owner("rule", "list").startswith("No rules.")
+
+
+def test_a_mistyped_rule_makes_no_wider_one(intentd, owner, broker, tmp_path):
+    add = ("--as", "owner", "rule", "add", "allow")
+    assert "--everywhere" in intentd.fails(*add, "--command", "ls")
+    intentd.folder = new_repository(tmp_path / "shop")
+    assert "quotes" in intentd.fails(*add, "--command", "git", "status", code=2)
+    assert "--exact" in intentd.fails(*add, "--command", "ls | wc")
+    assert "not_permitted" in intentd.fails(*add[2:], "--command", "ls")
+    assert "allow --edit 'docs/**'" in intentd(
+        *add, "--edit", f"{intentd.folder}/docs/**", "--for", "8h"
+    )
+    [made] = broker.owner.rules().items
+    assert (made.expires_at - made.created_at).total_seconds() == 8 * 3600
+
+
+def test_a_question_is_answered_by_number_or_in_words(intentd, owner, broker):
+    intentd("join", "ann")
+    choices = ("--choice", "Red", "--choice", "Dark blue", "--choice", "Green")
+    for more in ((), ("--multiple",), ()):
+        intentd("--as", "ann", "ask", "Which colour?", *choices, *more)
+    assert "2. Dark blue" in owner("approvals")
+    assert "needs an answer" in intentd.fails("--as", "owner", "approve", "a-1")
+    owner("answer", "a-1", "dark", "blue")
+    owner("answer", "2", "1,", "3")
+    owner("answer", "a-3", "Neither,", "thanks")
+    assert [broker.owner.approval(f"a-{n}").answers for n in (1, 2, 3)] == [
+        (("Dark blue",),),
+        (("Red", "Green"),),
+        (("Neither, thanks",),),
+    ]
