@@ -1,10 +1,12 @@
-"""reads, acks, starting, verify and export, at 1,000,000 events against 10,000"""
+"""reads, the digest, acks, starting, verify and export, at 1,000,000 events against 10,000"""
 
+import json
 import random
 import subprocess
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from datetime import UTC, datetime
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -14,11 +16,13 @@ from bench import history, servers
 from bench.history import History
 from bench.report import Report, interleaved, ratios
 from bench.wire import Http
+from intentd.protocol.rules import Rule
 
 SIZES = (10_000, 1_000_000)
 ROUNDS = 5
 READS_A_ROUND = 60
 MOST_GROWTH = 1.5
+TASKS_A_NIGHT = 40
 LOOK_SECONDS = 0.1
 # The smallest size at which a whole pass is past its start-up, and its caches are full.
 AUDITED_SIZE = 100_000
@@ -38,6 +42,7 @@ READS: dict[str, Callable[[int], str]] = {
     "hooks": lambda _: "/hooks?limit=20&status=active",
     "the log": lambda _: "/events/replay?limit=20&order=newest",
     "status": lambda _: "/status",
+    "digest of it all": lambda _: "/digest",
 }
 
 
@@ -55,6 +60,25 @@ def _read_ms(reader: Http, path: Callable[[int], str], filled: History) -> float
 def _ack_ms(worker: Http, places: count) -> float:
     body = b'{"event_id":%d}' % next(places)
     return _timed_ms(worker, partial(worker.post, b"/inbox/worker/ack", body))
+
+
+def _work_a_night(broker: servers.Broker, worker: Http) -> None:
+    """Each task has four prompts that a rule decides, one that it does not, and five turns."""
+
+    def send(kind: str, body: dict[str, object], **about: str) -> dict[str, str]:
+        worker.post(b"/intents", json.dumps({"kind": kind, "body": body, **about}).encode())
+        return json.loads(worker.reply())
+
+    broker.owner.add_rule(Rule(effect="allow", command="make"), everywhere=True)
+    for _ in range(TASKS_A_NIGHT):
+        task_id = str(broker.owner.request_task("Mend it", to="worker").task_id)
+        send("accept_task", {}, task_id=task_id)
+        for line in [*["make test"] * 4, "npm test"]:
+            send("report_usage", {"input_tokens": 5000, "cost_usd": 0.02})
+            prompt = {"title": line, "tool": "Bash", "input": {"command": line}}
+            asked = send("request_permission", prompt)
+        for each in (asked, send("submit_result", {}, task_id=task_id)):
+            broker.owner.respond_approval(each["approval_id"], "approved")
 
 
 def _compare(report: Report, name: str, sides: list[Callable[[], float]]) -> None:
@@ -112,6 +136,11 @@ def run(folder: Path, report: Report) -> None:
         tokens = (filled[size].worker_token for size in SIZES)
         workers = list(map(connect, brokers, tokens))
         _compare(report, "ack", [partial(_ack_ms, worker, count(3)) for worker in workers])
+        night = f"/digest?since={datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        for broker, worker in zip(brokers, workers, strict=True):
+            _work_a_night(broker, worker)
+        sides = [partial(_timed_ms, owner, partial(owner.get, night)) for owner in owners]
+        _compare(report, "digest of a night", sides)
 
     growth = SIZES[-1] / AUDITED_SIZE
     for command in ("verify", "export"):

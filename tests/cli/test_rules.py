@@ -1,5 +1,7 @@
 """Standing rules and questions, from the command line."""
 
+import shlex
+
 from tests.support.git import new_repository
 
 
@@ -54,3 +56,24 @@ def test_a_question_is_answered_by_number_or_in_words(intentd, owner, broker):
         (("Red", "Green"),),
         (("Neither, thanks",),),
     ]
+
+
+def test_the_digest_fits_a_screen_and_its_suggestion_can_be_pasted(intentd, owner, broker):
+    ann = broker.join("ann", project="my shop")
+    for _ in range(30):
+        task = broker.owner.request_task("Mend \x1b[2Jit", to="ann").task_id
+        ann.accept_task(task)
+        ann.report_usage(input_tokens=1000, cost_usd=0.5)
+        broker.owner.respond_approval(ann.submit_result(task).approval_id, "approved")
+        ann.request_permission("Bash: npm test", tool="Bash", input={"command": "npm test"})
+    lines = owner("digest").splitlines()
+    assert len(lines) <= 40
+    assert {"Needs you (30)", "Landed or completed (30)", "Spent 30,000 tokens, $15.00"} < set(
+        lines
+    )
+    assert "\x1b" not in "".join(lines)
+    assert lines[-1].startswith("  30 prompts")
+    owner(*shlex.split(lines[-1].partition("intentd ")[2]))
+    assert {"Nothing needs you.", "Rules allowed 30 and denied 0"} < set(
+        owner("digest").split("\n")
+    )

@@ -1,6 +1,7 @@
 """Seeded runs over every subject break no invariant; a broken rule breaks one."""
 
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import Phase, example, given
@@ -15,7 +16,6 @@ from intentd.subjects.changes.rules import deciding, landing, reviewing
 from intentd.subjects.gateway.rules import firewall
 from intentd.subjects.hooks.rules import budget, firing, table
 from intentd.subjects.standing_rules import rules as standing
-from intentd.subjects.standing_rules.matching import Ruling
 from intentd.subjects.tasks.rules import machine as tasks
 from intentd.subjects.usage import rules as usage
 from intentd.subjects.usage.records import Usage
@@ -159,7 +159,9 @@ def no_cap_is_ever_reached(patch):
 
 
 def every_agent_has_a_grant(patch):
-    patch.setattr(admission, "ruling_on", lambda *_: Ruling("approved", ()))
+    patch.setattr(
+        admission, "ruling_on", lambda *_: SimpleNamespace(decision="approved", rule_ids=[None])
+    )
 
 
 def a_removed_rule_goes_on_deciding(patch):

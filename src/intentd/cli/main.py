@@ -18,6 +18,7 @@ from intentd.protocol.names import nearest
 SECTIONS: dict[str, dict[str, str]] = {
     "Every day": {
         "status": "status",
+        "digest": "digest",
         "run": "workers",
         "worker": "workers",
         "diff": "changes",

@@ -3,6 +3,7 @@
 import sys
 
 from intentd import NEEDS_WSL
+from intentd.client.digest import DigestClient
 from intentd.client.rules import RuleClient
 
 if sys.platform == "win32":
@@ -39,6 +40,7 @@ class Client(
     WorkerClient,
     ChangeClient,
     RuleClient,
+    DigestClient,
     WindowClient,
     HookClient,
     PhoneClient,

@@ -102,12 +102,13 @@ class WorkerQueued(Facts, frozen=True, kw_only=True):
     """A new worker, or one that has reason to go on, needs a place. It will be given `prompt`."""
 
     KIND = "worker_queued"
-    HEADLINE = "{worker_id} is queued[: {reason}]"
+    HEADLINE = "{worker_id} is queued[: {reason}][, as the rule {rule_id} allows]"
     worker_id: str
     client: str
     prompt: Prompt
     reason: str | None = None
     session: str | None = None  # that of a predecessor, which it resumes
+    rule_id: str | None = None
 
 
 class WorkerStarting(Facts, frozen=True, kw_only=True):

@@ -26,6 +26,7 @@ SUBJECTS = (
     "changes",
     "history",
     "overview",
+    "digest",
 )
 
 

@@ -1,6 +1,7 @@
 """The stored form of an event, and the hash chain."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from hashlib import sha256
@@ -183,9 +184,9 @@ def after(db: Connection, event_id: int, limit: int) -> list[Entry]:
     return [to_entry(EventRow(*row)) for row in db.rows(sql, (event_id, limit))]
 
 
-def of_kind(db: Connection, kind: str) -> Iterator[EventRow]:
-    sql = f"SELECT {COLUMNS} FROM events e WHERE kind = ? ORDER BY event_id"
-    return map(EventRow._make, db.stream(sql, (kind,)))
+def of_kind(db: Connection, kind: str, after: int = 0) -> Iterator[EventRow]:
+    sql = f"SELECT {COLUMNS} FROM events e WHERE kind = ? AND event_id > ? ORDER BY event_id"
+    return map(EventRow._make, db.stream(sql, (kind, after)))
 
 
 def of_delegation(db: Connection, delegation_id: str) -> list[EventRow]:
@@ -202,3 +203,10 @@ def newest_since(db: Connection, kind: str, moment: datetime) -> Iterator[Entry]
     sql = f"SELECT {COLUMNS} FROM events e WHERE kind = ? ORDER BY event_id DESC"
     entries = (to_entry(EventRow._make(row)) for row in db.stream(sql, (kind,)))
     return takewhile(lambda entry: entry.at >= moment, entries)
+
+
+def last_before(db: Connection, moment: datetime) -> int:
+    """The id of the last event that is older, or 0. No index has the time, but ids follow it."""
+    sql = "SELECT created_at_us FROM events WHERE event_id = ?"
+    ids = range(1, head(db).event_id + 1)
+    return bisect_left(ids, to_us(moment), key=lambda each: db.rows(sql, (each,))[0][0])

@@ -26,6 +26,7 @@ def every_kind() -> dict[str, type[Facts]]:
     # Importing these adds their kinds to FACTS.
     from intentd.protocol import (  # noqa: F401
         change_facts,
+        digest,
         gateway_facts,
         hook_facts,
         phone_facts,

@@ -17,12 +17,12 @@ def rule_words(rule: Rule) -> str:
             words.append(option)
         elif value:
             words += (
-                f"{option} {_typed(x)}" for x in ([value] if isinstance(value, str) else value)
+                f"{option} {typed_word(x)}" for x in ([value] if isinstance(value, str) else value)
             )
     return visible(" ".join(words)).replace("\n", "\\n")
 
 
-def _typed(value: str) -> str:
+def typed_word(value: str) -> str:
     is_clearer = "'" in value and set(value).isdisjoint('"$`\\!')
     return f'"{value}"' if is_clearer else shlex.quote(value)
 

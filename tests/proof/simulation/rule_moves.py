@@ -1,7 +1,7 @@
-"""Standing rules, and the prompts that they decide."""
+"""Standing rules, the prompts that they decide, and the digest that counts them."""
 
 from tests.proof.simulation.moves import move
-from tests.proof.simulation.stage import AGENTS, TIERS
+from tests.proof.simulation.stage import AGENTS, HUMANS, TIERS
 from tests.support.gateway import EFFECTS, PROJECT
 
 COMMANDS = ("git status", "git push", "npm test")
@@ -25,6 +25,13 @@ def make_rule(stage):
 def remove_rule(stage):
     if made := stage.http("owner", "GET", "/rules").json["items"]:
         stage.http(stage.actor(["owner"]), "DELETE", f"/rules/{stage.pick(made)['rule_id']}")
+
+
+@move(0.5)
+def read_digest(stage):
+    reader = stage.pick(HUMANS)
+    if through := stage.http(reader, "GET", "/digest").json.get("through"):
+        stage.http(reader, "POST", "/digest/seen", {"through": through})
 
 
 @move(2)

@@ -104,6 +104,8 @@ TABLE = {
     "GET /inbox/{participant}": row(OWNER),
     "POST /inbox/{participant}/ack": row(set(), {"event_id": 1}),
     "GET /status": row(PARTICIPANTS),
+    "GET /digest": row(USERS),
+    "POST /digest/seen": row(USERS, {"through": 1}),
     "GET /tasks": row(PARTICIPANTS, "", "?project=$project", "?assignee=$participant"),
     "GET /tasks/{task_id}": row(PARTICIPANTS),
     "GET /tasks/{task_id}/artifacts/{sha256}": row(PARTICIPANTS),

@@ -54,7 +54,7 @@ def _until(moment: datetime | None) -> str:
     return f", until {moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if moment else ""
 
 
-class _Doctor:
+class Doctor:
     """Each method gives whether its subject is held up, and the rest of a sentence about it."""
 
     def __init__(self, broker: Broker, state: StoredState, reader: Participant) -> None:
@@ -227,7 +227,7 @@ class _Doctor:
 def _examine(
     broker: Broker, reader: Participant, identifier: str, state: StoredState
 ) -> views.Diagnosis:
-    doctor, name = _Doctor(broker, state, reader), fold(identifier)
+    doctor, name = Doctor(broker, state, reader), fold(identifier)
     if (thread := state.get(Thread, name)) and thread.task_id:
         name = thread.task_id
     asked = gateway_reads.by_brokers_id(state, name) or gateway_reads.by_any_key(

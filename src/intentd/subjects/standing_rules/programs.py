@@ -66,6 +66,10 @@ def changes_the_shell(words: Words) -> bool:
     return words[0] in _BUILTINS
 
 
+def is_far_reaching(line: str) -> bool:
+    return any(map(_FAR_REACHING.search, (word for word in line.split() if word != "run")))
+
+
 def is_widened(words: Words) -> bool:
     """Whether it does more than its leading words say."""
     risky = [each for word in words[:4] for each in _WIDENING.get(word.rpartition("/")[2], ())]

@@ -39,6 +39,14 @@ class StandingRule(Record, frozen=True, kw_only=True):
     expires_at: datetime | None = None
 
 
+@view("rule_uses", key="event_id INTEGER", columns="rule_id TEXT")
+class RuleUse(Record, frozen=True):
+    """A decision that a rule gave. If several allowed a line together, it counts for the first."""
+
+    event_id: int
+    rule_id: str
+
+
 class Deed(Struct, frozen=True, kw_only=True):
     """What an agent asks to do: run a `line`, make `edits`, call a `tool`, or start `workers`."""
 

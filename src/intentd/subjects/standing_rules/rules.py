@@ -21,7 +21,7 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import Texts
 from intentd.subjects.standing_rules.matching import Ruling, file_of, ruling_on
 from intentd.subjects.standing_rules.proposing import proposed_for
-from intentd.subjects.standing_rules.records import Deed, StandingRule
+from intentd.subjects.standing_rules.records import Deed, RuleUse, StandingRule
 
 rules = Rules()
 
@@ -192,6 +192,12 @@ def settle_pending(world: World, texts: Texts | None) -> Iterator[Entry]:
 def settle_after_grant(world: World, entry: Entry) -> list[Entry]:
     assert isinstance(entry.facts, f.ApprovalAnswered)
     return list(settle_pending(world, None)) if entry.facts.grant else []
+
+
+@rules.evolve(f.ApprovalAnswered)
+def _on_decided(state: MutableState, entry: Entry, facts: f.ApprovalAnswered) -> None:
+    if facts.rules:
+        state.put(RuleUse(entry.event_id, facts.rules[0]))
 
 
 def _decision(approval: Approval, ruling: Ruling) -> Entry:

@@ -1,14 +1,20 @@
 """Adding up what was used."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from intentd.kernel.records import Participant
+from intentd.kernel.rights import keeps
 from intentd.kernel.state import StoredState
+from intentd.kernel.world import State
 from intentd.protocol.facts import UsageReported
 from intentd.protocol.views import Spending
 from intentd.protocol.windows import UsageQuery
 from intentd.store import log
+from intentd.store.entries import Entry
+from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.subjects.usage.records import Usage
 from intentd.subjects.usage.rules import NO_TASK, spending_in
 
@@ -23,8 +29,22 @@ def matching(state: StoredState, query: UsageQuery) -> Sequence[Usage]:
 
 
 def since(state: StoredState, moment: datetime) -> list[Usage]:
+    return _added_up(log.newest_since(state.db, UsageReported.KIND, moment))
+
+
+def after(state: StoredState, event_id: int) -> list[Usage]:
+    return _added_up(map(log.to_entry, log.of_kind(state.db, UsageReported.KIND, event_id)))
+
+
+def _added_up(reports: Iterable[Entry]) -> list[Usage]:
     totals: defaultdict[tuple[str, str], Spending] = defaultdict(Spending)
-    for entry in log.newest_since(state.db, UsageReported.KIND, moment):
+    for entry in reports:
         assert isinstance(entry.facts, UsageReported)
         totals[entry.sender, entry.facts.for_task or NO_TASK] += spending_in(entry.facts)
     return [Usage(*key, spent) for key, spent in sorted(totals.items())]
+
+
+def is_seen_by(state: State, reader: Participant, usage: Usage) -> bool:
+    if reader.name == usage.participant or keeps(reader, state.get(Participant, usage.participant)):
+        return True
+    return bool(usage.task_id) and sees_task(reader, state.require(Task, usage.task_id))

@@ -17,7 +17,7 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import Texts
 from intentd.subjects.gateway.records import Delegation, Provider
 from intentd.subjects.standing_rules import rules as standing
-from intentd.subjects.standing_rules.records import Deed, StandingRule
+from intentd.subjects.standing_rules.records import Deed, RuleUse, StandingRule
 
 rules = Rules()
 
@@ -109,6 +109,12 @@ def _on_answered(state: MutableState, entry: Entry, facts: f.ApprovalAnswered) -
         )
         reach = {"scope": scope, "repository": asked.repository, "provider_id": asked.doer}
         standing.keep(state, entry, rule, approval_id=entry.approval_id, **reach)
+
+
+@rules.evolve(g.VerdictIssued)
+def _on_verdict(state: MutableState, entry: Entry, facts: g.VerdictIssued) -> None:
+    if facts.rule_id:
+        state.put(RuleUse(entry.event_id, facts.rule_id))
 
 
 @rules.evolve(g.SessionEnded)

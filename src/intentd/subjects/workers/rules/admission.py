@@ -19,7 +19,7 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
 from intentd.subjects.standing_rules import rules as standing
 from intentd.subjects.standing_rules.matching import file_of, ruling_on
-from intentd.subjects.standing_rules.records import Deed, StandingRule
+from intentd.subjects.standing_rules.records import Deed, RuleUse, StandingRule
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.workers.records import Job, Worker
 from intentd.subjects.workers.rules import life
@@ -148,7 +148,15 @@ def admit(world: World, entry: Entry) -> list[Entry]:
         asked = life.asking(state, job, requester.name, question="start", grantable=grantable)
         asked.facts = replace(asked.facts, taint=requester.taint)
         entries.append(standing.ruled(asked, ruling))
+    else:
+        entries[0].facts = replace(entries[0].facts, rule_id=ruling.rule_ids[0])
     return entries
+
+
+@rules.evolve(w.WorkerQueued)
+def _on_allowed(state: MutableState, entry: Entry, facts: w.WorkerQueued) -> None:
+    if facts.rule_id:
+        state.put(RuleUse(entry.event_id, facts.rule_id))
 
 
 def _deed(job: Job, *, grantable: bool) -> Deed:

@@ -1,0 +1,81 @@
+"""What standing rules decided, and which further rules would have spared most decisions."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from intentd.kernel.records import Participant
+from intentd.kernel.state import StoredState
+from intentd.kernel.world import World
+from intentd.protocol import digest as wire
+from intentd.protocol.facts import PermissionRequested
+from intentd.protocol.gateway_facts import VerdictIssued
+from intentd.protocol.requests import Paging
+from intentd.protocol.rules import Rule
+from intentd.protocol.worker_facts import WorkerApprovalRequested
+from intentd.store.select import Select
+from intentd.subjects.approvals.reads import StoredTexts
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.standing_rules import rules as standing
+from intentd.subjects.standing_rules.matching import file_of, ruling_on
+from intentd.subjects.standing_rules.programs import is_far_reaching
+from intentd.subjects.standing_rules.proposing import proposed_for
+from intentd.subjects.standing_rules.records import StandingRule
+
+MOST_STUDIED = 300
+_MOST_SUGGESTIONS = 3
+
+
+def decided(
+    state: StoredState, reader: Participant, start: int
+) -> tuple[list[wire.RuleUse], int, int]:
+    """The rules by how often they decided, and how many requests were allowed and denied."""
+    sql = "SELECT rule_id, COUNT(*) FROM rule_uses WHERE event_id > ? GROUP BY rule_id"
+    counted = ((state.require(StandingRule, key), n) for key, n in state.db.rows(sql, (start,)))
+    uses = [
+        wire.RuleUse(rule_id=made.rule_id, rule=made.rule, count=count)
+        for made, count in sorted(counted, key=lambda pair: (-pair[1], pair[0].event_id))
+        if standing.is_for_reader(reader, made)
+    ]
+    allowed = sum(each.count for each in uses if each.rule.effect == "allow")
+    return uses, allowed, sum(each.count for each in uses) - allowed
+
+
+def suggested(
+    world: World, state: StoredState, reader: Participant, start: int
+) -> list[wire.Suggestion]:
+    """None that would have allowed something that the reader rejected."""
+    saved: Counter[tuple[tuple[Rule, ...], str | None]] = Counter()
+    rejected: set[Rule] = set()
+    for approval in _asked(state, reader, start):
+        deed = standing.deed_of(state, approval, StoredTexts(state))
+        if deed is None or deed.person != standing.person_of(reader):
+            continue
+        missing = tuple(x for x in proposed_for(deed) if not _is_made(state, reader, approval, x))
+        if approval.status == "rejected":
+            rejected.update(missing)
+        elif missing and not ruling_on(state, world.now, deed):
+            saved[missing, approval.project] += 1
+    return [
+        wire.Suggestion(rules=rules, project=project, count=count)
+        for (rules, project), count in saved.most_common()
+        if count > 1 and project and rejected.isdisjoint(rules)
+        if not any(each.exact and is_far_reaching(each.command or "") for each in rules)
+    ][:_MOST_SUGGESTIONS]
+
+
+def _asked(state: StoredState, reader: Participant, start: int) -> Iterator[Approval]:
+    for kind in (PermissionRequested, VerdictIssued, WorkerApprovalRequested):
+        select = Select("SELECT approval_id FROM events").equal("kind", kind.KIND)
+        select.where("event_id > ? AND approval_id || '' != '' AND recipients != '[]'", start)
+        rows = select.page(state.db, "event_id", Paging(order="newest"))
+        found = [state.require(Approval, row[0]) for row in list(islice(rows, MOST_STUDIED))]
+        yield from (each for each in found if reader.name in each.approvers)
+
+
+def _is_made(state: StoredState, reader: Participant, approval: Approval, rule: Rule) -> bool:
+    return any(
+        (each.rule, each.person) == (rule, standing.person_of(reader))
+        and (each.everywhere or each.project == approval.project)
+        for each in state.find(StandingRule, live=True, filed_under=file_of(rule))
+    )
