@@ -54,8 +54,8 @@ def test_parallel_calls_ack_nothing(broker, bob, ann):
         bob.catch_up()
     assert all("│ one" in call.text() for call in reads)
     broker.owner.respond_approval("a-1", "approved", "go")
-    assert "approved" in slower.text()
-    assert unread(broker) == ["one", "go"]
+    assert "│ go" in slower.text()
+    assert unread(broker) == ["one"]
 
 
 def test_a_cancelled_wait_swallows_nothing(broker, bob, ann):

@@ -7,8 +7,8 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from intentd.agents.worker_requests import opening_words
-from intentd.bridge.reading_tools import LONGEST_WAIT_SECONDS, page_of
-from intentd.bridge.tool import Tools
+from intentd.bridge.reading_tools import LONGEST_WAIT_SECONDS, NOTHING_LEFT, after_review, page_of
+from intentd.bridge.tool import Result, Tools
 from intentd.client import Audience, Client
 from intentd.client.base import audience, many
 from intentd.client.project import project_globs
@@ -16,6 +16,7 @@ from intentd.protocol import intents as i
 from intentd.protocol import masks
 from intentd.protocol.intents import Reply, Strict
 from intentd.protocol.problems import invalid
+from intentd.protocol.requests import FINAL_STATUSES
 from intentd.text import phrases as phrase_text
 from intentd.text.approvals import approval_state, decision_text
 from intentd.text.phrases import delivered, names, with_text
@@ -90,11 +91,6 @@ def _told(reply: Reply, words: str) -> str:
     return f"{words}\n{masks.notice(reply.masked)}" if reply.masked else words
 
 
-def _standing(client: Client, reply: Reply) -> str:
-    assert reply.task_id
-    return standing(client.task(reply.task_id))
-
-
 @tools.add()
 def request_task(client: Client, given: RequestTaskArguments) -> str:
     """Hand a task to others, or start a worker with to=new:codex (or claude-code, opencode,
@@ -141,13 +137,17 @@ def update_task(client: Client, given: UpdateTaskArguments) -> str:
     next_step = " It is yours: do it, then submit." if yours else ""
     if given.action == "submit" and not reply.recipients:
         next_step = " End your turn; you will hear if anything more is needed."
-    return _told(reply, _standing(client, reply) + next_step)
+    task = client.task(task_id)
+    if given.action == "submit" and task.status == "completed":
+        next_step = f" {NOTHING_LEFT}"
+    return _told(reply, standing(task) + next_step)
 
 
 @tools.add()
 def ask(client: Client, given: AskArguments) -> str:
     """Ask a task's other parties, or with no task your user, and wait for the answer."""
-    if given.task_id and not given.choices:
+    is_under_way = given.task_id and client.task(given.task_id).status not in FINAL_STATUSES
+    if given.task_id and is_under_way and not given.choices:
         reply = client.ask_clarification(
             given.task_id, given.text, blocking=given.blocking, to=given.to
         )
@@ -168,7 +168,7 @@ def answer(client: Client, given: AnswerArguments) -> str:
 
 
 @tools.add()
-def approval(client: Client, given: ApprovalArguments) -> str:
+def approval(client: Client, given: ApprovalArguments) -> str | Result:
     """request: ask a human (or `to`) before something risky. wait: for its decision. cancel:
     withdraw it. respond: decide one put to you, such as the review of a result.
     """
@@ -198,13 +198,15 @@ def approval(client: Client, given: ApprovalArguments) -> str:
     return _told(reply, f"{reply.approval_id} is {given.decision}.")
 
 
-def _await_decision(client: Client, approval_id: str) -> str:
+def _await_decision(client: Client, approval_id: str) -> str | Result:
     found = client.approval(approval_id, wait=LONGEST_WAIT_SECONDS)
     heading = f"{found.approval_id} is {approval_state(found)}."
     if found.status == "pending":
         return f"{heading} That is not a no: wait again, or watch your inbox."
     whole = with_text(heading, decision_text(found))
-    return page_of(whole, 1, found.approval_id)
+    if found.subject == "result" and found.task_id and found.requester == client.name:
+        whole += after_review(client.name, client.task(found.task_id))
+    return Result(page_of(whole, 1, found.approval_id), tells_of=found.close_event_id)
 
 
 @tools.add()

@@ -64,6 +64,10 @@ class Caller:
         with self._lock:
             self._returned.append((time.monotonic(), last_event_id))
 
+    def was_told_of(self, event_id: int) -> None:
+        """A decision that it waited for. If the reply is lost, it can only wait again."""
+        self.client.ack(event_id, alone=True)
+
     def ack_what_was_seen(self, call_began: float) -> None:
         with self._lock:
             seen = [batch for batch in self._returned if batch[0] < call_began]
@@ -147,6 +151,9 @@ class _SubagentCaller(Caller):
 
     def as_given(self, batch: str) -> str:
         return f"{batch}\n{KEPT_UNREAD}"
+
+    def was_told_of(self, event_id: int) -> None:
+        pass
 
     def showing(self, last_event_id: int, meta: Mapping[str, Any]) -> None:
         pass

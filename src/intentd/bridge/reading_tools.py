@@ -1,5 +1,6 @@
 """The tools that read (`status`, `inbox` and `show`), and the paging of long results."""
 
+import time
 from collections.abc import Iterator
 from itertools import filterfalse
 from typing import Annotated
@@ -21,7 +22,7 @@ from intentd.text.events import event_block, is_bookkeeping
 from intentd.text.gateway import evidence_card, request_card, request_standing
 from intentd.text.hooks import hook_card
 from intentd.text.phrases import names, with_text
-from intentd.text.tasks import predecessor_card, task_card
+from intentd.text.tasks import predecessor_card, standing, task_card
 
 # Every client gives up later than 25 s, and an ack and a retry must fit in too.
 LONGEST_WAIT_SECONDS = 20
@@ -35,6 +36,8 @@ _NEWS_OF_A_CALL = (
     "approval_expired",
     "approval_cancelled",
 )
+_ENDS_OF_WORK = ("change_landed", "cancel_task", "task_failed")
+NOTHING_LEFT = "Nothing is left to do on it, and any paths reserved for it are free."
 _ITEMS_PER_BATCH = 30
 _LONGEST_STEP_BYTES = 400
 
@@ -55,7 +58,7 @@ class NoArguments(Strict):
 
 class InboxArguments(Strict):
     wait_seconds: Annotated[
-        float, Meta(ge=0, description=f"if empty, wait for news (up to {LONGEST_WAIT_SECONDS})")
+        float, Meta(ge=0, description=f"wait for news (up to {LONGEST_WAIT_SECONDS})")
     ] = 0
 
 
@@ -73,9 +76,7 @@ def status(client: Client, given: NoArguments) -> str:
 @tools.add(read_only=True)
 def inbox(client: Client, given: InboxArguments) -> Result:
     """Your unread items, oldest first: offers, questions, answers, decisions, notes."""
-    # It peeks, since a call's outcome must not count as read unless it fits and is shown.
-    wait = min(given.wait_seconds, LONGEST_WAIT_SECONDS)
-    unread = client.inbox(limit=_ITEMS_PER_BATCH, wait=wait, peek=True)
+    unread = _await_news(client, min(given.wait_seconds, LONGEST_WAIT_SECONDS))
     if not unread.items:
         return Result("Nothing yet." if given.wait_seconds else "Nothing unread.")
     blocks: list[str] = []
@@ -88,7 +89,39 @@ def inbox(client: Client, given: InboxArguments) -> Result:
         size += len(blocks[-1].encode()) + 1
     more = unread.more or len(blocks) < len(unread.items)
     text = "\n".join(blocks) + ("\n[There is more: call inbox again.]" if more else "")
+    if given.wait_seconds and not more and all(map(_only_says_work_goes_on, unread.items)):
+        text += "\nNothing else yet."
     return Result(text, unread.items[len(blocks) - 1].event_id)
+
+
+def _await_news(client: Client, seconds: float) -> views.Inbox:
+    """It peeks, since a call's outcome must not count as read unless it fits and is shown."""
+    deadline = time.monotonic() + seconds
+    unread = client.inbox(limit=_ITEMS_PER_BATCH, wait=seconds, peek=True)
+    while unread.items and not unread.more and all(map(_only_says_work_goes_on, unread.items)):
+        if (left := deadline - time.monotonic()) <= 0:
+            break
+        client.inbox(after=unread.items[-1].event_id, limit=1, wait=left, peek=True)
+        unread = client.inbox(limit=_ITEMS_PER_BATCH, peek=True)
+    return unread
+
+
+def _only_says_work_goes_on(item: views.Event) -> bool:
+    """A claim asks for a decision. If everyone declines, another item says so."""
+    if item.kind == "decline_task":
+        return not (item.body["held"] or item.body["failed"])
+    return item.kind in ("accept_task", "report_progress") and "opens" not in item.body
+
+
+def after_review(me: str, task: views.Task) -> str:
+    """What a decision on a result, or a task's end, means for one who held the task."""
+    if me not in task.assignees:
+        return ""
+    if task.status in FINAL_STATUSES:
+        return f"\n→ {standing(task)} {NOTHING_LEFT}"
+    if task.status == "submitted":
+        return f"\n→ {standing(task)} You will hear how it ends."
+    return f"\n→ {task.task_id} is still yours: mend it, then update_task action=submit."
 
 
 def _next_step(client: Client, item: views.Event) -> str:
@@ -106,6 +139,9 @@ def _next_step(client: Client, item: views.Event) -> str:
                 answer = " decision=approved text=ANSWER" * bool(approval.questions)
                 return f"\n→ approval action=respond approval_id={approval.approval_id}{answer}"
             return f"\n→ {approval.approval_id} is {approval_state(approval)}."
+        is_review = kind == "respond_approval" and item.body.get("subject") == "result"
+        if item.task_id and (is_review or kind in _ENDS_OF_WORK):
+            return after_review(client.name, client.task(item.task_id))
         if item.delegation_id and kind in _NEWS_OF_A_CALL:
             return "\n→ " + _call_step(client, item)
     except Refusal as refusal:

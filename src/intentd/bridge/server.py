@@ -7,6 +7,7 @@ from typing import NoReturn
 from intentd.agents.wiring import CALLBACK, INTRODUCTION
 from intentd.bridge import acting_tools, callback_tool, hook_tool, reading_tools
 from intentd.bridge.caller import Callers
+from intentd.bridge.hints import with_tools
 from intentd.bridge.tool import Result, Tool, as_meant
 from intentd.client import ClientError, Refusal, Unreachable
 from intentd.mcp_wire.messages import Json, text_result
@@ -63,7 +64,10 @@ class _Bridge(Server):
         caller.ack_what_was_seen(call.received_at)
         given = validate(as_meant(call.arguments, tool.schema()), tool.arguments, from_text=True)
         outcome = tool.run(caller.client, given)
-        text, shown_through = outcome if isinstance(outcome, Result) else Result(outcome)
+        text, shown_through, tells_of = outcome if isinstance(outcome, Result) else Result(outcome)
+        if tells_of and not call.is_cancelled:
+            with suppress(ClientError, Refusal):
+                caller.was_told_of(tells_of)
         if tool.name == "status" and (unmet := caller.unmet_wishes()):
             return f"{text}\n{unmet}"
         # The model never gets a cancelled call's batch, so that batch must never be acked.
@@ -82,7 +86,8 @@ def _descriptor(tool: Tool) -> Json:
 
 def _error_text(error: Exception) -> str:
     if isinstance(error, Refusal):
-        return f"{error.code}: {one_line(error.detail, 1000)}\nHint: {one_line(error.hint, 1000)}"
+        hint = with_tools(one_line(error.hint, 1000))
+        return f"{error.code}: {one_line(error.detail, 1000)}\nHint: {hint}"
     if isinstance(error, Unreachable) and error.intent_id:
         return f"{error}\nHint: It may have been stored. Check with status before you repeat it."
     return f"{error}\nHint: Tell the user, and carry on without intentd."

@@ -18,10 +18,11 @@ _ZERO_COUNTS = ("percent",)
 
 
 class Result(NamedTuple):
-    """`shown_through` is the last inbox item in `text`."""
+    """`shown_through` is the last inbox item in `text`. Or `text` `tells_of` a single one."""
 
     text: str
     shown_through: int | None = None
+    tells_of: int | None = None
 
 
 class Tool(NamedTuple):

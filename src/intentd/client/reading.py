@@ -69,13 +69,14 @@ class ReadingClient(BaseClient):
             kept.update({each.event_id: each.hash for each in events})
             self._seen_hashes = kept
 
-    def ack(self, event_id: int) -> int:
-        """Mark the items up to `event_id` as read, and give the cursor.
+    def ack(self, event_id: int, *, alone: bool = False) -> int:
+        """Mark the items up to `event_id` as read, or that one `alone`, and give the cursor.
 
         An id that was read before the store was restored marks nothing that came after.
         """
         path = f"/inbox/{segment(self.name)}/ack"
-        body, seen_hash = {"event_id": event_id}, self._seen_hashes.get(event_id)
+        body = {"event_id": event_id} | ({"alone": True} if alone else {})
+        seen_hash = self._seen_hashes.get(event_id)
         return self._call("POST", path, views.Cursor, body=body, seen_hash=seen_hash).cursor
 
     def status(self) -> views.Status:

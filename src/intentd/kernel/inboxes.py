@@ -59,10 +59,12 @@ async def newest_unread(broker: Broker, name: str) -> int | None:
     return await broker.readers.lookup(look)
 
 
-async def ack(broker: Broker, reader: Participant, name: str, event_id: int) -> views.Cursor:
+async def ack(
+    broker: Broker, reader: Participant, name: str, event_id: int, *, alone: bool = False
+) -> views.Cursor:
     if name != reader.name:
         raise _not_yours(reader, name, "ack")
-    job = partial(ack_in, name, event_id)
+    job = partial(_ack_alone_in if alone else ack_in, name, event_id)
     return views.Cursor(await submit(broker, reader, "ack", job, may=anyone, cost=0))
 
 
@@ -71,6 +73,11 @@ def ack_in(name: str, event_id: int, transaction: Transaction) -> int:
     newest_item = newest_item_id(transaction.db, name)
     if entries := delivery.ack(transaction.state, name, event_id, newest_item):
         transaction.append(entries)
+    return delivery.cursor_of(transaction.state, name).acked
+
+
+def _ack_alone_in(name: str, event_id: int, transaction: Transaction) -> int:
+    ack_items_in(name, [event_id], transaction)
     return delivery.cursor_of(transaction.state, name).acked
 
 

@@ -109,7 +109,10 @@ class Adoption(Strict):
 
 
 class Ack(Strict):
+    """With `alone`, the items before this one stay unread."""
+
     event_id: EventId
+    alone: bool = False
 
 
 class Wait(Strict, kw_only=True):

@@ -348,6 +348,7 @@ class Approval(Struct, frozen=True, kw_only=True):
     closed_at: datetime | None
     event_id: int
     via: str | None = None
+    close_event_id: int | None = None
     questions: tuple[intents.Question, ...] = ()
     answers: tuple[tuple[str, ...], ...] = ()
     # The standing rules that decided it; and while it is pending, those that `--always` would make.

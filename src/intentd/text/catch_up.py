@@ -71,7 +71,9 @@ def _who(each: views.Participant) -> str:
         (
             "human" * (each.kind == "human"),
             "worker" * each.is_worker,
+            each.client and traits([each.client], width=30),
             own,
+            each.branch and f"on {traits([each.branch], width=48)}",
             each.stopped or each.presence,
         ),
     )

@@ -88,7 +88,7 @@ def task_in(status, mode, ann, bob):
 
 def expected(mode, status, row):
     if status in FINAL:
-        return "=" if row[1] == "message" else "task_closed"
+        return "=" if row[1] in ("message", "approval") else "task_closed"
     return (ROWS[row] | BY_MODE[mode].get(row, {}))[status]
 
 

@@ -73,6 +73,7 @@ def present(state: StoredState, record: Approval) -> views.Approval:
         created_at=record.created_at,
         expires_at=record.expires_at,
         closed_at=record.closed_at,
+        close_event_id=record.close_event_id,
         event_id=record.event_id,
         via=decision.get("via"),
         questions=questions,

@@ -36,4 +36,4 @@ async def ack_inbox(
 ) -> views.Cursor:
     """Mark your items up to `event_id` as read: never backwards, nor past the newest."""
     through = await restores.ack_through(broker, participant, body.event_id, seen_hash)
-    return await inboxes.ack(broker, caller, participant, through)
+    return await inboxes.ack(broker, caller, participant, through, alone=body.alone)

@@ -700,6 +700,9 @@ def thread_has_ended(state: State, thread: Thread) -> bool:
 # --- Approvals, which the subject `approvals` decides ---
 
 
+# An approval may name a task that has ended, such as one to commit its work. It moves nothing.
+_ENDED: Moves = {"completed": (), "cancelled": (), "failed": ()}
+
 for _asking in (i.RequestApproval, i.AskQuestion):
     _add_moves(
         TRANSITIONS,
@@ -709,6 +712,7 @@ for _asking in (i.RequestApproval, i.AskQuestion):
         in_progress=("blocked",),
         blocked=(),
         submitted=(),
+        **_ENDED,
     )
 
 _add_moves(
@@ -719,6 +723,7 @@ _add_moves(
     in_progress=(),
     blocked=("assigned", "in_progress"),
     submitted=(),
+    **_ENDED,
 )
 
 _add_moves(
@@ -729,6 +734,7 @@ _add_moves(
     in_progress=(),
     blocked=("assigned", "in_progress"),
     submitted=("completed", "in_progress", "blocked"),
+    **_ENDED,
 )
 
 
@@ -1083,7 +1089,7 @@ def _open_approval(task: Task, entry: Entry) -> Task:
         subject=terms.subject,
         asker=terms.asker or entry.sender,
         approvers=terms.approvers,
-        blocking=may_block and entry.sender in task.assignees,
+        blocking=may_block and entry.sender in task.assignees and not task.is_final,
     )
     return replace(task, approvals=(*task.approvals, opened))
 

@@ -63,11 +63,14 @@ def cancel_void_approvals(world: World, entry: Entry) -> list[Entry]:
     if entry.task_id is None:
         return []
     task = _task(world, entry)
-    return [
-        approvals.cancel(world.state.require(Approval, each.approval_id), reason, by=entry.sender)
-        for each in task.approvals
-        if each.approval_id != entry.approval_id and (reason := _void_reason(task, each, entry))
-    ]
+    entries = []
+    for each in task.approvals:
+        if each.approval_id != entry.approval_id and (reason := _void_reason(task, each, entry)):
+            approval = world.state.require(Approval, each.approval_id)
+            came_after_the_end = task.end_event_id and approval.event_id > task.end_event_id
+            if not came_after_the_end:
+                entries.append(approvals.cancel(approval, reason, by=entry.sender))
+    return entries
 
 
 def _void_reason(task: Task, approval: OpenApproval, entry: Entry) -> str | None:
