@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
@@ -16,8 +17,9 @@ from intentd.server.notifying.phone.ntfy import Ntfy, NtfyError
 from intentd.server.notifying.phone.planning import LONGEST_HOLD, Plan, Step
 from intentd.server.notifying.phone.records import Phone
 
-# However many commits there are, the store is read no more often than this.
+# However many commits and pending decisions there are, planning takes little of the broker's time.
 _REST_SECONDS = 0.2
+_REST_PER_SECOND_OF_PLANNING, _LONGEST_REST_SECONDS = 20, 5
 # Waits follow the broker's clock, which also counts the time that the machine sleeps.
 _LOOK_SECONDS = 1
 # Trying again would not help: the message is malformed, or the server is too old to clear one.
@@ -39,18 +41,20 @@ async def keep_sending(
 
     while True:
         stirred.clear()
+        began = time.monotonic()
         if (plan := await broker.readers.scan(look)) is None:
             return
         if isinstance(plan.next, Step):
             await _take(broker, ntfy, plan, plan.next)
         else:
+            rest = (time.monotonic() - began) * _REST_PER_SECOND_OF_PLANNING
+            await asyncio.sleep(min(max(_REST_SECONDS, rest), _LONGEST_REST_SECONDS))
             # Another broker's step ends with no event to say so.
             is_held = broker.is_shared and plan.next and plan.next == plan.phone.progress.held_until
             await _wait(broker, stirred, broker.clock.now() if is_held else plan.next)
 
 
 async def _wait(broker: Broker, stirred: asyncio.Event, until: datetime | None) -> None:
-    await asyncio.sleep(_REST_SECONDS)
     while not stirred.is_set():
         with suppress(TimeoutError):
             async with asyncio.timeout(_LOOK_SECONDS if until else None):
