@@ -53,9 +53,9 @@ def _buttons(found: Phone) -> str:
 @click.option("--trust-server", is_flag=True, help="Let whoever can read the topic approve as you.")
 @speaks
 def setup(session: Invocation, server: str | None, token: str | None, trust_server: bool) -> None:
-    """Make a new secret topic, send a test to it, and show it as a QR code.
+    """Connect a phone: send a test, and print a QR code for the ntfy app.
 
-    It replaces your earlier one. Without a terminal, say whose phone it is: --as owner.
+    It replaces any earlier one. Without a terminal, say whose phone it is: --as owner.
     """
     client = session.client(decides=True)
     if not (server := server or next(iter(client.phone().servers), None)):

@@ -29,7 +29,8 @@ class Gist(NamedTuple):
 
 def gist(approval: views.Approval) -> Gist:
     shown = {name: each for name, each in approval.shown.items() if name not in _FOR_OTHER_FACES}
-    is_partial = approval.subject in _NEVER_WHOLE or any(map(shown.get, _KEPT_ELSEWHERE))
+    has_more = any(shown.get(name) is not None for name in _KEPT_ELSEWHERE)
+    is_partial = has_more or approval.subject in _NEVER_WHOLE
     if approval.subject == "permission":
         lines = _prompt_lines(approval.title, shown)
     elif approval.subject == "question":

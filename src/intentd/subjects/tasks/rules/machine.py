@@ -700,9 +700,6 @@ def thread_has_ended(state: State, thread: Thread) -> bool:
 # --- Approvals, which the subject `approvals` decides ---
 
 
-# An approval may name a task that has ended, such as one to commit its work. It moves nothing.
-_ENDED: Moves = {"completed": (), "cancelled": (), "failed": ()}
-
 for _asking in (i.RequestApproval, i.AskQuestion):
     _add_moves(
         TRANSITIONS,
@@ -712,7 +709,6 @@ for _asking in (i.RequestApproval, i.AskQuestion):
         in_progress=("blocked",),
         blocked=(),
         submitted=(),
-        **_ENDED,
     )
 
 _add_moves(
@@ -723,7 +719,6 @@ _add_moves(
     in_progress=(),
     blocked=("assigned", "in_progress"),
     submitted=(),
-    **_ENDED,
 )
 
 _add_moves(
@@ -734,8 +729,11 @@ _add_moves(
     in_progress=(),
     blocked=("assigned", "in_progress"),
     submitted=("completed", "in_progress", "blocked"),
-    **_ENDED,
 )
+
+# An approval may name a task that has ended, such as one to commit its work. It moves nothing.
+for _kind in (i.RequestApproval, i.AskQuestion, i.CancelApproval, i.RespondApproval):
+    _add_moves(TRANSITIONS, _kind, completed=(), cancelled=(), failed=())
 
 
 @rules.extend(i.RequestApproval)
