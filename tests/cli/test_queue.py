@@ -48,3 +48,39 @@ def test_what_expires_soon_is_named_even_past_the_limit(broker, bob):
         for each, left in zip(broker.owner.approvals().items, (60, 10, 60, 5), strict=True)
     ]
     assert queue_lines(pending, 1)[-1].endswith("soonest first: a-4 a-2")
+
+
+def test_a_result_that_is_submitted_again_says_so(broker, bob, owner):
+    bob.accept_task(broker.owner.request_task("Fix", to="bob").task_id)
+    broker.owner.respond_approval(bob.submit_result("t-1", "Old").approval_id, "rejected", "Why")
+    bob.submit_result("t-1", "New")
+    card = owner("approvals")
+    assert re.search(r"owner rejected a-1\.\s+│ Why.*│ -Old\s+│ \+New", card, re.S)
+
+
+def test_status_asks_for_nothing_that_is_settled(broker, owner):
+    ann = open_window(broker, "ann")
+    broker.owner.request_task("Fix", to="ann")
+    ann.request_permission("Bash: ls")
+    owner("approve", "a-1")
+    ann.signal("session_ended")
+    assert "closed with work left" in owner("status")
+    owner("task", "cancel", "t-1")
+    screen = owner("status")
+    assert screen.startswith("Nothing waits for you.") and "work left" not in screen
+
+
+def test_status_gives_the_way_on_for_a_task_that_can_never_start(broker, bob, owner):
+    for needs in ([], [], ["t-1", "t-2"]):
+        broker.owner.request_task("Fix", to="bob", depends_on=needs)
+    broker.owner.cancel_task("t-2")
+    way_on = re.search("can never start.*`intentd (.*)`", owner("task", "show", "t-3"))[1]
+    assert "can never start" in owner("status")
+    assert owner(*way_on.split()) == "t-3 is open and waits for t-1 to be completed.\n"
+
+
+def test_search_finds_a_word_deep_in_a_text_and_is_narrowed_by_date(broker, bob, owner):
+    bob.send_message("Filler. " * 100 + "Meet at the Café.", to="owner")
+    assert "Meet at the Café." in owner("search", "cafe", "--from", "bob", "--until", "2027-01-05")
+    for narrowed in (("--since", "2027-01-06"), ("--until", "2027-01-02"), ("--from", "owner")):
+        assert owner("search", "cafe", *narrowed).startswith("Nothing matches")

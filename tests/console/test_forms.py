@@ -1,8 +1,11 @@
 """A form does what its page showed, and nothing more."""
 
+import re
+from urllib.parse import urlencode
+
 import pytest
 
-from tests.console.visitor import submit
+from tests.console.visitor import fields_of, submit
 from tests.scanning.samples import github_token
 from tests.subjects.hooks.scheduling import DAY, HOUR, config, follow_up, utc
 from tests.subjects.waking.turns import open_window
@@ -19,8 +22,15 @@ def ann(broker):
     return broker.join("ann")
 
 
+def preview(visitor, **typed):
+    """The page that the form leads to. A field that is typed as "" is cleared."""
+    page = visitor.get("/hooks/h-1").text
+    form = re.search('action="[^"]*/hooks/h-1"(.*?)</form>', page, re.S)[1]
+    return "/hooks/h-1?" + urlencode(fields_of(form, "Preview") | typed)
+
+
 def move(visitor, **typed):
-    return submit(visitor, "/schedule", "/hooks/h-1/move", **typed)
+    return submit(visitor, preview(visitor, **typed), "/hooks/h-1/move")
 
 
 def last_run(ann):
@@ -68,6 +78,9 @@ def test_a_condition_stays_unless_a_time_replaces_it(visitor, ann):
     move(visitor, until="2027-01-09T10:00")
     assert ann.hook("h-1").schedule["when"] == {"idle": "ann", "seconds": 600}
     assert last_run(ann) == "2027-01-09T10:00:00Z"
+    assert "drops" not in visitor.get(preview(visitor, until="2027-01-08T10:00")).words
+    warned = visitor.get(preview(visitor, at="2027-01-06T10:00")).words
+    assert "This drops its condition" in warned and "when ann has been idle" in warned
     move(visitor, at="2027-01-06T10:00")
     assert ann.hook("h-1").next_run_at == utc("2027-01-06T10:00")
 
@@ -77,9 +90,55 @@ def test_a_form_that_changes_nothing_keeps_the_approval(broker, visitor, ann, sc
     follow_up(ann, schedule, requires_approval=True)
     broker.owner.respond_approval("a-1", "approved")
     before = ann.hook("h-1")
-    assert "Nothing was changed" in move(visitor)
+    assert "Nothing was changed" in visitor.get(preview(visitor)).words
+    assert ann.hook("h-1") == before
+    assert "This drops its approval" in visitor.get(preview(visitor, at="2027-01-06T10:00")).words
     assert ann.hook("h-1") == before
     assert "needs the approval a-2" in move(visitor, at="2027-01-06T10:00")
+
+
+def test_a_daily_hook_is_moved_in_the_browsers_own_time(visitor, ann):
+    follow_up(ann, {"cron": "0 1 * * *", "max_runs": 3})
+    visitor.cookies["intentd_zone"] = "Asia/Shanghai"
+    assert "every day at 09:00" in visitor.get("/schedule").words
+    assert visitor.get("/hooks/h-1").field("time") == "09:00"
+    shown = visitor.get(preview(visitor, time="07:30")).words
+    assert "tomorrow 07:30 Wed 6 Jan 07:30 Thu 7 Jan 07:30 Times are in Asia/Shanghai" in shown
+    assert ann.hook("h-1").next_run_at == utc("2027-01-05T01:00")
+    move(visitor, time="07:30")
+    assert ann.hook("h-1").next_run_at == utc("2027-01-04T23:30")
+    assert last_run(ann) == "2027-01-06T23:30:00Z"
+
+
+def test_days_and_the_last_day_are_the_browsers_too(visitor, ann):
+    follow_up(ann, {"cron": "0 20 * * Sun", "until": "2027-02-01"})
+    visitor.cookies["intentd_zone"] = "Asia/Shanghai"
+    assert "every Mon at 04:00" in visitor.get("/schedule").words
+    move(visitor, until="2027-01-17")
+    assert last_run(ann) == "2027-01-10T20:00:00Z"
+    move(visitor, Mon="", Fri="yes")
+    assert ann.hook("h-1").next_run_at == utc("2027-01-07T20:00")
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ({"time": "25:00"}, "time of day"),
+        ({"Mon": ""}, "No day is chosen"),
+        ({"until": "soon"}, "The end is"),
+        ({"cron": "0 0"}, "needs 5"),
+    ],
+)
+def test_a_move_that_cannot_be_says_why_and_keeps_what_was_typed(visitor, ann, typed, cause):
+    follow_up(ann, {"cron": "0 6 * * 1", "max_runs": 3})
+    page = visitor.get(preview(visitor, text="Too early", **typed))
+    assert cause in page.words and page.field("text") == "Too early" and "/move" not in page.text
+
+
+def test_a_reminder_is_set_in_the_browsers_zone(broker, visitor):
+    visitor.cookies["intentd_zone"] = "Asia/Shanghai"
+    submit(visitor, "/schedule", "/reminders", text="Tea", at="2027-01-05T08:00")
+    assert broker.owner.hook("h-1").next_run_at == utc("2027-01-05T00:00")
 
 
 def unread(broker):
@@ -94,7 +153,7 @@ def test_done_up_to_here_clears_only_what_was_shown(broker, visitor, ann):
     assert visitor.get().text.count('class="notice"') == 6
 
 
-def test_done_clears_one_notice_and_a_reply_or_an_answer_none(broker, visitor, ann):
+def test_done_clears_one_notice_a_reply_none_and_an_answer_its_question(broker, visitor, ann):
     ann.accept_task(broker.owner.request_task("Fix", to="ann").task_id)
     ann.report_progress("t-1", "Not on the page")
     asked = ann.ask_clarification("t-1", "Which?")
@@ -103,7 +162,7 @@ def test_done_clears_one_notice_and_a_reply_or_an_answer_none(broker, visitor, a
     submit(visitor, "", f"/threads/{sent[1].thread_id}/write", text="Thanks")
     submit(visitor, "", f"/tasks/t-1/questions/{asked.event_id}/answer", text="That")
     submit(visitor, "", "/inbox/read", nth=0, button="Done")
-    assert unread(broker) == [each for each in before if each != "One"]
+    assert unread(broker) == [each for each in before if each not in ("One", "Which?")]
 
 
 def test_a_note_says_who_gets_it(broker, visitor):

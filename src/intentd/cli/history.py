@@ -1,9 +1,11 @@
 """`intentd log`, `why`, `redact` and `search`"""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime, time
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -13,16 +15,37 @@ from intentd.cli.context import CONNECTION, Invocation, speaks
 from intentd.client import Client, ClientError, Refusal, every
 from intentd.client.lookup import diagnosis_of, id_kind
 from intentd.protocol import views
-from intentd.protocol.names import nearest
+from intentd.protocol.names import fold, nearest
 from intentd.text import hooks
 from intentd.text.approvals import approval_state
 from intentd.text.events import event_text, every_kind, is_bookkeeping
 from intentd.text.gateway import request_standing
+from intentd.text.matching import folded, matches
 from intentd.text.phrases import with_text
 from intentd.text.quoting import one_line
 from intentd.text.tasks import task_label
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 _FOLLOW_SECONDS = 60
+
+
+def _end_of(typed: str) -> datetime:
+    """A day is included whole, as in `--since 2027-01-05 --until 2027-01-05`."""
+    moment: datetime = p.PAST_MOMENT.convert(typed, None, None)
+    if re.fullmatch(r"today|yesterday|\d{4}-?\d\d-?\d\d", fold(typed)):
+        return datetime.combine(moment.date(), time.max).astimezone()
+    return moment
+
+
+def _by_sender_and_time(command: F) -> F:
+    for option in (
+        click.option("--until", type=p.Typed("when", _end_of), help="A date is included whole."),
+        click.option("--since", type=p.PAST_MOMENT, help="Such as 8h, today or 2027-01-05."),
+        click.option("--from", "sender", type=p.NAME),
+    ):
+        command = option(command)
+    return command
 
 
 @click.command()
@@ -31,6 +54,7 @@ _FOLLOW_SECONDS = 60
 @click.option("--task", "task_id", type=p.TASK)
 @click.option("--thread", "thread_id", type=p.THREAD)
 @click.option("--kind", metavar="KIND")
+@_by_sender_and_time
 @click.option("--all", "everything", is_flag=True, help="Bookkeeping too, such as acks.")
 @speaks
 def log(session: Invocation, follow: bool, limit: int, everything: bool, **filters: Any) -> None:
@@ -156,7 +180,7 @@ _EXCERPT_CELLS = 160
 @p.project_filter
 @click.option("--task", "task_id", type=p.TASK)
 @click.option("--kind", metavar="KIND", help="A kind of event, such as send_message.")
-@click.option("--from", "sender", type=p.NAME)
+@_by_sender_and_time
 @p.limit_option
 @speaks
 def search(session: Invocation, text: tuple[str, ...], **filters: Any) -> None:
@@ -167,7 +191,7 @@ def search(session: Invocation, text: tuple[str, ...], **filters: Any) -> None:
     """
     wanted = " ".join(text)
     page = session.client().search(wanted, **filters)
-    words = wanted.replace('"', " ").lower().split()
+    words = re.findall(r"[^\W_]+", folded(wanted))
     found = [with_text(printing.event_heading(each), _excerpt(each, words)) for each in page.items]
     if not found:
         return session.emit(page, "Nothing matches. Try fewer words, or the start of one.")
@@ -179,6 +203,6 @@ def search(session: Invocation, text: tuple[str, ...], **filters: Any) -> None:
 def _excerpt(event: views.Event, words: list[str]) -> str:
     """The excerpt starts just before the first match, which may be deep in a long text."""
     text = one_line(event_text(event))
-    first = min((at for word in words if (at := text.lower().find(word)) >= 0), default=0)
+    first, _ = next(matches(text, words), (0, 0))
     start = max(0, first - _LEAD_CHARACTERS)
     return "…" * bool(start) + one_line(text[start:], _EXCERPT_CELLS)

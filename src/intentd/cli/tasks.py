@@ -311,6 +311,17 @@ def cancel(session: Invocation, task_id: str, text: Words) -> None:
     _for_each(session, task_id, text, Client.cancel_task)
 
 
+@task.command("drop-dependency")
+@_task
+@click.argument("dependency", type=p.TASK)
+@_text
+@speaks
+def drop_dependency(session: Invocation, task_id: str, dependency: str, text: Words) -> None:
+    """Let a task start without one that it waits for, such as one that was cancelled."""
+    client = session.client()
+    _done(session, client, client.drop_dependency(task_id, dependency, p.joined(text)))
+
+
 _SHORTEST_HASH = 6
 
 

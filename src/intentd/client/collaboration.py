@@ -127,6 +127,12 @@ class CollaborationClient(ReadingClient):
             i.ReassignTask(text=text, tokens=tokens), task_id=task_id, to=to, **options
         )
 
+    def drop_dependency(
+        self, task_id: str, dependency: str, text: str | None = None, **options: Unpack[Options]
+    ) -> Reply:
+        body = i.DropDependency(dependency=dependency, text=text)
+        return self.send(body, task_id=task_id, **options)
+
     def request_approval(
         self,
         title: str,

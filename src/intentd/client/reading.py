@@ -152,12 +152,13 @@ class ReadingClient(BaseClient):
         task_id: str | None = None,
         thread_id: str | None = None,
         kind: str | None = None,
+        sender: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
         wait: float | None = None,
         **paging: Unpack[Paging],
     ) -> Page[views.Event]:
-        about = {"task_id": task_id, "thread_id": thread_id, "kind": kind}
+        about = {"task_id": task_id, "thread_id": thread_id, "kind": kind, "sender": sender}
         times = {"since": since, "until": until, "wait": wait}
         page = self._get("/events/replay", Page[views.Event], **about, **times, **paging)
         self._note_seen(page.items[:1] + page.items[-1:])
@@ -174,11 +175,14 @@ class ReadingClient(BaseClient):
         task_id: str | None = None,
         kind: str | None = None,
         sender: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
         **paging: Unpack[Paging],
     ) -> views.Page[views.Event]:
         """Events with every word of `text`, or a word that starts so; newest first."""
         within = {"project": project, "task_id": task_id, "kind": kind, "sender": sender}
-        return self._get("/search", views.Page[views.Event], q=text, **within, **paging)
+        times = {"since": since, "until": until}
+        return self._get("/search", views.Page[views.Event], q=text, **within, **times, **paging)
 
     def diagnose(self, identifier: str) -> views.Diagnosis:
         """What a task, approval, hook, request or participant waits for."""

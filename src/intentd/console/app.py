@@ -150,9 +150,11 @@ class Console:
             done = await handler(visit)
         finally:
             self._broker.attendance.request_ended(reader.name)
-        location = done.page and home_of(request) + done.page
+        location = done.elsewhere or (done.page and home_of(request) + done.page)
         if _wants_json(request):
             return JSONResponse({"said": done.said, "location": location})
+        if done.elsewhere:  # the content security policy lets no form be redirected there
+            return Response(headers={"Refresh": f"0; url={done.elsewhere}"})
         return RedirectResponse(location or _came_from(request), 303)
 
     def _visit(self, request: Request, reader: Participant, fields: dict[str, str]) -> Visit:
@@ -160,8 +162,8 @@ class Console:
             provider_table.require_unconfined(reader, fields["provider_id"])
         path = request.scope["path"].removeprefix(ROOT)
         asked = {name: it for name, it in fields.items() if name not in request.path_params}
-        now = self._broker.clock.now()
-        return Visit(self._gateway, reader, now, self._zone(request), fields, path, asked)
+        now, origin = self._broker.clock.now(), request.headers.get("origin")
+        return Visit(self._gateway, reader, now, self._zone(request), fields, path, asked, origin)
 
     def _zone(self, request: Request) -> ZoneInfo:
         """The browser's time zone once its script has sent it, and until then the broker's."""

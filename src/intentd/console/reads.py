@@ -23,15 +23,17 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.history.reads import only_visible_events
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.reads import only_visible_tasks
-from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.records import Relation, Task
 from intentd.text.events import every_kind
 
 
 class TaskFilter:
-    """The tasks that `reader` sees, of one project, and asked for, held or awaited by one agent."""
+    """The tasks that `reader` sees, of one project, and in which one agent has one part."""
 
-    def __init__(self, reader: Participant, project: str | None, agent: str | None) -> None:
-        self._reader, self._project, self._agent = reader, project, agent
+    def __init__(
+        self, reader: Participant, project: str | None, stake: tuple[str, Relation] | None
+    ) -> None:
+        self._reader, self._project, self._stake = reader, project, stake
 
     def count(self, db: Connection, status: str) -> int:
         [(count,)] = self._select("count(*)", status).page(db, "1", Paging())
@@ -46,11 +48,11 @@ class TaskFilter:
         select = Select(f"SELECT {selection} FROM tasks t").equal("t.status", status)
         # Concatenating keeps the planner on the index by status.
         select.equal("t.project || ''", self._project)
-        if self._agent:
+        if self._stake:
             select.where(
                 "t.event_id IN (SELECT task_event_id FROM stakes WHERE participant = ? "
-                "AND relation IN ('assignee', 'candidate', 'requester') AND active = ?)",
-                self._agent,
+                "AND relation = ? AND active = ?)",
+                *self._stake,
                 int(status not in FINAL_STATUSES),
             )
         return only_visible_tasks(select, self._reader)

@@ -13,7 +13,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
-from intentd.console import held, text
+from intentd.console import held, moving, text
 from intentd.console.drawings.diffs import by_file
 from intentd.console.text import markdown
 from intentd.console.visit import Visit
@@ -116,11 +116,13 @@ _templates.filters |= {
     "in_zone": lambda moment, zone, form: moment.astimezone(zone_named(zone)).strftime(form),
     "local": _local,
     "markdown": markdown,
+    "money": text.money,
     "relative": _relative,
     "said": text.said,
     "shared_title": alike.shared_title,
     "span": text.span,
     "spending": spending,
+    "weekly": moving.weekly,
     "wait_words": WAIT_WORDS.__getitem__,
 }
 _templates.tests["bookkeeping"] = is_bookkeeping

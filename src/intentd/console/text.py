@@ -172,6 +172,12 @@ def amount(number: int) -> str:
     return str(number)
 
 
+def money(usd: float | None) -> str:
+    if usd is None:
+        return "not reported"
+    return f"${usd:,.{4 if 0 < usd < 0.01 else 2}f}"
+
+
 _SAID = ("title", "subject", "text", "message", "prompt", "name", "tool", "reason")
 
 

@@ -18,7 +18,7 @@ T = TypeVar("T")
 class Visit:
     """`fields` has the path's values, and those of the query or the form that are not blank.
 
-    `asked` has only the latter.
+    `asked` has only the latter. A form comes with the console's own `origin`.
     """
 
     gateway: Gateway
@@ -28,6 +28,7 @@ class Visit:
     fields: Mapping[str, str]
     path: str
     asked: Mapping[str, str]
+    origin: str | None
 
     @property
     def broker(self) -> Broker:
@@ -46,7 +47,11 @@ class Page(NamedTuple):
 
 
 class Done(NamedTuple):
-    """What a form did, and the page to go on to, such as `/board`, if not back to its own."""
+    """What a form did, and the page to go on to, such as `/board`, if not back to its own.
+
+    `elsewhere` is the whole address of another site to go on to.
+    """
 
     said: str
     page: str | None = None
+    elsewhere: str | None = None

@@ -59,6 +59,14 @@ def deliver(state: MutableState, entry: Entry) -> None:
         state.put(Delivery(name, entry.event_id, wakes(entry)))
 
 
+def settle(state: MutableState, event_id: int, asked: Iterable[str]) -> None:
+    """What that item asked of people is settled, so it counts as read. Agents keep theirs."""
+    for name in asked:
+        is_human = state.roster()[name].kind == "human"
+        if is_human and (item := state.get(Delivery, (name, event_id))):
+            state.put(replace(item, acked_alone=True))
+
+
 def on_acked(state: MutableState, entry: Entry, facts: f.InboxAcked) -> None:
     state.put(replace(cursor_of(state, entry.sender), acked=facts.cursor))
     for event_id in facts.items:

@@ -454,6 +454,14 @@ class DependencyFailed(Facts, frozen=True, kw_only=True):
     status: str
 
 
+class DependencyDropped(Facts, frozen=True, kw_only=True):
+    """The task no longer waits for that one."""
+
+    KIND = "drop_dependency"
+    HEADLINE = "{who} lets {task} go on without {dependency}"
+    dependency: str
+
+
 class ApprovalRequested(Facts, frozen=True, kw_only=True):
     """A request for a decision."""
 

@@ -360,6 +360,18 @@ class ReassignTask(Body, kw_only=True):
     checkout: Checkout | None = None
 
 
+class DropDependency(Body, kw_only=True):
+    """Let a task that you requested start without one of the tasks that it waits for."""
+
+    KIND = "drop_dependency"
+    RULED = ("dependency",)
+
+    dependency: Label
+
+    def check(self) -> None:
+        self.dependency = fold(self.dependency)
+
+
 class SendMessage(Body, kw_only=True):
     """Leave a note in a thread, or start one with `to`. It moves no task."""
 

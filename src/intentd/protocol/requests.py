@@ -176,6 +176,8 @@ class SearchQuery(Paging, kw_only=True):
     task_id: Label | None = None
     kind: Label | None = None
     sender: Label | None = None
+    since: Moment | None = None
+    until: Moment | None = None
 
     def __post_init__(self) -> None:
         fold_fields(self, "task_id", "kind", "sender")
@@ -185,9 +187,10 @@ class ReplayQuery(Paging, kw_only=True):
     task_id: Label | None = None
     thread_id: Label | None = None
     kind: Label | None = None
+    sender: Label | None = None
     since: Moment | None = None
     until: Moment | None = None
     wait: WaitSeconds = 0
 
     def __post_init__(self) -> None:
-        fold_fields(self, "task_id", "thread_id", "kind")
+        fold_fields(self, "task_id", "thread_id", "kind", "sender")

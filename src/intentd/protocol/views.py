@@ -151,13 +151,17 @@ class Question(Struct, frozen=True, kw_only=True):
 
 
 class Obstacle(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A `question`, `approval` or `dependency` that a task waits on, and who can clear it."""
+    """A `question`, `approval` or `dependency` that a task waits on, and who can clear it.
+
+    A dependency that has `ended` as `cancelled` or `failed` will never be completed.
+    """
 
     kind: str
     event_id: int | None = None
     approval_id: str | None = None
     task_id: str | None = None
     who: tuple[str, ...] = ()
+    ended: str | None = None
 
 
 class Card(Struct, frozen=True, kw_only=True):

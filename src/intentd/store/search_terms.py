@@ -1,9 +1,9 @@
 """Cutting text into the terms that are indexed, alike for every engine and for queries."""
 
 import re
-import unicodedata
-from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from intentd.text.matching import folded, strings_in
 
 MOST_CHARACTERS_INDEXED = 256 * 1024
 _LONGEST_TERM = 40
@@ -12,7 +12,6 @@ _SHORTEST_PREFIX = 3
 # Scripts that are written without spaces: Thai, Lao, kana, Chinese characters; and Hangul.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
 _RUNS = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
-_ACCENTS = re.compile("[\u0300-\u036f]")
 _QUERY_PIECES = re.compile('["\u201c\u201d]([^"\u201c\u201d]+)["\u201c\u201d]|(\\S+)')
 
 
@@ -21,26 +20,8 @@ class Term(NamedTuple):
     is_prefix: bool = False
 
 
-def folded(text: str) -> str:
-    """The text without differences of case, accents or character width."""
-    if text.isascii():
-        return text.lower()
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", bare.casefold())
-
-
-def _strings(value: Any) -> Iterator[str]:
-    pending = [value]
-    while pending:
-        each = pending.pop()
-        if isinstance(each, str):
-            yield each
-        elif isinstance(each, dict | list):
-            pending += reversed(each.values() if isinstance(each, dict) else each)
-
-
 def text_of(body: Any) -> str:
-    return folded("\n".join(_strings(body))[:MOST_CHARACTERS_INDEXED])
+    return folded("\n".join(strings_in(body))[:MOST_CHARACTERS_INDEXED])
 
 
 def _pairs(run: str) -> list[str]:

@@ -37,6 +37,7 @@ def approval_card(approval: views.Approval) -> str:
     """All that is being decided, since a decision is bound to it."""
     shown: Body = {"title": approval.title} | approval.shown
     taint = shown.pop("taint", None)
+    earlier = shown.pop("earlier", None)
     heading = f"{approval_heading(approval)}: {approval_state(approval)}"
     if approval.subject in ("tool_call", "evidence"):
         lines = [heading, *_request_terms(approval, shown)]
@@ -54,6 +55,8 @@ def approval_card(approval: views.Approval) -> str:
         lines = [with_text(heading, written(shown, shown))]
         if approval.subject == "result":
             lines.append(f"  {changes.PLAIN_RESULT}")
+    if earlier:
+        lines += _earlier_lines(earlier)
     if taint:
         lines.append(f"  Untrusted source: {one_line(source_of(taint))}.")
     if approval.always:
@@ -67,6 +70,16 @@ def approval_card(approval: views.Approval) -> str:
 def decision_text(approval: views.Approval) -> str:
     """The answers to its questions, and the decider's note."""
     return written({"text": approval.text, "answers": approval.answers})
+
+
+def _earlier_lines(earlier: Body) -> list[str]:
+    again = f"  Submitted again: {earlier['rejected_by']} rejected {earlier['approval_id']}."
+    lines = [with_text(again, earlier["note"], "    ")]
+    if earlier["changes"]:
+        lines.append(with_text("  What has changed in its text since:", earlier["changes"], "    "))
+    elif earlier["changes"] is not None:
+        lines.append("  Its text is the same as before.")
+    return lines
 
 
 def _request_terms(approval: views.Approval, shown: Body) -> list[str]:

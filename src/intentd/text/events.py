@@ -83,7 +83,7 @@ def _declared(event: views.Event, where: str) -> str:
     template = _OPTIONAL.sub(kept, vars(facts).get("HEADLINE") or facts.headline(it))
     line = _SLOT.sub(lambda slot: _value(facts, it, slot[1], slot[2] or ""), template)
     if (opens := it.get("opens")) and "ruled_by" not in opens:
-        line += f"; {event.approval_id} awaits {names(opens['approvers'])}"
+        line += f"; {event.approval_id} goes to {names(opens['approvers'])}"
     return line
 
 

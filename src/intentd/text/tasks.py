@@ -25,6 +25,9 @@ def waits_on(task: views.Task) -> str:
     """Why the task is not moving, or nothing if it is."""
     if task.change and task.status == "submitted" and (state := change_state(task.change)):
         return state
+    if lost := next((each for each in task.waiting_on if each.ended), None):
+        way_on = f"`intentd task drop-dependency {task.task_id} {lost.task_id}`"
+        return f"can never start, as {lost.task_id} is {lost.ended}; {way_on} lets it"
     reasons = []
     for each in task.waiting_on:
         if each.kind == "question":
@@ -82,7 +85,8 @@ def task_card(task: views.Task, diagnosis: views.Diagnosis | None = None) -> str
     has_landed = task.change and task.change.landed
     lines = [card, *(work_so_far(task.worker) if task.worker and not has_landed else ())]
     lines += change_lines(task.change) if task.change else ()
-    if diagnosis and diagnosis.stuck and not (task.change and task.change.waits_for):
+    says_more = (task.change and task.change.waits_for) or any(e.ended for e in task.waiting_on)
+    if diagnosis and diagnosis.stuck and not says_more:
         lines.append(one_line(diagnosis.sentence))
     elif why := waits_on(task):
         lines.append(f"It {why}.")

@@ -216,6 +216,9 @@ class Tasks:
             self._take(event, self.ledger.approvals.askers[event.approval_id])
         elif kind in ("decline_task", "lease_expired", "task_dropped"):
             holders.discard(facts.get("assignee", event.sender))
+        elif kind == "drop_dependency":
+            needed = [each for each in self.terms[it]["depends_on"] if each != facts["dependency"]]
+            self.terms[it] = self.terms[it] | {"depends_on": needed}
         elif kind == "reassign_task":
             holders.clear()
         elif kind == "task_handed_over" and facts["participant_id"] in holders:

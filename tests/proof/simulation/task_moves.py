@@ -120,6 +120,15 @@ def take_back(stage, task, about):
         stage.intend(actor, "reassign_task", to=audience(stage), **about)
 
 
+@move(1)
+def drop_dependency(stage):
+    for task in stage.newest("tasks", status="open")[:5]:
+        if task["depends_on"]:
+            body, actor = {"dependency": task["depends_on"][0]}, stage.actor([task["requester"]])
+            stage.intend(actor, "drop_dependency", body, task_id=task["task_id"])
+            return
+
+
 @move(1.5)
 @on_a_task(*HELD)
 def reserve_paths(stage, task, about):

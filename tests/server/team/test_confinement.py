@@ -51,15 +51,16 @@ def elsewhere(broker, tmp_path):
     bob.send(SubmitResult(commit="c" * 40), task_id=asked.task_id)
     runner.step(asked.task_id).inspect(diff="diff --git a/a.py b/a.py\n@@ -0,0 +1 @@\n+hush\n")
     worker.report("activity", lines=("hush",))
+    [rule] = owner.add_rule(
+        Rule(effect="deny", command="git push"), text="hush", project="shop"
+    ).rules
     return NOTHING | {
         "worker_id": worker.name,
         "task_id": asked.task_id,
         "thread_id": asked.thread_id,
         "approval_id": bob.request_approval("hush", task_id=asked.task_id).approval_id,
         "hook_id": hook.hook_id,
-        "rule_id": owner.add_rule(Rule(effect="deny", command="hush"), project="shop")
-        .rules[0]
-        .rule_id,
+        "rule_id": rule.rule_id,
         "request_id": held.delegation_id,
         "evidence_id": held.evidence_id,
         "session_id": bench.host().open_session().session_id,
@@ -248,6 +249,13 @@ def test_the_same_pages_and_forms_do_reach_it_for_the_owner(broker, elsewhere):
     } == {
         "GET /tasks/{task_id}/artifacts/{sha256}": 404,
         "POST /approvals/{approval_id}/decide": 409,  # the digest is not its own
+        "POST /approvals/{approval_id}/answer": 409,
+        "POST /adopt": 422,  # into itself
+        "POST /reminders": 422,  # it has no time
+        "POST /tasks/{task_id}/drop-dependency": 409,
+        "POST /providers/{provider_id}/pin": 409,
+        "POST /providers/{provider_id}/sign-in": 409,  # it is not reached by a URL
+        "POST /providers/{provider_id}/signed-in": 409,
         "POST /hooks/{hook_id}/move": 422,  # the time has passed
         "POST /tasks/{task_id}/questions/{question}/answer": 409,  # none is open
     }

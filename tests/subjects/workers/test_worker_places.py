@@ -70,7 +70,7 @@ def test_a_dependent_of_a_cancelled_task_never_starts(story, owner, runner):
     second = ask_for(owner, depends_on=[first])
     owner.cancel_task(first)
     assert runner.obey() == []
-    assert "will never be completed" in owner.diagnose(second).sentence
+    assert "can never start" in owner.diagnose(second).sentence
 
 
 def test_any_means_the_runners_order(story, owner):

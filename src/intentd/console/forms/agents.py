@@ -3,7 +3,9 @@
 from intentd.console.forms.sending import required
 from intentd.console.visit import Done, Visit
 from intentd.protocol.names import fold
+from intentd.protocol.requests import Adoption
 from intentd.subjects.gateway import taint
+from intentd.subjects.tasks import routes as task_routes
 from intentd.subjects.waking import routes as waking_routes
 
 
@@ -23,3 +25,9 @@ async def clear_taint(visit: Visit) -> Done:
     name = fold(required(visit, "agent", "The agent"))
     await taint.clear(visit.broker, visit.reader, name)
     return Done(f"The taint of {name} is cleared.")
+
+
+async def adopt(visit: Visit) -> Done:
+    name, heir = fold(required(visit, "agent", "The agent")), visit.query(Adoption, "into")
+    await task_routes.adopt(visit.broker, visit.reader, name, heir)
+    return Done(f"{heir.into} now has the work of {name}.")

@@ -36,6 +36,12 @@ async def reassign_task(visit: Visit) -> Done:
     return done(reply, f"{reply.task_id} is reassigned.")
 
 
+async def drop_dependency(visit: Visit) -> Done:
+    body = {"dependency": required(visit, "dependency", "The dependency")}
+    reply = await send(visit, i.DropDependency, body, **visit.given("task_id"))
+    return done(reply, f"{reply.task_id} no longer waits for {body['dependency']}.")
+
+
 async def stop_worker(visit: Visit) -> Done:
     stopped = await worker_routes.stop_worker(visit.broker, visit.reader, visit.fields["worker_id"])
     return Done(f"{stopped.worker_id} is stopped, and its work is kept.")

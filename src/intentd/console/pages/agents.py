@@ -1,51 +1,35 @@
 """Agents: who is there, what each holds, and what it has cost."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-import msgspec
-
-from intentd.console import reads, text
+from intentd.console import spending, text
+from intentd.console.pages import workers
 from intentd.console.visit import Page, Visit
 from intentd.kernel import inboxes, presenting
 from intentd.kernel.delivery import cursor_of
 from intentd.kernel.records import Participant
-from intentd.kernel.rights import keeps
+from intentd.kernel.rights import keeps, sees_participant
 from intentd.kernel.state import StoredState
-from intentd.protocol import facts as f
 from intentd.protocol import views
-from intentd.protocol.requests import MAX_PAGE_ITEMS, TaskQuery
-from intentd.store.moments import to_us
+from intentd.protocol.names import fold
+from intentd.protocol.requests import MAX_PAGE_ITEMS, Paging, TaskQuery
 from intentd.subjects.overview import windows as overview_windows
 from intentd.subjects.permissions import rules as permissions
 from intentd.subjects.reservations import reads as reservation_reads
 from intentd.subjects.reservations.records import Reservation
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.subjects.waking import routes as waking_routes
 from intentd.subjects.waking.rules import stops
 
 _TASKS_SHOWN = 3
-_MOST_EVENTS_CHARTED = 10_000
+_CLOSED_ON_A_PAGE = 50
 _PRESENCES = ("online", "idle", "offline")
-# The number of bars, and the hours in each.
-_RANGES = {"day": (24, 1), "week": (28, 6)}
-
-_usage = msgspec.json.Decoder(f.UsageReported).decode
-_nudge = msgspec.json.Decoder(f.WindowNudged).decode
-
-
-@dataclass
-class Activity:
-    """Counts for each bar of the chart. Cached tokens cost little, so they are counted apart."""
-
-    tokens: defaultdict[int, int] = field(default_factory=partial(defaultdict, int))
-    wakes: defaultdict[int, int] = field(default_factory=partial(defaultdict, int))
-    cached: int = 0
+_PERIOD_WORDS = {"today": "today", "yesterday": "yesterday", "week": "in the last 7 days"}
 
 
 class Agent(NamedTuple):
@@ -55,19 +39,45 @@ class Agent(NamedTuple):
     more_tasks: bool
     unread: int
     reservations: list[Reservation]
-    activity: Activity
+    activity: spending.Activity
     is_kept: bool
+    heirs: list[str]
 
 
 async def show(visit: Visit) -> Page:
     return Page("agents", await visit.broker.readers.scan(partial(_read, visit)))
 
 
+def heirs(visit: Visit, state: StoredState, project: str | None) -> list[str]:
+    """The agents that are there to take work over, newest first."""
+    return [
+        each.name
+        for each in reversed(state.unretired())
+        if each.kind == "agent"
+        and not (each.is_host or each.worker_of or visit.broker.attendance.is_closed(each))
+        and (project is None or each.project in (None, project))
+        and sees_participant(visit.reader, each)
+    ]
+
+
+def _earlier(visit: Visit, state: StoredState, listed: Container[str]) -> Iterator[Participant]:
+    """Those who have left, or closed their windows too long ago to be `listed`, newest first."""
+    after = visit.query(Paging, "after").after
+    for each in reversed(state.find(Participant)):
+        is_next = not after or each.event_id < after
+        if is_next and each.name not in listed and sees_participant(visit.reader, each):
+            yield each
+
+
+def _dearest(spent: Mapping[str, views.Spending]) -> list[tuple[str, views.Spending]]:
+    used = ((name, each) for name, each in spent.items() if each != views.Spending())
+    return sorted(used, key=lambda pair: (-(pair[1].cost_usd or 0), -pair[1].tokens, pair[0]))
+
+
 def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
     broker, reader = visit.broker, visit.reader
-    period = "week" if visit.fields.get("period") == "week" else "day"
-    starts = _bar_starts(visit, *_RANGES[period])
-    activity, cut = _activity(state, reader, starts, visit.now)
+    period = visit.fields["period"] if visit.fields.get("period") in spending.PERIODS else "today"
+    report = spending.report(state, reader, period, visit.now, visit.zone)
     overview = overview_windows.overview(broker, state, reader)
     windows = {each.participant_id: each for each in overview.windows}
     listed = {each.name: each for each in overview.participants}
@@ -82,20 +92,28 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
         acked = cursor_of(state, name).acked
         return Agent(
             presenting.participant(record, broker.attendance),
-            windows.get(name),
+            window := windows.get(name),
             [(t, task_reads.title(state, t)) for t in held[:_TASKS_SHOWN]],
             len(held) > _TASKS_SHOWN,
             inboxes.count_items(state.db, name, acked, MAX_PAGE_ITEMS),
             [each for each in reserved if each.holder == name],
-            activity[name],
+            report.by_agent[name],
             keeps(reader, record),
+            heirs(visit, state, record.project) if window and window.left_work else [],
         )
 
-    agents = [
-        agent(each)
-        for each in sorted(listed.values(), key=lambda each: each.event_id)
-        if each.kind == "agent" and not each.is_host
-    ]
+    project, is_earlier = fold(visit.fields.get("project", "")), "closed" in visit.fields
+    found = (
+        each
+        for each in (
+            _earlier(visit, state, listed)
+            if is_earlier
+            else sorted(listed.values(), key=lambda each: each.event_id)
+        )
+        if each.kind == "agent" and not each.is_host and project in ("", fold(each.project or ""))
+    )
+    agents = list(map(agent, islice(found, _CLOSED_ON_A_PAGE if is_earlier else None)))
+    spent_on = [state.require(Task, name) for name in report.by_task if name]
     charted = [each.activity for each in agents]
     return {
         "agents": agents,
@@ -105,40 +123,18 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
         "stops": {
             name: stop for name in windows if (stop := stops.current(state, name, visit.now))
         },
-        "more_closed": overview.more,
+        "more": next(found, None) is not None,
+        "projects": sorted({each.project for each in listed.values() if each.project}),
+        "clients": workers.client_choices(visit),
+        "known_projects": workers.project_choices(visit, state),
         "period": period,
-        "starts": starts,
-        "bars": [text.local(start, visit.now, visit.zone) for start in starts],
+        "period_words": _PERIOD_WORDS[period],
+        "report": report,
+        "spenders": _dearest({name: each.spent for name, each in report.by_agent.items()}),
+        "tasks": _dearest(report.by_task),
+        "titles": {t.task_id: task_reads.title(state, t) for t in spent_on if sees_task(reader, t)},
+        "starts": report.starts,
+        "bars": [text.local(start, visit.now, visit.zone) for start in report.starts],
         "most_tokens": max((n for each in charted for n in each.tokens.values()), default=0),
         "most_wakes": max((n for each in charted for n in each.wakes.values()), default=0),
-        "cut": cut,
     }
-
-
-def _bar_starts(visit: Visit, bars: int, hours: int) -> list[datetime]:
-    local = visit.now.astimezone(visit.zone)
-    last = local.replace(hour=local.hour // hours * hours, minute=0, second=0, microsecond=0)
-    return [last.astimezone(UTC) - timedelta(hours=hours * back) for back in range(bars)][::-1]
-
-
-def _activity(
-    state: StoredState, reader: Participant, starts: list[datetime], now: datetime
-) -> tuple[defaultdict[str, Activity], bool]:
-    """Each agent's activity, and whether the oldest events were left out."""
-    first_us, width_us = to_us(starts[0]), to_us(starts[1]) - to_us(starts[0])
-    found: defaultdict[str, Activity] = defaultdict(Activity)
-    cut = False
-    for kind in (f.UsageReported.KIND, f.WindowNudged.KIND):
-        rows = reads.newest_since(state.db, reader, kind, starts[0])
-        for at_us, sender, facts in islice(rows, _MOST_EVENTS_CHARTED):
-            if at_us > to_us(now):  # stamped by a clock that was ahead
-                continue
-            bar = min((at_us - first_us) // width_us, len(starts) - 1)
-            if kind == f.UsageReported.KIND:
-                used = _usage(facts)
-                found[sender].tokens[bar] += used.input_tokens + used.output_tokens
-                found[sender].cached += used.cached_tokens
-            elif (nudge := _nudge(facts)).route != "tool_result":  # which costs no turn
-                found[nudge.participant_id].wakes[bar] += 1
-        cut = cut or next(rows, None) is not None
-    return found, cut

@@ -12,23 +12,46 @@ from intentd.kernel.routing import is_within, known_project
 from intentd.kernel.state import StoredState
 from intentd.protocol.requests import FINAL_STATUSES, TaskQuery, TaskStatus
 from intentd.subjects.tasks import reads as task_reads
-from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.records import Relation, Task
 
 _IN_A_COLUMN = 20
 _IN_AN_ENDED_COLUMN = 5
 _IN_ONE_STATE = 100
 
 
+# The parts that an agent can have in a task, each with its heading.
+_PARTS: dict[str, tuple[Relation, str]] = {
+    "held": ("assignee", "Held by"),
+    "offered": ("candidate", "Offered to"),
+    "requested": ("requester", "Requested by"),
+}
+
+
+class Tile(NamedTuple):
+    task: Task
+    title: str
+    is_doomed: bool
+
+
 class Column(NamedTuple):
     status: str
     total: int
-    tasks: list[tuple[Task, str]]
+    tasks: list[Tile]
     more: bool
+
+
+class Group(NamedTuple):
+    """All tasks, or those in which the chosen agent has one `part`."""
+
+    part: str | None
+    heading: str | None
+    columns: list[Column]
 
 
 async def show(visit: Visit) -> Page:
     query = visit.query(TaskQuery, "status", "project", "after", assignee=visit.fields.get("agent"))
-    return Page("board", await visit.broker.readers.scan(partial(_read, visit.reader, query)))
+    read = partial(_read, visit.reader, query, visit.fields.get("part"))
+    return Page("board", await visit.broker.readers.scan(read))
 
 
 def _as_known(state: StoredState, reader: Participant, typed: str | None) -> str | None:
@@ -36,26 +59,40 @@ def _as_known(state: StoredState, reader: Participant, typed: str | None) -> str
     return known_project(state, typed) if is_within(reader, typed) else typed
 
 
-def _read(reader: Participant, query: TaskQuery, state: StoredState) -> dict[str, Any]:
+def _read(
+    reader: Participant, query: TaskQuery, part: str | None, state: StoredState
+) -> dict[str, Any]:
     project, agent = _as_known(state, reader, query.project), query.assignee
-    chosen = TaskFilter(reader, project, agent)
     only = None if query.status == "active" else query.status
 
-    def column(status: str) -> Column:
+    def tile(task: Task) -> Tile:
+        is_doomed = not task.is_final and bool(task_reads.ended_dependencies(state, task))
+        return Tile(task, task_reads.title(state, task), is_doomed)
+
+    def column(chosen: TaskFilter, status: str) -> Column:
         most = _IN_AN_ENDED_COLUMN if status in FINAL_STATUSES else _IN_A_COLUMN
         most = _IN_ONE_STATE if only else most
         found = list(islice(chosen.newest(state.db, status, query.after), most + 1))
-        titled = [(t, task_reads.title(state, t)) for t in found[:most]]
-        return Column(status, chosen.count(state.db, status), titled, more=len(found) > most)
+        tiles = list(map(tile, found[:most]))
+        return Column(status, chosen.count(state.db, status), tiles, more=len(found) > most)
 
-    columns = [column(status) for status in ([only] if only else get_args(TaskStatus))]
+    def columns_of(stake: tuple[str, Relation] | None) -> list[Column]:
+        chosen = TaskFilter(reader, project, stake)
+        return [column(chosen, status) for status in ([only] if only else get_args(TaskStatus))]
+
+    groups = [
+        Group(name, f"{heading} {agent}", columns_of((agent, relation)))
+        for name, (relation, heading) in _PARTS.items()
+        if agent and (part == name or part not in _PARTS)
+    ] or [Group(None, None, columns_of(None))]
+    columns = [each for group in groups for each in group.columns]
     seen = [each for each in state.unretired() if sees_participant(reader, each)]
     here = [each for each in seen if not each.is_host]
     projects = {project, *(each.project for each in seen)}
-    projects |= {task.project for each in columns for task, _ in each.tasks}
+    projects |= {task.project for each in columns for task, *_ in each.tasks}
     return {
-        "active": [each for each in columns if only or each.status not in FINAL_STATUSES],
-        "ended": [each for each in columns if not only and each.status in FINAL_STATUSES],
+        "groups": groups,
+        "final": FINAL_STATUSES,
         "total": sum(each.total for each in columns),
         "only": only,
         "project": project,

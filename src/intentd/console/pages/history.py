@@ -1,9 +1,10 @@
 """History: search, the latest events, and the lineage of any id."""
 
-import re
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
+from datetime import date, datetime, time
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from intentd.console import text
@@ -12,10 +13,12 @@ from intentd.protocol import views
 from intentd.protocol.problems import Refusal, invalid
 from intentd.protocol.requests import Paging, ReplayQuery, SearchQuery
 from intentd.protocol.views import Event
-from intentd.store.search_terms import Wanted, text_of
+from intentd.store.search_terms import MOST_CHARACTERS_INDEXED, Wanted
 from intentd.subjects.history import reads as history_reads
 from intentd.subjects.history import search
 from intentd.subjects.overview import diagnosis
+from intentd.text.matching import matches, strings_in
+from intentd.zones import moment_of
 
 # The height of a row of the list beside it, in pages.css.
 _ROW = 48
@@ -80,29 +83,46 @@ class Hit(NamedTuple):
 
 async def show(visit: Visit) -> Page:
     broker, reader, words = visit.broker, visit.reader, visit.fields.get("q", "")
-    newest = {"order": "newest", "limit": _EVENTS_ON_A_PAGE}
+    within = {"order": "newest", "limit": _EVENTS_ON_A_PAGE, **_days(visit)}
     if words:
-        found = await search.find(broker, reader, visit.query(SearchQuery, "q", "after", **newest))
+        query = visit.query(SearchQuery, "q", "after", "sender", **within)
+        found = await search.find(broker, reader, query)
     else:
-        found = await history_reads.replay(
-            broker, reader, visit.query(ReplayQuery, "after", **newest)
-        )
-    terms = sorted((term.text for term in Wanted(words).terms), key=len, reverse=True)
-    matches = re.compile(f"((?:{'|'.join(map(re.escape, terms))})+)", re.IGNORECASE)
-    hits = [Hit(event, _excerpt(event, matches if terms else None)) for event in found.items]
+        latest = visit.query(ReplayQuery, "after", "sender", **within)
+        found = await history_reads.replay(broker, reader, latest)
+    terms = [term.text for term in Wanted(words).terms]
+    hits = await asyncio.to_thread(lambda: [Hit(e, _excerpt(e, terms)) for e in found.items])
     values = {"words": words, "hits": hits, "more": found.more}
     return Page("history", values | {"is_id": await _is_id(visit, words)})
 
 
-def _excerpt(event: views.Event, matches: re.Pattern[str] | None) -> list[str]:
-    said = text.said(event)
-    if matches is None:
-        return [text.excerpt(said, _EXCERPT)]
-    # What matched may lie deeper, as in a tool's arguments.
-    first = matches.search(said) or matches.search(text_of(event.body))
-    start = max(0, first.start() - _BEFORE_A_MATCH) if first else 0
-    around = ("…" if start else "") + (first.string if first else said)[start:]
-    return matches.split(text.excerpt(around, _EXCERPT))
+def _days(visit: Visit) -> dict[str, str]:
+    """Both days are included whole, as the reader's calendar has them."""
+    try:
+        return {
+            name: moment_of(
+                datetime.combine(
+                    date.fromisoformat(day), time.min if name == "since" else time.max
+                ),
+                visit.zone,
+            ).isoformat()
+            for name, day in visit.given("since", "until").items()
+        }
+    except (ValueError, OverflowError):
+        raise invalid("One of the dates is not a date.", "Give one such as 2027-01-05.") from None
+
+
+def _excerpt(event: views.Event, terms: list[str]) -> list[str]:
+    source = text.said(event)[:MOST_CHARACTERS_INDEXED]
+    first = next(matches(source, terms), None)
+    if terms and not first:  # what matched may lie deeper, as in a tool's arguments
+        deeper = "\n".join(strings_in(event.body))[:MOST_CHARACTERS_INDEXED]
+        if first := next(matches(deeper, terms), None):
+            source = deeper
+    start = max(0, first[0] - _BEFORE_A_MATCH) if first else 0
+    line = text.excerpt(("…" if start else "") + source[start:], _EXCERPT)
+    edges = [0, *(edge for span in matches(line, terms) for edge in span), len(line)]
+    return [line[begin:end] for begin, end in pairwise(edges)]
 
 
 async def _is_id(visit: Visit, words: str) -> bool:

@@ -9,11 +9,15 @@ from unicodedata import east_asian_width
 
 from starlette.responses import Response
 
-from intentd.console.pages import workers
+from intentd.console.pages import agents, workers
 from intentd.console.visit import Page, Visit
 from intentd.kernel.records import Participant
+from intentd.kernel.rights import keeps
 from intentd.kernel.state import StoredState
 from intentd.protocol.requests import Paging
+from intentd.subjects.approvals import reads as approval_reads
+from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import sees_approval
 from intentd.subjects.history import reads as history_reads
 from intentd.subjects.overview import diagnosis
 from intentd.subjects.tasks import reads as task_reads
@@ -121,10 +125,33 @@ async def show(visit: Visit) -> Page:
         "cut": cut,
     }
     values["clients"] = workers.client_choices(visit)
-    values["projects"] = await broker.readers.lookup(partial(workers.project_choices, visit))
+    values |= await broker.readers.scan(partial(_ways_on, visit, task.task_id))
     if task.worker:
         values["worker"] = await read_worker(broker, reader, task.task_id)
     return Page("task", values)
+
+
+def _ways_on(visit: Visit, task_id: str, state: StoredState) -> dict[str, Any]:
+    task, reader = state.require(Task, task_id), visit.reader
+    awaited = (state.roster()[name] for name in (*task.assignees, *task.candidates))
+    decided = (
+        state.get(Approval, each.approval_id) for each in task.submissions if each.approval_id
+    )
+    return {
+        "projects": workers.project_choices(visit, state),
+        "heirs": agents.heirs(visit, state, task.project),
+        "gone": [
+            each.name
+            for each in awaited
+            if visit.broker.attendance.is_closed(each) and keeps(reader, each)
+        ],
+        "lost": diagnosis.lost_dependency(state, reader, task),
+        "decisions": {
+            each.approval_id: approval_reads.present(state, each)
+            for each in decided
+            if each and each.status == "rejected" and sees_approval(state, reader, each)
+        },
+    }
 
 
 def _related(reader: Participant, task_id: str, state: StoredState) -> tuple[list[Node], bool]:

@@ -9,7 +9,7 @@ from intentd.kernel.records import Participant, Project
 from intentd.kernel.routing import is_within
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
-from intentd.protocol.names import ANY_CLIENT
+from intentd.protocol.names import ANY_CLIENT, fold
 from intentd.protocol.workers import WorkerQuery
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Task
@@ -40,20 +40,23 @@ def project_choices(visit: Visit, state: StoredState) -> list[str]:
 
 def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
     def listed(query: WorkerQuery, most: int) -> list[tuple[views.Worker, Task, str]]:
-        found = islice(worker_reads.visible(state, visit.reader, query), most)
+        found = worker_reads.visible(state, visit.reader, query)
         pairs = ((each, state.require(Task, each.task_id)) for each in found)
+        project = fold(visit.fields.get("project", ""))
+        pairs = (pair for pair in pairs if project in ("", fold(pair[1].project or "")))
         return [
             (shown(visit.broker, visit.reader, state, w), t, task_reads.title(state, t))
-            for w, t in pairs
+            for w, t in islice(pairs, most)
         ]
 
-    active = listed(WorkerQuery(state="active"), _MOST_ACTIVE + 1)
-    ended = listed(
-        visit.query(WorkerQuery, "after", state="ended", order="newest"), _MOST_ENDED + 1
-    )
+    def query(position: str, **fixed: str) -> WorkerQuery:
+        return visit.query(WorkerQuery, after=visit.fields.get(position, 0), **fixed)
+
+    active = listed(query("active_after", state="active"), _MOST_ACTIVE + 1)
+    ended = listed(query("after", state="ended", order="newest"), _MOST_ENDED + 1)
     return {
         "active": sorted(active[:_MOST_ACTIVE], key=lambda each: _STATES.index(each[0].state)),
-        "more_active": len(active) > _MOST_ACTIVE,
+        "more_active": active[_MOST_ACTIVE - 1][0].event_id if active[_MOST_ACTIVE:] else None,
         "ended": ended[:_MOST_ENDED],
         "more_ended": len(ended) > _MOST_ENDED,
         "clients": client_choices(visit),

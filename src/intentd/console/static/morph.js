@@ -31,8 +31,8 @@ export function morph(old, fresh) {
   }
   if (old.hasAttribute("data-settled") || old.isEqualNode(fresh)) return;
   if (fresh.hasAttribute("data-outcome")) return settle(old, fresh.dataset.outcome);
-  // What asks "are you sure?" goes on meaning what it meant when it was opened.
-  if (old.matches("[data-holds][open]")) return;
+  // This goes on meaning what it meant when it was first read.
+  if (old.matches("[data-holds]:not(details:not([open]))")) return;
   // A form that has had no reply keeps its intent_id, so that sending it again does nothing twice.
   if (old.nodeName === "FORM" && old.hasAttribute("data-unanswered")) return;
   copyAttributes(old, fresh);

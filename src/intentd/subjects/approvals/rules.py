@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from intentd.kernel import routing
+from intentd.kernel import delivery, routing
 from intentd.kernel.records import Participant
 from intentd.kernel.rights import declare_named, sees_named
 from intentd.kernel.rules import Decider, Rules
@@ -122,6 +122,7 @@ def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
             reason=facts.reason if isinstance(facts, f.ApprovalCancelled) else None,
         )
         state.put(closed)
+        delivery.settle(state, closed.event_id, closed.approvers)
         set_timer(state, EXPIRY_TIMER, closed.approval_id, None)
 
 

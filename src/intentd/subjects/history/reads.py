@@ -15,7 +15,7 @@ from intentd.kernel.waiters import LOG
 from intentd.protocol import views
 from intentd.protocol.names import LARGEST_ID, fold
 from intentd.protocol.problems import not_found
-from intentd.protocol.requests import Paging, ReplayQuery
+from intentd.protocol.requests import Paging, ReplayQuery, SearchQuery
 from intentd.store.connection import Connection
 from intentd.store.log import COLUMNS, EventRow
 from intentd.store.moments import to_us
@@ -119,11 +119,17 @@ def stored_events(db: Connection, reader: Participant, query: ReplayQuery) -> It
     select = Select(f"SELECT {COLUMNS} FROM events e").equal("e.thread_id", query.thread_id)
     # A thread is always the narrower filter; concatenating keeps the planner off the kind index.
     select.equal("e.kind || ''" if query.thread_id else "e.kind", query.kind)
+    by_sender_and_time(select, query)
+    return map(EventRow._make, only_visible_events(select, reader).page(db, "e.event_id", query))
+
+
+def by_sender_and_time(select: Select, query: ReplayQuery | SearchQuery) -> Select:
+    select.equal("e.sender", query.sender)
     if query.since:
         select.where("e.created_at_us >= ?", to_us(query.since))
     if query.until:
         select.where("e.created_at_us <= ?", to_us(query.until))
-    return map(EventRow._make, only_visible_events(select, reader).page(db, "e.event_id", query))
+    return select
 
 
 def _can_see_any(db: Connection, reader: Participant, column: str, value: Any) -> bool:

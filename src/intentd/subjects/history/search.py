@@ -22,7 +22,7 @@ from intentd.store.log import COLUMNS, EventRow
 from intentd.store.search_index import text_of
 from intentd.store.search_terms import Wanted
 from intentd.store.select import Select
-from intentd.subjects.history.reads import only_visible_events
+from intentd.subjects.history.reads import by_sender_and_time, only_visible_events
 
 _QUIET_SECONDS = 2.0
 
@@ -82,7 +82,7 @@ def _matching(
         .equal("e.project", query.project)
         .equal("e.task_id", query.task_id)
         .equal("e.kind", query.kind)
-        .equal("e.sender", query.sender)
     )
+    by_sender_and_time(select, query)
     rows = map(EventRow._make, only_visible_events(select, reader).page(db, "s.rowid", query))
     return (row for row in rows if row.content and wanted.is_in(text_of(row.content)))

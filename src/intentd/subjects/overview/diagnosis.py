@@ -1,5 +1,6 @@
 """Answering "why is this stuck?" in one sentence, which quotes nobody's text."""
 
+from collections import deque
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
@@ -52,6 +53,21 @@ def _listed(items: Iterable[str], word: str = "or") -> str:
 
 def _until(moment: datetime | None) -> str:
     return f", until {moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if moment else ""
+
+
+def lost_dependency(state: StoredState, reader: Participant, task: Task) -> list[Task]:
+    """The shortest chain of dependencies to one that will never be completed, if there is one."""
+    chains, seen = deque([[task]]), {task.task_id}
+    while chains:
+        chain = chains.popleft()
+        for needed in (state.require(Task, each) for each in chain[-1].unmet if each not in seen):
+            seen.add(needed.task_id)
+            if not sees_task(reader, needed):
+                continue
+            if needed.is_final:
+                return [*chain[1:], needed]
+            chains.append([*chain, needed])
+    return []
 
 
 class Doctor:
@@ -138,14 +154,19 @@ class Doctor:
         return False, "is landing" if change.stage == "landing" else "is being checked"
 
     def _dependency(self, task: Task, depth: int) -> str:
+        if lost := lost_dependency(self._state, self._reader, task):
+            through = f"{lost[0].task_id}, and so on " if lost[1:] else ""
+            ended = lost[-1]
+            return (
+                f"can never start: it depends on {through}{ended.task_id}, which is {ended.status}"
+            )
         needed = self._state.require(Task, task.unmet[0])
         waits = f"waits for {needed.task_id}"
         if len(task.unmet) > 1:
             waits = f"waits for {_listed(task.unmet, 'and')}, first for {needed.task_id}"
         if depth >= _DEEPEST_DEPENDENCY or not sees_task(self._reader, needed):
             return waits
-        never = " and will never be completed" if needed.is_final else ""
-        return f"{waits}, which {self.task(needed, depth + 1)[1]}{never}"
+        return f"{waits}, which {self.task(needed, depth + 1)[1]}"
 
     def _decision(self, approval: Approval) -> str:
         what = SUBJECTS[approval.subject].described_as.format(asker=approval.asker)

@@ -1,6 +1,7 @@
 """One screen: who is here, what each holds, and what waits for the reader."""
 
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -13,7 +14,7 @@ from intentd.kernel.delivery import cursor_of
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
-from intentd.protocol.requests import MAX_PAGE_ITEMS, ApprovalQuery, TaskQuery
+from intentd.protocol.requests import EXPIRES_SOON, MAX_PAGE_ITEMS, ApprovalQuery, TaskQuery
 from intentd.store import log
 from intentd.subjects.approvals import reads as approval_reads
 from intentd.subjects.approvals.records import Approval
@@ -72,7 +73,9 @@ def _read(
         task_reads.present_question(state, task.task_id, question)
         for task, question in task_reads.questions_for(state.db, reader.name)
     )
-    pending = approval_reads.visible(state, reader, ApprovalQuery(status="pending"))
+    pending = _soonest_first(
+        approval_reads.visible(state, reader, ApprovalQuery(status="pending")), broker.clock.now()
+    )
     failed_runs = hook_reads.failed_runs(state, reader, broker.clock.now())
     acked = cursor_of(state, reader.name).acked
     return views.Status(
@@ -100,6 +103,12 @@ def _read(
         away=permissions.is_away(state, reader.person),
         truncated=truncated,
     )
+
+
+def _soonest_first(pending: Iterable[Approval], now: datetime) -> list[Approval]:
+    """What expires soon comes before the rest, which keeps its order."""
+    soon = now + EXPIRES_SOON
+    return sorted(pending, key=lambda each: min(each.expires_at or soon, soon))
 
 
 def _held(broker: Broker, state: StoredState, reader: Participant, task: Task) -> views.Task:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from intentd.kernel import inboxes
@@ -12,15 +13,17 @@ from intentd.kernel.rights import sees_participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
 from intentd.protocol.requests import MAX_PAGE_ITEMS
+from intentd.store import log
 from intentd.store.connection import Connection, Row
 from intentd.store.entries import EPOCH, Entry
 from intentd.subjects.tasks import reads as task_reads
-from intentd.subjects.tasks.records import Relation
+from intentd.subjects.tasks.records import Relation, Task
 from intentd.subjects.waking import signals
 from intentd.subjects.waking.rules import nudges as waking
 
 _MOST_CLOSED_LISTED = 50
 _MOST_CLOSED_CHECKED = 200
+_MOST_ITEMS_WEIGHED = 200
 
 
 class Overview(NamedTuple):
@@ -87,10 +90,13 @@ def _report(broker: Broker, state: StoredState, window: Participant) -> views.Wi
     cursor = cursor_of(state, name)
     found = signals.outlook(broker, state, name)
     allowed = timedelta(seconds=broker.settings.wake.overdue_seconds)
-    ignored = cursor.nudged > max(cursor.acked, broker.attendance.shown(name))
-    left_work = broker.attendance.presence(name) == "offline" and (
-        bool(ignored or found.entries or found.held_by)
-        or _has_tasks(state, name, ("assignee", "requester", "asked"))
+    seen = max(cursor.acked, broker.attendance.shown(name))
+    is_offline = broker.attendance.presence(name) == "offline"
+    is_due = bool(found.entries or found.held_by)
+    is_owed = (cursor.nudged > seen or (is_offline and is_due)) and _is_owed(state, name, seen)
+    ignored = is_owed and cursor.nudged > seen
+    left_work = is_offline and (
+        is_owed or _has_tasks(state, name, ("assignee", "requester", "asked"))
     )
     return views.Window(
         participant_id=name,
@@ -100,6 +106,17 @@ def _report(broker: Broker, state: StoredState, window: Participant) -> views.Wi
         overdue=bool(ignored and cursor.nudged_at and now - cursor.nudged_at > allowed),
         left_work=left_work,
     )
+
+
+def _is_owed(state: StoredState, name: str, after: int) -> bool:
+    """Whether an unread item still asks something. The end of a task settles all before it."""
+    rows = islice(inboxes.newest_waking_items(state.db, name, after), _MOST_ITEMS_WEIGHED)
+    for item in map(log.to_entry, rows):
+        task = state.require(Task, item.task_id) if item.task_id else None
+        is_settled = task and item.event_id <= (task.end_event_id or 0)
+        if not is_settled and waking.is_worth_a_turn(state, name, item):
+            return True
+    return False
 
 
 def _has_tasks(state: StoredState, name: str, relations: Iterable[Relation]) -> bool:

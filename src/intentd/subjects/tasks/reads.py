@@ -155,7 +155,7 @@ def present(state: StoredState, record: Task) -> views.Task:
         percent=record.percent,
         questions=tuple(present_question(state, record.task_id, each) for each in record.questions),
         submissions=tuple(_submission(state, each) for each in record.submissions),
-        waiting_on=() if record.is_final else _obstacles(record),
+        waiting_on=() if record.is_final else _obstacles(state, record),
         cards=tuple(_card(state, each) for each in record.cards),
         artifacts=tuple(present_artifact(state, each) for each in record.artifacts),
         created_at=record.created_at,
@@ -222,9 +222,19 @@ def _card(state: StoredState, event_id: int) -> views.Card:
     return views.Card(event_id=event_id, sender=shown.sender, card=card)
 
 
-def _obstacles(record: Task) -> tuple[views.Obstacle, ...]:
+def ended_dependencies(state: StoredState, record: Task) -> dict[str, str]:
+    """Those that the task waits for in vain, each with its status."""
+    needed = (state.require(Task, each) for each in record.unmet)
+    return {each.task_id: each.status for each in needed if each.is_final}
+
+
+def _obstacles(state: StoredState, record: Task) -> tuple[views.Obstacle, ...]:
+    ended = ended_dependencies(state, record)
     return (
-        *(views.Obstacle(kind="dependency", task_id=task_id) for task_id in record.unmet),
+        *(
+            views.Obstacle(kind="dependency", task_id=each, ended=ended.get(each))
+            for each in record.unmet
+        ),
         *(
             views.Obstacle(kind="question", event_id=each.event_id, who=each.asked)
             for each in record.questions

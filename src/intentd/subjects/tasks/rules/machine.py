@@ -20,7 +20,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, get_args
 
 from msgspec.structs import replace
 
-from intentd.kernel import routing
+from intentd.kernel import delivery, routing
 from intentd.kernel.records import Participant
 from intentd.kernel.rights import declare_named, may_meet
 from intentd.kernel.rules import Decider, Rules
@@ -57,6 +57,7 @@ from intentd.subjects.tasks.records import (
     Submission,
     Task,
 )
+from intentd.subjects.tasks.resubmissions import earlier_rejection
 
 rules = Rules()
 
@@ -136,6 +137,10 @@ def changes_task(
             before = state.require(Task, entry.task_id)
             task = change(_heard_from(before, entry), entry, facts)
             _save(state, before, _open_approval(task, entry), entry.at)
+            still_open = {each.event_id for each in task.questions}
+            for each in before.questions:
+                if each.event_id not in still_open:
+                    delivery.settle(state, each.event_id, each.asked)
             if task.status == "completed" and not before.is_final:
                 _meet_dependency(state, task, entry.at)
 
@@ -551,6 +556,28 @@ def _reassigned(task: Task, entry: Entry, facts: f.TaskReassigned) -> Task:
     )
 
 
+@task_intent(i.DropDependency, open=())
+def drop_dependency(world: World, proposal: Proposal[i.DropDependency], task: Task) -> list[Entry]:
+    dependency = proposal.body.dependency
+    _require_requester(task, proposal.sender, "change the dependencies of")
+    if dependency not in task.unmet:
+        waits = f"It waits for {', '.join(task.unmet) or 'no task'}."
+        raise Refusal("wrong_state", f"{task.task_id} does not wait for {dependency}.", waits)
+    return [_to_parties(world, proposal, task, f.DependencyDropped(dependency=dependency))]
+
+
+@changes_task(f.DependencyDropped, affects_status=False)
+def _dependency_dropped(task: Task, _: Entry, facts: f.DependencyDropped) -> Task:
+    gone = facts.dependency
+    return replace(task, depends_on=without(task.depends_on, gone), unmet=without(task.unmet, gone))
+
+
+@rules.evolve(f.DependencyDropped)
+def _dependent_left(state: MutableState, entry: Entry, facts: f.DependencyDropped) -> None:
+    needed = state.require(Task, facts.dependency)
+    state.put(replace(needed, dependents=without(needed.dependents, str(entry.task_id))))
+
+
 # --- Questions ---
 
 
@@ -792,7 +819,7 @@ def _terms_under_task_title(state: State, approval: Approval, texts: Texts) -> T
 
 
 # What later subjects add to the terms of a claim or a result.
-TERMS_ADDITIONS: list[Callable[[State, Approval, Texts], dict[str, Any]]] = []
+TERMS_ADDITIONS: list[Callable[[State, Approval, Texts], dict[str, Any]]] = [earlier_rejection]
 
 
 _NEWS: dict[f.Subject, str] = {"claim": "claims a task", "result": "has a result for review"}

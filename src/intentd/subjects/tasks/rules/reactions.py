@@ -132,6 +132,12 @@ def after_end(world: World, entry: Entry) -> list[Entry]:
     return entries
 
 
+@rules.react(f.DependencyDropped)
+def after_drop(world: World, entry: Entry) -> list[Entry]:
+    task = _task(world, entry)
+    return [] if task.unmet or task.audience.workers else _offer_ready(world, task)
+
+
 def _dependency_failed(task: Task, dependency: Task) -> Entry:
     facts = f.DependencyFailed(dependency=dependency.task_id, status=dependency.status)
     return about(task, facts, recipients=(task.requester,))
