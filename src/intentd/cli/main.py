@@ -84,6 +84,7 @@ SECTIONS: dict[str, dict[str, str]] = {
         "backup": "data",
         "export": "data",
         "import": "data",
+        "prune": "prune",
         "verify": "data",
         "rebuild": "data",
         "reset-tokens": "data",

@@ -168,6 +168,19 @@ def _past_moment(typed: str) -> "datetime":
     raise ValueError(f"{typed!r} is not a span such as 8h, `today`, or a date such as 2027-01-05.")
 
 
+def _cutoff(typed: str) -> "datetime":
+    """Where a slip erases things, `90` is not taken for seconds, nor `3m` for minutes."""
+    text = fold(typed)
+    if re.fullmatch(_AMOUNT, text) or re.search(r"\d\s*m\b", text):
+        raise ValueError(f"{typed!r} could mean several things. Say it as in 90d, 12w or 30min.")
+    if long := re.fullmatch(r"(\d{1,3})\s*(?:(mo|months?)|y|years?)(?:\s+ago)?", text):
+        text = f"{int(long[1]) * (31 if long[2] else 366)}d"  # rounded towards keeping
+    moment = _past_moment(text)
+    if moment > moment.now(moment.tzinfo):
+        raise ValueError(f"{typed!r} is in the future.")
+    return moment
+
+
 def _workers(client: Client) -> Choices:
     return {each.worker_id: each.task_id for each in client.workers(state="active").items}
 
@@ -231,6 +244,7 @@ DURATION = Typed("duration", parse_duration)
 TEXT = Typed("text", _text)
 EVENT = Typed("event", _event_id)
 PAST_MOMENT = Typed("when", _past_moment)
+CUTOFF = Typed("when", _cutoff)
 AMOUNT = Typed("n", _amount)
 WORKER = Typed("worker", partial(_id, "t"), _workers)
 PERCENT = Typed("percent", _percent)

@@ -132,7 +132,8 @@ def _print_log(session: Invocation, found: views.Worker, offset: int, *, must_ex
     ):
         if not must_exist:
             return 0
-        where = f"Its runner is {found.runner_id}." if found.log else "It has not started."
+        elsewhere = f"It has been pruned, or is on the machine of its runner, {found.runner_id}."
+        where = elsewhere if found.log else "It has not started."
         raise ClientError(f"This machine has no log of {found.worker_id}. {where}")
     with path.open("rb") as file:
         offset = file.seek(offset if offset <= path.stat().st_size else 0)

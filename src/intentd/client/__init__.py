@@ -3,8 +3,6 @@
 import sys
 
 from intentd import NEEDS_WSL
-from intentd.client.digest import DigestClient
-from intentd.client.rules import RuleClient
 
 if sys.platform == "win32":
     raise ImportError(NEEDS_WSL)
@@ -12,12 +10,15 @@ if sys.platform == "win32":
 from intentd.client.administration import AdministrationClient
 from intentd.client.changes import ChangeClient
 from intentd.client.collaboration import CollaborationClient
+from intentd.client.digest import DigestClient
 from intentd.client.errors import ClientError, Unreachable
 from intentd.client.gateway import GatewayClient
 from intentd.client.hooks import HookClient
 from intentd.client.host import Host, HostSession
 from intentd.client.phone import PhoneClient
+from intentd.client.pruning import PruningClient
 from intentd.client.reading import every
+from intentd.client.rules import RuleClient
 from intentd.client.windows import WindowClient
 from intentd.client.workers import WorkerClient
 from intentd.protocol.intents import Audience
@@ -45,6 +46,7 @@ class Client(
     HookClient,
     PhoneClient,
     GatewayClient,
+    PruningClient,
     AdministrationClient,
 ):
     """One participant's connection to a broker.

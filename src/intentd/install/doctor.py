@@ -25,6 +25,7 @@ from intentd.install import installer, service
 from intentd.install.provider_import import checks
 from intentd.install.provider_import.importing import TryServer
 from intentd.install.rehearsal import Rehearsal, callback_fault_file, rehearsing
+from intentd.install.sizes import check_sizes
 from intentd.paths import require_file, require_reachable
 from intentd.remote import login_of
 from intentd.settings import SettingsError, load_settings
@@ -33,7 +34,9 @@ from intentd.settings import SettingsError, load_settings
 def examine(home: Home, clients: Sequence[AgentClient], try_server: TryServer) -> Iterator[Finding]:
     yield check_home(home)
     yield check_settings(home)
-    yield check_broker(home)
+    yield (broker := check_broker(home))
+    if broker.status != "fail":
+        yield from check_sizes(home)
     yield from check_service(home)
     yield from check_past_callbacks(home)
     with rehearsing() as rehearsal:

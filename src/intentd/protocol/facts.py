@@ -605,6 +605,15 @@ class EventRedacted(Facts, frozen=True, kw_only=True):
     event: int
 
 
+class ContentPruned(Facts, frozen=True, kw_only=True):
+    """The owner erased the content of these old `events`."""
+
+    KIND = "content_pruned"
+    HEADLINE = "{who} prunes the content of {count} old event(s)"
+    count: int
+    events: tuple[int, ...]
+
+
 class BranchChanged(Facts, frozen=True, kw_only=True):
     """A window is now on another git branch."""
 

@@ -236,3 +236,12 @@ def plausible_reset(resets_at: datetime | None, now: datetime) -> datetime | Non
 
 def snapshot_ref(key: str) -> str:
     return f"refs/intentd/{key}"
+
+
+def submission_ref(key: str) -> str:
+    return f"{snapshot_ref(key)}-submitted"
+
+
+def branches_for(task_id: str, key: str) -> tuple[str, str]:
+    """The second is for when the first is taken."""
+    return f"intentd/{task_id}", f"intentd/{key}"

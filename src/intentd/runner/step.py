@@ -12,7 +12,7 @@ from intentd.client.project_names import repository_of
 from intentd.client.runner import RunnerClient
 from intentd.home import Home
 from intentd.protocol.changes import CheckResult, Step, StepReport
-from intentd.protocol.workers import snapshot_ref
+from intentd.protocol.workers import branches_for, submission_ref
 from intentd.repositories import diffs, landing, merging
 from intentd.repositories.git import GitError, Repository
 from intentd.repositories.landing import InTheWay
@@ -136,7 +136,7 @@ class StepRun(threading.Thread):
             self._report("asking")
             repository.require_version()
             if step.base is None:  # a window may rewrite its branch, and git would then drop this
-                repository.run("update-ref", f"{snapshot_ref(step.key)}-submitted", step.commit)
+                repository.run("update-ref", submission_ref(step.key), step.commit)
             return self._inspect_and_check()
         # Another home's runner may be landing in this repository too.
         with holding(repository.git_folder / "intentd-landing.lock", self._check) as queue:
@@ -255,8 +255,8 @@ class StepRun(threading.Thread):
 
     # --- Landing ---
 
-    def _branches(self) -> list[str]:
-        return [f"intentd/{self.step.task_id}", f"intentd/{self.step.key}"]
+    def _branches(self) -> tuple[str, str]:
+        return branches_for(self.step.task_id, self.step.key)
 
     def _settle(self) -> None:
         """An earlier runner had leave to land, and did not say what came of it."""

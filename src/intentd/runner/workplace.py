@@ -15,6 +15,7 @@ from intentd.protocol.workers import (
     Saved,
     Tidied,
     Tidying,
+    branches_for,
     snapshot_ref,
 )
 from intentd.repositories import merging, snapshots
@@ -268,7 +269,7 @@ class Workplace:
         tree = repository.tree_of(saved.commit)
         if tidying.accepted and repository.tree_of(tidying.accepted) == tree:
             return None
-        for branch in (f"intentd/{assignment.task_id}-rest", f"intentd/{assignment.key}-rest"):
+        for branch in (f"{each}-rest" for each in branches_for(assignment.task_id, assignment.key)):
             if (existing := repository.tip_of(branch)) is None:
                 commit = repository.own_commit(tree, [self.base], tidying.title)
                 done = repository.run(

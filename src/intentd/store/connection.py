@@ -133,6 +133,10 @@ class Connection(ABC):
         """A condition on `search_index s`, whose `rowid` is an event's id, and its one value."""
 
     @abstractmethod
+    def size_bytes(self) -> int:
+        """What the store takes on its disk."""
+
+    @abstractmethod
     def physical_faults(self) -> list[str]: ...
 
     @abstractmethod

@@ -189,6 +189,15 @@ def of_kind(db: Connection, kind: str, after: int = 0) -> Iterator[EventRow]:
     return map(EventRow._make, db.stream(sql, (kind, after)))
 
 
+def of_kinds(db: Connection, kinds: Sequence[str], after: int, through: int) -> Iterator[EventRow]:
+    # Concatenating keeps the planner off the kind index, after which it would have to sort.
+    sql = (
+        f"SELECT {COLUMNS} FROM events e WHERE event_id > ? AND event_id <= ? "
+        f"AND kind || '' IN ({', '.join('?' * len(kinds))}) ORDER BY event_id"
+    )
+    return map(EventRow._make, db.stream(sql, (after, through, *kinds)))
+
+
 def of_delegation(db: Connection, delegation_id: str) -> list[EventRow]:
     sql = f"SELECT {COLUMNS} FROM events e WHERE delegation_id = ? ORDER BY event_id"
     return list(map(EventRow._make, db.rows(sql, (delegation_id,))))

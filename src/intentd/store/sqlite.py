@@ -172,6 +172,11 @@ class SqliteConnection(Connection):
         query = " ".join(f'"{term.text}"{"*" * term.is_prefix}' for term in terms)
         return "search_index MATCH ?", query
 
+    def size_bytes(self) -> int:
+        return int(
+            self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        )
+
     def physical_faults(self) -> list[str]:
         return [fault for (fault,) in self.rows("PRAGMA integrity_check(5)") if fault != "ok"]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from intentd.protocol.facts import EventRedacted
+from intentd.protocol.facts import ContentPruned, EventRedacted
 from intentd.store import log, schema, search_index
 from intentd.store.connection import Connection, Location, Row
 from intentd.store.errors import StoreDamaged
@@ -74,15 +74,15 @@ class Chain:
 
     def __iter__(self) -> Iterator[EventRow]:
         last = log.Head(0, "")
-        unexplained: set[int] = set()
+        unexplained = bytearray(1)  # a byte for each event, since most may have been pruned
         for row in log.everything(self._db):
             _check(row, last)
             last = log.Head(row.event_id, row.hash)
-            if row.redacted:
-                unexplained.add(row.event_id)
-                self._redacted += 1
-            elif row.kind == EventRedacted.KIND:
-                unexplained.discard(row.caused_by or 0)
+            unexplained.append(row.redacted)
+            self._redacted += row.redacted
+            for erased in _erased_by(row):
+                if 0 < erased < row.event_id:
+                    unexplained[erased] = False
             if row.event_id % EVENTS_PER_REPORT == 0:
                 self._progress(row.event_id, self._head.event_id)
             yield row
@@ -91,8 +91,8 @@ class Chain:
                 f"The log ends at event {last.event_id}, which is not its head "
                 f"(event {self._head.event_id})."
             )
-        if unexplained:
-            raise StoreDamaged(f"Event {min(unexplained)} lost its content without a redaction.")
+        if (first := unexplained.find(True)) > 0:
+            raise StoreDamaged(f"Event {first} lost its content without a redaction.")
 
     def audit(self, log_faults: list[str], view_faults: list[str]) -> Audit:
         return Audit(
@@ -103,6 +103,12 @@ class Chain:
             log_faults=log_faults,
             view_faults=view_faults,
         )
+
+
+def _erased_by(row: EventRow) -> tuple[int, ...]:
+    if row.kind == ContentPruned.KIND and isinstance(it := log.to_entry(row).facts, ContentPruned):
+        return it.events
+    return (row.caused_by or 0,) if row.kind == EventRedacted.KIND else ()
 
 
 def _check(row: EventRow, previous: log.Head) -> None:

@@ -13,6 +13,7 @@ from intentd.text.quoting import one_line, quoted
 NOT_CHECKED = (
     "Not checked: the project has no check. `intentd project set --check COMMAND` adds one."
 )
+CHECKS_ERASED = "Its checks passed. Their output has been erased."
 PLAIN_RESULT = "Nothing was checked, since this result carries no change."
 
 _MOST_FILES_SHOWN = 30
@@ -76,10 +77,10 @@ def change_lines(change: views.Change) -> list[str]:
     """For a task's card. Its thread has the checks' output and the reviews."""
     size = _size(change.changed_files, change.added, change.removed)
     state = place_of(change) if change.landed else f"is at the stage `{change.stage}`"
-    about = f"round {change.round}" + f", {size}" * bool(change.files)
+    about = f"round {change.round}" + f", {size}" * bool(change.changed_files)
     lines = [f"Its change ({about}) {state}.", *_check_lines(change.checks)]
     if not change.checks and change.stage in ("reviewing", "deciding", "landing", "landed"):
-        lines.append(NOT_CHECKED)
+        lines.append(CHECKS_ERASED if change.is_checked else NOT_CHECKED)
     return lines + _flag_lines(change.flags)
 
 
@@ -115,7 +116,7 @@ def card_lines(task_id: str | None, shown: Body) -> list[str]:
             f"Change {shown['commit'][:10]}, round {shown['round']}: {size}{spent}.",
             "\n".join(files),
         ),
-        *(checks if shown["is_checked"] else [NOT_CHECKED]),
+        *(checks or [CHECKS_ERASED] if shown["is_checked"] else [NOT_CHECKED]),
         *_review_lines(msgspec.convert(shown["reviews"], list[views.Review])),
         *_flag_lines(shown["flags"], shown["files"]),
         *[with_text("It lacks:", shown["unsaved"])] * bool(shown["unsaved"]),

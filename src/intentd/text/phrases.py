@@ -45,6 +45,13 @@ def span(seconds: float) -> str:
     return f"{max(0, round(seconds))}s"
 
 
+def size(size_bytes: float) -> str:
+    for unit, step in (("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
+        if size_bytes >= step:
+            return f"{size_bytes / step:,.{int(size_bytes < 10 * step)}f} {unit}"
+    return f"{size_bytes:.0f} bytes"
+
+
 def ago(moment: datetime) -> str:
     return f"{span((datetime.now(UTC) - moment).total_seconds())} ago"
 

@@ -72,3 +72,11 @@ def redact(stage):
     recent = stage.ledger.events[-40:]
     event = stage.pick([each for each in recent if each.kind in has_content] or recent)
     stage.http("owner", "POST", f"/events/{event.event_id}/redact")
+
+
+@move(0.3)
+def prune(stage):
+    step = {"through": 0, "last": 1}
+    while step.get("through") != step.get("last"):
+        body = {"before": stage.broker.clock.now().isoformat(), "after": step["through"]}
+        step = stage.http("owner", "POST", "/prunings", body).json

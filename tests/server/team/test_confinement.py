@@ -56,6 +56,7 @@ def elsewhere(broker, tmp_path):
     ).rules
     return NOTHING | {
         "worker_id": worker.name,
+        "key": f"{asked.task_id}-{owner.replay(task_id=asked.task_id).items[0].hash[:6]}",
         "task_id": asked.task_id,
         "thread_id": asked.thread_id,
         "approval_id": bob.request_approval("hush", task_id=asked.task_id).approval_id,

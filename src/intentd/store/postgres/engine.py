@@ -261,6 +261,13 @@ class PostgresConnection(Connection):
         matches = "SELECT rowid FROM search_index WHERE terms @@ ?::tsquery"
         return f"s.rowid = ANY (ARRAY ({matches}))", query
 
+    def size_bytes(self) -> int:
+        sql = (
+            "SELECT sum(pg_total_relation_size(oid)) FROM pg_class "
+            "WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace"
+        )
+        return int(self.value(sql))
+
     def physical_faults(self) -> list[str]:
         """The server checks its own pages as they are read."""
         return []

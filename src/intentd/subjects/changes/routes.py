@@ -1,5 +1,7 @@
 """The routes of projects' settings and of diffs, and the one on which a runner reports."""
 
+from functools import partial
+
 from intentd.kernel.broker import Broker
 from intentd.kernel.identity import RunnerOf
 from intentd.kernel.records import Participant
@@ -8,10 +10,12 @@ from intentd.kernel.transaction import Transaction
 from intentd.protocol import changes as wire
 from intentd.protocol.names import Label
 from intentd.protocol.problems import invalid, not_found
+from intentd.protocol.pruning import Work
 from intentd.scanning.scan import mask_credentials
 from intentd.subjects.changes import reads, reporting, steps
 from intentd.subjects.changes.records import Change
 from intentd.subjects.changes.rules import projects
+from intentd.subjects.changes.work import work_under
 from intentd.subjects.workers.dispatch import own_runner
 from intentd.subjects.workers.routes import for_runner
 from intentd.web.routes import Routes
@@ -71,3 +75,9 @@ async def report_on_change(
         return wire.StepReported(steps.step_for(state, state.require(Change, task_id)))
 
     return await for_runner(broker, caller, job)
+
+
+@routes.on("GET", "/work/{key}")
+async def read_work(broker: Broker, caller: Participant, key: str) -> Work:
+    """Whether the snapshots and logs that a runner keeps under this key are still needed."""
+    return await broker.readers.scan(partial(work_under, caller, key))

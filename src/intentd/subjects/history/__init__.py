@@ -1,1 +1,1 @@
-"""Reading, searching and redacting the log."""
+"""Reading, searching, redacting and pruning the log."""

@@ -1,15 +1,18 @@
-"""The routes that read, search and redact the log."""
+"""The routes that read, search, redact and prune the log."""
 
 from msgspec.structs import replace
 
 from intentd.kernel import restores
 from intentd.kernel.broker import Broker
 from intentd.kernel.records import Participant
+from intentd.kernel.rights import require_owner
 from intentd.protocol import requests, views
 from intentd.protocol.names import EventId
+from intentd.protocol.pruning import Pruned, Pruning, StoreSize
 from intentd.protocol.requests import SearchQuery
+from intentd.store import log
+from intentd.subjects.history import pruning, redaction, search
 from intentd.subjects.history import reads as history_reads
-from intentd.subjects.history import redaction, search
 from intentd.web.routes import Routes
 
 routes = Routes()
@@ -37,6 +40,23 @@ async def replay_events(
 async def redact_event(broker: Broker, caller: Participant, event_id: EventId) -> views.Redaction:
     """Erase an event's content from the store and the disk. For the owner."""
     return await redaction.redact(broker, caller, event_id)
+
+
+@routes.on("POST", "/prunings")
+async def prune_store(broker: Broker, caller: Participant, body: Pruning) -> Pruned:
+    """Erase some old tool results, prompts, check output and diffs. For the owner."""
+    return await pruning.step(broker, caller, body)
+
+
+@routes.on("GET", "/store-size")
+async def read_store_size(broker: Broker, caller: Participant) -> StoreSize:
+    """How large the store is on its disk. For the owner."""
+    require_owner(caller, "measure the store")
+    return await broker.readers.scan(
+        lambda state: StoreSize(
+            events=log.head(state.db).event_id, size_bytes=state.db.size_bytes()
+        )
+    )
 
 
 @routes.on("GET", "/lineage/{id}")
