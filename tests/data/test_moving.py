@@ -34,7 +34,7 @@ def other_home(tmp_path, name="home-1"):
 def test_every_table_is_exported_or_made_from_the_log(tmp_path):
     with closing(schema.open_for_writing(tmp_path / "intentd.db", fold)) as db:
         tables = {name for name in db.tables() if not name.startswith("search_")}
-    assert tables - {view.table for view in VIEWS.values()} == set(contents.TABLES)
+    assert tables - {view.table for view in VIEWS.values()} == {*contents.TABLES, "packed_contents"}
 
 
 def test_a_home_moves_to_another_store_and_back_unchanged(gate, intentd, empty_database, tmp_path):

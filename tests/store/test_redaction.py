@@ -6,7 +6,7 @@ import apsw
 import pytest
 
 from intentd.client import Audience, Refusal
-from intentd.store import sqlite
+from intentd.kernel import scrubbing
 from intentd.store.engines import connect
 from tests.support.refusals import refused
 
@@ -106,7 +106,7 @@ def test_an_event_that_is_missing_or_has_no_content_is_refused(broker):
 
 @pytest.mark.sqlite
 def test_a_scrub_held_up_by_a_reader_says_so_and_a_repeat_finishes_it(broker, monkeypatch):
-    monkeypatch.setattr(sqlite, "_LOCK_WAIT_MS", 50)
+    monkeypatch.setattr(scrubbing, "_PATIENCE_SECONDS", 0)
     leak = broker.owner.send_message(SECRET, to="owner")
     with closing(apsw.Connection(str(broker.home.database))) as reader:
         reader.execute("BEGIN; SELECT count(*) FROM events").fetchall()

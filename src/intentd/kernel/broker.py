@@ -17,6 +17,7 @@ from intentd.kernel.rate_limit import RateLimit
 from intentd.kernel.readers import FileReaders, Readers
 from intentd.kernel.records import Participant
 from intentd.kernel.rules import Rulebook
+from intentd.kernel.scrubbing import Scrubber
 from intentd.kernel.state import fold_into
 from intentd.kernel.timekeeper import Timekeeper
 from intentd.kernel.transaction import Transaction
@@ -94,6 +95,7 @@ class Broker:
         self.stop_requested = asyncio.Event()
         self.waiters = Waiters()
         self.writer = Writer(db, clock, settings, feed, rulebook)
+        self.scrubber = Scrubber(self.writer)
         self.readers: Readers
         self.cluster: Cluster | None = None
         if isinstance(location, Path):
@@ -155,6 +157,8 @@ async def running(broker: Broker) -> AsyncIterator[Broker]:
             each.at_start(transaction)
 
     try:
+        with suppress(StoreError):  # the last broker may have been killed while it erased
+            await broker.scrubber.scrub(wait=False)
         await broker.writer.write(start)
         async with broker.cluster.joined() if broker.cluster else nullcontext():
             timekeeping = asyncio.create_task(broker.timekeeper.run())
@@ -167,6 +171,7 @@ async def running(broker: Broker) -> AsyncIterator[Broker]:
                 with suppress(StoreError):
                     await broker.timekeeper.save_last_seen()
     finally:
+        broker.scrubber.close()
         broker.readers.close()
         await broker.writer.close()
 

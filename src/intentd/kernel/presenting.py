@@ -39,7 +39,7 @@ def page(found: Iterable[S], limit: int, present: Callable[[S], T]) -> views.Pag
 def _written(state: StoredState, row: EventRow) -> dict[str, Any] | None:
     """The content that an event has or quotes, or None if that was erased."""
     if row.quotes is None:
-        has_words = row.content or FACTS[row.kind].FREE_TEXT
+        has_words = row.plain is not None or FACTS[row.kind].FREE_TEXT
         if has_words and '"taint"' in row.facts and (taint := log.to_entry(row).facts.taint):
             exposure.note(taint, row.event_id)
         return None if row.redacted else _decode(row.content or "{}")

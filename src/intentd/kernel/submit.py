@@ -217,10 +217,10 @@ def _reply(
 
 async def scrub(broker: Broker) -> None:
     try:
-        await broker.writer.between_batches(lambda db: db.scrub())
+        await broker.scrubber.scrub()
     except StoreError as error:
         raise Refusal(
             "store_unavailable",
             f"The content is erased, but traces may be left on disk. {error}",
-            "Clear that, then repeat this.",
+            "Clear that. The broker keeps trying, and repeating this shows when they are gone.",
         ) from error

@@ -108,6 +108,10 @@ class Connection(ABC):
         """Record the format, and add the triggers that keep the log append-only."""
 
     @abstractmethod
+    def lift_guards(self) -> None:
+        """Let an upgrade change how events are stored, until it sets the format's version."""
+
+    @abstractmethod
     def tables(self) -> set[str]: ...
 
     @abstractmethod
@@ -126,7 +130,8 @@ class Connection(ABC):
     def index_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None: ...
 
     @abstractmethod
-    def erase_terms(self, event_id: int) -> None: ...
+    def erase_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None:
+        """Each event comes with the very terms that it was indexed with."""
 
     @abstractmethod
     def terms_match(self, terms: Iterable[Term]) -> tuple[str, str]:
@@ -140,5 +145,15 @@ class Connection(ABC):
     def physical_faults(self) -> list[str]: ...
 
     @abstractmethod
-    def scrub(self) -> None:
-        """Remove from the disk what traces of erased content the engine lets us."""
+    def scrub(self) -> bool:
+        """One short step in removing from the disk what traces of erased content the engine lets
+        us, and in giving back its space. True if that was the last. A reader may hold it up, with
+        `StoreLocked`.
+        """
+
+    @abstractmethod
+    def needs_rewriting(self) -> bool:
+        """Whether the store is in a file whose gaps may hold copies that `scrub` would miss."""
+
+    @abstractmethod
+    def rewrite(self) -> None: ...

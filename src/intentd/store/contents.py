@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from intentd.store import log
 from intentd.store.connection import Connection, Row
 from intentd.store.errors import StoreDamaged
 
@@ -32,7 +33,14 @@ class Contents(NamedTuple):
     items: Iterable[Item]
 
 
+def of_event(row: log.EventRow) -> Item:
+    """With its content as text, however that is stored."""
+    return Item("events", dict(zip(log.COLUMN_NAMES, (*row[:-2], row.content), strict=True)))
+
+
 def of_table(db: Connection, table: str) -> Iterator[Item]:
+    if table == "events" and _packs(db):
+        return map(of_event, log.everything(db))
     columns, key = db.columns(table), TABLES[table]
     rows: Iterator[Row]
     if table == "blobs":  # a page of them could be very large
@@ -46,6 +54,7 @@ def of_table(db: Connection, table: str) -> Iterator[Item]:
 def insert(db: Connection, items: Iterable[Item]) -> None:
     """Into tables that are empty. Names come from a file, so only the store's own reach SQL."""
     statements: dict[tuple[str, ...], str] = {}
+    packs = _packs(db)
     db.run("DELETE FROM log_head")
     for table, row in items:
         if (sql := statements.get(shape := (table, *row))) is None:
@@ -53,4 +62,10 @@ def insert(db: Connection, items: Iterable[Item]) -> None:
                 raise StoreDamaged(f"A row does not fit the table {table[:60]!r}.")
             marks = ", ".join("?" * len(row))
             sql = statements[shape] = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})"
+        if packs and table == "events" and isinstance(row["content"], str):
+            row = row | {"content": log.stow(db, row["event_id"], row["content"])}
         db.run(sql, tuple(row.values()))
+
+
+def _packs(db: Connection) -> bool:
+    return "packed_contents" in db.tables()

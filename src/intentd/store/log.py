@@ -12,6 +12,7 @@ import msgspec
 
 from intentd.protocol.facts import FACTS
 from intentd.protocol.intents import Priority
+from intentd.store import packing
 from intentd.store.connection import Connection
 from intentd.store.entries import Entry
 from intentd.store.errors import StoreDamaged
@@ -44,11 +45,19 @@ class EventRow(NamedTuple):
     content_digest: str | None
     hash: str
     salt: str | None
-    content: str | None
+    plain: str | None
+    packed: bytes | None = None
+
+    @property
+    def content(self) -> str | None:
+        """Large content is unpacked at each use."""
+        if self.plain == packing.ELSEWHERE:
+            return packing.unpack(self.event_id, self.packed)
+        return self.plain
 
     @property
     def redacted(self) -> bool:
-        return self.content_digest is not None and self.content is None
+        return self.content_digest is not None and self.plain is None
 
     @property
     def recipient_names(self) -> tuple[str, ...]:
@@ -68,10 +77,18 @@ class Origin(msgspec.Struct, frozen=True):
     content: str | None = None
 
 
-COLUMNS = ", ".join(f"e.{name}" for name in EventRow._fields)
 HASHED_COLUMNS = EventRow._fields.index("hash")
+# Those of the table `events`.
+COLUMN_NAMES = (*EventRow._fields[:-2], "content")
+_ENTRY_COLUMNS = ", ".join(f"e.{name}" for name in COLUMN_NAMES[: HASHED_COLUMNS + 1])
+_WITHOUT_CONTENT = f"{_ENTRY_COLUMNS}, NULL, NULL"
+COLUMNS = (
+    f"{_ENTRY_COLUMNS}, e.salt, e.content, CASE WHEN e.content = '' "
+    "THEN (SELECT data FROM packed_contents p WHERE p.event_id = e.event_id) END"
+)
 _BY_INTENT = f"SELECT {COLUMNS} FROM events e WHERE intent_id = ? AND sender = ?"
-_INSERT = f"INSERT INTO events VALUES ({', '.join('?' * len(EventRow._fields))})"
+_INSERT = f"INSERT INTO events VALUES ({', '.join('?' * len(COLUMN_NAMES))})"
+_INSERT_PACKED = "INSERT INTO packed_contents VALUES (?, ?)"
 
 
 def chain_hash(previous: str, hashed_columns: Sequence[Any]) -> str:
@@ -147,9 +164,29 @@ def head(db: Connection) -> Head:
 
 
 def append(db: Connection, rows: Sequence[EventRow]) -> None:
-    db.run_many(_INSERT, rows)
+    db.run_many(_INSERT, [(*row[:-2], stow(db, row.event_id, row.plain)) for row in rows])
     db.run("UPDATE log_head SET event_id = ?, hash = ?", (rows[-1].event_id, rows[-1].hash))
     db.announce(rows[-1].event_id)
+
+
+def stow(db: Connection, event_id: int, content: str | None) -> str | None:
+    """What goes in the column `content`. A large text is stored packed, beside the log."""
+    if content is None or len(content) < packing.LEAST_CHARACTERS:
+        return content
+    db.run(_INSERT_PACKED, (event_id, packing.pack(content)))
+    return packing.ELSEWHERE
+
+
+def pack_old_content(db: Connection, after: int, through: int) -> None:
+    """For events that were stored before content was packed. The log's guards must be lifted."""
+    sql = (
+        "SELECT event_id FROM events WHERE event_id > ? AND event_id <= ? "
+        f"AND length(content) >= {packing.LEAST_CHARACTERS} ORDER BY event_id"
+    )
+    for (event_id,) in db.rows(sql, (after, through)):
+        content = db.value("SELECT content FROM events WHERE event_id = ?", (event_id,))
+        left = stow(db, event_id, content)
+        db.run("UPDATE events SET content = ? WHERE event_id = ?", (left, event_id))
 
 
 def by_id(db: Connection, event_id: int) -> EventRow | None:
@@ -179,8 +216,7 @@ def everything(db: Connection) -> Iterator[EventRow]:
 
 def after(db: Connection, event_id: int, limit: int) -> list[Entry]:
     """The entries that follow an event. Their content is not read, since entries have none."""
-    columns = COLUMNS.replace("e.salt, e.content", "NULL, NULL")
-    sql = f"SELECT {columns} FROM events e WHERE event_id > ? ORDER BY event_id LIMIT ?"
+    sql = f"SELECT {_WITHOUT_CONTENT} FROM events e WHERE event_id > ? ORDER BY event_id LIMIT ?"
     return [to_entry(EventRow(*row)) for row in db.rows(sql, (event_id, limit))]
 
 
@@ -201,10 +237,6 @@ def of_kinds(db: Connection, kinds: Sequence[str], after: int, through: int) -> 
 def of_delegation(db: Connection, delegation_id: str) -> list[EventRow]:
     sql = f"SELECT {COLUMNS} FROM events e WHERE delegation_id = ? ORDER BY event_id"
     return list(map(EventRow._make, db.rows(sql, (delegation_id,))))
-
-
-def erase_content(db: Connection, event_id: int) -> None:
-    db.run("UPDATE events SET content = NULL, salt = NULL WHERE event_id = ?", (event_id,))
 
 
 def newest_since(db: Connection, kind: str, moment: datetime) -> Iterator[Entry]:

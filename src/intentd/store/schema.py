@@ -1,17 +1,23 @@
 """Opening a store: its format version, and the migrations that bring it up to date."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 
 from intentd.store import log, search_index
 from intentd.store.connection import Connection, Location
 from intentd.store.engines import connect
-from intentd.store.errors import StoreError
+from intentd.store.errors import StoreError, StoreLocked
 from intentd.store.log import EventRow
 
 # Makes the views of a store from these events. The subjects' rules supply it.
 Fold = Callable[[Connection, Iterable[EventRow]], None]
+# Is told an upgrade's step, and how many events of how many it has done: 0 of 0 if it cannot say.
+Report = Callable[[str, int, int], None]
+
+_PACKED_SINCE_FORMAT = 2
+_EVENTS_PER_REPORT = 1000
+_INDEXING = "indexing for search"
 
 
 def migrations() -> list[str]:
@@ -31,32 +37,74 @@ def stored_format(db: Connection) -> int:
     return found
 
 
-def open_for_writing(location: Location, fold: Fold) -> Connection:
-    """Create or upgrade the store. An upgrade is one transaction: all of it, or none."""
+def unheard(step: str, done: int, total: int) -> None:
+    pass
+
+
+def open_for_writing(location: Location, fold: Fold, report: Report = unheard) -> Connection:
+    """Create or upgrade the store. A kill leaves each of the three parts done, or not begun."""
     db = connect(location, create=True)
     try:
-        outdated = stored_format(db) < len(migrations())
+        found = stored_format(db)
         db.prepare_to_write()
-        if outdated:
+        if found < len(migrations()):
+            _upgrade(db, fold, report)
+        # A file's index can erase only terms that are cut as they were when it took them.
+        has_file_index = not db.is_shared and "search_progress" in db.tables()
+        if has_file_index and not search_index.is_cut_alike(db):
             with db.writing():
-                # Another broker may have done it while this one waited for the lock.
-                if (found := stored_format(db)) < len(migrations()):
-                    upgrade(db, found, log.everything, fold)
+                search_index.index_all(db, _reported(db, _INDEXING, report))
+        if db.needs_rewriting():
+            report("rewriting the file", 0, 0)
+            db.rewrite()
     except BaseException:
         db.close()
         raise
     return db
 
 
-def upgrade(
-    db: Connection, found: int, read: Callable[[Connection], Iterable[EventRow]], fold: Fold
-) -> None:
-    """Run the migrations after format `found`, and make the views from the log that is `read`."""
+def _upgrade(db: Connection, fold: Fold, report: Report) -> None:
+    """One transaction. On a server, it waits for as long as another broker's upgrade takes."""
+    while True:
+        try:
+            with db.writing():
+                # Another broker may have done it while this one waited for the lock.
+                if (found := stored_format(db)) < len(migrations()):
+                    migrate(db, found, report)
+                    fold(db, _reported(db, "making the views", report))
+                    search_index.index_all(db, _reported(db, _INDEXING, report))
+                    db.set_format_version(len(migrations()))
+            return
+        except StoreLocked:
+            if not db.is_shared:
+                raise
+            report("waiting for another user of the database", 0, 0)
+
+
+def migrate(db: Connection, found: int, report: Report = unheard) -> None:
+    """Run the migrations after format `found`. The caller makes the views and sets the format."""
     for script in migrations()[found:]:
         db.script(script)
-    fold(db, read(db))
-    search_index.reset(db)
-    db.set_format_version(len(migrations()))
+    if 0 < found < _PACKED_SINCE_FORMAT:
+        db.lift_guards()
+        total = log.head(db).event_id
+        for done in range(0, total, _EVENTS_PER_REPORT):
+            report("compressing large content", done, total)
+            log.pack_old_content(db, done, done + _EVENTS_PER_REPORT)
+
+
+def _reported(db: Connection, step: str, report: Report) -> Iterator[EventRow]:
+    """Not a generator itself, so that the step is reported before its old tables are dropped."""
+    total = log.head(db).event_id
+    report(step, 0, total)
+
+    def rows() -> Iterator[EventRow]:
+        for row in log.everything(db):
+            if row.event_id % _EVENTS_PER_REPORT == 0:
+                report(step, row.event_id, total)
+            yield row
+
+    return rows()
 
 
 def open_for_reading(location: Location, *, any_format: bool = False) -> Connection:

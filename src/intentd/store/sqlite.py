@@ -12,6 +12,13 @@ from intentd.store.search_terms import Term
 
 _APPLICATION_ID = 0x696E7464  # "intd"
 _LOCK_WAIT_MS = 5000
+# Writes wait during a step of scrubbing.
+_SCRUB_WAIT_MS = 50
+_PAGES_PER_SCRUB = 2048
+_INCREMENTAL = 2  # as `PRAGMA auto_vacuum` gives it
+
+# A commit changes a little on each of many pages, and has to write them whole.
+_LAYOUT = "PRAGMA page_size = 2048; PRAGMA auto_vacuum = INCREMENTAL"
 
 _APPEND_ONLY = """
 CREATE TRIGGER IF NOT EXISTS events_are_kept BEFORE DELETE ON events
@@ -47,17 +54,18 @@ class SqliteConnection(Connection):
         except apsw.Error as error:
             raise self._translated(error) from error
         self._raw.set_busy_timeout(_LOCK_WAIT_MS)
+        # Since SQLite 3.55 this also wipes the gaps that rows leave when they move between pages.
+        self.script("PRAGMA secure_delete = ON")
+        if create and path and not path.stat().st_size:
+            self.script(_LAYOUT)
 
     def prepare_to_write(self) -> None:
-        # A commit changes a little on each of many pages, and has to write them whole. Writes
-        # wait during a checkpoint, so one comes only when the WAL nears its limit.
+        # Writes wait during a checkpoint, so one comes only when the WAL nears its limit.
         self.script("""
-            PRAGMA page_size = 2048;
             PRAGMA journal_mode = WAL;
             PRAGMA wal_autocheckpoint = 7500;
             PRAGMA synchronous = FULL;
             PRAGMA fullfsync = ON;
-            PRAGMA secure_delete = ON;
             PRAGMA journal_size_limit = 16777216;
         """)
 
@@ -137,6 +145,9 @@ class SqliteConnection(Connection):
         fixed_columns = ", ".join(name for name in columns if name not in ("salt", "content"))
         self.script(_APPEND_ONLY.format(fixed_columns=fixed_columns))
 
+    def lift_guards(self) -> None:
+        self.script("DROP TRIGGER IF EXISTS events_are_fixed")
+
     def tables(self) -> set[str]:
         return {name for (name,) in self.rows("SELECT name FROM sqlite_schema WHERE type='table'")}
 
@@ -155,18 +166,18 @@ class SqliteConnection(Connection):
         self.script("""
             DROP TABLE IF EXISTS search_index;
             CREATE VIRTUAL TABLE search_index USING fts5(
-                terms, content = '', contentless_delete = 1, detail = none, tokenize = ascii
+                terms, content = '', columnsize = 0, detail = none, tokenize = ascii
             );
+            INSERT INTO search_index (search_index, rank) VALUES ('secure-delete', 1);
         """)
 
     def index_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None:
         rows = [(event_id, " ".join(terms)) for event_id, terms in terms_by_event]
         self.run_many("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", rows)
 
-    def erase_terms(self, event_id: int) -> None:
-        self.run("DELETE FROM search_index WHERE rowid = ?", (event_id,))
-        # Until its parts are merged, the index only marks the terms as deleted.
-        self.run("INSERT INTO search_index (search_index) VALUES ('optimize')")
+    def erase_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None:
+        sql = "INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', ?, ?)"
+        self.run_many(sql, [(event_id, " ".join(terms)) for event_id, terms in terms_by_event])
 
     def terms_match(self, terms: Iterable[Term]) -> tuple[str, str]:
         query = " ".join(f'"{term.text}"{"*" * term.is_prefix}' for term in terms)
@@ -180,13 +191,22 @@ class SqliteConnection(Connection):
     def physical_faults(self) -> list[str]:
         return [fault for (fault,) in self.rows("PRAGMA integrity_check(5)") if fault != "ok"]
 
-    def scrub(self) -> None:
-        """Leave no trace of erased content in the file or its WAL."""
-        self._raw.set_busy_timeout(_LOCK_WAIT_MS)
-        # secure_delete is not enough: moving rows between pages can leave copies in the gaps.
-        self.script("VACUUM")
+    def scrub(self) -> bool:
+        """Erased bytes were overwritten in the WAL. This carries that to the file."""
+        self._raw.set_busy_timeout(_SCRUB_WAIT_MS)
+        free_pages = self.value("PRAGMA freelist_count")
+        if free_pages:
+            self.script(f"PRAGMA incremental_vacuum({_PAGES_PER_SCRUB})")
         if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
             raise StoreLocked(f"A reader of {self.name} keeps its WAL from being emptied.")
+        return bool(free_pages <= _PAGES_PER_SCRUB) or self.needs_rewriting()
+
+    def needs_rewriting(self) -> bool:
+        """Only a new file or a rewritten one has this setting, so it also marks the job as done."""
+        return bool(self.value("PRAGMA auto_vacuum") != _INCREMENTAL)
+
+    def rewrite(self) -> None:
+        self.script("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
 
     def _translated(self, error: Exception) -> Exception:
         if isinstance(error, apsw.BusyError | apsw.LockedError):

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from intentd.store import contents, export_format, log, schema
+from intentd.store import contents, export_format, log, schema, search_index
 from intentd.store.connection import Connection, Location
 from intentd.store.contents import TABLES, Contents, Item
 from intentd.store.engines import connect
@@ -22,7 +22,7 @@ def export(location: Location, file: BinaryIO, progress: Progress) -> Audit:
         def items() -> Iterator[Item]:
             for table in TABLES:
                 if table == "events":
-                    yield from (Item(table, row._asdict()) for row in chain)
+                    yield from map(contents.of_event, chain)
                 elif table not in contents.NOT_EXPORTED:
                     yield from contents.of_table(db, table)
 
@@ -62,26 +62,25 @@ def fill(
                 log.head(db)
             except WriteRefused as error:
                 raise StoreDamaged(f"A row cannot be stored ({error}).") from None
-            chains: list[Chain] = []
-
-            def checked(_: Connection) -> Chain:
-                chains.append(Chain(db, lambda done, total: progress(total + done, 2 * total)))
-                return chains[0]
-
-            schema.upgrade(db, found.format, checked, fold)
+            schema.migrate(db, found.format)
+            chain = Chain(db, lambda done, total: progress(total + done, 2 * total))
+            fold(db, chain)
+            search_index.reset(db)
+            db.set_format_version(len(schema.migrations()))
             before_commit()
-    return chains[0].audit([], [])
+    return chain.audit([], [])
 
 
 @contextmanager
 def _created(location: Location) -> Iterator[Connection]:
-    db = connect(location, create=True)
-    try:
-        yield db
-    finally:
-        db.close()
-        if isinstance(location, Path) and not location.stat().st_size:  # it would count as damaged
-            location.unlink()
+    is_new = isinstance(location, Path) and not location.exists()
+    with closing(connect(location, create=True)) as db:
+        try:
+            yield db
+        except BaseException:
+            if is_new and not db.tables():
+                Path(location).unlink()
+            raise
 
 
 def _require_empty(db: Connection, wanted_format: int) -> int:

@@ -116,7 +116,7 @@ def _check(row: EventRow, previous: log.Head) -> None:
         raise StoreDamaged(f"Event {previous.event_id + 1} is missing from the log.")
     if log.chain_hash(previous.hash, row[: log.HASHED_COLUMNS]) != row.hash:
         raise StoreDamaged(f"Event {row.event_id} does not match its hash.")
-    if row.content is not None and (
+    if row.plain is not None and (
         log.content_digest(str(row.salt), str(row.content)) != row.content_digest
     ):
         raise StoreDamaged(f"The content of event {row.event_id} does not match its digest.")

@@ -168,5 +168,5 @@ def test_vacuum_full_takes_redacted_content_out_of_the_tables_files(broker, post
     postgres.sql(url, "ANALYZE")
     assert files_with_it()
     broker.owner.redact(leak.event_id)
-    postgres.sql(url, "VACUUM FULL events, blobs, search_index")
+    postgres.sql(url, "VACUUM FULL events, packed_contents, blobs, search_index")
     assert files_with_it() == []

@@ -10,3 +10,9 @@ CREATE TABLE phones (
     person TEXT PRIMARY KEY,
     record TEXT NOT NULL
 );
+
+-- Large content, compressed with Zstandard. The `content` of its event is then ''.
+CREATE TABLE packed_contents (
+    event_id INTEGER PRIMARY KEY,
+    data     BLOB NOT NULL
+);

@@ -63,6 +63,7 @@ CREATE OR REPLACE TRIGGER facts_are_fixed BEFORE UPDATE OF {fixed_columns} ON ev
 EXECUTE FUNCTION refuse_change();
 ALTER TABLE events ALTER content SET STATISTICS 0, ALTER salt SET STATISTICS 0;
 ALTER TABLE blobs ALTER data SET STATISTICS 0;
+ALTER TABLE packed_contents ALTER data SET STATISTICS 0, ALTER data SET STORAGE EXTERNAL;
 CREATE TABLE IF NOT EXISTS intentd_store (format BIGINT NOT NULL, roster_stamp BIGINT NOT NULL);
 DELETE FROM intentd_store;
 INSERT INTO intentd_store VALUES ({version}, 0);
@@ -118,7 +119,7 @@ class PostgresConnection(Connection):
             if len(page) < page_rows:
                 self._pipeline.queue(f"CLOSE {cursor}")
                 return
-            characters = sum(len(cell) for row in page for cell in row if isinstance(cell, str))
+            characters = sum(len(x) for row in page for x in row if isinstance(x, str | bytes))
             if characters < _PAGE_CHARACTERS:
                 page_rows = min(2 * page_rows, _MOST_PAGE_ROWS)
 
@@ -210,6 +211,9 @@ class PostgresConnection(Connection):
         self._pipeline.script(_GUARDS.format(fixed_columns=fixed, version=version))
         self._format = version
 
+    def lift_guards(self) -> None:
+        self.script("DROP TRIGGER IF EXISTS events_are_fixed ON events")
+
     def tables(self) -> set[str]:
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
         return {name for (name,) in self.rows(sql)}
@@ -252,8 +256,9 @@ class PostgresConnection(Connection):
             ((event_id, " ".join(_that_fit(terms))) for event_id, terms in terms_by_event),
         )
 
-    def erase_terms(self, event_id: int) -> None:
-        self.run("DELETE FROM search_index WHERE rowid = ?", (event_id,))
+    def erase_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None:
+        ids = ((event_id,) for event_id, _ in terms_by_event)
+        self.run_many("DELETE FROM search_index WHERE rowid = ?", ids)
 
     def terms_match(self, terms: Iterable[Term]) -> tuple[str, str]:
         query = " & ".join(f"'{term.text}'{':*' * term.is_prefix}" for term in terms)
@@ -272,8 +277,15 @@ class PostgresConnection(Connection):
         """The server checks its own pages as they are read."""
         return []
 
-    def scrub(self) -> None:
+    def scrub(self) -> bool:
         """Rewriting the log would stop every broker, and still not reach the WAL or a replica."""
+        return True
+
+    def needs_rewriting(self) -> bool:
+        return False
+
+    def rewrite(self) -> None:
+        pass
 
 
 def _that_fit(terms: set[str]) -> list[str]:

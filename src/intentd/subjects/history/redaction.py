@@ -10,7 +10,7 @@ from intentd.protocol import views
 from intentd.protocol.facts import EventRedacted
 from intentd.protocol.gateway_facts import ArtifactCreated
 from intentd.protocol.problems import Refusal, not_found
-from intentd.store import blobs, log
+from intentd.store import blobs, erasure, log
 from intentd.store.entries import Entry
 from intentd.store.log import EventRow
 from intentd.subjects.gateway.evidence import erase
@@ -58,7 +58,7 @@ def _erase_copies(sender: str, row: EventRow, transaction: Transaction) -> None:
     for each in log.of_delegation(db, row.delegation_id):
         if isinstance(facts := log.to_entry(each).facts, ArtifactCreated):
             blobs.erase(db, facts.sha256)
-        if each.content is not None and each.event_id != row.event_id:
+        if each.plain is not None and each.event_id != row.event_id:
             _erase_one(sender, each, transaction)
 
 
@@ -69,8 +69,7 @@ def _erase_one(sender: str, row: EventRow, transaction: Transaction) -> views.Re
             if earlier.facts == facts:
                 return views.Redaction(row.event_id, earlier.event_id)
     else:
-        log.erase_content(db, row.event_id)
-        db.erase_terms(row.event_id)
+        erasure.erase_content(db, [row])
     entry = Entry(
         facts=facts,
         sender=sender,

@@ -85,4 +85,4 @@ def _matching(
     )
     by_sender_and_time(select, query)
     rows = map(EventRow._make, only_visible_events(select, reader).page(db, "s.rowid", query))
-    return (row for row in rows if row.content and wanted.is_in(text_of(row.content)))
+    return (row for row in rows if (content := row.content) and wanted.is_in(text_of(content)))
