@@ -90,5 +90,8 @@ def test_as_may_be_forgotten_or_put_before_the_verb(intentd, broker, bob):
     assert intentd("task", "--as", "bob", "accept", "t1") == "t-1 is assigned.\n"
 
 
-def test_a_schedule_without_an_end_is_told_the_options(intentd, broker):
-    assert "--until or --max-runs" in intentd.fails("remind", "Stretch", "--cron", "0 9 * * *")
+def test_an_agents_schedule_without_an_end_is_told_the_options(intentd, broker):
+    daily = ("remind", "Stretch", "--cron", "0 9 * * *")
+    assert "with no end" in intentd(*daily)
+    intentd("join", "bob")
+    assert "--until or --max-runs" in intentd.fails("--as", "bob", *daily)

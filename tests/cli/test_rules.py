@@ -77,3 +77,17 @@ def test_the_digest_fits_a_screen_and_its_suggestion_can_be_pasted(intentd, owne
     assert {"Nothing needs you.", "Rules allowed 30 and denied 0"} < set(
         owner("digest").split("\n")
     )
+
+
+def test_a_rules_id_can_be_shown_and_followed_back_after_its_end(intentd, owner):
+    owner("rule", "add", "deny", "--command", "git push", "Leave it", "--everywhere")
+    assert "deny --command 'git push'" in owner("show", "r-1") and "Leave it" in owner(
+        "show", "R-1"
+    )
+    owner("rule", "remove", "r-1")
+    assert "intentd why r-1" in intentd.fails("show", "r-1")
+    assert "git push" in owner("why", "r-1")
+
+
+def test_a_rule_without_its_option_is_told_which_to_use(intentd):
+    assert "--command 'git log'" in intentd.fails("rule", "add", "allow", "git", "log", code=2)

@@ -24,6 +24,8 @@ def event(kind, body, **envelope):
 def sample(shape):
     """A value of that type, as JSON has it."""
     match shape:
+        case inspect.BoolType():
+            return True
         case inspect.StructType():
             return {each.name: sample(each.type) for each in shape.fields}
         case inspect.UnionType():

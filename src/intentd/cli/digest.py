@@ -20,7 +20,10 @@ _TITLE_WIDTH = 40
 @click.option("--since", type=p.PAST_MOMENT, help="Such as 8h. Default: when you last looked.")
 @speaks
 def digest(session: Invocation, since: datetime | None) -> None:
-    """What needs you, what has landed, what is stuck and what it cost, since you last looked."""
+    """What has happened since you last looked.
+
+    That is what needs you, what has landed, what is stuck and what it cost.
+    """
     client = session.client()
     found = client.digest(since=since)
     session.emit(found, lambda: _screen(found))

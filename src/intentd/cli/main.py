@@ -15,45 +15,49 @@ from intentd.client import ClientError, Refusal
 from intentd.protocol.names import nearest
 
 # Section of the help -> command -> the module of `intentd.cli` that defines it.
+# The help describes those of the first section, and only names the others.
 SECTIONS: dict[str, dict[str, str]] = {
-    "Every day": {
-        "status": "status",
-        "digest": "digest",
+    "To begin with": {
+        "install": "install",
         "run": "workers",
-        "worker": "workers",
-        "diff": "changes",
-        "project": "changes",
-        "open": "console",
-        "phone": "phone",
-        "inbox": "messages",
-        "send": "messages",
-        "task": "tasks",
-        "end-thread": "messages",
-        "approvals": "approvals",
+        "status": "status",
+        "show": "show",
         "approve": "approvals",
         "reject": "approvals",
-        "approval": "approvals",
         "rule": "rules",
+        "digest": "digest",
+        "open": "console",
+        "doctor": "install",
+    },
+    "Work": {
+        "task": "tasks",
+        "project": "changes",
+        "diff": "changes",
+        "worker": "workers",
+        "usage": "windows",
+        "demo": "demo",
+    },
+    "Decisions": {
+        "approvals": "approvals",
+        "approval": "approvals",
         "ask": "questions",
         "answer": "questions",
+        "phone": "phone",
+        "away": "windows",
     },
-    "Participants": {
+    "Messages": {
+        "inbox": "messages",
+        "send": "messages",
+        "end-thread": "messages",
+    },
+    "Agents": {
         "who": "participants",
-        "join": "participants",
-        "participant": "participants",
-        "adopt": "participants",
-    },
-    "Windows": {
-        "install": "install",
-        "uninstall": "install",
-        "doctor": "install",
         "pause": "windows",
         "resume": "windows",
-        "away": "windows",
+        "adopt": "participants",
         "paths": "windows",
-        "usage": "windows",
-        "mcp": "bridge",
-        "callback": "callback",
+        "join": "participants",
+        "participant": "participants",
     },
     "Later": {
         "remind": "hooks",
@@ -61,9 +65,8 @@ SECTIONS: dict[str, dict[str, str]] = {
         "signal": "hooks",
         "budget": "hooks",
     },
-    "Outside tools and AIs": {
+    "Outside tools": {
         "provider": "providers",
-        "gate": "gate",
         "request": "requests",
         "evidence": "requests",
         "taint": "requests",
@@ -72,7 +75,6 @@ SECTIONS: dict[str, dict[str, str]] = {
         "search": "history",
         "log": "history",
         "why": "history",
-        "show": "show",
         "redact": "history",
     },
     "A team": {
@@ -89,13 +91,18 @@ SECTIONS: dict[str, dict[str, str]] = {
         "rebuild": "data",
         "reset-tokens": "data",
     },
-    "The broker": {
+    "This machine": {
         "serve": "daemon",
-        "runner": "runner",
         "stop": "daemon",
         "service": "service",
-        "demo": "demo",
+        "runner": "runner",
+        "uninstall": "install",
         "completion": "main",
+    },
+    "Run by clients": {
+        "mcp": "bridge",
+        "gate": "gate",
+        "callback": "callback",
     },
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
@@ -139,10 +146,12 @@ class LazyGroup(Group):
         return f"Did you mean {near!r}?" if near else "`intentd --help` lists them."
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, section in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in section)
-            with formatter.section(title):
-                formatter.write_dl([(n, c.get_short_help_str(66)) for n, c in commands if c])
+        (title, first), *others = SECTIONS.items()
+        commands = ((name, self.get_command(ctx, name)) for name in first)
+        with formatter.section(title):
+            formatter.write_dl([(n, c.get_short_help_str(66)) for n, c in commands if c])
+        with formatter.section("The rest (`intentd COMMAND --help` explains each)"):
+            formatter.write_dl([(title, ", ".join(section)) for title, section in others])
 
 
 @click.group("intentd", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

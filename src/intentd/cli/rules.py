@@ -15,14 +15,14 @@ from intentd.home import Home
 from intentd.protocol.rules import Rule, RulesMade, StandingRule
 from intentd.text.phrases import names, with_text
 from intentd.text.quoting import one_line, visible
-from intentd.text.rules import rule_line, rule_words
+from intentd.text.rules import rule_line, rule_words, typed_word
 
 _project = click.option("--project", type=p.TEXT, metavar="NAME", help="Default: this folder's.")
 
 
 @group
 def rule() -> None:
-    """Decide once what your agents may do without asking, and what they may not."""
+    """Decide once what your agents may do unasked, and what not."""
 
 
 def made_words(made: RulesMade, *, but: str | None = None) -> str:
@@ -71,6 +71,11 @@ def add(
 
     Without a terminal, say who decides: --as owner.
     """
+    if (edit, fields["command"], fields["tool"], fields["workers"]) == (None, None, None, False):
+        words = one_line(typed_word(p.joined(text) or "uv run pytest"), 60)
+        raise click.UsageError(
+            f"Say what it is for: --command {words}, --edit GLOB, --tool NAME or --workers."
+        )
     if text and fields["effect"] == "allow":
         raise click.UsageError(
             f"{one_line(text[0], 60)!r} is one word too many. Put a command or a glob in quotes."
@@ -93,10 +98,10 @@ def list_(session: Invocation, project: str | None) -> None:
     """Show the rules that hold, with those that were made by --grant."""
     page = session.client().rules(project=project)
     none = "No rules. Make one with `intentd approve ID --always`, or `intentd rule add`."
-    session.emit(page, "\n".join(map(_with_its_text, page.items)) or none)
+    session.emit(page, "\n".join(map(with_its_text, page.items)) or none)
 
 
-def _with_its_text(made: StandingRule) -> str:
+def with_its_text(made: StandingRule) -> str:
     return with_text(rule_line(made), made.text)
 
 
@@ -129,6 +134,6 @@ def test(session: Invocation, words: p.Words, project: str | None, **fields: Any
     client = session.client()
     found = client.try_rules(" ".join(words), project=_project_here(client, project), **fields)
     heading = {"allow": "Allowed.", "deny": "Denied.", "ask": "You would be asked."}[found.effect]
-    lines = [f"{heading} {visible(found.reason or '')}".rstrip(), *map(_with_its_text, found.rules)]
+    lines = [f"{heading} {visible(found.reason or '')}".rstrip(), *map(with_its_text, found.rules)]
     always = f"With --always: {'; '.join(map(rule_words, found.always))}" * bool(found.always)
     session.emit(found, printing.with_next("\n".join(lines), always))

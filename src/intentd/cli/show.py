@@ -28,8 +28,8 @@ T = TypeVar("T")
 def show(session: Invocation, identifier: str) -> None:
     """Show any id in full.
 
-    ID is a task, thread, approval, hook, request, session, evidence or event, or the name of a
-    participant or a provider.
+    ID is a task, thread, approval, hook, rule, request, session, evidence or event, or the name of
+    a participant or a provider.
     """
     client = session.client()
     match id_kind(identifier):
@@ -54,11 +54,23 @@ def show(session: Invocation, identifier: str) -> None:
 
             found = client.session(identifier)
             session.emit(found, printing.table([session_row(found)]))
+        case _ if re.fullmatch(r"r-\d+", fold(identifier)):
+            _show_rule(session, client, fold(identifier))
         case _ if fold(identifier).isdecimal():
             event = event_by_id(client, identifier)
             session.emit(event, printing.event_block(event))
         case _:
             _show_named(session, client, identifier)
+
+
+def _show_rule(session: Invocation, client: Client, rule_id: str) -> None:
+    from intentd.cli.rules import with_its_text
+
+    found = next((each for each in client.rules().items if each.rule_id == rule_id), None)
+    if found is None:
+        hint = f"If it has ended, `intentd why {rule_id}` says what it was."
+        raise Refusal("not_found", f"No rule {rule_id} holds.", hint)
+    session.emit(found, with_its_text(found))
 
 
 def _show_named(session: Invocation, client: Client, name: str) -> None:

@@ -19,6 +19,7 @@ from intentd.text.tasks import state_of, waits_on
 Row = tuple[str, ...]
 
 _ROWS_PER_SECTION = 10
+_TITLE_WIDTH = 40
 # An approval of any other subject is to be read in full first.
 _CLEAR_BY_TITLE = ("request", "claim", "result", "hook", "permission")
 _FAILING = ("QUARANTINED", "DEGRADED")
@@ -88,6 +89,12 @@ def _next(command: str) -> str:
     return printing.dim(f"intentd {command}")
 
 
+def _is_clear_by_title(approval: views.Approval) -> bool:
+    """A title does not hold a call's arguments or a change's diff, and a long one is cut."""
+    is_cut = approval.subject == "permission" and len(approval.title) > _TITLE_WIDTH
+    return approval.subject in _CLEAR_BY_TITLE and not (is_cut or "diff" in approval.shown)
+
+
 def _for_me(now: views.Status) -> list[Row]:
     me = now.me.participant_id
     rows: list[Row] = []
@@ -96,9 +103,8 @@ def _for_me(now: views.Status) -> list[Row]:
     rows += (
         (
             approval_heading(each),
-            quoted(each.title, 40),
-            # A title does not hold the arguments or the diff that are being decided.
-            _next(f"{'approve' if each.subject in _CLEAR_BY_TITLE else 'show'} {each.approval_id}"),
+            quoted(each.title, _TITLE_WIDTH),
+            _next(f"{'approve' if _is_clear_by_title(each) else 'show'} {each.approval_id}"),
         )
         for each in now.approvals
         if me in each.approvers

@@ -53,7 +53,7 @@ class WorkersRequested(Facts, frozen=True, kw_only=True):
     """
 
     KIND = "workers_requested"
-    HEADLINE = "{task} may use {tokens:,} tokens of {clients}"
+    HEADLINE = "the workers of {task} ({clients}) may use {tokens:,} tokens"
     IS_BOOKKEEPING = True
     clients: tuple[str, ...]
     person: str

@@ -24,6 +24,7 @@ from intentd.subjects.gateway import reads as gateway_reads
 from intentd.subjects.gateway.records import CallerSession, Provider
 from intentd.subjects.messages.records import Thread
 from intentd.subjects.messages.rules import sees_thread
+from intentd.subjects.standing_rules.records import StandingRule
 from intentd.subjects.tasks.reads import GUEST_OF, project_condition
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import thread_has_ended
@@ -110,6 +111,7 @@ def _seed(state: StoredState, identifier: str) -> tuple[str, str | int] | None:
         state.get(Participant, identifier)
         or state.get(CallerSession, identifier)
         or state.get(Provider, identifier)
+        or state.get(StandingRule, identifier)
     )
     return ("event_id", begun.event_id) if begun else None
 
