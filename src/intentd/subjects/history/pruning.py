@@ -16,7 +16,7 @@ from intentd.protocol import change_facts as c
 from intentd.protocol import facts as f
 from intentd.protocol import gateway_facts as g
 from intentd.protocol.pruning import Amount, Bulk, Pruned, Pruning
-from intentd.store import blobs, log
+from intentd.store import blobs, erasure, log
 from intentd.store.entries import Entry
 from intentd.store.log import EventRow
 from intentd.subjects.approvals.records import Approval
@@ -79,9 +79,13 @@ def _bulk_of(state: StoredState, row: EventRow, asked: Pruning) -> Iterator[_Old
     entry, bulk = log.to_entry(row), _BULK[row.kind]
     evidence_id = getattr(entry.facts, "evidence_id", None)
     # A clock that was set back can put a young event among old ones.
-    if (row.content or evidence_id) and entry.at < asked.before and _is_spent(state, entry):
-        if row.content:
-            yield _Old(row.event_id, bulk, len(row.content.encode()), None)
+    if (
+        (row.plain is not None or evidence_id)
+        and entry.at < asked.before
+        and _is_spent(state, entry)
+    ):
+        if content := row.content:
+            yield _Old(row.event_id, bulk, len(content.encode()), None)
         held = state.get(Evidence, evidence_id) if evidence_id else None
         if (
             held
@@ -119,10 +123,9 @@ def _erase(sender: str, found: list[_Old], transaction: Transaction) -> None:
             evidence.erase(
                 transaction, sender, transaction.state.require(Evidence, old.evidence_id)
             )
-        elif not log.require(db, old.event_id).redacted:
-            log.erase_content(db, old.event_id)
-            db.erase_terms(old.event_id)
-            erased.append(old.event_id)
+        elif not (row := log.require(db, old.event_id)).redacted:
+            erased.append(row)
     if erased:
-        facts = f.ContentPruned(count=len(erased), events=tuple(erased))
+        erasure.erase_content(db, erased)
+        facts = f.ContentPruned(count=len(erased), events=tuple(row.event_id for row in erased))
         transaction.append([Entry(facts=facts, sender=sender, private=True)])
