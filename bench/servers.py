@@ -53,12 +53,14 @@ def running(command: list[str], env: dict[str, str]) -> Iterator[subprocess.Pope
 
 
 @contextmanager
-def broker(home: Path, config: str = "", database: str = "") -> Iterator[Broker]:
+def broker(
+    home: Path, config: str = "", database: str = "", program: Path = PROGRAM
+) -> Iterator[Broker]:
     """`intentd serve` as shipped, except that the rate limit is off."""
     home.mkdir(exist_ok=True)
     (home / "config.toml").write_text(f"[limits]\nintents_per_second = 0\n{config}")
     env = environment(home) | ({"INTENTD_DATABASE": database} if database else {})
-    with running([str(PROGRAM), "serve", "--port", "0", "--json"], env) as process:
+    with running([str(program), "serve", "--port", "0", "--json"], env) as process:
         assert process.stdout
         address = json.loads(
             process.stdout.readline() or sys.exit("bench: the broker did not start.")

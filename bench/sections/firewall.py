@@ -5,6 +5,7 @@ import re
 import sysconfig
 import time
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -116,14 +117,14 @@ def _as_rows(text: str) -> dict[str, Any]:
     return {"content": [], "structuredContent": {"rows": rows}}
 
 
-def _milliseconds(value: Any) -> float:
+def _milliseconds(value: Any, work: Callable[[Any], object] = scan) -> float:
     began = time.perf_counter()
-    scan(value)
+    work(value)
     return (time.perf_counter() - began) * 1000
 
 
-def _typical_milliseconds(values: list[Any]) -> float:
-    return median(map(_milliseconds, values))
+def _typical_milliseconds(work: Callable[[Any], object], values: list[Any]) -> float:
+    return median(_milliseconds(each, work) for each in values)
 
 
 def _passed(report: Report, name: str, pools: dict[str, list[str]]) -> list[str]:
@@ -166,8 +167,13 @@ def run(folder: Path, report: Report) -> None:
 
     random.Random(SEED).shuffle(passed)
     for name, shape in (("text", as_text), ("rows", _as_rows)):
-        [typical] = interleaved(ROUNDS, partial(_typical_milliseconds, list(map(shape, passed))))
-        report.figure(f"4 KB as {name}", typical, "ms", at_most=1)
+        typical, compressing = interleaved(
+            ROUNDS,
+            partial(_typical_milliseconds, scan, list(map(shape, passed))),
+            partial(_typical_milliseconds, zlib.compress, [each.encode() for each in passed]),
+        )
+        report.figure(f"4 KB as {name}", typical, "ms")
+        report.figure("  beside zlib.compress", ratios(typical, compressing), "x", at_most=12)
     # A redacted copy is scanned again, so either every part holds a token or none does.
     step, count = SMALL_BYTES // CHUNK_BYTES, LIMIT_BYTES // CHUNK_BYTES
     parts = ["".join(passed[start : start + step]) for start in range(0, count, step)]

@@ -113,6 +113,7 @@ def run(folder: Path, report: Report) -> None:
         # Time enough to admit a whole round before its first hook is due.
         lead_seconds = 2 + 3 * FIRINGS_A_ROUND * max(loaded) / 1000
         lateness = [_lateness_p99_ms(full, full_token, lead_seconds) for _ in range(ROUNDS)]
-        report.figure(f"lateness p99 of {FIRINGS_A_ROUND} runs", lateness, "ms", at_most=50)
+        report.figure(f"lateness p99 of {FIRINGS_A_ROUND} runs", lateness, "ms")
+        report.figure("  beside an admission", ratios(lateness, loaded), "x", at_most=38)
         idle = [_idle_percent(full.pid) for _ in range(IDLE_ROUNDS)]
         report.figure("idle, share of a core", idle, "%", at_most=1)

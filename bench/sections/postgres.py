@@ -66,14 +66,17 @@ def _sends(report: Report, *brokers: servers.Broker) -> None:
 def _wakes(report: Report, first: servers.Broker, second: servers.Broker, token: str) -> None:
     with (
         closing(Http(first.port, first.join("waker"))) as sender,
-        closing(Http(second.port, token)) as reader,
+        closing(Http(second.port, token)) as far,
+        closing(Http(first.port, token)) as near,
     ):
 
-        def long_poll(reply: bytes) -> None:
+        def long_poll(reader: Http, reply: bytes) -> None:
             reader.get(f"/inbox/worker?wait=30&after={json.loads(reply)['event_id']}")
 
-        [times] = interleaved(ROUNDS, partial(_p50_ms, sender, reader, long_poll))
-    report.figure("wake across brokers, p50", times, "ms", at_most=10)
+        sides = (partial(_p50_ms, sender, each, partial(long_poll, each)) for each in (far, near))
+        across, within = interleaved(ROUNDS, *sides)
+    report.figure("wake across brokers, p50", across, "ms")
+    report.figure("  beside a wake on one", ratios(across, within), "x", at_most=3)
 
 
 def _sends_on_two(report: Report, *brokers: servers.Broker) -> None:

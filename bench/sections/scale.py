@@ -3,6 +3,7 @@
 import json
 import random
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -96,6 +97,12 @@ def _start_seconds(home: Path) -> float:
         return time.perf_counter() - began
 
 
+def _bare_python_seconds() -> float:
+    began = time.perf_counter()
+    subprocess.run([sys.executable, "-c", "pass"], env={}, check=True)
+    return time.perf_counter() - began
+
+
 def _whole_pass(home: Path, *arguments: str | Path) -> tuple[float, float]:
     """Its seconds, and its most memory in MB. The kernel's own peak would include this process."""
     began, most_kibibytes = time.perf_counter(), 0
@@ -114,9 +121,11 @@ def run(folder: Path, report: Report) -> None:
     homes = {size: folder / str(size) for size in (*SIZES, AUDITED_SIZE)}
     filled = {size: history.fill(home, size) for size, home in homes.items()}
 
-    starts = interleaved(ROUNDS, *(partial(_start_seconds, homes[size]) for size in SIZES))
+    sides = (partial(_start_seconds, homes[size]) for size in SIZES)
+    bare, *starts = interleaved(ROUNDS, _bare_python_seconds, *sides)
     for size, seconds in zip(SIZES, starts, strict=True):
-        report.figure(f"start to first answer, {size:,}", seconds, "s", at_most=0.7)
+        report.figure(f"start to first answer, {size:,}", seconds, "s")
+        report.figure("  beside python -c pass", ratios(seconds, bare), "x", at_most=45)
 
     with ExitStack() as stack:
         brokers = [stack.enter_context(servers.broker(homes[size])) for size in SIZES]

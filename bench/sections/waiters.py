@@ -6,12 +6,14 @@ import random
 import resource
 import subprocess
 import time
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
-from statistics import quantiles
+from statistics import median, quantiles
 
 from bench import servers
-from bench.report import Report
+from bench.report import Report, interleaved, ratios
 from bench.wire import Http
 
 WAITERS = 1000
@@ -55,9 +57,9 @@ class Notices(Http):
         return received if received.endswith(b"}") else None
 
 
-def _p99_ms(sender: Http, waiters: list[LongPoll | Notices]) -> float:
+def _wakes_ms(sender: Http, waiters: list[LongPoll | Notices]) -> list[float]:
     times = []
-    for number in random.sample(range(WAITERS), WAKES_A_ROUND):
+    for number in random.choices(range(len(waiters)), k=WAKES_A_ROUND):
         began = time.perf_counter()
         sender.post(b"/intents", NOTE % number)
         news = waiters[number].reply()
@@ -67,21 +69,40 @@ def _p99_ms(sender: Http, waiters: list[LongPoll | Notices]) -> float:
             raise RuntimeError(f"the reader woke with something else: {news!r}")
         waiters[number].wait(int(event_id))
         time.sleep(SETTLE_SECONDS)
-    return quantiles(times, n=100)[-1]
+    return times
+
+
+@contextmanager
+def _waiting(
+    home: Path, waiter: type[LongPoll | Notices], count: int
+) -> Iterator[tuple[int, Callable[[], list[float]]]]:
+    """A broker's process id, and a function that times a round of wakes on it."""
+    with servers.broker(home) as broker, ExitStack() as stack:
+        tokens = [broker.owner.register(f"agent-{n}").token for n in range(count)]
+        waiters = [
+            stack.enter_context(closing(waiter(broker.port, token, number)))
+            for number, token in enumerate(tokens)
+        ]
+        sender = stack.enter_context(closing(Http(broker.port, broker.join("sender"))))
+        yield broker.pid, partial(_wakes_ms, sender, waiters)
+
+
+def _compare(folder: Path, report: Report, name: str, waiter: type[LongPoll | Notices]) -> None:
+    with (
+        _waiting(folder / name, waiter, WAITERS) as (pid, among_many),
+        _waiting(folder / f"one of {name}", waiter, 1) as (_, alone),
+    ):
+        slow, usual = interleaved(
+            ROUNDS, lambda: quantiles(among_many(), n=100)[-1], lambda: median(alone())
+        )
+        kibibytes = subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])
+    report.figure(f"{name}, wake p99", slow, "ms")
+    report.figure("  beside the p50 of a lone waiter", ratios(slow, usual), "x", at_most=14)
+    report.figure(f"{name}, resident", [int(kibibytes) * 1024 / 1e6], "MB", at_most=150)
 
 
 def run(folder: Path, report: Report) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 4 * WAITERS), most_files))
-    for name, waiter in (("long-polls", LongPoll), ("WebSockets", Notices)):
-        with servers.broker(folder / name) as broker, ExitStack() as stack:
-            tokens = [broker.owner.register(f"agent-{n}").token for n in range(WAITERS)]
-            waiters = [
-                stack.enter_context(closing(waiter(broker.port, token, number)))
-                for number, token in enumerate(tokens)
-            ]
-            sender = stack.enter_context(closing(Http(broker.port, broker.join("sender"))))
-            rounds = [_p99_ms(sender, waiters) for _ in range(ROUNDS)]
-            kibibytes = subprocess.check_output(["ps", "-o", "rss=", "-p", str(broker.pid)])
-        report.figure(f"{name}, wake p99", rounds, "ms", at_most=20)
-        report.figure(f"{name}, resident", [int(kibibytes) * 1024 / 1e6], "MB", at_most=150)
+    _compare(folder, report, "long-polls", LongPoll)
+    _compare(folder, report, "WebSockets", Notices)
