@@ -52,6 +52,52 @@ def test_json_is_as_it_was_once_an_addition_is_removed(old, added, layout, newli
     assert json_text.rewrite(edited, old) == text
 
 
+COMMENTED = """\
+// top
+{ // first
+  "a": [1, /* two */ 2], // after a
+  /* before b */ "b": { // inside b
+  },
+  "c": [/* none */],
+  "d": {"e": "// no comment" /* e */ } // last
+} // end
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("place", range(5))
+def test_json_keeps_its_comments(place, newline):
+    text = COMMENTED.replace("\n", newline)
+    old = json.loads(json_text.without_comments(text))
+    new = copy.deepcopy(old)
+    holder = list(containers(new))[place]
+    holder.update(ours=[1]) if isinstance(holder, dict) else holder.append({"ours": 1})
+
+    edited = json_text.rewrite(text, new)
+    undone = json_text.rewrite(edited, old)
+
+    assert json.loads(json_text.without_comments(edited)) == new
+    assert json.loads(json_text.without_comments(undone)) == old
+    assert "} // last" in edited or "}, // last" in edited
+    assert "".join(undone.split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize("gone", "abcd")
+def test_comments_beside_a_json_member_outlast_it(gone):
+    new = json.loads(json_text.without_comments(COMMENTED))
+    del new[gone]
+    edited = json_text.rewrite(COMMENTED, new)
+    assert json.loads(json_text.without_comments(edited)) == new
+    assert all(each in edited for each in ("first", "after a", "before b", "last"))
+
+
+@pytest.mark.parametrize("new", [{"a": 1, "b": 2}, {"b": 2}, {}])
+@pytest.mark.parametrize("end", [",}", ",\n}", " /* a, b */, // c, d\n}"])
+def test_a_trailing_comma_is_not_doubled(end, new):
+    edited = json_text.rewrite('{\n  "a": 1' + end, new)
+    assert json.loads(json_text.without_comments(edited)) == new
+
+
 def test_a_new_json_member_is_laid_out_like_its_neighbours():
     text = '{\n\t"a": [1, 2],\n\t"b": 1.0e1\n}\n'
     edited = json_text.rewrite(text, {"a": [1, 2, 3], "b": 10.0, "c": {"d": 1}})

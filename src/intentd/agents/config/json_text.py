@@ -35,18 +35,28 @@ def parse(text: str) -> Any:
 
 
 def rewrite(text: str, value: Any) -> str:
-    """New members go last, laid out like their neighbours."""
-    layout = _layout_of(text)
-    text = text if text.strip() else "{}" + layout.newline
-    body = text.strip()
-    return text.replace(body, layout.rewrite(body, parse(body), value, layout.newline), 1)
+    """New members go last, laid out like their neighbours. Comments between members stay."""
+    plain = without_comments(text)
+    layout = _layout_of(plain)
+    if not plain.strip():
+        before = text.rstrip() + layout.newline if text.strip() else ""
+        return before + layout.render(value, layout.newline) + layout.newline
+    start, end = len(plain) - len(plain.lstrip()), len(plain.rstrip())
+    body = layout.rewrite(text[start:end], parse(plain), value, layout.newline)
+    return text[:start] + body + text[end:]
 
 
 def without_comments(text: str) -> str:
     """Comments and trailing commas become spaces, so that every position stays as it is."""
-    for pattern in (_COMMENT, _LAST_COMMA):
-        text = pattern.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
-    return text
+    return _blanked(_LAST_COMMA, _blanked(_COMMENT, text))
+
+
+def has_trailing_comma(text: str) -> bool:
+    return without_comments(text) != _blanked(_COMMENT, text)
+
+
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda found: found[1] or re.sub(r"[^\r\n]", " ", found[0]), text)
 
 
 def rewrite_at(text: str, keys: Sequence[str], value: Any) -> str:
@@ -70,7 +80,9 @@ def _layout_of(text: str) -> "_Layout":
     return _Layout("\r\n" if "\r\n" in text else "\n", indented[1] if indented else "  ")
 
 
-def _members(container: str) -> Iterator[_Member]:
+def _members(text: str) -> Iterator[_Member]:
+    container = without_comments(text)
+
     def past(pattern: re.Pattern[str], position: int) -> int:
         found = pattern.match(container, position)
         assert found, "the text has been parsed"
@@ -84,8 +96,8 @@ def _members(container: str) -> Iterator[_Member]:
             value_start = past(_COLON, key_end)
         value, end = _DECODER.raw_decode(container, value_start)
         comma = past(_SPACE, end)
-        lead, label = container[after_comma:start], container[start:value_start]
-        yield _Member(lead, label, container[value_start:end], container[end:comma], key, value)
+        lead, label = text[after_comma:start], text[start:value_start]
+        yield _Member(lead, label, text[value_start:end], text[end:comma], key, value)
         after_comma = comma + 1
 
 
@@ -113,26 +125,57 @@ class _Layout(NamedTuple):
         """`margin` is the space before the member: a line break and its indent, if it has any."""
         if "\n" not in margin:
             return json.dumps(value, ensure_ascii=False)
-        line_start = self.newline + margin.rpartition("\n")[2]
+        line_start = _margin(margin, self.newline)
         return json.dumps(value, ensure_ascii=False, indent=self.step).replace("\n", line_start)
 
     def rewrite(self, text: str, old: Any, new: Any, margin: str) -> str:
         if old == new:
             return text
-        if not (old and new and type(old) is type(new) and isinstance(old, dict | list)):
+        if not (type(old) is type(new) and isinstance(old, dict | list)):
             return self.render(new, margin)
+        if not old:
+            comments, rendered = text[1:-1].rstrip(), self.render(new, margin)
+            gap = self.newline if comments and "\n" not in rendered else ""
+            return rendered[0] + comments + gap + rendered[1:]
         members = list(_members(text))
-        last = members[-1]
-        closing, members[-1] = last.trail, last._replace(trail="")
-        kept = [
-            member._replace(text=self.rewrite(member.text, member.value, value, member.lead))
-            for member, value in _survivors(members, new)
-        ]
-        lead = self.newline + last.lead.rpartition("\n")[2] if "\n" in last.lead else " "
+        first, last = members[0], members[-1]
+        members[-1] = last._replace(trail="")
+        if (comma := _blanked(_COMMENT, last.trail).find(",")) >= 0:  # it would end up doubled
+            last = last._replace(trail=last.trail[:comma] + last.trail[comma + 1 :])
+        values = {id(member): value for member, value in _survivors(members, new)}
+        kept: list[_Member] = []
+        comments = ""  # of the members that have gone
+        for member in members:
+            if id(member) not in values:
+                comments += member.lead.rstrip() + member.trail.rstrip()
+                continue
+            lead = self._joined(comments, member.lead)
+            lead = lead if kept or lead.strip() else first.lead
+            rewritten = self.rewrite(member.text, member.value, values[id(member)], member.lead)
+            kept.append(member._replace(lead=lead, text=rewritten))
+            comments = ""
+        closing = self._joined(comments, last.trail)
         if isinstance(new, dict):
             added = [(f"{json.dumps(key)}: ", new[key]) for key in new if key not in old]
         else:
             added = [("", value) for value in new[len(kept) :]]
-        kept += [_Member(lead, label, self.render(value, lead), "") for label, value in added]
-        kept[0] = kept[0]._replace(lead=members[0].lead)
-        return text[0] + ",".join("".join(member[:4]) for member in kept) + closing + text[-1]
+        lead = _margin(last.lead, self.newline) or " "
+        for label, value in added:
+            own = lead if kept or first.lead.strip() else first.lead
+            # A comment at the end is about what stood before it, so it stays ahead of the new.
+            if "\n" in own and (comments := closing.rstrip()) and "\n" in closing:
+                own, closing = comments + own, closing[len(comments) :]
+            kept.append(_Member(own, label, self.render(value, lead), ""))
+        inside = ",".join("".join(member[:4]) for member in kept)
+        return text[0] + inside + (closing if kept or closing.strip() else "") + text[-1]
+
+    def _joined(self, comments: str, space: str) -> str:
+        """A line comment must not swallow what follows it."""
+        needs_break = "//" in comments and not space.lstrip(" \t").startswith(("\r", "\n"))
+        return comments + self.newline * needs_break + space
+
+
+def _margin(lead: str, newline: str) -> str:
+    """The line break and indent with which a member's lead ends, if it has a line break."""
+    line = lead.rpartition("\n")[2]
+    return newline + line[: len(line) - len(line.lstrip())] if "\n" in lead else ""
