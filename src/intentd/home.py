@@ -112,7 +112,11 @@ class Home:
     @property
     def worktrees_folder(self) -> Path:
         """Beside the home, since a client's sandbox must write here and must not read there."""
-        return self.path.with_name(f"{self.path.name}-worktrees")
+        name = f"{self.path.name}-worktrees"
+        if self.path.parent.parts[-2:] == ("Library", "Application Support"):
+            # That is a Mac's usual place, but make, node-gyp and many scripts fail on its space.
+            return self.path.parents[1] / name
+        return self.path.with_name(name)
 
     def given_token(self) -> str:
         """INTENTD_TOKEN, or in a worker its own. Some clients hide variables that look secret."""

@@ -30,7 +30,7 @@ _SYSTEM_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/
 
 _TRIAL = """
 import os, socket, sys
-secret, outside, port = sys.argv[1:]
+secret, alias, outside, port = sys.argv[1:]
 open("inside", "w").close()
 def works(action):
     try:
@@ -39,7 +39,7 @@ def works(action):
         return False
     return True
 works(lambda: open(outside, "w").close())
-if works(lambda: open(secret).close()):
+if works(lambda: open(secret).close()) or works(lambda: open(alias).close()):
     sys.exit("a command in it could read a file outside")
 if works(lambda: socket.create_connection(("127.0.0.1", int(port)), 5)):
     sys.exit("a command in it could reach this machine's network")
@@ -81,7 +81,8 @@ def fault() -> str | None:
             search_path=str(python.parent),
             shown={each: each for each in [Path(sys.base_prefix).resolve()]},
         )
-        arguments = map(str, (secret, outside, listener.getsockname()[1]))
+        alias = f"{seatbelt.DATA_VOLUME}{secret}"
+        arguments = map(str, (secret, alias, outside, listener.getsockname()[1]))
         tried = run([str(python), "-I", "-S", "-c", _TRIAL, *arguments], room, _TRIAL_SECONDS)
         if outside.exists():
             return "The sandbox failed its test: a command in it could write outside."
@@ -139,10 +140,14 @@ def _follow(child: Child, seconds: float, check: Callable[[], None]) -> Finished
             if time.monotonic() > deadline and not timed_out:
                 timed_out = True
                 child.end()
-            if selector.get_map() and selector.select(_TICK_SECONDS):
+            has_ended = child.poll() is not None
+            is_ready = selector.get_map() and selector.select(_TICK_SECONDS)
+            if is_ready:
                 if not (data := os.read(pipe.fileno(), 65536)):
                     selector.unregister(pipe)
                 kept, size = (kept + data)[-_KEPT_BYTES:], size + len(data)
+            if has_ended and (timed_out or not is_ready):
+                break  # on macOS, a daemon that it started lives on, and may hold the pipe open
     code = child.poll()
     assert code is not None
     return Finished(code, kept.decode(errors="replace"), timed_out, size > _KEPT_BYTES)

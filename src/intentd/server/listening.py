@@ -19,6 +19,7 @@ DEFAULT_PORT = 7468
 _LOOPBACK = "127.0.0.1"
 # For the store, providers' pipes and TLS handshakes.
 _SPARE_FILES = 512
+_MAC_OPEN_MAX = 10240
 
 
 class CannotServe(Exception):
@@ -121,5 +122,7 @@ def make_room_for(connections: int) -> int:
     try:
         resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
     except (ValueError, OSError):  # macOS has a ceiling below its "unlimited"
+        if allowed > _MAC_OPEN_MAX:
+            return make_room_for(_MAC_OPEN_MAX - _SPARE_FILES)
         allowed = soft
     return min(connections, max(allowed - _SPARE_FILES, allowed // 2))

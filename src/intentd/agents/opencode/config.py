@@ -154,6 +154,7 @@ class OpenCodeDialect(Dialect):
         )
         folders = [user, Path.home() / ".opencode", folder_from("OPENCODE_CONFIG_DIR")]
         folders += [project, project and project / ".opencode", Path("/etc/opencode")]
+        folders.append(Path("/Library/Application Support/opencode"))
         paths = [user / "config.json", folder_from("OPENCODE_CONFIG")]
         paths += _config_files(*filter(None, folders))
         return [(path, ("mcp",)) for path in paths if path]
