@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any, Literal
 
 # "claude-code" is declared as `CLIENT` in `agents/claude_code/__init__.py`, and so on.
-CLIENT_NAMES = ("claude-code", "codex", "opencode")
+CLIENT_NAMES = ("claude-code", "codex", "opencode", "gemini")
 
 # The bridge's name among a client's MCP servers.
 SERVER = "intentd"
@@ -28,7 +28,7 @@ INSTALL_RECORD = "installed.json"
 WORKER_VARIABLE = "INTENTD_WORKER"
 
 # Clients that have no folder here set these for the commands that their models run.
-_OTHER_SHELL_VARIABLES = ("GEMINI_CLI", "CURSOR_AGENT", "AI_AGENT")
+_OTHER_SHELL_VARIABLES = ("CURSOR_AGENT", "AI_AGENT")
 
 
 class AgentClient:
@@ -72,6 +72,10 @@ class AgentClient:
     def shell_variable(self) -> str | None:
         """The name of a variable that shows that this client's model runs this process."""
         return _first_set(self.shell_variables)
+
+    def window_id(self) -> str | None:
+        """The id of the window in whose shell this process runs."""
+        return os.environ.get(self.window_variable) if self.window_variable else None
 
     def is_subagent_shell(self, session: str) -> bool:
         """Whether the variables show that a subagent runs this process, and not `session`."""

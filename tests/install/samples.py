@@ -55,6 +55,15 @@ path = "two"
 # the end
 ''',
     CODEX_CALLBACKS: '{"hooks":{"Stop":[{"hooks":[{"type":"command","command":"x SECRET"}]}]}}\n',
+    ".gemini/settings.json": """\
+// My settings
+{
+  "mcpServers": {
+    "search": {"command": "search", "env": {"KEY": "SECRET"}} // for now
+  },
+  /* none yet */ "hooks": {}
+}
+""",
     ".config/opencode/opencode.jsonc": '{\n  // mine\n  "theme": "SECRET",\n}\n',
     ".config/opencode/plugins/other.js": "export const Other = async () => ({})\n",
 }

@@ -21,7 +21,7 @@ from tests.install.samples import (
     furnish,
 )
 
-ALL = ("claude-code", "codex", "opencode")
+ALL = ("claude-code", "codex", "opencode", "gemini")
 THEIRS = {"hooks": [{"type": "command", "command": "guard"}]}
 
 
@@ -161,14 +161,15 @@ def test_only_the_clients_that_are_present_are_installed(machine):
 
 
 def test_a_client_is_named_as_people_type_it(machine):
-    typed = ["Claude", "claude code", "CLAUDE_CODE ", "Codex CLI", "open-code"]
+    typed = ["Claude", "claude code", "CLAUDE_CODE ", "Codex CLI", "open-code", "Gemini CLI"]
     assert tuple(statuses(machine.json("install", "--dry-run", *typed))) == ALL
     assert "Did you mean codex?" in machine.run("install", "codx", status=2).stderr
-    assert "intentd mcp" in machine.run("install", "gemini", status=2).stderr
+    assert "intentd mcp" in machine.run("install", "cursor", status=2).stderr
 
 
 def test_moved_settings_folders_are_honoured(machine):
     moved = {"CLAUDE_CONFIG_DIR": "a", "CODEX_HOME": "b", "XDG_CONFIG_HOME": "c"}
+    moved["GEMINI_CLI_HOME"] = "d"
     machine.env |= {name: str(machine.home / folder) for name, folder in moved.items()}
     machine.run("install", *ALL)
     assert {str(p.relative_to(machine.home)) for p in machine.snapshot() if p.is_file()} == {
@@ -177,6 +178,7 @@ def test_moved_settings_folders_are_honoured(machine):
         "b/config.toml",
         "b/hooks.json",
         "c/opencode/plugins/intentd.js",
+        "d/.gemini/settings.json",
     }
 
 
@@ -322,9 +324,9 @@ def test_a_file_that_cannot_be_edited_is_named_and_its_client_is_left_alone(
 def test_one_faulty_client_does_not_stop_the_others(machine):
     machine.write(CLAUDE_STATE, "{")
     report = machine.json("install", *ALL, status=1)
-    assert list(statuses(report).values()) == ["failed", "changed", "changed"]
+    assert list(statuses(report).values()) == ["failed", *["changed"] * 3]
     report = machine.json("uninstall", status=1)
-    assert list(statuses(report).values()) == ["failed", "changed", "changed"]
+    assert list(statuses(report).values()) == ["failed", *["changed"] * 3]
 
 
 def test_a_read_only_file_is_not_replaced(machine):

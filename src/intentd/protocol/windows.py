@@ -61,10 +61,14 @@ class WindowSignal(Strict, kw_only=True):
 
 
 class WindowReply(Struct, frozen=True, kw_only=True):
-    """A `notice` is to be put in front of the model. A `warning` is given once for each path."""
+    """A `notice` is to be put in front of the model. A `warning` is given once for each path.
+
+    A wait that ends with no notice says whether the window's person is `away`.
+    """
 
     notice: str | None = None
     warning: str | None = None
+    away: bool = False
 
 
 class WakeQuery(Wait, kw_only=True):

@@ -18,7 +18,6 @@ _RECORDED = (
     "XDG_DATA_HOME",
     "XDG_STATE_HOME",
     "XDG_CACHE_HOME",
-    "GEMINI_CLI_HOME",
 )
 _INHERITED = (
     *("HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LC_*", "XDG_RUNTIME_DIR"),

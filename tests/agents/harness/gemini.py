@@ -1,15 +1,17 @@
 """Gemini CLI, set up to run offline against the scripted model."""
 
+import re
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
 from tests.agents.harness.client import DUMMY_KEY, Client, Launch, editing_json
-from tests.agents.harness.conversation import Conversation
+from tests.agents.harness.conversation import PATIENCE_SECONDS, Conversation
 from tests.agents.harness.model_server import GEMINI_MODEL
 from tests.agents.harness.steps import Mcp, Shell, Tool, WriteFile
-from tests.agents.harness.window import Window
+from tests.agents.harness.window import KEY_SECONDS, Window
 from tests.agents.harness.workspace import Workspace
 
 
@@ -17,8 +19,15 @@ class GeminiWindow(Window):
     def submit(self, text: str) -> None:
         self.type(text)
         # For 40 ms after a paste it takes Enter for a line break, and nothing shows when that ends.
+        # On a busy machine that lasts longer, so Enter is repeated while the draft is in the box.
         time.sleep(0.3)
-        self.press("Enter")
+        draft = re.compile(rf"{re.escape(text)}\s+workspace \(/directory\)")
+        for _ in range(PATIENCE_SECONDS // KEY_SECONDS):
+            self.press("Enter")
+            with suppress(TimeoutError):
+                self.wait_until(lambda screen: not draft.search(screen), "no draft", KEY_SECONDS)
+                return
+        raise TimeoutError(f"the window did not take Enter:\n{self.screen().rstrip()}")
 
 
 class Gemini(Client):

@@ -42,7 +42,7 @@ def event_for(name, **fields):
 def joined(env, project):
     """The environment of a window of each client, all of which have joined."""
     for client in CLIENT_NAMES:
-        identifier = os.getpid() if client == "claude-code" else "w"
+        identifier = os.getpid() if client in ("claude-code", "gemini") else "w"
         about = {"session": "s", "folder": str(project), "attended": True}
         window = identifying.register(
             identifying.describe(client, identifier, os.getpid(), **about)
@@ -112,7 +112,7 @@ def test_no_token_is_sent_to_the_port_of_a_broker_that_died(joined, tmp_path):
 
 @pytest.mark.parametrize("client", CLIENT_NAMES)
 def test_a_tool_call_imports_nothing_slow(client, broker, joined):
-    name = "tool_finished" if client == "opencode" else "PostToolUse"
+    name = {"opencode": "tool_finished", "gemini": "AfterTool"}.get(client, "PostToolUse")
     script = "import sys; from intentd.__main__ import main; main(); print(*sys.modules)"
 
     done = subprocess.run(

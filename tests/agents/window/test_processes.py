@@ -8,8 +8,10 @@ import sys
 import pytest
 
 from intentd.agents.codex.host import find_host
+from intentd.agents.gemini import host as gemini_host
 from intentd.agents.window import processes
 from tests.agents.window.stand_in import hurried, run_callback
+from tests.isolation import require_program
 
 
 @pytest.fixture(params=[True, False], ids=["proc", "no proc"], autouse=True)
@@ -64,6 +66,36 @@ def test_a_process_has_one_mark_for_every_caller_until_it_ends(start, has_proc):
     process.wait()
     assert processes.started(process.pid) == processes.started(0) == ""
     assert not any(processes.arguments(process.pid))
+
+
+@pytest.mark.programs
+@pytest.mark.parametrize("piped", [None, "stdin", "stdout"])
+def test_a_pipe_at_either_end_is_no_terminal(piped):
+    require_program("lsof")
+    leader, follower = os.openpty()
+    ends = {name: subprocess.PIPE if name == piped else follower for name in ("stdin", "stdout")}
+    with subprocess.Popen(["sleep", "600"], **ends) as process:
+        found = processes.is_on_terminal(process.pid)
+        process.kill()
+    os.close(leader)
+    os.close(follower)
+    assert found == (piped is None)
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [
+        (["--no-warnings", "/My Tools/bin/gemini", "-i", "run -p now"], {"--no-warnings", "-i"}),
+        (["/lib/@google/gemini-cli/bundle/index.js", "--prompt=Go", "--", "--acp"], {"--prompt"}),
+        (["server.js", "gemini"], None),
+    ],
+)
+def test_gemini_is_known_by_the_script_that_node_runs(start, monkeypatch, words, options):
+    process, read = start("node", *words), processes.arguments
+    monkeypatch.setattr(processes, "ancestors", lambda: iter([process.pid]))
+    monkeypatch.setattr(processes, "arguments", lambda pid: [w for w in read(pid) if w != "y"])
+    host = gemini_host.find_host()
+    assert (host and {each for each in host.options if each.startswith("-")}) == options
 
 
 def test_ancestors_begin_with_the_parent_and_end():

@@ -29,8 +29,10 @@ Keys = tuple[str, ...]
 
 
 class Document:
-    def __init__(self, path: Path, record: InstallRecord | None = None) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, record: InstallRecord | None = None, *, has_comments: bool = False
+    ) -> None:
+        self.path, self._has_comments = path, has_comments
         self.notes: list[str] = []
         self._record = record or InstallRecord()
         self._found_empty = self._record.found_empty.setdefault(str(files.real(path)), set())
@@ -48,6 +50,7 @@ class Document:
             raise LeftAlone(self.path, "it is not UTF-8 text", "Save it as UTF-8.") from None
 
     def _parse(self, text: str) -> dict[str, Any]:
+        text = json_text.without_comments(text) if self._has_comments else text
         try:
             value = (toml_text if self._is_toml else json_text).parse(text)
         except json.JSONDecodeError as error:
@@ -123,13 +126,6 @@ class Splice(NamedTuple):
 
 
 class ServerFile(Document):
-    def __init__(self, path: Path, *, has_comments: bool = False) -> None:
-        self._has_comments = has_comments
-        super().__init__(path)
-
-    def _parse(self, text: str) -> dict[str, Any]:
-        return super()._parse(json_text.without_comments(text) if self._has_comments else text)
-
     def replace(
         self, keys: Keys, entry: Entry, undoing: Splice | None = None
     ) -> tuple[Change, Splice]:

@@ -114,5 +114,5 @@ def links_of(client: str) -> WindowLinks | None:
     """None for a client whose windows intentd cannot tell apart, and in a worker."""
     if client not in CLIENT_NAMES or WORKER_VARIABLE in os.environ:
         return None
-    links: WindowLinks = client_named(client).part("link").find_links()
+    links: WindowLinks | None = client_named(client).part("link").find_links()
     return links

@@ -71,6 +71,20 @@ def ancestors() -> Iterator[int]:
         pid = parent(pid)
 
 
+def is_on_terminal(pid: int) -> bool:
+    """Whether the process both reads from a terminal and writes to one."""
+    if _HAS_PROC:
+        names = [os.path.realpath(_PROC / str(pid) / "fd" / each) for each in "01"]
+    else:  # psutil lists only regular files
+        import subprocess
+
+        listing = ["lsof", "-w", "-a", "-p", str(pid), "-d", "0,1", "-F", "n"]
+        places = {"PATH": "/usr/sbin:/usr/bin"}
+        said = subprocess.run(listing, capture_output=True, env=places).stdout
+        names = [os.fsdecode(line[1:]) for line in said.splitlines() if line.startswith(b"n")]
+    return len(names) == 2 and all(name.startswith(("/dev/pts/", "/dev/tty")) for name in names)
+
+
 def start_detached(module: str, folder: str) -> None:
     """Run one of our modules in a process that outlives this one, and for which nobody waits."""
     import subprocess  # here, since every command loads this module

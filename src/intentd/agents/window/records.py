@@ -170,6 +170,9 @@ class Window(Record):
     port: int = 0
     # The socket at which a plugin of ours takes a notice.
     inbox: str = ""
+    # A transcript that says what the callbacks do not, and how many of its bytes have been read.
+    transcript: str = ""
+    read_through: int = 0
     # When the turn in hand began, or 0 between turns.
     turn_began: float = 0.0
     # The broker may have given a notice that never got here. It gives none twice unless told.

@@ -61,7 +61,7 @@ def may_be_subagent(window: Window) -> bool:
 
 
 def _window_of(client: AgentClient) -> Window | None:
-    identifier = client.window_variable and os.environ.get(client.window_variable)
+    identifier = client.window_id()
     sessions = [os.environ.get(name, "") for name in client.session_variables]
     window = Window.load(key_of(client.name, identifier)) if identifier else None
     if window and (not sessions or window.session in sessions):

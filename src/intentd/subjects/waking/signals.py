@@ -168,7 +168,8 @@ async def await_wake(broker: Broker, caller: Participant, query: WakeQuery) -> W
             with suppress(TimeoutError):
                 async with asyncio.timeout(nap_seconds):
                     await news.wait()
-    return WindowReply()
+    away = await broker.readers.lookup(lambda state: permissions.is_away(state, caller.person))
+    return WindowReply(away=away)
 
 
 async def try_to_wake(
