@@ -47,6 +47,7 @@ class Home:
         self.server_lock = self.path / "server.lock"
         self.start_lock = self.path / "start.lock"
         self.server_log = self.path / "server.log"
+        self.upgrade_note = self.path / "server.upgrade"
         self.history_note = self.path / "history.json"
         self.history_mark = self.path / "history.mark"
         self._database = ""

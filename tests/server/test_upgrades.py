@@ -16,10 +16,8 @@ from tests.bridge.wire import TIMEOUT_SECONDS
 from tests.install.conftest import machine  # noqa: F401
 from tests.install.test_service import UNIT, supervised  # noqa: F401
 from tests.server.team.conftest import free_port
+from tests.support.first_release import CHECKOUT, FIRST_RELEASE, unpack
 from tests.support.observing import eventually
-
-CHECKOUT = Path(__file__).resolve().parents[2]
-FIRST_RELEASE = "08b051a"
 
 
 class Installation:
@@ -56,9 +54,7 @@ class Installation:
         return self
 
     def with_first_release(self):
-        command = ["git", "-C", CHECKOUT, "archive", f"{FIRST_RELEASE}:src", "intentd"]
-        archive = subprocess.run(command, check=True, capture_output=True).stdout
-        subprocess.run(["tar", "-x", "-C", self._packages], input=archive, check=True)
+        unpack(self._packages, f"{FIRST_RELEASE}:src", "intentd")
         return self
 
     def edit(self):

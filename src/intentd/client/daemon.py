@@ -11,6 +11,7 @@ from pathlib import Path
 from intentd import builds
 from intentd.client.connections import connect
 from intentd.client.errors import ClientError, Unreachable, sandboxed
+from intentd.client.patience import Patience
 from intentd.home import Home
 from intentd.remote import login_of
 
@@ -128,7 +129,7 @@ def find_or_start(home: Home) -> str:
     try:
         home.create()
         home.check()
-        with filelock.FileLock(home.start_lock, timeout=2 * START_SECONDS):
+        with Patience(home, 2 * START_SECONDS).holding(home.start_lock):
             return _await_other_broker(home) or start(home)
     except filelock.Timeout:
         raise Unreachable(f"Another command is still starting a broker in {home.path}.") from None
@@ -156,7 +157,7 @@ def is_locked(home: Home) -> bool:
 
 def _await_other_broker(home: Home) -> str | None:
     """A broker that holds the lock but has no address is starting or stopping."""
-    began = time.monotonic()
+    patience = Patience(home, START_SECONDS)
     deaf_since = None
     while is_locked(home):
         if url := running_url(home):
@@ -167,7 +168,7 @@ def _await_other_broker(home: Home) -> str | None:
             raise sandboxed(
                 f"The broker (pid {address.pid}) is running, but {address.url} does not answer."
             )
-        if now - began > START_SECONDS:
+        if patience.has_run_out():
             raise Unreachable(f"The broker is still starting; see {home.server_log}.")
         time.sleep(_POLL_SECONDS)
     return None
@@ -195,11 +196,11 @@ def start(home: Home, *options: str) -> str:
         # A long-lived parent must reap it, or it would linger as a zombie after it stops.
         reaper = threading.Thread(target=process.wait, daemon=True)
         reaper.start()
-        deadline = time.monotonic() + START_SECONDS
+        patience = Patience(home, START_SECONDS)
         while reaper.is_alive():
             if url := running_url(home):
                 return url
-            if time.monotonic() > deadline:
+            if patience.has_run_out():
                 raise Unreachable(f"The broker is still starting; see {home.server_log}.")
             reaper.join(_POLL_SECONDS)
         if url := _await_other_broker(home):  # someone's `serve` won the lock

@@ -8,11 +8,10 @@ import os
 import re
 import sys
 
-import filelock
-
 from intentd.agents.config.launcher import this_launcher
 from intentd.agents.window import processes
 from intentd.client import ClientError, Refusal, daemon
+from intentd.client.patience import Patience
 from intentd.home import Home
 from intentd.install import service
 from intentd.install.service import vacated
@@ -25,7 +24,7 @@ _KEPT_OPTION = re.compile(r" (--(?:port|host|log-format))[ =](\S+)")
 
 
 def renew(home: Home) -> None:
-    with filelock.FileLock(home.path / "renew.lock", timeout=2 * daemon.START_SECONDS):
+    with Patience(home, 2 * daemon.START_SECONDS).holding(home.path / "renew.lock"):
         address = home.address()
         if address is None or daemon.why_outdated(home) is None:
             return

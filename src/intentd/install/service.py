@@ -13,6 +13,7 @@ from msgspec import Struct
 from intentd.agents.config import files
 from intentd.agents.config.files import Change, LeftAlone
 from intentd.client import Client, ClientError, daemon
+from intentd.client.patience import Patience
 from intentd.home import Home, read_token
 from intentd.install.supervisors import Command, Launchd, Supervisor, Systemd, run
 from intentd.settings import SettingsError, load_settings
@@ -136,10 +137,10 @@ def _start(supervisor: Supervisor, change: Change) -> None:
                 _run_all(supervisor.stopping())
         files.apply([Change(change.path, change.after, change.before)])
         raise
-    deadline = time.monotonic() + daemon.START_SECONDS
+    patience = Patience(supervisor.home, daemon.START_SECONDS)
     # A new service may take a moment to show its process.
     shows_by = time.monotonic() + 3
-    while time.monotonic() < deadline:
+    while not patience.has_run_out():
         _, pid, failed = supervisor.state()
         if pid and pid == _broker_pid(supervisor.home):
             return
@@ -162,9 +163,8 @@ def vacated(home: Home) -> Iterator[Callable[[], None]]:
     own is ready.
     """
     home.create()
-    starting = filelock.FileLock(home.start_lock, timeout=2 * daemon.START_SECONDS)
     try:
-        starting.acquire()
+        starting = Patience(home, 2 * daemon.START_SECONDS).acquire(home.start_lock)
     except filelock.Timeout:
         raise ClientError(f"Another command is still starting a broker in {home.path}.") from None
     try:

@@ -77,8 +77,9 @@ class Broker:
         clock: Clock,
         rulebook: Rulebook,
         lifecycles: Sequence[Lifecycle],
+        report: schema.Report,
     ) -> None:
-        db = schema.open_for_writing(location, partial(fold_into, rulebook))
+        db = schema.open_for_writing(location, partial(fold_into, rulebook), report)
         try:
             _require_views(db)
             self.attendance = Attendance(clock, last_seen.load(db))

@@ -23,12 +23,13 @@ from intentd.kernel.identity import ensure_token
 from intentd.kernel.restores import following_history
 from intentd.protocol.names import OWNER
 from intentd.remote import login_of
-from intentd.server import listening, logs, subjects
+from intentd.server import listening, logs, subjects, upgrade_progress
 from intentd.server.answering import answering
 from intentd.server.listening import CannotServe
 from intentd.server.notifying.announcer import announcing
 from intentd.server.notifying.phone import service as phones
 from intentd.settings import Settings, load_settings
+from intentd.store import schema
 from intentd.store.connection import Location
 from intentd.store.tokens import JOIN_HOLDER, RUNNER_HOLDER
 from intentd.subjects.gateway.background import operating
@@ -66,6 +67,9 @@ def serve(
             await broker.stop_requested.wait()
             watching.cancel()
 
+    if threading.current_thread() is threading.main_thread():
+        # Until the broker runs, Ctrl-C ends it at once. The loop would wait for an upgrade to end.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     with asyncio.Runner(loop_factory=_new_loop) as runner:
         runner.run(until_stopped())
 
@@ -112,8 +116,10 @@ async def serving(
     given = {name: value for name, value in (flags | {"port": port}).items() if value is not None}
     wanted = replace(settings.server, **given)
     with _sole_broker(home), listening.opened(home, wanted) as ports:
+        with upgrade_progress.telling(home) as report:
+            broker = new_broker(home.store, settings, clock, report)
         async with (
-            running(new_broker(home.store, settings, clock)) as broker,
+            running(broker),
             following_history(broker, home),
             announcing(broker, ports.public_url),
             indexing(broker),
@@ -137,9 +143,11 @@ async def serving(
                     home.server_file.unlink(missing_ok=True)
 
 
-def new_broker(store: Location, settings: Settings, clock: Clock) -> Broker:
+def new_broker(
+    store: Location, settings: Settings, clock: Clock, report: schema.Report = schema.unheard
+) -> Broker:
     lifecycles = [*subjects.declared("effects", "lifecycle"), phones.lifecycle]
-    return Broker(store, settings, clock, subjects.RULEBOOK, lifecycles)
+    return Broker(store, settings, clock, subjects.RULEBOOK, lifecycles, report)
 
 
 @contextmanager

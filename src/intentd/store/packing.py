@@ -14,10 +14,11 @@ else:
 ELSEWHERE = ""
 # Anything shorter shares its page with other rows, and would gain little.
 LEAST_CHARACTERS = 1024
+_LEVEL = 6
 
 
 def pack(content: str) -> bytes:
-    return zstd.compress(content.encode())
+    return zstd.compress(content.encode(), _LEVEL)
 
 
 def unpack(event_id: int, packed: bytes | None) -> str:
