@@ -41,6 +41,17 @@ def is_ordinary(path: str) -> bool:
     return not (is_special or PurePosixPath(path).is_absolute())
 
 
+def is_plain_edit(path: str, folder: Path) -> bool:
+    """Whether a worker may edit it unasked. That covers instructions, since a card flags those."""
+    try:
+        inside = (folder / path).resolve().relative_to(folder.resolve())
+    except (ValueError, OSError, RuntimeError):
+        return False
+    lowered = Path(inside.as_posix().casefold())  # on a Mac, `.GIT` is `.git`
+    is_config = any(lowered.is_relative_to(each) for each in CONFIG_PATHS)
+    return bool(inside.parts) and ".git" not in lowered.parts and not is_config
+
+
 def place_of_prompt(
     tool: str, tool_input: dict[str, Any], folder: str, cwd: str | None = None
 ) -> dict[str, Any]:

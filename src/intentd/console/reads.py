@@ -20,10 +20,10 @@ from intentd.store.select import Select
 from intentd.store.views import VIEWS
 from intentd.subjects.approvals import reads as approval_reads
 from intentd.subjects.approvals.records import Approval
-from intentd.subjects.history.reads import only_visible_events
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.reads import only_visible_tasks
 from intentd.subjects.tasks.records import Relation, Task
+from intentd.subjects.tasks.visible_events import only_visible_events
 from intentd.text.events import every_kind
 
 

@@ -15,8 +15,8 @@ from intentd.agents.driving.driver import (
     parts,
     words,
 )
-from intentd.agents.driving.own_config import is_plain_edit
 from intentd.agents.driving.rpc import RpcDriver, RpcError
+from intentd.checkout_paths import is_plain_edit
 from intentd.protocol.views import Spending
 from intentd.protocol.workers import MOST_TEXT
 

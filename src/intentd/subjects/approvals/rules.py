@@ -92,18 +92,22 @@ def request(world: World, proposal: Proposal[RequestApproval]) -> list[Entry]:
         )
     ttl_seconds = proposal.body.ttl_seconds or world.settings.policy.approval_ttl_seconds
     terms = f.ApprovalTerms("request", approvers, world.now + timedelta(seconds=ttl_seconds))
-    return [
-        Entry(
-            facts=f.ApprovalRequested(opens=terms),
-            recipients=approvers,
-            private=thread is None,
-            project=thread.project if thread else sender.project,
-            task_id=thread.task_id if thread else None,
-            thread_id=thread.thread_id if thread else None,
-            approval_id=next_id(world.state, "a"),
-            caused_by=thread.event_id if thread else None,
-        )
-    ]
+    return [opening(world.state, sender, thread, f.ApprovalRequested(opens=terms))]
+
+
+def opening(state: State, sender: Participant, thread: Thread | None, facts: f.Facts) -> Entry:
+    """The event that opens a participant's own approval. Outside a thread, it is private."""
+    assert facts.opens
+    return Entry(
+        facts=facts,
+        recipients=facts.opens.approvers,
+        private=thread is None,
+        project=thread.project if thread else sender.project,
+        task_id=thread.task_id if thread else None,
+        thread_id=thread.thread_id if thread else None,
+        approval_id=next_id(state, "a"),
+        caused_by=thread.event_id if thread else None,
+    )
 
 
 @rules.evolve_any("approval_id")

@@ -25,11 +25,11 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.approvals.subjects import SUBJECTS
 from intentd.subjects.changes.records import Change
 from intentd.subjects.digest import rule_summary, rules
-from intentd.subjects.history.reads import only_visible_events
 from intentd.subjects.overview.diagnosis import Doctor
 from intentd.subjects.tasks import reads as tasks
 from intentd.subjects.tasks.records import Question, Task
 from intentd.subjects.tasks.rules.machine import sees_task
+from intentd.subjects.tasks.visible_events import only_visible_events
 from intentd.subjects.usage import reads as usage
 from intentd.subjects.usage.records import Usage
 from intentd.subjects.waking.rules import stops

@@ -28,13 +28,14 @@ from intentd.store.entries import Entry
 from intentd.store.errors import StoreError
 from intentd.store.log import COLUMNS, EventRow, Origin
 from intentd.store.select import Select
-from intentd.subjects.gateway import asking, reads
+from intentd.subjects.gateway import asking
 from intentd.subjects.gateway.inspection import Held, Inspected
 from intentd.subjects.gateway.records import CallerSession, Delegation
 from intentd.subjects.gateway.rules import delegations, suggestions
 from intentd.subjects.gateway.rules.firewall import Ruling, failed_check, ruling
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Task
+from intentd.subjects.tasks.visible_events import only_visible_events
 
 Json = dict[str, Any]
 
@@ -176,7 +177,7 @@ def answer_query(session_id: str | None, asked: Query, state: StoredState) -> An
     if asked.query == "thread":
         thread = suggestions.thread_within(state, host, asked.task_id, asked.thread_id)
         events = Select(f"SELECT {COLUMNS} FROM events e").equal("e.thread_id", thread.thread_id)
-        visible = reads.only_visible_events(events, host)
+        visible = only_visible_events(events, host)
         rows = map(EventRow._make, visible.page(state.db, "e.event_id", Paging(after=asked.after)))
         return presenting.page(rows, _ITEMS_PER_ANSWER, partial(_message, state))
     members = [

@@ -17,7 +17,6 @@ from intentd.store.connection import Connection
 from intentd.store.select import Select
 from intentd.store.views import VIEWS
 from intentd.subjects.gateway.records import CallerSession, Delegation, Evidence, Provider
-from intentd.subjects.tasks.reads import GUEST_OF, project_condition
 
 
 def providers(db: Connection, query: ProviderQuery) -> Iterator[Provider]:
@@ -88,20 +87,3 @@ async def participant_behind(broker: Broker, caller: Participant | Outsider) -> 
         return caller
     name = HOST_PREFIX + caller.provider_id
     return await broker.readers.lookup(lambda state: state.require(Participant, name))
-
-
-def only_visible_events(select: Select, reader: Participant) -> Select:
-    """For events aliased `e`: what it sent or received, and what is of its project, its tasks or
-    its own calls.
-    """
-    if reader.is_owner:
-        return select
-    in_project, project = project_condition("e.project", reader)
-    return select.where(
-        f"(e.private = 0 AND ({in_project} OR e.task_id IN ({GUEST_OF}))) OR e.sender = ? "
-        "OR EXISTS (SELECT 1 FROM inbox i WHERE i.participant = ? AND i.event_id = e.event_id) "
-        "OR EXISTS (SELECT 1 FROM delegations d "
-        "WHERE d.delegation_id = e.delegation_id AND d.caller = ?)",
-        *project,
-        *[reader.name] * 4,
-    )

@@ -25,9 +25,9 @@ from intentd.subjects.gateway.records import CallerSession, Provider
 from intentd.subjects.messages.records import Thread
 from intentd.subjects.messages.rules import sees_thread
 from intentd.subjects.standing_rules.records import StandingRule
-from intentd.subjects.tasks.reads import GUEST_OF, project_condition
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import thread_has_ended
+from intentd.subjects.tasks.visible_events import only_visible_events
 from intentd.subjects.workers.records import Worker
 
 _ID_COLUMNS = {"th": "thread_id", "a": "approval_id", "h": "hook_id"}
@@ -162,20 +162,3 @@ def _lineage(
     # As a sum, the position cannot tempt a planner to walk the whole log in its order.
     rows = only_visible_events(select, reader).page(db, "related.event_id + 0", paging)
     return map(EventRow._make, rows)
-
-
-def only_visible_events(select: Select, reader: Participant) -> Select:
-    """For events aliased `e`: what it sent or received, and what is of its project, its tasks or
-    its own calls.
-    """
-    if reader.is_owner:
-        return select
-    in_project, project = project_condition("e.project", reader)
-    return select.where(
-        f"(e.private = 0 AND ({in_project} OR e.task_id IN ({GUEST_OF}))) OR e.sender = ? "
-        "OR EXISTS (SELECT 1 FROM inbox i WHERE i.participant = ? AND i.event_id = e.event_id) "
-        "OR EXISTS (SELECT 1 FROM delegations d "
-        "WHERE d.delegation_id = e.delegation_id AND d.caller = ?)",
-        *project,
-        *[reader.name] * 4,
-    )

@@ -22,7 +22,8 @@ from intentd.store.log import COLUMNS, EventRow
 from intentd.store.search_index import text_of
 from intentd.store.search_terms import Wanted
 from intentd.store.select import Select
-from intentd.subjects.history.reads import by_sender_and_time, only_visible_events
+from intentd.subjects.history.reads import by_sender_and_time
+from intentd.subjects.tasks.visible_events import only_visible_events
 
 _QUIET_SECONDS = 2.0
 

@@ -4,12 +4,13 @@ from datetime import timedelta
 
 from intentd.kernel import routing
 from intentd.kernel.rules import Rules
-from intentd.kernel.world import Proposal, State, World, next_id, without
+from intentd.kernel.world import Proposal, State, World, without
 from intentd.protocol import facts as f
 from intentd.protocol.intents import AskQuestion
 from intentd.protocol.problems import Refusal, invalid
 from intentd.store.entries import Entry
 from intentd.subjects.approvals.records import Approval
+from intentd.subjects.approvals.rules import opening
 from intentd.subjects.approvals.subjects import ApprovalSubject, Terms, Texts
 from intentd.subjects.messages.records import Thread
 from intentd.subjects.messages.rules import not_a_party, require_member
@@ -54,18 +55,7 @@ def ask(world: World, proposal: Proposal[AskQuestion]) -> list[Entry]:
         is_dialog=body.is_dialog,
         lasts_while_open=body.is_dialog and not body.ttl_seconds,
     )
-    return [
-        Entry(
-            facts=facts,
-            recipients=asked,
-            private=thread is None,
-            project=thread.project if thread else sender.project,
-            task_id=thread.task_id if thread else None,
-            thread_id=thread.thread_id if thread else None,
-            approval_id=next_id(world.state, "a"),
-            caused_by=thread.event_id if thread else None,
-        )
-    ]
+    return [opening(world.state, sender, thread, facts)]
 
 
 def _asked(world: World, proposal: Proposal[AskQuestion]) -> tuple[str, ...]:

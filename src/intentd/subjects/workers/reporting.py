@@ -13,7 +13,6 @@ from intentd.kernel.world import State
 from intentd.protocol import facts as f
 from intentd.protocol import worker_facts as w
 from intentd.protocol.problems import invalid, not_found
-from intentd.protocol.taint import Taint
 from intentd.protocol.workers import Report, Saved, Tidied, plausible_reset
 from intentd.store import tokens
 from intentd.subjects.approvals.records import Approval
@@ -64,18 +63,12 @@ def _prepared(transaction: Transaction, job: Job, report: Report) -> None:
         transaction.append([life.about(transaction.state, job.task_id, made)])
 
 
-def _taint_of(state: State, job: Job) -> Taint | None:
-    """Whatever a worker wrote, even a file's name, may carry what it read."""
-    workers = (state.get(Participant, e.worker_id) for e in state.find(Worker, task_id=job.task_id))
-    return next((each.taint for each in workers if each and each.taint), None)
-
-
 def _append(
     transaction: Transaction, job: Job, kind: type[f.Facts], content: dict[str, Any], **facts: Any
 ) -> None:
     state, told = transaction.state, facts.pop("recipients", ())
     content = {name: value for name, value in content.items() if value}
-    taint = _taint_of(state, job) if content else None
+    taint = life.taint_of_work(state, job.task_id) if content else None
     entry = life.about(state, job.task_id, kind(taint=taint, **facts), recipients=told)
     transaction.append([entry], written(content))
 
@@ -129,7 +122,7 @@ def _exited(transaction: Transaction, worker: Worker, report: Report) -> None:
             reason=report.reason,
             resets_at=plausible_reset(report.resets_at, world.now),
             seconds=report.seconds,
-            taint=_taint_of(state, job) if report.said else None,
+            taint=life.taint_of_work(state, job.task_id) if report.said else None,
         )
     said = {"text": report.said} if was_wanted and report.said else {}
     transaction.append([life.move(state, worker, exited)], written(said))

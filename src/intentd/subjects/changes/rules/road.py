@@ -58,10 +58,8 @@ def author_of(state: State, change: Change) -> Participant:
 
 def taint_of(state: State, change: Change) -> Taint | None:
     """Whatever comes from its files, even a check's output, may carry what any writer has read."""
-    workers = [each.worker_id for each in state.find(Worker, task_id=change.task_id) if each.run]
-    job = state.get(Job, change.task_id)
-    names = [author_of(state, change).name, *workers, *filter(None, [job and job.taken_from])]
-    return next(filter(None, [change.taint, *(state.roster()[str(n)].taint for n in names)]), None)
+    own = change.taint or author_of(state, change).taint
+    return own or life.taint_of_work(state, change.task_id)
 
 
 def job_behind(state: State, change: Change) -> Job | None:

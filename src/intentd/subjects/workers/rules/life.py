@@ -19,6 +19,7 @@ from intentd.kernel.world import MutableState, State, next_id, set_timer, union,
 from intentd.protocol import facts as f
 from intentd.protocol import worker_facts as w
 from intentd.protocol.names import OWNER, agent_name
+from intentd.protocol.taint import Taint
 from intentd.protocol.workers import Outcome, Prompt, Wait
 from intentd.store.entries import Entry
 from intentd.subjects.approvals.records import Approval
@@ -332,3 +333,11 @@ def _change(store: MutableState, entry: Entry, worker: Worker, /, **changes: Any
         if worker.waits_on == "limit":
             set_timer(store, LIMIT_TIMER, worker.worker_id, None)
     store.put(replace(worker, last_event_id=entry.event_id, updated_at=entry.at, **changes))
+
+
+def taint_of_work(state: State, task_id: str) -> Taint | None:
+    """Whatever is in a task's worktree, even a file's name, may carry what any writer has read."""
+    workers = [each.worker_id for each in state.find(Worker, task_id=task_id) if each.run]
+    job = state.get(Job, task_id)
+    writers = (state.roster()[name] for name in filter(None, [*workers, job.taken_from if job else None]))
+    return next((each.taint for each in writers if each.taint), None)
