@@ -56,7 +56,7 @@ class SqliteConnection(Connection):
         self._raw.set_busy_timeout(_LOCK_WAIT_MS)
         # Since SQLite 3.55 this also wipes the gaps that rows leave when they move between pages.
         self.script("PRAGMA secure_delete = ON")
-        if create and path and not path.stat().st_size:
+        if create and not self.value("PRAGMA page_count"):
             self.script(_LAYOUT)
 
     def prepare_to_write(self) -> None:
