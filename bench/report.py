@@ -25,7 +25,7 @@ def ratios(above: Rounds, below: Rounds) -> list[float]:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
 class Report:

@@ -1,4 +1,7 @@
-"""the callback that runs after every tool call of a joined window, beside a bare Python"""
+"""`intentd callback`, which runs as a turn begins and ends, beside a bare Python
+
+It is timed on the end of a tool call, for which the entries of release 0.1.0 run it too.
+"""
 
 import json
 import os
