@@ -137,6 +137,15 @@ def test_commands_that_fail_or_babble(machine, fault, said):
     assert said in found["callback"]
 
 
+def test_a_bridge_that_does_not_answer_callbacks(machine):
+    script = machine.move_intentd("faulty")
+    first, rest = script.read_text().split("\n", 1)
+    fault = "import intentd.bridge.server as server; server.CALLBACK = 'another'"
+    script.write_text(f"{first}\n{fault}\n{rest}")
+    machine.run("install", "claude")
+    assert "does not answer the callback of a tool call" in failures(machine)["bridge"]
+
+
 def test_a_callback_that_hides_its_failure(machine):
     script = machine.move_intentd("faulty")
     first, rest = script.read_text().split("\n", 1)

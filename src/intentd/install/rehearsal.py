@@ -14,6 +14,7 @@ from intentd.agent_shell import all_clients
 from intentd.agents.config import programs
 from intentd.agents.config.programs import Misbehaved
 from intentd.agents.window.callback import FAULT_FILE
+from intentd.agents.wiring import CALLBACK
 from intentd.client import Client, ClientError, daemon
 from intentd.home import Home, read_token
 from intentd.protocol.windows import NOTICE_PREFIX
@@ -71,8 +72,10 @@ class Rehearsal:
             )
             bridge.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
             names = [tool["name"] for tool in bridge.call("tools/list").get("tools", [])]
-        if "inbox" not in names:
-            raise Misbehaved("does not offer the inbox tool")
+            if "inbox" not in names:
+                raise Misbehaved("does not offer the inbox tool")
+            if bridge.call("tools/call", name=CALLBACK, arguments={}).get("isError"):
+                raise Misbehaved("does not answer the callback of a tool call")
         return len(names)
 
     def callback(self, command: Sequence[str], event: dict[str, Any], env: dict[str, str]) -> None:
