@@ -58,6 +58,7 @@ def test_an_edit_is_allowed_and_a_denys_text_reaches_the_model(team, client):
         with editing_json(client.config_file) as config:
             config["permission"] = {"bash": "ask", "edit": "ask"}
     member, project = team.open(client, f"{client.program}-1"), team.workspace.project
+    (project / "docs").mkdir()  # a read-only Codex makes no folder, even for an approved edit
     add = ("--as", "owner", "rule", "add")
     team.run(*add, "allow", "--edit", "docs/**")
     team.run(*add, "deny", "--command", "touch", "Leave touching to me")
