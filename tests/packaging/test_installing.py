@@ -16,6 +16,10 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 # How pip reaches the index. intentd itself gets none of these.
 NETWORK_SETTINGS = {"PIP_CERT", "PIP_INDEX_URL", "PIP_DEFAULT_TIMEOUT", "REQUESTS_CA_BUNDLE"}
 NETWORK_SETTINGS |= {"SSL_CERT_FILE", "SSL_CERT_DIR", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}
+LOAD_EVERY_COMMAND = """
+from intentd.cli.main import cli
+assert all(cli.get_command(None, name) for name in cli.list_commands(None))
+"""
 
 
 class FreshVenv:
@@ -51,8 +55,8 @@ class FreshVenv:
     def check_intentd(self):
         where = self.run(self.bin / "python", "-c", "import intentd; print(intentd.__file__)")
         assert Path(where).resolve().is_relative_to(self.folder.resolve())
-        # The help loads every command, so it misses no dependency of theirs.
         assert "demo" in self.run(self.bin / "intentd", "--help")
+        self.run(self.bin / "python", "-c", LOAD_EVERY_COMMAND)
         self.run(self.bin / "python", "-c", "import intentd.bridge.server")
         story = self.run(self.bin / "intentd", "demo")
         assert "scripted" in story.lower()

@@ -339,5 +339,7 @@ def taint_of_work(state: State, task_id: str) -> Taint | None:
     """Whatever is in a task's worktree, even a file's name, may carry what any writer has read."""
     workers = [each.worker_id for each in state.find(Worker, task_id=task_id) if each.run]
     job = state.get(Job, task_id)
-    writers = (state.roster()[name] for name in filter(None, [*workers, job.taken_from if job else None]))
+    writers = (
+        state.roster()[name] for name in filter(None, [*workers, job.taken_from if job else None])
+    )
     return next((each.taint for each in writers if each.taint), None)
