@@ -23,6 +23,7 @@ from intentd.client.windows import WindowClient
 from intentd.client.workers import WorkerClient
 from intentd.protocol.intents import Audience
 from intentd.protocol.problems import Refusal
+from intentd.protocol.rules import Rule
 
 __all__ = [
     "Audience",
@@ -31,6 +32,7 @@ __all__ = [
     "Host",
     "HostSession",
     "Refusal",
+    "Rule",
     "Unreachable",
     "every",
 ]

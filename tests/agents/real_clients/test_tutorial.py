@@ -11,7 +11,8 @@ PAGE = [shlex.split(line, comments=True) for line in blocks("sh", "docs/tutorial
 
 def test_a_backlog_lands_with_one_prompt_and_two_cards(crew, opencode):
     def type_in(line):
-        assert (words := shlex.split(line)) in PAGE
+        words = shlex.split(line)
+        assert words in PAGE
         return crew.as_owner(*words[1:])
 
     def work(task_id, file):
