@@ -14,8 +14,23 @@ from tests.agents.harness.steps import Mcp, Shell, Tool, WriteFile
 from tests.agents.harness.window import KEY_SECONDS, Window
 from tests.agents.harness.workspace import Workspace
 
+PASTE_SECONDS = 10
+
 
 class GeminiWindow(Window):
+    def type(self, text: str) -> None:
+        """Just after a dialog has closed, the prompt box is on the screen but drops a paste."""
+        self._workspace.run(*self._tmux, "set-buffer", "--", text)
+        for _ in range(PATIENCE_SECONDS // PASTE_SECONDS):
+            self.wait_for_text(Gemini.ready_text)
+            self._workspace.run(*self._tmux, "paste-buffer", "-p")
+            with suppress(TimeoutError):
+                self.wait_until(
+                    lambda now: text in now and Gemini.ready_text not in now, "it", PASTE_SECONDS
+                )
+                return
+        raise TimeoutError(f"the window did not take {text!r}:\n{self.screen().rstrip()}")
+
     def submit(self, text: str) -> None:
         self.type(text)
         # For 40 ms after a paste it takes Enter for a line break, and nothing shows when that ends.

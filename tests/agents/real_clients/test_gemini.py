@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from intentd.agents.window.turns import CATCH_UP_HEADING
+from tests.agents.harness import gemini_content
 from tests.agents.harness.client import DUMMY_KEY, editing_json
-from tests.agents.harness.request import INPUT_TOKENS
 from tests.agents.harness.steps import BadKey, Limit, Mcp, Say, Shell, Tool, WriteFile
 from tests.agents.harness.team import INTENTD, NOTICE, doing, tool
 from tests.agents.real_clients.test_gate import tools  # noqa: F401
@@ -20,6 +20,13 @@ from tests.support.tool_server import ToolServer
 
 NAME = "gemini-1"
 YOLO = {"arguments": ["--yolo"]}
+# Gemini CLI keeps a summary only if that has fewer tokens than the model last reported.
+INPUT_TOKENS = 5000
+
+
+@pytest.fixture(autouse=True)
+def long_prompts(monkeypatch):
+    monkeypatch.setattr(gemini_content, "INPUT_TOKENS", INPUT_TOKENS)
 
 
 @pytest.fixture
@@ -41,7 +48,6 @@ def clear(member):
 
 
 def compress(member):
-    member.turn(Shell("seq 3000"))  # it keeps a summary only if that is the shorter
     member.turn()
     command(member, "/compress", "Chat history compressed")
 
@@ -193,6 +199,8 @@ def test_taint_follows_the_conversation(team, gemini, tools):  # noqa: F811
     run = gemini.run("Go on", [tool("status"), Say("Done")], arguments=copy)
     assert "You are gemini-2" in (status := run.conversation.requests[-1].result)
     assert "You read untrusted output" in status
+    used = {each.participant_id: each.input_tokens for each in team.owner.usage().items}
+    assert used["gemini-2"] == 2 * INPUT_TOKENS
 
 
 def test_a_subagent_takes_nothing_from_a_headless_run(team, gemini):

@@ -37,6 +37,8 @@ def answer(event: Event) -> Event | None:
             turn.begin_empty()
     elif name == "BeforeAgent":
         Window.change(window.key, subagents=[])  # an interrupted one makes no last callback
+        # Not sooner: when a session is resumed, SessionStart names a file that is never used.
+        _open_transcript(window, text(event, "transcript_path"))
         _read_on(turn)
         return callback.add_context(name, turn.start(text(event, "prompt")))
     elif name == "AfterAgent":
@@ -75,19 +77,24 @@ def _window_of(event: Event) -> Window | None:
     window = identifying.describe(
         CLIENT.name, host.pid, host.pid, attended=host.is_attended(), **about
     )
-    return _register(window, text(event, "transcript_path"))
+    return identifying.register(window)
 
 
-def _register(window: Window, path: str) -> Window:
-    from intentd.agents.window import identifying, usage
+def _open_transcript(window: Window, path: str) -> None:
+    """What it holds so far is history: no task's cost, but perhaps a copy of a tainted one."""
+    if not path or path == window.transcript:
+        return
+    from intentd.agents.window import usage
 
     history = transcript.Stretch(path, 0)
-    window.transcript, window.read_through = path, history.end
-    window = identifying.register(window)
     usage.skip_history(window.session_key, transcript.counter(path, window.session))
-    if not context.is_traced(window):
-        context.note_origin(window, context.UNKNOWN_ORIGIN if history.is_import() else "")
-    return window
+    is_traced = context.is_traced(window)
+    if history.has_checkpoint() or (history.is_import() and not is_traced):
+        context.note_origin(window, context.UNKNOWN_ORIGIN)
+    elif not is_traced:
+        context.note_origin(window, "")
+    window.transcript, window.read_through = path, history.end
+    Window.change(window.key, transcript=path, read_through=history.end)
 
 
 def _read_on(turn: Turn) -> None:
@@ -128,7 +135,7 @@ def _end_turn(turn: Turn) -> str | None:
 def _report_usage(turn: Turn) -> None:
     from intentd.agents.window import usage
 
-    if turn.token:
+    if turn.token and turn.window.transcript:
         window = turn.window
         count = transcript.counter(window.transcript, window.session)
         usage.report(turn.token, window.session_key, count)
