@@ -1,5 +1,6 @@
 """Whether what an agent wants to touch lies in its checkout, and is an ordinary file there."""
 
+import os
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -11,7 +12,7 @@ CONFIG_PATHS = (
     *(".claude", ".mcp.json", ".codex", ".opencode", "opencode.json", "opencode.jsonc"),
     *(".gemini", ".env", "bunfig.toml", ".cursor", ".qwen", ".kiro", ".goose", ".github/hooks"),
 )
-_INSTRUCTIONS = ("claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md")
+_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
 
 
 def resolved(path: str, folder: str, cwd: str | None = None) -> str:
@@ -32,11 +33,28 @@ def resolved(path: str, folder: str, cwd: str | None = None) -> str:
     return str(whole)
 
 
+def names_of(path: str, folder: str, cwd: str | None = None) -> list[str]:
+    """The `resolved` path. If links lead to it, also the name given, and any it has as config."""
+    found = resolved(path, folder, cwd)
+    if found.startswith("/"):
+        return [found]
+    whole, real = Path(folder, cwd or "", path), Path(folder).resolve()
+    root, names = Path(worktree(str(real)) or real), [found]
+    if top := next((each for each in reversed(whole.parents) if each.resolve() == root), None):
+        names.append(whole.relative_to(top).as_posix())
+    for name in (*CONFIG_PATHS, *_INSTRUCTIONS):
+        if (root / name).is_symlink():
+            target = Path(os.path.realpath(root / name))
+            if (root / found).is_relative_to(target):
+                names.append(Path(name, (root / found).relative_to(target)).as_posix())
+    return list(dict.fromkeys(names))
+
+
 def is_ordinary(path: str) -> bool:
     """Whether a `resolved` path is in the checkout, and is neither git's nor an agent's config."""
     lowered = f"/{path.casefold()}/"  # on a Mac, `.GIT` is `.git`
     is_special = any(
-        f"/{each}/" in lowered for each in ("..", ".git", *CONFIG_PATHS, *_INSTRUCTIONS)
+        f"/{each.casefold()}/" in lowered for each in ("..", ".git", *CONFIG_PATHS, *_INSTRUCTIONS)
     )
     return not (is_special or PurePosixPath(path).is_absolute())
 
@@ -57,7 +75,7 @@ def place_of_prompt(
 ) -> dict[str, Any]:
     """The fields of `request_permission` that only the agent's own machine can work out."""
     if tool.casefold() in EDIT_TOOLS:
-        paths = (resolved(each, folder, cwd) for each in edited_paths(tool_input))
+        paths = (name for x in edited_paths(tool_input) for name in names_of(x, folder, cwd))
         return {"edits": tuple(dict.fromkeys(paths))}
     if tool.casefold() not in SHELL_TOOLS:
         return {}

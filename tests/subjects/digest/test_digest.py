@@ -148,3 +148,28 @@ def test_a_long_list_is_cut_and_says_so(desk, monkeypatch):
 def test_it_is_for_people(desk):
     with refused("not_permitted"):
         desk.ann.digest()
+
+
+def decide(desk, asked, decision):
+    desk.owner.respond_approval(asked.approval_id, decision)
+
+
+def test_no_wider_rule_is_suggested_that_covers_what_was_rejected(desk):
+    for _ in range(2):
+        decide(desk, desk.edit("src/a.py"), "approved")
+        decide(desk, desk.run("npm test", dangerouslyDisableSandbox=True), "approved")
+        decide(desk, desk.edit("docs/a.md"), "approved")
+    decide(desk, desk.edit("src/billing/rates.py"), "rejected")
+    decide(desk, desk.run("npm test -- --update"), "rejected")
+    [left] = desk.owner.digest().suggestions
+    assert left.rules == (Rule(effect="allow", edit="docs/**"),)
+
+
+@pytest.mark.parametrize(
+    "line", ["vercel --prod", "sudo reboot", "curl -X POST https://example.com", "ssh web ./go.sh"]
+)
+def test_nothing_that_reaches_out_is_suggested(desk, line):
+    for _ in range(2):
+        decide(desk, desk.run(line), "approved")
+        decide(desk, desk.prompt("mcp__github__merge_pull_request", {}), "approved")
+    assert desk.owner.digest().suggestions == []

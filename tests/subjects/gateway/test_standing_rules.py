@@ -114,3 +114,15 @@ def test_a_prompt_is_matched_before_its_credential_is_masked(gate):
     assert add(gate, "allow", command="git push").settled == ()  # what is stored is not what runs
     assert prompt().status == "approved"
     assert "s3cr3t" not in gate.log_text()
+
+
+def test_the_digest_counts_each_call_once_and_suggests_no_rule_to_send(gate, checkout):
+    for _ in range(2):
+        sent = gate.alice.call_tool("tools", "send", {})
+        gate.approve(sent)
+        assert gate.outcome(sent).executed
+    assert gate.owner.digest().suggestions == []
+    waiting = gate.alice.call_tool("tools", "write", {})
+    add(gate, "allow", tool="tools.write")
+    assert gate.outcome(waiting).executed and runs_unasked(gate, "write")
+    assert gate.owner.digest().allowed == 2

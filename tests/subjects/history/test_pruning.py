@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from intentd.protocol.rules import Rule
 from intentd.server.subjects import fold
 from intentd.store import verify
 from intentd.subjects.history import pruning
@@ -144,3 +145,15 @@ def test_only_the_owner_prunes_or_measures(broker, ann):
     size = broker.owner.store_size()
     assert size.events == broker.owner.replay(order="newest").items[0].event_id
     assert size.size_bytes > 100_000
+
+
+def test_the_digest_and_new_rules_pass_over_prompts_that_were_erased(broker, ann):
+    owner = broker.owner
+    for _ in range(2):
+        owner.respond_approval(prompt(ann, "git status"), "approved")
+    waiting = owner.approval(prompt(ann, "git status"))
+    broker.advance(60)
+    assert prune(broker) == {"prompts": 2}
+    owner.redact(waiting.event_id)
+    assert owner.digest().suggestions == []
+    assert owner.add_rule(Rule(effect="allow", command="git"), everywhere=True).settled == ()

@@ -289,3 +289,108 @@ def test_trying_a_line_says_why_it_would_be_asked_about(desk):
     assert "redirection" in tried("ls > x").reason
     assert "Taint" in tried("ls", tainted=True).reason
     assert desk.story.events == []
+
+
+@pytest.mark.parametrize(
+    ("denied", "line"),
+    [
+        ("git push --force", "git push origin main --force"),
+        ("git push --force", "git -C . push -u origin --force main"),
+        ("git push origin main", "git push -f origin main"),
+        *(("rm -rf", f"rm {each} build") for each in ("-fr", "-r -f", "-v -rf", "-rfv")),
+        ("kubectl --context prod", "kubectl get pods --context=prod"),
+        ("docker compose down", "docker compose -f dev.yml down -v"),
+        ("npm run deploy", "npm run --silent deploy"),
+        ("twine upload", "uv run twine upload dist/a.whl"),
+        ("twine upload", "uv -q run --with twine bash -c 'twine upload x'"),
+        ("vercel", "npx -y vercel --prod"),
+        ("pip install", "python3 -m pip install x"),
+        ("git push", "watch -n 5 'git push'"),
+    ],
+)
+def test_a_deny_holds_wherever_the_options_stand_and_behind_a_launcher(desk, denied, line):
+    desk.rule("allow", command=line.split()[0])
+    desk.rule("deny", command=denied)
+    assert desk.run(line).status == "rejected"
+
+
+@pytest.mark.parametrize(
+    ("denied", "line"),
+    [
+        ("git push --force", "git push --force-with-lease"),
+        ("git push --force", "git fetch --force"),
+        ("rm -rf", "rm -f a.txt"),
+        ("rm -rf /", "rm -rf /tmp/x"),
+        ("find -delete", "find . -depth -ls"),
+        ("npm run deploy", "npm run lint -- deploy"),
+        ("rm", "uv run pytest -k rm"),
+    ],
+)
+def test_a_deny_leaves_what_is_only_like_it(desk, denied, line):
+    desk.rule("allow", command=line.split()[0])
+    desk.rule("deny", command=denied)
+    assert desk.run(line).status == "approved"
+
+
+def test_a_line_too_long_to_search_for_a_deny_is_not_allowed(desk):
+    desk.rule("allow", command="git")
+    desk.rule("deny", command="git push")
+    options = " ".join(f"-{each}" for each in "abcdefghijklmnpqrstuvw")
+    assert desk.run(f"git {options} log; " * 99 + "git push").status != "approved"
+
+
+@pytest.mark.parametrize(
+    ("harmless", "then"),
+    [
+        ("gcloud compute instances list", "gcloud compute instances delete web"),
+        ("az storage blob list -o table", "az storage blob delete -n a"),
+        ("gh pr --help", "gh pr merge 12"),
+        ("docker compose -h", "docker compose down"),
+        ("pnpm tsx scripts/check.ts", "pnpm tsx scripts/deploy.ts"),
+        ("caffeinate python3 check.py", "caffeinate python3 deploy.py"),
+        ("sbt test", "sbt test publish"),
+    ],
+)
+def test_always_on_something_harmless_allows_no_other_job(desk, harmless, then):
+    desk.owner.approve_always(desk.run(harmless).approval_id)
+    assert (desk.run(harmless).status, desk.run(then).status) == ("approved", "pending")
+
+
+def test_a_link_hides_neither_an_agents_config_nor_a_denied_file(desk):
+    (desk.folder / "shared/claude").mkdir(parents=True)
+    links = {"AGENTS.md": "shared/guide.md", ".claude": "shared/claude", "prod.toml": "shared/p"}
+    for name, target in links.items():
+        (desk.folder / name).symlink_to(target)
+    desk.rule("allow", edit="**")
+    desk.rule("deny", edit="prod.toml")
+    for path in ("AGENTS.md", "shared/guide.md", ".claude/a.json", "shared/claude/a.json"):
+        assert desk.edit(path).status == "pending", path
+    assert desk.edit(desk.folder / "prod.toml").status == "rejected"
+    assert desk.edit("shared/notes.md").status == "approved"
+
+
+def test_an_approver_of_one_project_makes_rules_for_no_other(desk, story):
+    dana = story.join("dana", "approver", kind="human", project="blog")
+    asked = desk.run("ls")
+    with refused("not_an_approver"):
+        dana.respond_approval(asked.approval_id, "approved")
+    for everywhere in (False, True):
+        with refused("not_permitted"):
+            desk.rule("allow", by=dana, everywhere=everywhere, command="ls")
+    assert dana.add_rule(Rule(effect="allow", command="ls")).rules[0].project == "blog"
+
+
+@pytest.mark.parametrize("how", ["role", "tokens"])
+def test_what_an_approver_allowed_ends_with_their_right_to_decide(desk, story, how):
+    dana = story.join("dana", "approver", kind="human")
+    desk.rule("allow", by=dana, command="ls")
+    desk.rule("deny", by=dana, command="pwd")
+    desk.rule("allow", command="date")
+    assert desk.run("ls").status == "approved"
+    if how == "role":
+        story.change("dana", roles=["coder"])
+    else:
+        desk.owner.revoke_tokens("dana")
+    statuses = [desk.run(each).status for each in ("ls", "pwd", "date")]
+    assert statuses == ["pending", "rejected", "approved"]
+    story.check_replay()

@@ -64,7 +64,9 @@ def any_local(state: StoredState, names: tuple[str, ...]) -> bool:
 
 
 def asks_for_a_decision(entry: Entry) -> bool:
-    return entry.facts.opens is not None or isinstance(entry.facts, f.QuestionAsked)
+    """What a rule has settled would only crowd a channel's queue."""
+    terms = entry.facts.opens
+    return not terms.ruled_by if terms else isinstance(entry.facts, f.QuestionAsked)
 
 
 def decision(state: StoredState, entry: Entry) -> Decision | None:

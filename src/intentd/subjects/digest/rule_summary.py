@@ -17,10 +17,10 @@ from intentd.store.select import Select
 from intentd.subjects.approvals.reads import StoredTexts
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.standing_rules import rules as standing
-from intentd.subjects.standing_rules.matching import file_of, ruling_on
+from intentd.subjects.standing_rules.matching import Search, file_of, ruling_on
 from intentd.subjects.standing_rules.programs import is_far_reaching
 from intentd.subjects.standing_rules.proposing import proposed_for
-from intentd.subjects.standing_rules.records import StandingRule
+from intentd.subjects.standing_rules.records import Deed, StandingRule
 
 MOST_STUDIED = 300
 _MOST_SUGGESTIONS = 3
@@ -47,6 +47,7 @@ def suggested(
     """None that would have allowed something that the reader rejected."""
     saved: Counter[tuple[tuple[Rule, ...], str | None]] = Counter()
     rejected: set[Rule] = set()
+    searches: list[tuple[str | None, Search]] = []
     for approval in _asked(state, reader, start):
         deed = standing.deed_of(state, approval, StoredTexts(state))
         if deed is None or deed.person != standing.person_of(reader):
@@ -54,14 +55,24 @@ def suggested(
         missing = tuple(x for x in proposed_for(deed) if not _is_made(state, reader, approval, x))
         if approval.status == "rejected":
             rejected.update(missing)
-        elif missing and not ruling_on(state, world.now, deed):
+            if not ruling_on(state, world.now, deed):
+                searches.append((approval.project, Search(state, world.now, deed)))
+        elif missing and not _reaches_out(deed, missing) and not ruling_on(state, world.now, deed):
             saved[missing, approval.project] += 1
-    return [
+    found = (
         wire.Suggestion(rules=rules, project=project, count=count)
         for (rules, project), count in saved.most_common()
         if count > 1 and project and rejected.isdisjoint(rules)
-        if not any(each.exact and is_far_reaching(each.command or "") for each in rules)
-    ][:_MOST_SUGGESTIONS]
+        if not any(where == project and each.would_allow(rules) for where, each in searches)
+    )
+    return list(islice(found, _MOST_SUGGESTIONS))
+
+
+def _reaches_out(deed: Deed, rules: tuple[Rule, ...]) -> bool:
+    if deed.provider_id:
+        return not deed.is_local
+    named = (x.command if x.exact else (x.tool or "").casefold().replace("_", " ") for x in rules)
+    return any(map(is_far_reaching, filter(None, named)))
 
 
 def _asked(state: StoredState, reader: Participant, start: int) -> Iterator[Approval]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from intentd.checkout_paths import is_ordinary, resolved
+from intentd.checkout_paths import is_ordinary, names_of
 from intentd.kernel import presenting
 from intentd.kernel.state import StoredState
 from intentd.protocol.gateway import TOOL_CALL
@@ -47,7 +47,7 @@ def path_arguments(gateway: Gateway, ask: Ask, target: Target) -> dict[str, tupl
 
     def is_inside(path: str) -> bool:
         is_placed = path.startswith("/") or base != "/"
-        return is_placed and is_ordinary(resolved(path, str(place.checkout), base))
+        return is_placed and all(map(is_ordinary, names_of(path, str(place.checkout), base)))
 
     within = (name for name, listed in given.items() if all(map(is_inside, listed)))
     return {"paths": paths, "within": tuple(sorted(within))}

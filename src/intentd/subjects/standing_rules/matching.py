@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice, takewhile
 from posixpath import commonprefix
 from typing import NamedTuple
@@ -19,6 +19,8 @@ from intentd.subjects.standing_rules.records import Deed, StandingRule
 from intentd.subjects.standing_rules.shell_lines import (
     Command,
     Words,
+    has_each,
+    is_option,
     plain_commands,
     possible_commands,
     spelled,
@@ -40,11 +42,17 @@ class Ruling(NamedTuple):
 
 def file_of(rule: Rule) -> str:
     if rule.command:
-        return f"line {rule.command}" if rule.exact else _file_of_words(_words(rule.command))
+        return f"line {rule.command}" if rule.exact else _file_of_words(_leading(rule))
     if rule.edit:
         literal = (takewhile(_is_literal, each.split("/")) for each in globs.normalise(rule.edit))
         return _file_of_folder(commonprefix([list(each) for each in literal]))
     return f"tool {rule.tool}".casefold() if rule.tool else "workers"
+
+
+def _leading(rule: Rule) -> Words:
+    """From a deny's first option on, its words may stand anywhere in the command."""
+    words = _words(rule.command or "")
+    return words if rule.effect == "allow" else tuple(takewhile(lambda x: not is_option(x), words))
 
 
 def _file_of_words(words: Words) -> str:
@@ -81,7 +89,7 @@ def ruling_on(state: State, now: datetime, deed: Deed) -> Ruling | None:
     search = Search(state, now, deed)
     if denial := next(search.denials(), None):
         return Ruling("rejected", (denial,))
-    allowing = search.allowing()
+    allowing = [] if search.was_cut_short else search.allowing()
     return Ruling("approved", tuple(dict.fromkeys(allowing))) if allowing else None
 
 
@@ -89,15 +97,17 @@ class Search:
     def __init__(self, state: State, now: datetime, deed: Deed) -> None:
         self._state, self._now, self._deed = state, now, deed
         self._found: dict[str, list[StandingRule]] = {}
+        self._supposed: list[StandingRule] = []
+        self.was_cut_short = False  # so a deny may have been missed
 
     def denials(self) -> Iterator[StandingRule]:
         """A deny needs only one part of the deed."""
         deed = self._deed
         if deed.line:
             yield from self._of_line(plain_commands(deed.line) or [], "deny")
-            for words in dict.fromkeys(
-                islice(possible_commands(deed.line), _MOST_COMMANDS_SEARCHED)
-            ):
+            possible = list(islice(possible_commands(deed.line), _MOST_COMMANDS_SEARCHED))
+            self.was_cut_short = len(possible) == _MOST_COMMANDS_SEARCHED
+            for words in dict.fromkeys(possible):
                 yield from self._of_line([Command(words, "")], "deny")
                 yield from self._of_words(words, "deny")
         for path in deed.edits[:_MOST_EDITS]:
@@ -119,6 +129,14 @@ class Search:
         else:
             found = [next(self._of_name("allow"), None)]
         return list(filter(None, found)) if all(found) else []
+
+    def would_allow(self, rules: Iterable[Rule]) -> bool:
+        """Whether it would be allowed if its person made these rules too."""
+        person, now = self._deed.person, self._now
+        make = partial(StandingRule, rule_id="", event_id=0, made_by="", created_at=now)
+        made = (make(rule=x, filed_under=file_of(x), person=person, everywhere=True) for x in rules)
+        self._supposed = list(filter(self._applies, made))
+        return bool(self.allowing())
 
     def rule_for_each(self, commands: list[Command]) -> list[StandingRule | None]:
         """What exact words do depends on the folder and on what is piped in, so beside a `cd` or
@@ -142,8 +160,11 @@ class Search:
     def _of_words(self, words: Words, effect: str) -> Iterator[StandingRule]:
         for count in range(1, min(len(words), _MOST_WORDS_FILED) + 1):
             for each in self._filed(_file_of_words(words[:count]), effect):
-                leading = _words(each.rule.command or "")
-                if words[: len(leading)] == leading:
+                leading = _leading(each.rule)
+                others = _words(each.rule.command or "")[len(leading) :]
+                if words[: len(leading)] == leading and (
+                    not others or has_each(words[len(leading) :], others)
+                ):
                     yield each
 
     def _of_path(self, path: str, effect: str) -> Iterator[StandingRule]:
@@ -169,7 +190,8 @@ class Search:
         if under not in self._found:
             found = self._state.find(StandingRule, live=True, filed_under=under)
             self._found[under] = list(filter(self._applies, found))
-        return (each for each in self._found[under] if each.rule.effect == effect)
+        supposed = (each for each in self._supposed if each.filed_under == under)
+        return (each for each in (*self._found[under], *supposed) if each.rule.effect == effect)
 
     def _applies(self, made: StandingRule) -> bool:
         deed, rule = self._deed, made.rule

@@ -5,7 +5,7 @@ Whatever is not known to be narrow is allowed by its exact words only.
 
 import re
 
-from intentd.subjects.standing_rules.shell_lines import SHELLS, Words
+from intentd.subjects.standing_rules.shell_lines import LAUNCHERS, SHELLS, Words
 
 # They change the shell that runs the rest of the line, or evaluate their arguments.
 _BUILTINS = (
@@ -38,13 +38,8 @@ _ANY_JOB = re.compile(
     r"|osascript|[gm]?awk|sed|sudo|doas|su|env|xargs|timeout|nice|nohup|setsid|stdbuf|flock|watch"
     r"|find|rm|rmdir|unlink|shred|truncate|dd|mv|cp|ln|tee|chmod|chown|chgrp|kill|pkill|killall"
     r"|ssh|scp|sftp|rsync|curl|wget|nc|tar|unzip|open|g?make|just|task|rake|mvnw?|gradlew?|tox"
-    r"|nox|invoke|turbo|nx|psql|mysql|sqlite|redis-cli|mongosh|crontab|intentd)[\d.]*"
-)
-# A command follows these words.
-_LAUNCHERS = (
-    *(("uv", "run"), ("poetry", "run"), ("pipenv", "run"), ("pdm", "run"), ("hatch", "run")),
-    *(("bundle", "exec"), ("npm", "exec"), ("pnpm", "exec"), ("pnpm", "dlx"), ("yarn", "dlx")),
-    *(("npx",), ("bunx",), ("uvx",)),
+    r"|nox|invoke|turbo|nx|ant|sbt|ninja|scons|mage|gulp|grunt|fab|npm-run-all|run-[sp]"
+    r"|psql|mysql|sqlite|redis-cli|mongosh|crontab|intentd)[\d.]*"
 )
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 # One word after these names the job, and a second is what it works on.
@@ -54,12 +49,15 @@ _OF_GIT = (
     *("status", "diff", "log", "show", "blame", "grep", "shortlog", "describe", "rev-parse"),
     *("ls-files", "add", "commit", "fetch", "mv"),
 )
+_MOST_SUBCOMMANDS = 5
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]*")
 _FAR_REACHING = re.compile(
     r"push|publish|deploy|release|ship|apply|upload|sync$|merge|delete|destroy|remove|prune|clean"
     r"|reset|drop|migrate|upgrade|rollout|install|login|send|^(rm|cp|mv|up|down|add|i|x|api|run"
     r"|exec|eval|ssh|create|config|auth|set)$"
 )
+# A line that names one of these is likely to act beyond the checkout.
+_REACHING_OUT = re.compile(r"sudo|doas|su|ssh|scp|sftp|rsync|curl|wget|nc|(.*\W)?prod(uction)?")
 
 
 def changes_the_shell(words: Words) -> bool:
@@ -67,7 +65,8 @@ def changes_the_shell(words: Words) -> bool:
 
 
 def is_far_reaching(line: str) -> bool:
-    return any(map(_FAR_REACHING.search, (word for word in line.split() if word != "run")))
+    words = (word for word in line.split() if word != "run")
+    return any(_FAR_REACHING.search(each) or _REACHING_OUT.fullmatch(each) for each in words)
 
 
 def is_widened(words: Words) -> bool:
@@ -88,7 +87,7 @@ def useful_prefix(words: Words) -> Words | None:
     """The narrowest leading words that are worth a rule. None if only the whole line is safe."""
     if changes_the_shell(words) or is_widened(words) or any("dry-run" in x for x in words):
         return None
-    for launcher in _LAUNCHERS:
+    for launcher in LAUNCHERS:
         if words[: len(launcher)] == launcher:
             rest = words[len(launcher) :]
             inner = useful_prefix(rest) if rest and not rest[0].startswith("-") else None
@@ -106,12 +105,16 @@ def useful_prefix(words: Words) -> Words | None:
     job = named[1:] if program in _SCRIPT_RUNNERS and named[:1] == ("run",) else named
     if not job or any(map(_FAR_REACHING.search, (program, *job))):
         return None
+    # `gh pr --help` names a group of jobs, and `pnpm tsx a.ts` an interpreter.
+    if {"-h", "--help"} & set(words) or (job == named and any(map(_ANY_JOB.fullmatch, job))):
+        return None
     return (words[0], *named)
 
 
 def _subcommands(program: str, rest: Words) -> Words:
     names_a_script = program in _SCRIPT_RUNNERS and rest[:1] == ("run",)
-    leading = rest[: 1 if program in _ONE_SUBCOMMAND and not names_a_script else 2]
+    most = 2 if names_a_script else 1 if program in _ONE_SUBCOMMAND else _MOST_SUBCOMMANDS
+    leading = rest[:most]
     count = next((at for at, word in enumerate(leading) if not _SUBCOMMAND.fullmatch(word)), None)
     # After `docker compose`, an option stands before the word that says what is done.
     is_cut_short = (

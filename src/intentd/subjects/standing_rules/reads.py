@@ -71,5 +71,6 @@ def tried(
             each._replace(then="") for each, rule in zip(commands, found, strict=True) if not rule
         )
         where = " outside the sandbox" * trial.outside_sandbox
-        reason = f"No rule allows {' or '.join(f'`{spelled([each])}`' for each in left)}{where}."
+        listed = " or ".join(f"`{spelled([each])}`" for each in left)
+        reason = f"No rule allows {listed}{where}." if listed else "It is too long to search."
     return views.Outcome(effect="ask", reason=reason, always=proposed_for(deed))

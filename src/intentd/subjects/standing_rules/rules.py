@@ -74,6 +74,9 @@ def add(
     project = None if reach.everywhere else routing.known_project(state, project)
     if not reach.everywhere:
         routing.require_within(maker, project)
+    if not maker.is_person and maker.project not in (None, project):
+        detail = f"You decide the prompts of {maker.project} only."
+        raise Refusal("not_permitted", detail, "Make the rule for that project.")
     for find in TOOL_FINDERS if "." in (rule.tool or "") else ():
         rule, provider_id = find(state, maker, rule)
     wanted = (rule, person_of(maker), project, reach.everywhere, None)
@@ -147,6 +150,20 @@ def _about(made: StandingRule, facts: f.Facts, **fields: Any) -> Entry:
 @rules.evolve(r.RuleRemoved, r.RuleExpired)
 def _on_removed(state: MutableState, _: Entry, facts: r.RuleRemoved) -> None:
     end(state, [state.require(StandingRule, facts.rule_id)])
+
+
+@rules.evolve(f.ParticipantChanged, f.TokensRevoked)
+def _on_right_lost(
+    state: MutableState, _: Entry, facts: f.ParticipantChanged | f.TokensRevoked
+) -> None:
+    """What only an approver may allow ends with that role. A deny stays, and so does a grant."""
+    name = facts.participant_id
+    if name == OWNER or (isinstance(facts, f.ParticipantChanged) and APPROVER in facts.roles):
+        return
+    made = (x for x in state.find(StandingRule, live=True) if x.made_by == name and not x.scope)
+    end(
+        state, [x for x in made if x.rule.effect == "allow" and (x.provider_id or x.person != name)]
+    )
 
 
 def end(state: MutableState, ended: Iterable[StandingRule]) -> None:

@@ -15,6 +15,7 @@ LONGEST_PLAIN_LINE = 10_000
 _MOST_COMMANDS = 100
 _MOST_WRAPPERS = 4
 _MOST_WORDS_PASSED = 24
+_MOST_WORDS_PASSED_AGAIN = 8
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 # They run the command that follows their own options.
@@ -22,6 +23,15 @@ _WRAPPERS = (
     *("sudo", "doas", "env", "command", "exec", "builtin", "time", "timeout", "nice", "nohup"),
     *("xargs", "setsid", "stdbuf", "flock", "watch", "find", "coproc", "ionice", "caffeinate"),
 )
+# A command follows these words.
+LAUNCHERS = (
+    *(("uv", "run"), ("poetry", "run"), ("pipenv", "run"), ("pdm", "run"), ("hatch", "run")),
+    *(("bundle", "exec"), ("npm", "exec"), ("pnpm", "exec"), ("pnpm", "dlx"), ("yarn", "dlx")),
+    *(("npx",), ("bunx",), ("uvx",)),
+)
+_PYTHON = re.compile(r"python[\d.]*")
+# One of their arguments may be a whole line.
+_TAKE_A_LINE = (*SHELLS, "su", "watch", "flock")
 _KEYWORDS = (
     *("if", "then", "else", "elif", "fi", "case", "esac", "for", "select", "while", "until", "do"),
     *("done", "in", "function", "time", "coproc", "repeat", "foreach", "end", "nocorrect"),
@@ -78,27 +88,67 @@ def spelled(commands: list[Command]) -> str:
 
 def possible_commands(line: str, depth: int = 0) -> Iterator[Words]:
     """Each command anywhere in the line: also less its program's folder, less the options before
-    its subcommand, and from behind wrappers such as `sudo`.
+    its first two subcommands, and from behind wrappers such as `sudo` and `uv run`.
     """
     plain = plain_commands(line)
     for words in [each.words for each in plain] if plain else _parsed(line):
-        program = words[0].rpartition("/")[2]
-        starts = range(min(len(words), _MOST_WORDS_PASSED) if program in _WRAPPERS else 1)
-        for start in starts:
-            yield from _variants(words[start:], depth)
+        yield from _behind_wrappers(words, depth)
+
+
+def _behind_wrappers(words: Words, depth: int) -> Iterator[Words]:
+    is_wrapper = words[0].rpartition("/")[2] in _WRAPPERS
+    for start in range(min(len(words), _MOST_WORDS_PASSED) if is_wrapper else 1):
+        yield from _variants(words[start:], depth)
 
 
 def _variants(words: Words, depth: int) -> Iterator[Words]:
     program, rest = words[0].rpartition("/")[2], words[1:]
     yield words
-    starts = {0}
-    for at, word in enumerate(rest[:_MOST_WORDS_PASSED]):
-        if at in starts and word.startswith(("-", "+")):
-            starts |= {at + 1, at + 2}  # the option may have a value
-    yield from ((program, *rest[at:]) for at in sorted(starts))
-    if program in (*SHELLS, "eval") and depth < _MOST_WRAPPERS:
+    launched = _past_options(rest) if (program,) in LAUNCHERS else []
+    for after in _past_options(rest):
+        yield (program, *after)
+        if after and not is_option(after[0]):
+            later = _past_options(after[1:], _MOST_WORDS_PASSED_AGAIN)
+            yield from ((program, after[0], *each) for each in later[1:])
+            launched += later * ((program, after[0]) in LAUNCHERS)
+        elif after[:1] == ("-m",) and _PYTHON.fullmatch(program):
+            launched.append(after[1:])
+    if depth >= _MOST_WRAPPERS:
+        return
+    for each in launched:
+        yield from _behind_wrappers(each, depth + 1) if each and not is_option(each[0]) else ()
+    if program in (*_TAKE_A_LINE, "eval"):
         for inner in [" ".join(rest)] if program == "eval" else rest[:_MOST_WORDS_PASSED]:
             yield from possible_commands(inner, depth + 1)
+
+
+def is_option(word: str) -> bool:
+    return word.startswith(("-", "+"))
+
+
+def _past_options(words: Words, most: int = _MOST_WORDS_PASSED) -> list[Words]:
+    """The words, and what is left of them after each leading option, which may have a value."""
+    starts = {0}
+    for at, word in enumerate(words[:most]):
+        if at in starts and is_option(word):
+            starts |= {at + 1, at + 2}
+    return [words[at:] for at in sorted(starts)]
+
+
+def has_each(words: Words, wanted: Words) -> bool:
+    """In any order. `-rf` is also found as `-fr` or `-r -f`, and `--to x` as `--to=x`."""
+    return _parts(wanted, most_joined=3) <= _parts(words, most_joined=4) | set(words)
+
+
+def _parts(words: Words, most_joined: int) -> set[str]:
+    """A longer word after one dash is taken for a name, as in `find -delete`."""
+    found: set[str] = set()
+    for word in words:
+        if re.fullmatch(rf"-[A-Za-z]{{1,{most_joined}}}", word):
+            found.update(f"-{letter}" for letter in word[1:])
+        else:
+            found.update(word.split("=", 1) if word.startswith("--") else [word])
+    return found
 
 
 def _parsed(line: str) -> Iterator[Words]:
