@@ -80,7 +80,7 @@ def test_the_entries_are_those_that_the_clients_need(machine):
     assert codex_server(machine) == {
         "command": str(INTENTD),
         "args": ["mcp", "--client", "codex"],
-        "env_vars": list(codex_config.ENV_VARS),
+        "env_vars": [*codex_config.ENV_VARS, "INTENTD_WORKER"],
         "default_tools_approval_mode": "approve",
     }
     for client, path in (("claude-code", CLAUDE_SETTINGS), ("codex", CODEX_CALLBACKS)):

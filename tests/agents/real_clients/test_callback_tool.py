@@ -6,13 +6,15 @@ import shlex
 import signal
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from intentd.agents.wiring import CALLBACK
 from tests.agents.harness.client import editing_json
 from tests.agents.harness.steps import Say, Shell
-from tests.agents.harness.team import INTENTD, NOTICE, tool
+from tests.agents.harness.team import INTENTD, NOTICE, Cues, Member, tool
+from tests.server.test_upgrades import Installation
 
 QUIET = Shell("true")
 
@@ -109,6 +111,25 @@ def test_the_entries_of_the_first_release_work_until_install_renews_them(team, k
     if kind == "codex":
         assert "Hooks need review" in said
         assert "skips 2 of our 7" in team.workspace.run("sh", "-c", f"{INTENTD} doctor codex; :")
+
+
+def test_after_an_upgrade_codexs_daemon_gives_a_new_window_a_new_bridge(team, codex):
+    ours = Installation(SimpleNamespace(root=team.workspace.home), "ours").with_first_release()
+
+    def installed_and_opened(name):
+        team.workspace.run(ours.script, "install", "codex")
+        cues = Cues()
+        member = Member(team, name, codex.open_and_trust_hooks(cues), cues)
+        team.await_presence(name, "idle")
+        return member
+
+    team.run("status")  # so that the broker is not replaced meanwhile
+    installed_and_opened("codex-1").turn(QUIET)
+    ours.with_this_code()
+    member = installed_and_opened("codex-2")
+
+    assert [NOTICE in each for each in told_after(member, of=member)] == [False, True, False]
+    assert "hook failed" not in member.window.screen().lower()
 
 
 def test_without_the_bridge_a_tool_call_goes_on(team, claude):

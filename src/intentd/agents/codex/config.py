@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import intentd
-from intentd.agent_shell import SERVER
+from intentd.agent_shell import SERVER, WORKER_VARIABLE
 from intentd.agents.config import client_config, entries, files, programs
 from intentd.agents.config.client_config import (
     ClientConfig,
@@ -79,8 +79,10 @@ class CodexConfig(ClientConfig):
     def additions(self, launcher: Launcher, record: InstallRecord) -> list[Change | None]:
         record.sites.add(self.key)
         servers, callbacks = self._open(record)
+        # The daemon gives new windows its running bridge, however old, until the entry's `args` or
+        # `env_vars` change. So one of those must change whenever callbacks need a newer bridge.
         defaults = {
-            "env_vars": list(ENV_VARS),
+            "env_vars": [*ENV_VARS, WORKER_VARIABLE],
             "default_tools_approval_mode": "approve",
         }
         entries.put_server(servers, TOML_SERVERS, launcher, self.client.name, defaults)
