@@ -91,3 +91,30 @@ def test_a_rules_id_can_be_shown_and_followed_back_after_its_end(intentd, owner)
 
 def test_a_rule_without_its_option_is_told_which_to_use(intentd):
     assert "--command 'git log'" in intentd.fails("rule", "add", "allow", "git", "log", code=2)
+
+
+def test_a_deny_that_would_not_mean_what_was_typed_is_refused(intentd, owner, broker, tmp_path):
+    intentd.folder = new_repository(tmp_path / "shop")
+    (intentd.folder / "b.lock").touch()
+    add = ("--as", "owner", "rule", "add", "deny")
+    assert "quotes" in intentd.fails(*add, "--command", "git", "push", code=2)
+    assert "quotes" in intentd.fails(*add, "--edit", "a.lock", "b.lock", code=2)
+    assert "whole words" in intentd.fails(*add, "--command", "npm run deploy*")
+    assert "Did you mean shop?" in intentd.fails(*add, "--command", "ls", "--project", "shpo")
+    assert broker.owner.rules().items == []
+    broker.join("ann", project="blog")
+    intentd(*add, "--command", "sudo", "Ask", "me", "--project", "Blog")
+    intentd(*add, "--command", "git push", "leave", "it", "--project", "shop")
+    assert "be asked" in owner("rule", "test", "git", "commit", "-m", "fix; git push")
+
+
+def test_a_path_typed_in_a_subfolder_names_the_file_there(intentd, broker, tmp_path):
+    root = new_repository(tmp_path / "shop")
+    for each in ("src/made", "docs"):
+        (root / each).mkdir(parents=True)
+    intentd.folder = root / "src"
+    for typed in ("./gen.py", "made/**", "../docs/api.md", "docs/**"):
+        intentd("--as", "owner", "rule", "add", "deny", "--edit", typed)
+    assert [each.rule.edit for each in broker.owner.rules().items] == [
+        *("src/gen.py", "src/made/**", "docs/api.md", "docs/**")
+    ]

@@ -1,5 +1,8 @@
 """`intentd rule ...`"""
 
+import os
+import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +13,10 @@ from intentd.cli import printing, several
 from intentd.cli.context import Invocation, speaks
 from intentd.cli.groups import group
 from intentd.client import Client, ClientError
-from intentd.client.project import project_globs, project_of
+from intentd.client.project import project_globs, project_of, worktree_of
+from intentd.client.project_names import repository_of
 from intentd.home import Home
+from intentd.protocol.names import nearest
 from intentd.protocol.rules import Rule, RulesMade, StandingRule
 from intentd.text.phrases import names, with_text
 from intentd.text.quoting import one_line, visible
@@ -32,7 +37,31 @@ def made_words(made: RulesMade, *, but: str | None = None) -> str:
 
 
 def _project_here(client: Client, typed: str | None) -> str | None:
-    return typed or client.me().project or project_of(Path.cwd(), Home())
+    """A mistyped name is refused, since a deny for it would stop nothing."""
+    here = client.me().project or project_of(Path.cwd(), Home())
+    if not typed or repository_of(typed, Home()):
+        return typed or here
+    members = (*client.participants(project=typed).items, *client.participants().items)
+    known = set(filter(None, (here, *(each.project for each in members))))
+    if typed.casefold() not in map(str.casefold, known):
+        near = nearest(typed, known)
+        hint = f"Did you mean {near}?" if near else "Run this in its folder, without --project."
+        raise ClientError(f"No project is called {one_line(typed, 60)}. {hint}")
+    return typed
+
+
+def _goes_on(word: str, command: str | None, edit: str | None) -> bool:
+    """Whether a deny's text begins with the rest of an unquoted command, or of a glob's files."""
+    if command:
+        return " " not in command.strip() and bool(re.fullmatch(r"[a-z./][^\s]*", word))
+    return bool(edit) and os.path.lexists(word)
+
+
+def _is_from_here(edit: str) -> bool:
+    """Any other glob starts at the checkout's root, wherever it is typed."""
+    first, root = edit.partition("/")[0], worktree_of(Path.cwd()) or Path.cwd()
+    is_only_here = os.path.lexists(first) and not os.path.lexists(root / first)
+    return first in ("", ".", "..") or is_only_here
 
 
 @rule.command()
@@ -76,14 +105,15 @@ def add(
         raise click.UsageError(
             f"Say what it is for: --command {words}, --edit GLOB, --tool NAME or --workers."
         )
-    if text and fields["effect"] == "allow":
+    if text and (fields["effect"] == "allow" or _goes_on(text[0], fields["command"], edit)):
         raise click.UsageError(
             f"{one_line(text[0], 60)!r} is one word too many. Put a command or a glob in quotes."
+            + " Begin a deny's text with a capital." * (fields["effect"] == "deny")
         )
     client = session.client(decides=True)
     if not (everywhere or (project := _project_here(client, project))):
         raise ClientError("This folder is in no git repository. Give --project, or --everywhere.")
-    if edit and edit.strip().startswith("/"):
+    if edit and edit.strip() and _is_from_here(edit.strip()):
         [edit] = project_globs([edit], Path.cwd())
     wanted = Rule(edit=edit, within=tuple(p.split(within)), **fields)
     reach = {"project": project, "everywhere": everywhere, "seconds": seconds}
@@ -132,7 +162,9 @@ def remove(session: Invocation, rule_id: str, others: p.Words) -> None:
 def test(session: Invocation, words: p.Words, project: str | None, **fields: Any) -> None:
     """Say what the rules would do with a command line. It is not run."""
     client = session.client()
-    found = client.try_rules(" ".join(words), project=_project_here(client, project), **fields)
+    # Of several words, one with a space in it had quotes, which the shell has taken off.
+    line = " ".join(shlex.quote(x) if " " in x and len(words) > 1 else x for x in words)
+    found = client.try_rules(line, project=_project_here(client, project), **fields)
     heading = {"allow": "Allowed.", "deny": "Denied.", "ask": "You would be asked."}[found.effect]
     lines = [f"{heading} {visible(found.reason or '')}".rstrip(), *map(with_its_text, found.rules)]
     always = f"With --always: {'; '.join(map(rule_words, found.always))}" * bool(found.always)

@@ -45,6 +45,21 @@ def test_a_burst_is_a_few_cards_and_a_summary_and_each_press_brings_the_next(sta
 
 
 @programs
+def test_cards_that_a_phone_cannot_approve_do_not_hold_back_the_rest(start_broker, ntfy):
+    broker = start_broker(config(ntfy, delay_seconds=5))
+    app, ann = connect(broker.owner, ntfy), broker.join("ann")
+    too_long = [prompt(ann, f"make {number} " + "x" * 600) for number in range(5)]
+    short = [prompt(ann, f"make {number}") for number in range(2)]
+    broker.advance(5)
+    app.card("summary")
+    for _ in range(2):
+        rest(broker)
+        broker.advance(600)
+    rest(broker)
+    assert cards(app) == [*too_long, short[0]]
+
+
+@programs
 def test_a_busy_day_stays_within_the_quota_and_ends_with_buttons(start_broker, start_ntfy, caplog):
     server = start_ntfy("--visitor-message-daily-limit", "30")
     broker = start_broker(config(server))

@@ -3,6 +3,7 @@
 import pytest
 
 from intentd.protocol.rules import Rule
+from intentd.server.notifying.news import asks_for_a_decision
 from intentd.text.events import headline
 from intentd.text.rules import rule_words
 from tests.subjects.workers.working import make_tainted
@@ -15,6 +16,7 @@ def test_a_ruled_prompt_is_in_the_log_and_asks_nobody(desk, story):
     assert story.kinds == ["request_permission", "respond_approval"]
     assert (decided.status, decided.rules, decided.decided_by) == ("approved", ("r-1",), "owner")
     assert [entry.recipients for entry in story.events] == [(), ()]
+    assert not any(map(asks_for_a_decision, story.events))
     assert [headline(each) for each in desk.owner.replay().items[-3:]] == [
         "owner adds the rule r-1: allow --command 'uv run pytest'",
         "ann needs a permission",

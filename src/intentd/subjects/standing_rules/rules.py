@@ -156,7 +156,7 @@ def _on_removed(state: MutableState, _: Entry, facts: r.RuleRemoved) -> None:
 def _on_right_lost(
     state: MutableState, _: Entry, facts: f.ParticipantChanged | f.TokensRevoked
 ) -> None:
-    """What only an approver may allow ends with that role. A deny stays, and so does a grant."""
+    """What only an approver may allow ends with that role. A deny stays, as does a tool's grant."""
     name = facts.participant_id
     if name == OWNER or (isinstance(facts, f.ParticipantChanged) and APPROVER in facts.roles):
         return

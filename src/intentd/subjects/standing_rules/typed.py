@@ -70,6 +70,9 @@ def _command(rule: Rule) -> str:
     typed = rule.command or ""
     if not rule.exact:  # clients spell a prefix `Bash(git push:*)` or `git push *`
         typed = re.sub(r"^Bash\((.*)\)$", r"\1", typed)
+        if rule.effect == "deny" and re.search(r"[^: ]\*$", typed):
+            why = "A rule matches whole words, so that `*` would deny nothing more."
+            raise invalid(why, "Leave it out, and add a rule for each word that you mean.")
         typed = re.sub(r"[: ]?\*$", "", typed)
     commands = plain_commands(typed) or plain_commands(typed.translate(_STRAIGHT_QUOTES))
     if commands is None:

@@ -81,6 +81,10 @@ def without_card(key: str, progress: Progress) -> Progress:
     return replace(progress, cards=cards)
 
 
+def _approves(card: Card) -> bool:
+    return any(each.decision == "approved" for each in card.answers.values())
+
+
 def _delivered(key: str, turns: int, progress: Progress) -> Progress:
     cards = progress.cards
     if key in cards:  # unless it has been answered already
@@ -133,6 +137,10 @@ class _Planner:
         if grouped and (progress.turns_owed or not live):
             quiet_at = self._now if progress.turns_owed else self._after(progress.sent_at)
             yield max(quiet_at, self._affords(1)), partial(self._card, grouped[0], turns=1)
+        elif grouped and self._phone.may_approve and not any(map(_approves, live)):
+            # No press may ever come, since these cards can only be rejected from a phone.
+            moment = max(self._spaced(progress.sent_at, _BURST_LASTS), self._affords(1))
+            yield moment, partial(self._card, grouped[0])
         # Clearing leaves a part of the allowance for news.
         spare_at = self._affords(1 + self._quota.burst / 4)
         for key, card in progress.cards.items():
