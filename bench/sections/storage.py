@@ -13,9 +13,11 @@ from bench import history, servers
 from bench.report import Report, interleaved, ratios
 from bench.sections.gate import SERVER, TOOL, ask, shake_hands
 from intentd.store.engines import connect
+from tests.support.postgres import Server, programs_folder
 
 READ_BYTES = 40_000
-READS = 100
+READS = 90
+READS_BETWEEN_PAUSES = 5
 MOST_KB_A_READ = 20
 # Events, and messages of 40 KB among them.
 SIZES = ((20_000, 200), (200_000, 2000))
@@ -40,6 +42,7 @@ def _store_bytes(broker: servers.Broker, database: str) -> int:
     with closing(connect(database or broker.home / "intentd.db")) as db:
         if not database:
             return int(db.value("PRAGMA page_count") * db.value("PRAGMA page_size"))
+        # New terms wait in a list of bounded size, which is used again and again.
         db.rows("SELECT gin_clean_pending_list('search_index_1')")
         return int(db.value("SELECT pg_database_size(current_database())"))
 
@@ -60,10 +63,12 @@ def kb_a_read(folder: Path, database: str = "") -> float:
         with servers.running([str(servers.PROGRAM), "gate", "files"], env) as gate:
             shake_hands(gate)
             before, whole = _store_bytes(broker, database), 0
-            for text in islice(sources(), READS):
+            for number, text in enumerate(islice(sources(), READS), 1):
                 file.write_text(text)
                 result = ask(gate, "tools/call", name=TOOL, arguments={"path": str(file)})
                 whole += result["content"][0]["text"] == text
+                if number % READS_BETWEEN_PAUSES == 0:
+                    _store_bytes(broker, database)
             if whole < 0.9 * READS:  # the firewall may hold or mask a few
                 raise RuntimeError(f"only {whole} of {READS} reads came back whole")
             return (_store_bytes(broker, database) - before) / READS / 1000
@@ -98,6 +103,11 @@ def _redaction_ms(broker: servers.Broker, leaks: list[int]) -> float:
 
 def run(folder: Path, report: Report) -> None:
     report.figure("disk for each read", [kb_a_read(folder / "reads")], "KB", at_most=MOST_KB_A_READ)
+    if programs_folder():
+        folder.chmod(0o711)  # under root, the server runs as another user
+        with Server(folder) as server:
+            on_postgres = kb_a_read(folder / "shared", server.empty_database())
+        report.figure("the same on PostgreSQL", [on_postgres], "KB", at_most=MOST_KB_A_READ)
     with ExitStack() as stack:
         sides, megabytes = [], []
         for events, large in SIZES:

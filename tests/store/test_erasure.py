@@ -8,7 +8,8 @@ import apsw
 import pytest
 
 from intentd.kernel import scrubbing
-from intentd.store import erasure, log, search_terms, sqlite
+from intentd.server.subjects import fold
+from intentd.store import erasure, log, schema, search_terms, sqlite
 from tests.support.observing import eventually
 from tests.support.refusals import refused
 from tests.support.traces import found_in, pieces_of, secret_text
@@ -132,3 +133,38 @@ def test_words_that_another_python_cut_otherwise_are_erased_too(broker, monkeypa
         broker.stop()
     broker.start().owner.redact(event_id)
     assert found_in(file, pieces) == set()
+
+
+def test_no_word_is_left_in_the_inputs_of_a_merge_that_the_index_has_only_begun(tmp_path):
+    file = tmp_path / "intentd.db"
+    # The words of the first sort early, so its segment is used up long before the others.
+    terms = {
+        number: {start + word for word in secret_text(number, words).split()}
+        for number, start, words in [(1, "0", 20), (2, "", 4000), (3, "", 4000)]
+    }
+    with closing(schema.open_for_writing(file, fold)) as db:
+
+        def command(name, value):
+            db.run("INSERT INTO search_index (search_index, rank) VALUES (?, ?)", (name, value))
+
+        def assert_whole():
+            assert db.physical_faults() == []
+            sql = "SELECT rowid FROM search_index WHERE search_index MATCH ?"
+            for number, words in terms.items():
+                assert all(db.rows(sql, (word,)) == [(number,)] for word in words)
+
+        command("automerge", 0)
+        for each in terms.items():
+            with db.writing():
+                db.index_terms([each])
+        command("merge", -30)
+        for number in (1, 2):
+            pieces = {word[6:-1].encode() for word in terms[number]}
+            assert found_in(file, list(pieces)[:10])
+            with db.writing():
+                db.erase_terms([(number, terms.pop(number))])
+            db.scrub()
+            assert found_in(file, pieces) == set()
+            assert_whole()
+        command("merge", -1000)
+        assert_whole()

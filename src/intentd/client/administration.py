@@ -11,7 +11,7 @@ from intentd.client import daemon
 from intentd.client.base import BaseClient, many
 from intentd.client.connections import place_of
 from intentd.client.errors import ClientError
-from intentd.client.transport import ERASING_SECONDS, segment
+from intentd.client.transport import segment
 from intentd.home import Home, read_token, write_private
 from intentd.protocol import views
 from intentd.protocol.problems import Refusal
@@ -57,7 +57,7 @@ class AdministrationClient(BaseClient):
 
     def redact(self, event_id: int) -> views.Redaction:
         path = f"/events/{segment(event_id)}/redact"
-        return self._call("POST", path, views.Redaction, answer_seconds=ERASING_SECONDS)
+        return self._call("POST", path, views.Redaction)
 
     def shut_down(self) -> views.Health:
         return self._call("POST", "/shutdown", views.Health, repeatable=False)

@@ -9,7 +9,7 @@ from intentd import checkouts
 from intentd.client.base import BaseClient, many
 from intentd.client.errors import ClientError
 from intentd.client.reading import Paging
-from intentd.client.transport import ERASING_SECONDS, segment
+from intentd.client.transport import segment
 from intentd.protocol import gateway_views as views
 from intentd.protocol.gateway import DEFAULT_TIER, FINAL_REQUEST_STATUSES, folder_text
 from intentd.protocol.intents import new_intent_id
@@ -343,7 +343,7 @@ class GatewayClient(BaseClient):
 
     def purge_evidence(self, evidence_id: str) -> views.Evidence:
         path = f"/evidence/{segment(evidence_id)}"
-        return self._call("DELETE", path, views.Evidence, answer_seconds=ERASING_SECONDS)
+        return self._call("DELETE", path, views.Evidence)
 
     def clear_taint(self, name: str) -> Participant:
         return self._call("DELETE", f"/participants/{segment(name)}/taint", Participant)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from intentd.client.base import BaseClient
-from intentd.client.transport import ERASING_SECONDS, segment
+from intentd.client.transport import segment
 
 # The methods import these, since no other command should pay for them.
 if TYPE_CHECKING:
@@ -20,9 +20,7 @@ class PruningClient(BaseClient):
         after = 0
         while True:
             body = {"before": before, "after": after, "dry_run": dry_run}
-            step = self._call(
-                "POST", "/prunings", Pruned, body=body, answer_seconds=ERASING_SECONDS
-            )
+            step = self._call("POST", "/prunings", Pruned, body=body)
             yield step
             if (after := step.through) >= step.last:
                 return

@@ -25,8 +25,6 @@ from intentd.remote import Login, login_of
 T = TypeVar("T")
 
 ANSWER_SECONDS = 30.0
-# Erasing something from the disk rewrites the whole file.
-ERASING_SECONDS = 3600.0
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 1.0
 _NOT_WORTH_A_POLL_SECONDS = 0.2

@@ -48,7 +48,7 @@ def open_for_writing(location: Location, fold: Fold, report: Report = unheard) -
         found = stored_format(db)
         db.prepare_to_write()
         if found < len(migrations()):
-            _upgrade(db, fold, report)
+            _upgrade(db, fold, report if found else unheard)
         # A file's index can erase only terms that are cut as they were when it took them.
         has_file_index = not db.is_shared and "search_progress" in db.tables()
         if has_file_index and not search_index.is_cut_alike(db):

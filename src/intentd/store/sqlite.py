@@ -6,6 +6,7 @@ from typing import Any
 
 import apsw
 
+from intentd.store import merge_leftovers
 from intentd.store.connection import Connection, Row, T
 from intentd.store.errors import StoreDamaged, StoreError, StoreLocked, WriteRefused
 from intentd.store.search_terms import Term
@@ -163,17 +164,21 @@ class SqliteConnection(Connection):
             self.script(f"CREATE INDEX {name}_{number} ON {name} {index}")
 
     def renew_search_index(self) -> None:
+        # Erasing a term looks in each part of the index, and rewrites a block: so few, and small.
         self.script("""
             DROP TABLE IF EXISTS search_index;
             CREATE VIRTUAL TABLE search_index USING fts5(
                 terms, content = '', columnsize = 0, detail = none, tokenize = ascii
             );
-            INSERT INTO search_index (search_index, rank) VALUES ('secure-delete', 1);
+            INSERT INTO search_index (search_index, rank)
+            VALUES ('secure-delete', 1), ('pgsz', 1980), ('automerge', 2);
         """)
 
     def index_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None:
         rows = [(event_id, " ".join(terms)) for event_id, terms in terms_by_event]
         self.run_many("INSERT INTO search_index (rowid, terms) VALUES (?, ?)", rows)
+        self.run("INSERT INTO search_index (search_index) VALUES ('flush')")
+        merge_leftovers.remove(self)  # as they arise, so that a redaction never meets many
 
     def erase_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None:
         sql = "INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', ?, ?)"
@@ -194,6 +199,12 @@ class SqliteConnection(Connection):
     def scrub(self) -> bool:
         """Erased bytes were overwritten in the WAL. This carries that to the file."""
         self._raw.set_busy_timeout(_SCRUB_WAIT_MS)
+        self.rows("BEGIN IMMEDIATE")
+        try:
+            merge_leftovers.remove(self)
+            self.commit()
+        finally:
+            self.rollback()
         free_pages = self.value("PRAGMA freelist_count")
         if free_pages:
             self.script(f"PRAGMA incremental_vacuum({_PAGES_PER_SCRUB})")

@@ -19,6 +19,8 @@ _FIRST_PAGE_ROWS = 32
 _MOST_PAGE_ROWS = 1024
 _PAGE_CHARACTERS = 1024 * 1024
 _MOST_TSVECTOR_BYTES = 1_000_000
+# The table keeps the terms as text, which takes half the room of a tsvector.
+_TERMS = "array_to_tsvector(string_to_array(terms, ' '))"
 
 # Every query has an index, and is read from its start. A plan is kept, so one that was made while
 # a table was small must not scan it.
@@ -246,15 +248,19 @@ class PostgresConnection(Connection):
         return self.script(";".join(statements))
 
     def renew_search_index(self) -> None:
-        definition = "rowid INTEGER PRIMARY KEY, terms tsvector NOT NULL"
-        self.renew_table("search_index", definition, ["USING gin (terms)"])
-        self.script("ALTER TABLE search_index ALTER terms SET STATISTICS 0")
+        definition = "rowid INTEGER PRIMARY KEY, terms TEXT NOT NULL"
+        self.renew_table("search_index", definition, [f"USING gin ({_TERMS})"])
+        self.script("""
+            ALTER TABLE search_index ALTER terms SET STATISTICS 0;
+            ALTER INDEX search_index_1 ALTER 1 SET STATISTICS 0;
+        """)
 
     def index_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None:
-        self.run_many(
-            "INSERT INTO search_index VALUES (?, array_to_tsvector(string_to_array(?, ' ')))",
-            ((event_id, " ".join(_that_fit(terms))) for event_id, terms in terms_by_event),
+        # In order, they compress better.
+        rows = (
+            (event_id, " ".join(sorted(_that_fit(terms)))) for event_id, terms in terms_by_event
         )
+        self.run_many("INSERT INTO search_index VALUES (?, ?)", rows)
 
     def erase_terms(self, terms_by_event: Iterable[tuple[int, set[str]]]) -> None:
         ids = ((event_id,) for event_id, _ in terms_by_event)
@@ -263,7 +269,7 @@ class PostgresConnection(Connection):
     def terms_match(self, terms: Iterable[Term]) -> tuple[str, str]:
         query = " & ".join(f"'{term.text}'{':*' * term.is_prefix}" for term in terms)
         # Asked directly, the planner would test every event in order, hoping for an early match.
-        matches = "SELECT rowid FROM search_index WHERE terms @@ ?::tsquery"
+        matches = f"SELECT rowid FROM search_index WHERE {_TERMS} @@ ?::tsquery"
         return f"s.rowid = ANY (ARRAY ({matches}))", query
 
     def size_bytes(self) -> int:
