@@ -79,7 +79,7 @@ def test_a_client_without_our_entries_or_with_a_broken_program(machine):
 
 
 def test_an_old_client_is_noted(machine):
-    machine.add_program("claude", "print('2.1.9 (Claude Code)')")
+    machine.add_program("claude", "print('2.1.9 (Claude Code)', 'Status: Connected')")
     machine.run("install")
     assert "2.1.9 is older" in machine.run("doctor").stdout
 

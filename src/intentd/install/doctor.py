@@ -174,6 +174,8 @@ def check_client(
                 yield from _trials(config, found, rehearsal)
                 if shutil.which(config.client.program):
                     yield from config.reported_findings(folder)
+                if version.status != "fail" and shutil.which(config.client.program):
+                    yield from _loading(config, rehearsal)
         yield from _settings(installed[-1][0], folder, can_ask=version.status != "fail")
     except LeftAlone as error:
         yield Finding("fail", "entries", f"{error.path}: {error.cause}", error.fix)
@@ -227,6 +229,24 @@ def _trials(config: ClientConfig, found: Registered, rehearsal: Rehearsal) -> It
         yield Finding("ok", "callback", "it runs")
     except Misbehaved as error:
         yield Finding("fail", "callback", f"`{shlex.join(callback)}` {error}", fix)
+
+
+def _loading(config: ClientConfig, rehearsal: Rehearsal) -> Iterator[Finding]:
+    """Entries that look right are of no use to a client, or a version, that does not read them."""
+    if (inquiry := config.inquiry()) is None:
+        return
+    title, program = config.client.title, config.client.program
+    fix = f"Open {title}, and see why in its list of MCP servers or of plugins."
+    fix += " If it is newer than intentd, upgrade intentd."
+    try:
+        if rehearsal.is_loaded(program, inquiry, config.project):
+            yield Finding("ok", "loaded", f"{title} loads intentd")
+        else:
+            yield Finding("fail", "loaded", f"{title} does not load intentd", fix)
+    except Misbehaved:
+        # Its own words are left out, since they can quote a line of the user's settings.
+        asked = shlex.join([program, *inquiry.arguments])
+        yield Finding("fail", "loaded", f"{title} may not load intentd: `{asked}` fails", fix)
 
 
 def _settings(config: ClientConfig, folder: Path, *, can_ask: bool) -> Iterator[Finding]:

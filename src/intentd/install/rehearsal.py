@@ -12,6 +12,7 @@ from typing import Any
 import intentd
 from intentd.agent_shell import all_clients
 from intentd.agents.config import programs
+from intentd.agents.config.client_config import Inquiry
 from intentd.agents.config.programs import Misbehaved
 from intentd.agents.window.callback import FAULT_FILE
 from intentd.agents.wiring import CALLBACK
@@ -20,6 +21,8 @@ from intentd.home import Home, read_token
 from intentd.protocol.windows import NOTICE_PREFIX
 
 _WAKE_SECONDS = 5
+# With no network, Claude Code first spends 20 seconds on trying to fetch its remote settings.
+_CLIENT_SECONDS = 60
 
 
 def callback_fault_file(home: Home) -> Path:
@@ -77,6 +80,22 @@ class Rehearsal:
             if bridge.call("tools/call", name=CALLBACK, arguments={}).get("isError"):
                 raise Misbehaved("does not answer the callback of a tool call")
         return len(names)
+
+    def is_loaded(self, program: str, inquiry: Inquiry, project: Path | None) -> bool:
+        """Ask a client, with the user's own settings.
+
+        With no `project` it runs in an empty folder, since a project's files may be anyone's.
+        """
+        windows = (name for client in all_clients() for name in client.window_prefixes)
+        dropped = ("INTENTD_", *windows)
+        own = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
+        (empty := self._folder / "empty").mkdir(exist_ok=True)
+        folder = project or empty
+        own |= {"INTENTD_HOME": str(self.home.path), "PWD": str(folder), "NO_COLOR": "1"}
+        own |= inquiry.variables
+        command = [program, *inquiry.arguments]
+        with programs.started(command, folder, own, seconds=_CLIENT_SECONDS) as client:
+            return inquiry.is_yes(client)
 
     def callback(self, command: Sequence[str], event: dict[str, Any], env: dict[str, str]) -> None:
         callback_fault_file(self.home).unlink(missing_ok=True)

@@ -243,6 +243,7 @@ def test_install_doctor_and_uninstall(gemini, level):
     gemini.settings_file.write_text(commented)
     intentd(workspace, "install", "gemini", *level)
     assert failures(gemini) == {}
+    assert len(intentd(workspace, "who")["items"]) == 1  # its trials join nobody
 
     # This tool is not read-only, so only what install wrote spares it a prompt.
     gemini.run("Go", [tool("send_message", to=["owner"], text="Hello"), Say("Sent")])

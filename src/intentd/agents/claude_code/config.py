@@ -129,6 +129,10 @@ class ClaudeCodeConfig(ClientConfig):
         event = {"hook_event_name": "SessionStart", "session_id": "doctor"}
         return event, {"CLAUDE_PID": str(os.getpid())}
 
+    def inquiry(self) -> client_config.Inquiry:
+        is_connected = client_config.prints(r"Status: \W*Connected")
+        return client_config.Inquiry(["mcp", "get", SERVER], is_connected)
+
     def confirmations(self) -> list[str]:
         trust = ["Trust this folder when Claude Code asks."] if self.project else []
         return [*trust, *super().confirmations()]

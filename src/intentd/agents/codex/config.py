@@ -108,6 +108,10 @@ class CodexConfig(ClientConfig):
         # SessionStart would look for a Codex among the parents, and might find a real one.
         return {"hook_event_name": "PostToolUse", "session_id": "doctor"}, {}
 
+    def inquiry(self) -> client_config.Inquiry:
+        is_enabled = client_config.prints(r'"enabled": true')
+        return client_config.Inquiry(["mcp", "get", SERVER, "--json"], is_enabled)
+
     def reported_findings(self, folder: Path) -> Iterator[Finding]:
         yield _check_trust(self, folder)
 

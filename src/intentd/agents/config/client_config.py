@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -17,6 +17,7 @@ from intentd.agents.config import entries
 from intentd.agents.config.document import Document, InstallRecord
 from intentd.agents.config.files import Change
 from intentd.agents.config.launcher import Launcher
+from intentd.agents.config.programs import Program
 from intentd.client import ClientError
 from intentd.client.project import worktree_of
 from intentd.protocol.names import fold, nearest
@@ -37,6 +38,19 @@ class Obstacle(NamedTuple):
 
     cause: str
     fix: str
+
+
+class Inquiry(NamedTuple):
+    """How to ask a client's own program whether it loads intentd."""
+
+    arguments: list[str]
+    is_yes: Callable[[Program], bool]
+    variables: Mapping[str, str] = {}
+
+
+def prints(pattern: str) -> Callable[[Program], bool]:
+    """Gemini CLI prints its list as errors, so those count too."""
+    return lambda client: bool(re.search(pattern.encode(), client.output() + client.errors()))
 
 
 class Registered(NamedTuple):
@@ -85,6 +99,10 @@ class ClientConfig(ABC):
     @abstractmethod
     def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:
         """An event and its variables, which `doctor` sends as if its process were the client."""
+
+    def inquiry(self) -> Inquiry | None:
+        """None for a client that cannot be asked. Only `doctor` asks."""
+        return None
 
     def reported_findings(self, folder: Path) -> Iterator[Finding]:
         """What the client's own program says of our entries. Only `doctor` asks."""

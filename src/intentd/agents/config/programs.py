@@ -23,11 +23,13 @@ class Misbehaved(Exception):
 
 
 class Program:
-    def __init__(self, process: "subprocess.Popen[bytes]", errors: IO[bytes]) -> None:
+    def __init__(
+        self, process: "subprocess.Popen[bytes]", errors: IO[bytes], seconds: float
+    ) -> None:
         assert process.stdin and process.stdout
         self._process, self._stdin, self._stdout = process, process.stdin, process.stdout
-        self._errors = errors
-        self._deadline = time.monotonic() + ANSWER_SECONDS
+        self._errors, self._seconds = errors, seconds
+        self._deadline = time.monotonic() + seconds
         self._unread = b""
         self._requests = 0
 
@@ -40,17 +42,21 @@ class Program:
         self._requests += 1
         self.send({"jsonrpc": "2.0", "id": self._requests, "method": method, "params": params})
         while True:
-            while b"\n" not in self._unread:
-                if not self._read():
-                    raise self._ended(f"before it answered {method}")
-            line, _, self._unread = self._unread.partition(b"\n")
-            message = as_object(line)
+            message = self.next_object(f"before it answered {method}")
             if message.get("id") == self._requests and "method" not in message:
                 if not isinstance(result := message.get("result"), dict):
                     raise Misbehaved(
                         f"refused {method}: {one_line(str(message.get('error')), 200)}"
                     )
                 return result
+
+    def next_object(self, when: str = "") -> dict[str, Any]:
+        """The next line that it prints. `when` is for the error if it ends instead."""
+        while b"\n" not in self._unread:
+            if not self._read():
+                raise self._ended(when)
+        line, _, self._unread = self._unread.partition(b"\n")
+        return as_object(line)
 
     def output(self) -> bytes:
         """All that it prints, if it then succeeds."""
@@ -62,10 +68,14 @@ class Program:
                 return self._unread
         raise self._ended("")
 
+    def errors(self) -> bytes:
+        self._errors.seek(0)
+        return self._errors.read()
+
     def _read(self) -> bool:
         seconds_left = self._deadline - time.monotonic()
         if seconds_left <= 0 or not select.select([self._stdout], [], [], seconds_left)[0]:
-            raise Misbehaved(f"did not answer within {ANSWER_SECONDS} s")
+            raise Misbehaved(f"did not answer within {self._seconds} s")
         chunk = self._stdout.read(65536)
         self._unread += chunk
         return bool(chunk)
@@ -73,8 +83,7 @@ class Program:
     def _ended(self, when: str) -> Misbehaved:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
-        self._errors.seek(0)
-        said = self._errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        said = self.errors().decode(errors="replace").strip().rpartition("\n")[2]
         ended = f"ended with status {self._process.returncode} {when}".strip()
         return Misbehaved(f"{ended}: {one_line(said, 200)}" if said else ended)
 
@@ -88,7 +97,11 @@ def as_object(text: bytes) -> dict[str, Any]:
 
 @contextmanager
 def started(
-    command: Sequence[str], folder: Path, env: Mapping[str, str] | None = None
+    command: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str] | None = None,
+    *,
+    seconds: float | None = None,
 ) -> Iterator[Program]:
     with tempfile.TemporaryFile() as errors:
         try:
@@ -106,7 +119,7 @@ def started(
             raise Misbehaved(f"cannot be started ({error.strerror})") from None
         with process:
             try:
-                yield Program(process, errors)
+                yield Program(process, errors, seconds or ANSWER_SECONDS)
             finally:
                 assert process.stdin
                 process.stdin.close()

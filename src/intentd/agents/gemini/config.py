@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from intentd.agent_shell import SERVER
-from intentd.agents.config import entries, files, json_text
+from intentd.agents.config import client_config, entries, files, json_text
 from intentd.agents.config.client_config import (
     ClientConfig,
     Finding,
@@ -100,6 +100,12 @@ class GeminiConfig(ClientConfig):
         trust = "Trust your folders when Gemini CLI asks: it runs no server or callback in others."
         waking = "Gemini CLI cannot be woken. For work while you are gone, use a Gemini worker."
         return [trust, *super().confirmations(), waking]
+
+    def inquiry(self) -> client_config.Inquiry:
+        # For the user it is asked in an empty folder of ours, which it must trust.
+        trust = {} if self.project else {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+        is_connected = client_config.prints(rf"\b{SERVER}: .* Connected")
+        return client_config.Inquiry(["mcp", "list"], is_connected, trust)
 
     def reported_findings(self, folder: Path) -> Iterator[Finding]:
         if GeminiSettings(self.user_folder, folder).is_trusted:
