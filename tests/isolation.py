@@ -12,7 +12,7 @@ TOOLS = Path(__file__).resolve().parent.parent / ".tools"
 EMPTIED_ENVIRONMENT = {"PATH", "LANG", "TERM", "CI", "HOME", "TMPDIR", "XDG_RUNTIME_DIR"}
 
 # Only the pinned copies will do: the user's own are other versions, and may be signed in.
-PINNED_PROGRAMS = {"claude", "codex", "gemini", "opencode"}
+PINNED_PROGRAMS = {"claude", "codex", "gemini", "opencode", "opencode2"}
 
 
 def require_isolation() -> None:

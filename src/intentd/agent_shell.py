@@ -59,6 +59,8 @@ class AgentClient:
     # These tell such a command the id of its window, and the id of its session.
     window_variable: str | None = None
     session_variables: tuple[str, ...] = ()
+    # In their place, for a command that a `Host` runs: the id of its session.
+    hosted_session_variable: str | None = None
     # Variables that start like this would make a headless run a part of the window that set them.
     window_prefixes: tuple[str, ...] = ()
     # `provider import` leaves these out of the variables that it saves for a server.
@@ -87,6 +89,10 @@ class AgentClient:
         No flag may widen what the run can do: the user's own settings decide that.
         """
         raise NotImplementedError
+
+    def resume_command(self, program: str, session: str) -> list[str]:
+        """For a client whose arguments depend on the version of `program`."""
+        return [program, *self.resume_arguments(session)]
 
     def holds_session(self, session: str, environment: Mapping[str, str]) -> bool:
         """Whether the client still has the session loaded, although its window has closed."""

@@ -197,6 +197,15 @@ def test_opencodes_timeout_starts_again_with_progress(read):
     assert launch.quiet_seconds == 3600 < launch.call_seconds
 
 
+def test_opencode_2_has_its_own_tables(read):
+    entry = LOCAL["mcp"]["x"] | {"timeout": {"execution": 3_600_000}}
+    mcp = {"servers": {"x": entry}, "timeout": {"startup": 300_000}}
+    launch = read("opencode", {OPENCODE: {"mcp": mcp}})
+    assert (launch.start_seconds, launch.quiet_seconds) == (300, 3600)
+    mcp["servers"]["x"]["disabled"] = True
+    assert "disabled" in read("opencode", {OPENCODE: {"mcp": mcp}})
+
+
 SIGNED_IN = {"mcpOAuth": {"x|1": {"serverName": "x", "accessToken": "t"}}}
 OWN_CLIENT = {"type": "remote", "url": URL, "oauth": {"clientId": "a", "scope": "b c"}}
 

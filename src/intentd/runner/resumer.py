@@ -145,7 +145,7 @@ def _command(agent: Agent, notice: str) -> list[str]:
         or shutil.which(client.program, path=agent.environment.get("PATH"))
         or client.program
     )
-    return [program, *client.resume_arguments(agent.session), notice]
+    return [*client.resume_command(program, agent.session), notice]
 
 
 def _environment(agent: Agent) -> dict[str, str]:

@@ -78,6 +78,7 @@ class Member:
     name: str
     window: Window
     cues: Cues
+    is_off_screen: bool = False
 
     @property
     def requests(self) -> list[Request]:
@@ -90,7 +91,10 @@ class Member:
         return last
 
     def finish(self, last: Say) -> None:
-        self.window.wait_for_text(last.text)
+        if self.is_off_screen:
+            self.window.conversation.wait_for_reply(last)
+        else:
+            self.window.wait_for_text(last.text)
         self.window.wait_until_idle()
         self.team.await_presence(self.name, "idle")
 
@@ -123,10 +127,10 @@ class Team:
         self.home.create()
         self.home.config.write_text(config)
 
-    def install(self, client: Client) -> None:
+    def install(self, client: Client, intentd: str | Path = INTENTD) -> None:
         if client not in self._installed:
             self._installed.add(client)
-            self.run("install", client.name)
+            self.workspace.run(intentd, "install", client.name)
 
     @property
     def owner(self) -> Broker:

@@ -8,7 +8,7 @@ from tests.agents.harness.client import Client
 from tests.agents.harness.codex import Codex
 from tests.agents.harness.crew import Crew
 from tests.agents.harness.gemini import Gemini
-from tests.agents.harness.opencode import OpenCode
+from tests.agents.harness.opencode import OpenCode, OpenCode2
 from tests.agents.harness.team import Team
 from tests.agents.harness.workspace import Workspace
 
@@ -68,13 +68,19 @@ def opencode(workspace: Workspace) -> OpenCode:
     return OpenCode(workspace)
 
 
-@pytest.fixture(params=["claude", "codex", "codex_in_code_mode", "opencode"])
+@pytest.fixture
+def opencode2(workspace: Workspace) -> OpenCode2:
+    """Instead of `opencode`."""
+    return OpenCode2(workspace)
+
+
+@pytest.fixture(params=["claude", "codex", "codex_in_code_mode", "opencode", "opencode2"])
 def agent(request: pytest.FixtureRequest) -> Client:
     """Each client in turn."""
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=["claude", "codex", "opencode"])
+@pytest.fixture(params=["claude", "codex", "opencode", "opencode2"])
 def client(request: pytest.FixtureRequest) -> Client:
     """The same, for what Codex's code mode does not change."""
     return request.getfixturevalue(request.param)

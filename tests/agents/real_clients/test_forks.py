@@ -1,5 +1,6 @@
 """A fork of a tainted conversation is tainted, and what it copied is not counted again."""
 
+from tests.agents.harness.opencode import OpenCode2
 from tests.agents.harness.request import INPUT_TOKENS
 from tests.agents.harness.steps import Mcp, Say
 from tests.agents.harness.team import CODEX_AWAITS_BRIDGE, tool
@@ -48,6 +49,8 @@ def test_a_fork_into_a_new_window_after_a_clear(team, client, tools):  # noqa: F
         "codex": ["fork", session],
         "opencode": ["--session", session, "--fork"],
     }
+    if isinstance(client, OpenCode2):
+        forking["opencode"] = ["--session", client.fork(session)]
 
     second = team.open(client, f"{client.program}-2", arguments=forking[client.program])
     second.window.wait_for_text(last.text)

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.agents.harness.steps import Shell
 from tests.agents.harness.team import (
     CODEX_AWAITS_BRIDGE,
@@ -70,7 +72,9 @@ def test_the_shell_speaks_as_the_agent(team, client):
     assert "not_permitted" in refused.result
 
 
-def test_opencode_continues_as_the_same_agent(team, opencode):
+@pytest.mark.parametrize("version", ["opencode", "opencode2"])
+def test_opencode_continues_as_the_same_agent(request, team, version):
+    opencode = request.getfixturevalue(version)
     member = team.open(opencode, "opencode-1")
     who_it_is(member)
     member.close()

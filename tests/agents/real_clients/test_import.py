@@ -5,6 +5,7 @@ import os
 
 from intentd.agents.claude_code.config import WITHHELD_FROM_URLS
 from tests.agents.harness.client import editing_json
+from tests.agents.harness.opencode import OpenCode2
 from tests.agents.harness.steps import Mcp, Say
 from tests.support.tool_server import ToolServer
 
@@ -49,6 +50,8 @@ def test_a_server_has_the_same_variables_and_folder_behind_the_gate(team, client
     def seen_by_the_server():
         report.write_text("")
         client.run("Go", [Mcp("tools", "echo"), Say("Done")])
+        if isinstance(client, OpenCode2):  # or the server would outlive the run
+            workspace.run("opencode", "service", "stop")
         return set(report.read_text().splitlines())
 
     before = seen_by_the_server()

@@ -19,6 +19,7 @@ from tests.agents.harness.workspace import Workspace
 from tests.support.observing import eventually
 
 ODD_FOLDER = "Zoë's $tools"
+FOLDER_VARIABLES = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_CONFIG_HOME", "GEMINI_CLI_HOME")
 
 
 def intentd(workspace: Workspace, *arguments: str) -> Any:
@@ -27,10 +28,12 @@ def intentd(workspace: Workspace, *arguments: str) -> Any:
     if not folder.exists():
         folder.mkdir()
         shutil.copy(Path(sys.executable).with_name("intentd"), folder)
+    # With a model elsewhere, Claude Code does not spend 20 seconds on its remote settings.
+    model = {"ANTHROPIC_BASE_URL": workspace.model.mount(lambda _: Say("Nobody asks"))}
     done = subprocess.run(
         [folder / "intentd", *arguments, "--json"],
         cwd=workspace.project,
-        env=workspace.env | {"INTENTD_HOME": str(folder / "home")},
+        env=workspace.env | model | {"INTENTD_HOME": str(folder / "home")},
         capture_output=True,
     )
     assert done.stderr == b""
@@ -65,6 +68,7 @@ def test_a_window_has_our_tools_and_callbacks(client: Client, level: list[str]) 
         # Only a callback reports usage.
         assert eventually(lambda: owner.usage().items)[0].participant_id == f"{client.program}-1"
     assert failures(client) == {}
+    assert len(intentd(workspace, "--as", "owner", "who")["items"]) == 2  # its trials join nobody
     assert not (workspace.home / ".local/share/intentd").exists()
 
     window.close()
@@ -124,6 +128,33 @@ def test_doctor_sees_why_codex_ignores_our_callbacks(codex: Codex) -> None:
     with editing_json(codex.workspace.project / ".codex" / "hooks.json") as settings:
         settings["hooks"]["Stop"].append({"hooks": [{"type": "http", "url": "http://localhost"}]})
     assert "Codex rejects" in failures(codex)["trust"]
+
+
+@pytest.mark.parametrize(
+    "client", ["claude", "codex", "opencode", "opencode2", "gemini"], indirect=True
+)
+def test_doctor_fails_on_a_client_that_does_not_load_what_install_wrote(client: Client) -> None:
+    """As with a later version that looks elsewhere for its settings."""
+    workspace = client.workspace
+    intentd(workspace, "install", client.program)
+    (folder := workspace.root / "later").mkdir()
+    real = shutil.which(client.program, path=workspace.env["PATH"])
+    (elsewhere := workspace.root / "elsewhere").mkdir()
+    moved = " ".join(f"{each}={elsewhere}" for each in FOLDER_VARIABLES)
+    (folder / client.program).write_text(f'#!/bin/sh\n{moved} exec {real} "$@"\n')
+    (folder / client.program).chmod(0o755)
+    workspace.env["PATH"] = f"{folder}:{workspace.env['PATH']}"
+
+    assert "not load intentd" in failures(client)["loaded"]
+
+
+def test_doctor_sees_the_settings_of_opencode_2(opencode2: OpenCode) -> None:
+    intentd(opencode2.workspace, "install", "opencode")
+    with editing_json(opencode2.config_file) as config:
+        config["plugins"] = ["-intentd"]
+    found = failures(opencode2)
+    assert "OpenCode does not load intentd" in found["loaded"]
+    assert "switches off intentd" in found["settings"]
 
 
 def test_doctor_sees_opencodes_own_settings(opencode: OpenCode) -> None:

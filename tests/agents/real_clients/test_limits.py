@@ -42,7 +42,7 @@ def test_codex_finishes_the_edit_in_which_claude_code_hit_its_limit(crew, claude
     assert len(crew.owner.approvals().items) == 1
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "gemini"])
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode", "opencode2", "gemini"])
 def test_a_worker_with_no_successor_waits_for_the_reset(request, crew, name):
     client, limit = request.getfixturevalue(name), Limit()
     if name == "claude":

@@ -1,5 +1,7 @@
 """One decision on one client's prompt settles the same command in the others."""
 
+import pytest
+
 from tests.agents.harness.client import editing_json
 from tests.agents.harness.steps import Shell, WriteFile
 from tests.agents.real_clients.test_permissions import open_asking, prompted
@@ -15,9 +17,11 @@ def ruled(team):
     ]
 
 
+@pytest.mark.parametrize("version", ["opencode", "opencode2"])
 def test_one_always_in_claude_code_settles_the_command_in_codex_and_opencode(
-    team, claude, codex, opencode
+    request, team, claude, codex, version
 ):
+    opencode = request.getfixturevalue(version)
     codex.config_file.write_text(
         'sandbox_mode = "danger-full-access"\n' + codex.config_file.read_text()
     )

@@ -1,5 +1,6 @@
 """A subagent acts as its window's agent, and takes nothing from the window."""
 
+from tests.agents.harness.opencode import OpenCode2
 from tests.agents.harness.request import INPUT_TOKENS
 from tests.agents.harness.steps import Say, Shell, Tool
 from tests.agents.harness.team import CODEX_AWAITS_BRIDGE, INTENTD, NOTICE, tool
@@ -39,9 +40,13 @@ def test_its_inbox_its_shell_and_its_tokens(team, client):
         (team.workspace.project / "done").touch()
         yield Say("The errand is done.")
 
+    spawn = SPAWN[client.program]
+    if isinstance(client, OpenCode2):
+        spawn = Tool("subagent", {"description": "Errand", "prompt": ERRAND, "agent": "general"})
+
     def window():
         yield tool("status")
-        told.append((yield SPAWN[client.program]).new_text)
+        told.append((yield spawn).new_text)
         if client.program == "codex":  # its subagents run beside it
             told.append((yield Shell("until [ -e done ]; do sleep 0.1; done")).new_text)
         results.append((yield tool("inbox")).result)

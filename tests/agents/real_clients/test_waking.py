@@ -1,6 +1,7 @@
 """Work reaches a window that nobody types at."""
 
 from intentd.client import Client
+from tests.agents.harness.opencode import OpenCode2
 from tests.agents.harness.request import INPUT_TOKENS, OUTPUT_TOKENS
 from tests.agents.harness.steps import Shell, WriteFile
 from tests.agents.harness.team import NOTICE, doing, tool
@@ -9,6 +10,7 @@ from tests.agents.harness.team import NOTICE, doing, tool
 def test_an_idle_window_is_woken_and_completes_a_task(team, agent):
     member = team.open(agent, f"{agent.program}-1")
     member.window.type("half a thought")
+    member.is_off_screen = isinstance(agent, OpenCode2)  # in a tab of its own, to keep the draft
     last = member.cues.cue(*doing("t-1"))
 
     team.owner.request_task("Paint the shed", to="role:coder")

@@ -35,6 +35,7 @@ def decide(crew, verb, shows):
     ("name", "is_installed"),
     [
         *((name, each) for name in ("claude", "codex", "opencode") for each in (False, True)),
+        ("opencode2", True),
         ("gemini", False),
     ],
 )
@@ -45,7 +46,7 @@ def test_a_worker_asks_waits_is_resumed_and_finishes(request, crew, name, is_ins
     def script(first):
         assert "t-1" in first.user_text
         assert "Paint the shed" not in first.text
-        assert "task" not in first.tools  # the prompts of OpenCode's subagents reach nobody
+        assert not {"task", "subagent"} & {*first.tools}  # their prompts would reach nobody
         shown = yield tool("show", id="t-1")
         assert "Paint the shed" in shown.result
         yield WriteFile(crew.folder() / "shed.txt", "painted\n")
@@ -61,7 +62,7 @@ def test_a_worker_asks_waits_is_resumed_and_finishes(request, crew, name, is_ins
         yield tool("update_task", task_id="t-1", action="submit", text="It is painted.")
         yield Say("Done.")
 
-    if name == "opencode":  # it writes to a project's config by itself
+    if client.program == "opencode":  # it writes to a project's config by itself
         crew.commit({"opencode.json": "{}\n", ".opencode/command/hello.md": "Say hello.\n"})
     conversation = client.script_workers(script)
     crew.set_up()
@@ -184,6 +185,7 @@ def test_a_callback_that_a_worker_wrote_runs_only_once_a_person_has_agreed(crew,
         ("claude", "/login"),
         ("codex", "codex login"),
         ("opencode", "opencode auth login"),
+        ("opencode2", "opencode auth login"),
         ("gemini", "/auth"),
     ],
 )

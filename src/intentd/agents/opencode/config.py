@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import cached_property
 from importlib import resources
 from pathlib import Path
 from typing import Any, ClassVar
@@ -13,8 +14,15 @@ from typing import Any, ClassVar
 from intentd import checkouts
 from intentd.agent_shell import SERVER
 from intentd.agents.config import client_config, files, launcher, programs
-from intentd.agents.config.client_config import ClientConfig, Obstacle, Registered, folder_from
+from intentd.agents.config.client_config import (
+    ClientConfig,
+    Inquiry,
+    Obstacle,
+    Registered,
+    folder_from,
+)
 from intentd.agents.config.dialect import (
+    DISABLED,
     UNHURRIED_SECONDS,
     Dialect,
     Server,
@@ -32,13 +40,18 @@ from intentd.agents.config.files import Change, LeftAlone
 from intentd.agents.config.launch import Launch, OAuth, Stays, Variables, checked, seconds
 from intentd.agents.config.launcher import Launcher
 from intentd.agents.config.programs import Misbehaved
+from intentd.agents.opencode import inquiry
+from intentd.agents.opencode.versions import major_version
 
 _PLUGIN_SETTINGS = 'const INSTALLED = { command: ["intentd"], env: {} }'
+# Both versions load the first. Version 2's windows load the last, which must be in a folder.
+_MAIN_FILE = f"{SERVER}.js"
+_PARTS = tuple(f"{SERVER}/{name}.js" for name in ("common", "version1", "service", "tui"))
 
 
-def plugin_source(command: list[str], env: dict[str, str]) -> str:
-    """The plugin file. `command` runs intentd, with no subcommand; `env` is added for it."""
-    source = resources.files(__package__).joinpath("plugin.js").read_text(encoding="utf-8")
+def plugin_source(command: list[str], env: dict[str, str], name: str = _MAIN_FILE) -> str:
+    """One of the plugin's files. `command` runs intentd, and `env` is added for it."""
+    source = resources.files(__package__).joinpath(f"plugins/{name}").read_text(encoding="utf-8")
     settings = json.dumps({"command": command, "env": env})
     return source.replace(_PLUGIN_SETTINGS, f"const INSTALLED = {settings}", 1)
 
@@ -54,7 +67,7 @@ class OpenCodeConfig(ClientConfig):
     @property
     def plugin_file(self) -> Path:
         folder = self.project / ".opencode" if self.project else self.user_folder
-        return folder / "plugins" / f"{SERVER}.js"
+        return folder / "plugins" / _MAIN_FILE
 
     def additions(self, launcher: Launcher, record: InstallRecord) -> list[Change | None]:
         record.sites.add(self.key)
@@ -62,15 +75,29 @@ class OpenCodeConfig(ClientConfig):
         if before is not None and not _command_in(before):
             cause = "it is a plugin that is not ours"
             raise LeftAlone(self.plugin_file, cause, "Rename or remove it, and try again.")
-        after = plugin_source(list(launcher.command), launcher.env).encode()
-        note = f"{'update' if before else 'add'} the plugin: {launcher.described()}"
-        return [Change(self.plugin_file, before, after, [note])] if before != after else []
+        changes: list[Change | None] = []
+        # A running service loads the main file at once, so its parts come first.
+        for name in (*_PARTS, _MAIN_FILE):
+            path = self.plugin_file.parent / name
+            now, due = files.read(path), plugin_source([*launcher.command], launcher.env, name)
+            what = (
+                f"the plugin: {launcher.described()}"
+                if name == _MAIN_FILE
+                else "a part of the plugin"
+            )
+            if now != due.encode():
+                note = f"{'update' if now else 'add'} {what}"
+                changes.append(Change(path, now, due.encode(), [note]))
+        return changes
 
     def removals(self, record: InstallRecord) -> list[Change | None]:
         record.sites.discard(self.key)
-        before = files.read(self.plugin_file)
-        ours = _command_in(before)
-        return [Change(self.plugin_file, before, None, ["remove the plugin"])] if ours else []
+        main = files.read(self.plugin_file)
+        if main is not None and not _command_in(main):
+            return []
+        paths = [self.plugin_file.parent / name for name in (_MAIN_FILE, *_PARTS)]
+        found = [(path, now) for path in paths if (now := files.read(path)) is not None]
+        return [Change(path, now, None, ["remove the plugin"]) for path, now in found]
 
     def registered(self) -> Registered | None:
         command = _command_in(files.read(self.plugin_file))
@@ -80,12 +107,26 @@ class OpenCodeConfig(ClientConfig):
         if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
             yield Obstacle("OPENCODE_PURE is set, so no plugin loads", "Unset it.")
 
-    def reported_obstacles(self, folder: Path) -> Iterator[Obstacle]:
-        """OpenCode merges its settings from many files, so we ask it for the result."""
+    @cached_property
+    def _is_version_1(self) -> bool:
+        return (major_version(self.client.program) or 1) == 1
+
+    def inquiry(self) -> Inquiry:
+        if self._is_version_1:  # its settings then have the entry that the plugin adds
+            return Inquiry(["debug", "config"], client_config.prints("INTENTD_OPENCODE_BRIDGE"))
+        return inquiry.of_version_2()
+
+    def _settings(self, folder: Path) -> Entry:
+        """OpenCode merges its settings from many files. They are given here in version 1's form."""
+        if not self._is_version_1:  # it cannot be asked without running the project's plugins
+            return _as_version_1([file for _, file, _ in OpenCodeDialect(self).merged_files()])
         command = [self.client.program, "debug", "config", "--pure"]  # so that no plugin runs
+        with programs.started(command, folder) as opencode:
+            return programs.as_object(opencode.output())
+
+    def reported_obstacles(self, folder: Path) -> Iterator[Obstacle]:
         try:
-            with programs.started(command, folder) as opencode:
-                config = programs.as_object(opencode.output())
+            config = self._settings(folder)
         except Misbehaved:
             # Its own words are left out, since they can quote a line of the user's settings.
             yield Obstacle(
@@ -93,7 +134,9 @@ class OpenCodeConfig(ClientConfig):
             )
             return
         own = config.get("mcp", {}).get(SERVER, {})
-        if own.get("enabled") is False:
+        if own.get("disabled") is True:
+            yield Obstacle(f"the server {SERVER} is disabled in opencode.json", "Enable it.")
+        elif own.get("enabled") is False:
             yield Obstacle(
                 f"mcp.{SERVER}.enabled is false in opencode.json", "Remove that setting."
             )
@@ -104,8 +147,17 @@ class OpenCodeConfig(ClientConfig):
         if (action := _action(config.get("permission", {}))) in ("ask", "deny"):
             yield Obstacle(
                 f'the permission for our tools is "{action}" in opencode.json',
-                f'Add "{SERVER}_*": "allow" at the end of `permission`.',
+                f'Add "{SERVER}_*": "allow" at the end of `permission`, or the same rule at the '
+                "end of `permissions`.",
             )
+        if not self._is_version_1:
+            window = readable(self.user_folder / "cli.json")
+            for where, settings, name in (
+                ("opencode.json", config, SERVER),
+                ("cli.json", window, f"{SERVER}.window"),
+            ):
+                if _is_switched_off(name, part(settings, "plugins", list)):
+                    yield Obstacle(f"`plugins` in {where} switches off {name}", "Change that.")
 
     def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:
         return {"event": "opened", "window": "doctor", "pid": os.getpid()}, {}
@@ -132,10 +184,35 @@ def _action(rules: Any) -> Any:
     return _action(matching[-1]) if matching else None
 
 
+def _is_switched_off(plugin: str, listed: list[Any]) -> bool:
+    named = [each for each in map(str, listed) if fnmatchcase(plugin, each.removeprefix("-"))]
+    return bool(named) and named[-1].startswith("-")
+
+
+def _servers_in(file: Entry) -> Entry:
+    """Version 2 lists them in `mcp.servers`, and also reads those that are directly in `mcp`."""
+    table = part(file, "mcp", dict)
+    return table | part(table, "servers", dict)
+
+
+def _as_version_1(config_files: list[Entry]) -> Entry:
+    """What version 2's files say about us. They come weakest first, and may be in either form."""
+    server: Entry = {}
+    action, plugins = None, []
+    for file in config_files:
+        if "type" in (own := part(_servers_in(file), SERVER, dict)):
+            server = own
+        rules = (each for each in part(file, "permissions", list) if isinstance(each, dict))
+        given = [file.get("permission"), *({str(r.get("action")): r.get("effect")} for r in rules)]
+        action = next(filter(None, map(_action, reversed(given))), action)
+        plugins += [*part(file, "plugin", list), *part(file, "plugins", list)]
+    return {"mcp": {SERVER: server}, "permission": action, "plugins": plugins}
+
+
 class OpenCodeDialect(Dialect):
     launch_keys = ("type", "command", "environment", "cwd", "url", "headers", "oauth")
     copied_keys = ("timeout",)
-    client_keys = ("enabled",)
+    client_keys = ("enabled", "disabled", "codemode", "protocol")
     capabilities: ClassVar = {"roots": {}}
     env_key = "environment"
 
@@ -145,7 +222,27 @@ class OpenCodeDialect(Dialect):
     def _tables(self) -> list[tuple[Path, Keys]]:
         project, user = self.config.project, self.config.user_folder
         paths = _config_files(*((project, project / ".opencode") if project else (user,)))
-        return [(path, ("mcp",)) for path in paths + ([] if project else [user / "config.json"])]
+        paths += [] if project else [user / "config.json"]
+        return [(path, keys) for path in paths for keys in (("mcp",), ("mcp", "servers"))]
+
+    def servers(self) -> Iterator[Server]:
+        """A server of version 1 can have the name of one of version 2's tables."""
+        for server in super().servers():
+            is_table = server.keys in (("mcp", "servers"), ("mcp", "timeout"))
+            if not is_table or isinstance(server.entry.get("type"), str):
+                yield server
+
+    def merged_files(self) -> list[tuple[Path, Entry, Keys]]:
+        return self._merged
+
+    def _namesakes(self, server: Server) -> Iterator[tuple[Path, Entry]]:
+        for path, file, _ in self._merged:
+            entry = part(_servers_in(file), server.name, dict)
+            if entry and files.real(path) != files.real(server.path):
+                yield path, entry
+
+    def why_unused(self, server: Server) -> str | None:
+        return DISABLED if server.entry.get("disabled") is True else super().why_unused(server)
 
     def _merged_tables(self) -> list[tuple[Path, Keys]]:
         user, project = (
@@ -186,8 +283,10 @@ class OpenCodeDialect(Dialect):
         entry = server.entry
         if entry.get("type") == "remote":
             launch = checked(url=entry.get("url"), headers=entry.get("headers"))
+            is_version_2 = len(server.keys) > 2
+            names = ("client_id", "client_secret") if is_version_2 else ("clientId", "clientSecret")
             launch.oauth = oauth_in(
-                entry, client_id="clientId", client_secret="clientSecret", scopes="scope"
+                entry, client_id=names[0], client_secret=names[1], scopes="scope"
             )
         elif entry.get("type") == "local":
             command, env = entry.get("command"), entry.get("environment")
@@ -205,7 +304,13 @@ class OpenCodeDialect(Dialect):
         )
         longest_shared = max((seconds(each, per_second=1000) or 0 for each in shared), default=0)
         quiet = seconds(entry.get("timeout"), per_second=1000) or longest_shared or None
-        launch.set_limits(start=quiet, quiet=quiet, call=quiet and max(quiet, UNHURRIED_SECONDS))
+        start = quiet
+        # Version 2 has a table of them, for all servers or for one.
+        tables = [part(part(file, "mcp", dict), "timeout", dict) for _, file, _ in self._merged]
+        for table in (*tables, part(entry, "timeout", dict)):
+            start = seconds(table.get("startup"), per_second=1000) or start
+            quiet = seconds(table.get("execution"), per_second=1000) or quiet
+        launch.set_limits(start=start, quiet=quiet, call=quiet and max(quiet, UNHURRIED_SECONDS))
 
     def require_movable(self, server: Server, launch: Launch, gate: list[str]) -> None:
         super().require_movable(server, launch, gate)

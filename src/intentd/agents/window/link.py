@@ -25,6 +25,8 @@ class WindowLink:
         # Set when it will never lead to a window again.
         self.is_gone = False
         self._news = NewsWatch()
+        # Whether another bridge shows that the window is open, and wakes it.
+        self.has_own_bridge = False
 
     def window(self) -> Window | None:
         """The window that this bridge answers for now, once something has shown it to be one.

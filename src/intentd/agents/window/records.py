@@ -196,6 +196,27 @@ class Window(Record):
         return key_of(self.client, self.session)
 
 
+class Host(Record):
+    """A client's background process, which runs the turns of several windows."""
+
+    FOLDER = "hosts"
+
+    pid: int = 0
+    started: str = ""
+    # For each session, the conversation that it is or is a subagent of, and the window and the
+    # agent for which that last began a turn.
+    sessions: dict[str, list[str]] = {}  # noqa: RUF012 (replaced, never changed)
+
+    def conversation_of(self, session: str) -> str:
+        return self.sessions.get(session, [session])[0]
+
+    def window_of(self, session: str) -> Window | None:
+        """None if that window has closed, or has become another agent since."""
+        _, key, agent = self.sessions.get(session, ("", "", ""))
+        window = Window.load(key)
+        return window if window and window.agent == agent else None
+
+
 class Agent(Record):
     """An identity, which outlives its windows. It has a token once it has joined."""
 

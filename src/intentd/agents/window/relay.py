@@ -68,17 +68,6 @@ def relay_dialog(
     return _decided(token, "ask_question", {"questions": questions, "is_dialog": True}, withdrawn)
 
 
-def relay_questions(
-    token: str, questions: list[dict[str, Any]], *, withdrawn: Callable[[], bool]
-) -> list[list[str]] | None:
-    """The answers to each question, or an empty list if the user declines to give any.
-
-    A question has `text`, and may have `choices` and `multiple`. None leaves them to the dialog.
-    """
-    answer = relay_dialog(token, questions, withdrawn=withdrawn)
-    return None if answer is None else [list(each) for each in answer.answers]
-
-
 def _decided(
     token: str, kind: str, body: dict[str, Any], withdrawn: Callable[[], bool]
 ) -> Answer | None:

@@ -10,7 +10,7 @@ from intentd.agent_shell import (
     all_clients,
     has_clients,
 )
-from intentd.agents.window.records import RunningWorker, Session, Window, home_folder, key_of
+from intentd.agents.window.records import Host, RunningWorker, Session, Window, home_folder, key_of
 
 
 def enclosing_window() -> Window | None:
@@ -47,7 +47,8 @@ def sign_of_agent() -> str | None:
     if enclosing_window():
         return "it runs in an agent's window"
     windows = (each for each in Window.every() if each.client in CLIENT_NAMES and each.session)
-    clients = {each.pid for each in windows if processes.started(each.pid) == each.started}
+    running: list[Window | Host] = [*windows, *Host.every()]
+    clients = {each.pid for each in running if processes.started(each.pid) == each.started}
     if (variable := agent_variable()) and (clients or has_clients(home_folder())):
         return f"{variable} is set"
     if clients and not clients.isdisjoint(processes.ancestors()):
@@ -61,6 +62,8 @@ def may_be_subagent(window: Window) -> bool:
 
 
 def _window_of(client: AgentClient) -> Window | None:
+    if hosted := os.environ.get(client.hosted_session_variable or ""):
+        return next(filter(None, (host.window_of(hosted) for host in Host.every())), None)
     identifier = client.window_id()
     sessions = [os.environ.get(name, "") for name in client.session_variables]
     window = Window.load(key_of(client.name, identifier)) if identifier else None

@@ -33,7 +33,7 @@ class WakePoll:
         self._wake_again_at = 0.0
 
     def run(self) -> None:
-        while not self._link.is_gone:
+        while not (self._link.is_gone or self._link.has_own_bridge):
             try:
                 self._step()
             except request.Abandoned:

@@ -1,29 +1,20 @@
-// intentd's plugin for OpenCode. `intentd install` writes it and `intentd uninstall` removes it.
-// It only carries events to `intentd callback opencode` and answers back; intentd decides.
-import { execFileSync, spawn } from "node:child_process"
-import { randomBytes } from "node:crypto"
-import { mkdtempSync, rmSync } from "node:fs"
-import { createServer } from "node:net"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
+// OpenCode 1, where a window is one process.
+import { execFileSync } from "node:child_process"
+import { CALLBACK_MS, Callbacks, EDIT_TOOLS, LIMIT_MS, bridgeCommand, continuesLast, isGate } from "./common.js"
+import { listen, namedSession, newSockets, newWindowId, wordsOf } from "./common.js"
 
-const INSTALLED = { command: ["intentd"], env: {} }
-
-const EDIT_TOOLS = new Set(["write", "edit", "multiedit", "patch", "apply_patch"])
-const CALLBACK_MS = 15_000
-// OpenCode waits out a usage limit as it does any retry, but no other retry is this far off.
-const LIMIT_MS = 60_000
 // Every subcommand. With none of them, OpenCode opens a window.
 const SUBCOMMANDS = new Set(
   ("acp agent attach auth completion db debug export generate github import mcp models plug " +
     "plugin pr providers run serve session stats uninstall upgrade web").split(" "),
 )
 const TAKES_A_WORD = new Set(["--agent", "--prompt", "--model", "-m", "--session", "-s"])
+const SETTLED = new Set(["permission.replied", "question.replied", "question.rejected"])
 
 // A window runs its plugins in a worker, whose process.argv is not the command line. We ask intentd,
 // since macOS has no /proc, and `ps` does not show where one word ends and the next begins.
-function commandLine() {
-  const [program, ...rest] = INSTALLED.command
+function commandLine(installed) {
+  const [program, ...rest] = installed.command
   const input = JSON.stringify({ event: "command_line", pid: process.pid })
   try {
     const options = { input, timeout: CALLBACK_MS, stdio: ["pipe", "pipe", "ignore"] }
@@ -33,19 +24,17 @@ function commandLine() {
   }
 }
 
-function isGate({ command }) {
-  const at = Array.isArray(command) ? command.indexOf("gate") : -1
-  return at > 0 && /(^|\/)intentd$/.test(command[at - 1])
-}
-
-function connect(client, directory) {
-  const words = commandLine().flatMap((word) => (word.startsWith("--") ? word.split("=") : word))
+function connect(installed, client, directory) {
+  const words = wordsOf(commandLine(installed))
   const attended = !words.some((word, at) => SUBCOMMANDS.has(word) && !TAKES_A_WORD.has(words[at - 1]))
-  const window = `${process.pid}-${randomBytes(6).toString("hex")}`
+  const window = newWindowId()
+  const sockets = newSockets()
+  const inbox = attended ? sockets.inbox : undefined
+  const callbacks = new Callbacks(installed, { window, attended, inbox, pid: process.pid, cwd: directory }, sockets.bridge)
+  const tell = (event, fields) => callbacks.tell(event, fields)
 
   const isChild = new Map() // session -> whether it is a subagent's
   const inputs = new Map() // running tool call -> its arguments
-  const prompts = new Map() // open permission prompt -> the callback that relays it
   const counted = new Set()
   const loadedAt = Date.now()
   let replies = []
@@ -55,32 +44,6 @@ function connect(client, directory) {
   let busy = false
   let aborted = false
   let failure
-  let inbox
-  let queue = Promise.resolve()
-
-  // Whatever goes wrong, the answer is {} and the agent works on.
-  function callback(event, fields, options = { timeout: CALLBACK_MS }) {
-    return new Promise((resolve) => {
-      const [program, ...rest] = INSTALLED.command
-      const child = spawn(program, [...rest, "callback", "opencode"], {
-        env: { ...process.env, ...INSTALLED.env },
-        stdio: ["pipe", "pipe", "ignore"],
-        ...options,
-      })
-      const chunks = []
-      child.stdout.on("data", (chunk) => chunks.push(chunk))
-      child.on("error", () => resolve("{}"))
-      child.on("close", () => resolve(Buffer.concat(chunks).toString()))
-      child.stdin.on("error", () => {})
-      const about = { event, window, attended, inbox, pid: process.pid, cwd: directory }
-      child.stdin.end(JSON.stringify({ ...about, ...fields }))
-    })
-      .then(JSON.parse)
-      .catch(() => ({}))
-  }
-
-  // In order, so that the end of one turn never overtakes the start of the next.
-  const tell = (event, fields) => (queue = queue.then(() => callback(event, fields)))
 
   async function belongsToSubagent(id) {
     if (!isChild.has(id)) {
@@ -118,9 +81,7 @@ function connect(client, directory) {
 
   async function resumedSession() {
     if (words.includes("--fork")) return undefined
-    const named = words.findIndex((word) => word === "--session" || word === "-s")
-    if (named >= 0) return words[named + 1]
-    if (!words.includes("--continue") && !words.includes("-c")) return undefined
+    if (namedSession(words) || !continuesLast(words)) return namedSession(words)
     const sessions = (await client.session.list()).data.filter((each) => !each.parentID)
     return sessions.sort((a, b) => b.time.updated - a.time.updated)[0]?.id
   }
@@ -142,34 +103,17 @@ function connect(client, directory) {
     await client.session.promptAsync({ path, body, throwOnError: true })
   }
 
-  // The bridge passes a notice on by writing one line here. The folder is the user's alone.
-  function listen() {
-    const folder = mkdtempSync(join(tmpdir(), "intentd-"))
-    inbox = join(folder, "inbox")
-    const server = createServer((socket) => {
-      let line = ""
-      socket.on("error", () => {})
-      socket.on("data", (chunk) => {
-        line += chunk
-        if (!line.endsWith("\n")) return
-        wake(line.trim()).then(() => socket.end("ok\n"), () => socket.end("failed\n"))
-      })
-    })
-    server.on("error", () => {})
-    server.listen(inbox).unref()
-    return () => {
-      server.close()
-      rmSync(folder, { recursive: true, force: true })
-    }
+  async function relayQuestions({ id, questions }) {
+    const { answers } = await callbacks.relay(id, "question", { questions })
+    // The plugin's client has no method for these routes.
+    if (answers?.length) await client._client.post({ url: `/question/${id}/reply`, body: { answers } })
+    else if (answers) await client._client.post({ url: `/question/${id}/reject` })
   }
 
   async function relay({ id, sessionID, permission, patterns, metadata, tool }) {
-    const retire = new AbortController()
-    prompts.set(id, retire)
-    const input = { ...(inputs.get(tool?.callID) ?? metadata), patterns }
-    const fields = { tool: permission, input }
-    const { decision, note } = await callback("permission", fields, { signal: retire.signal })
-    if (!prompts.delete(id) || !decision) return
+    const input = { ...(inputs.get(`${sessionID} ${tool?.callID}`) ?? metadata), patterns }
+    const { decision, note } = await callbacks.relay(id, "permission", { tool: permission, input })
+    if (!decision) return
     if (note) {
       // Only this route takes a reason for the model, and the plugin's client has no method for it.
       const body = { reply: "reject", message: note }
@@ -203,10 +147,9 @@ function connect(client, directory) {
   async function onEvent({ type, properties: about }) {
     if (type === "message.updated") count(about.info)
     else if (type === "permission.asked" && attended) await relay(about)
-    else if (type === "permission.replied") {
-      prompts.get(about.requestID)?.abort()
-      prompts.delete(about.requestID)
-    } else if (type === "session.deleted" && about.info.id === current) current = undefined
+    else if (type === "question.asked" && attended) await relayQuestions(about)
+    else if (SETTLED.has(type)) callbacks.withdraw(about.requestID)
+    else if (type === "session.deleted" && about.info.id === current) current = undefined
     else if (!current || about?.sessionID !== current) return
     else if (type === "session.compacted") await tell("compacted", { session: current })
     else if (type === "session.error") {
@@ -220,18 +163,18 @@ function connect(client, directory) {
     else if (type === "session.idle" && busy) await endTurn()
   }
 
-  const stopListening = attended ? listen() : () => {}
+  const listener = inbox && listen(inbox, (notice) => wake(notice).then(() => "ok"))
   // Not awaited: the client's own API answers only once its plugins have loaded.
-  queue = resumedSession()
-    .catch(() => undefined)
-    .then((session) => callback("opened", { session: (current ??= session) }))
+  const resumed = resumedSession().catch(() => undefined)
+  tell("opened", resumed.then((session) => ({ session: (current ??= session) })))
 
   return {
     config: async (config) => {
       // An entry of the user's own stays, since it may give a name or roles.
-      const entry = { type: "local", command: [...INSTALLED.command, "mcp", "--client", "opencode"] }
+      const entry = { type: "local", command: bridgeCommand(installed) }
       const own = config.mcp?.intentd
-      const environment = { ...INSTALLED.env, ...own?.environment, INTENTD_OPENCODE_BRIDGE: window }
+      const ours = { INTENTD_OPENCODE_BRIDGE: window, INTENTD_OPENCODE_SOCKET: sockets.bridge }
+      const environment = { ...installed.env, ...own?.environment, ...ours }
       config.mcp = { ...config.mcp, intentd: { ...entry, ...own, environment } }
       for (const gate of Object.values(config.mcp).filter(isGate)) {
         gate.environment = { ...gate.environment, INTENTD_OPENCODE_BRIDGE: window }
@@ -239,7 +182,7 @@ function connect(client, directory) {
     },
     "shell.env": async ({ sessionID }, output) => {
       const aside = sessionID && current && sessionID !== current ? "1" : ""
-      Object.assign(output.env, INSTALLED.env, { INTENTD_OPENCODE_WINDOW: window, INTENTD_OPENCODE_ASIDE: aside })
+      Object.assign(output.env, installed.env, { INTENTD_OPENCODE_WINDOW: window, INTENTD_OPENCODE_ASIDE: aside })
     },
     "chat.message": async ({ sessionID }, { message, parts }) => {
       if (await belongsToSubagent(sessionID)) return
@@ -257,7 +200,7 @@ function connect(client, directory) {
       parts.push({ id, sessionID, messageID: message.id, type: "text", text: context, synthetic: true })
     },
     "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
-      inputs.set(callID, args)
+      inputs.set(`${sessionID} ${callID}`, args)
       // What a subagent reads of the inbox must stay unread for the window.
       if (tool === "intentd_inbox" && sessionID !== current) args.intentd_aside = true
       if (!EDIT_TOOLS.has(tool)) return
@@ -266,7 +209,7 @@ function connect(client, directory) {
       if (warning) throw new Error(warning)
     },
     "tool.execute.after": async ({ sessionID, callID }, output) => {
-      inputs.delete(callID)
+      inputs.delete(`${sessionID} ${callID}`)
       if (!busy) return // an interrupted tool ends after its turn
       const { context } = await tell("tool_finished", { subagent: sessionID !== current })
       if (!context || !output) return
@@ -275,23 +218,23 @@ function connect(client, directory) {
     },
     event: ({ event }) => onEvent(event).catch(() => {}),
     dispose: async () => {
-      stopListening()
-      for (const retire of prompts.values()) retire.abort()
+      listener?.close()
+      callbacks.withdrawAll()
       if (busy) endTurn()
       await tell("closed")
+      sockets.remove()
     },
   }
 }
 
-export const Intentd = async ({ client, directory }) => {
-  if (process.env.INTENTD_WORKER) return {} // its runner gives it the bridge, and follows its turns
+export function connectOnce(installed, { client, directory }) {
   // OpenCode may load a plugin twice, and both the user and the project may have installed it.
   const loaded = (globalThis[Symbol.for("intentd.folders")] ??= new Map())
   if (loaded.has(directory)) {
     const { config } = loaded.get(directory)
     return { config }
   }
-  const { dispose, ...handlers } = connect(client, directory)
+  const { dispose, ...handlers } = connect(installed, client, directory)
   loaded.set(directory, handlers)
   return {
     ...handlers,
