@@ -10,6 +10,8 @@ import pytest
 from intentd.kernel import scrubbing
 from intentd.server.subjects import fold
 from intentd.store import erasure, log, schema, search_terms, sqlite
+from tests.data.lived_in import HELD
+from tests.support.gateway import Bench
 from tests.support.observing import eventually
 from tests.support.refusals import refused
 from tests.support.traces import found_in, pieces_of, secret_text
@@ -168,3 +170,17 @@ def test_no_word_is_left_in_the_inputs_of_a_merge_that_the_index_has_only_begun(
             assert_whole()
         command("merge", -1000)
         assert_whole()
+
+
+def test_purged_evidence_leaves_none_of_its_bytes(broker, sql, tmp_path):
+    gate, file = Bench(broker, tmp_path), broker.home.database
+    server, held = gate.server(), []
+    for number, words in enumerate([10, 60, 3000] * 3):
+        server.behave("echo", text=f"{HELD} {secret_text(number, words)}")
+        held.append(broker.join(f"reader-{number}").call_tool("tools", "echo").evidence_id)
+    for evidence_id in held[1::2] + held[::2]:
+        [(data,)] = sql(broker, f"SELECT data FROM blobs WHERE blob_id = '{evidence_id}'")
+        pieces = {data[at : at + 24] for at in range(len(data) // 2, len(data) - 24, 100)}
+        assert found_in(file, pieces)
+        broker.owner.purge_evidence(evidence_id)
+        assert found_in(file, pieces) == set()
