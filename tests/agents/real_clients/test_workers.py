@@ -37,6 +37,7 @@ def decide(crew, verb, shows):
         *((name, each) for name in ("claude", "codex", "opencode") for each in (False, True)),
         ("opencode2", True),
         ("gemini", False),
+        ("gemini", True),
     ],
 )
 def test_a_worker_asks_waits_is_resumed_and_finishes(request, crew, name, is_installed):
