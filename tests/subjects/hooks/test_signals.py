@@ -62,6 +62,15 @@ def test_a_signal_fires_an_agents_hook_once_and_hands_over_its_text(broker, code
     assert (broker.owner.hook(hook).status, len(runs(broker, hook))) == ("completed", 1)
 
 
+def test_a_script_that_speaks_as_the_hooks_reader_hands_over_its_text_too(broker, coder):
+    follow_up(coder, when(signal="built"))
+    remind(broker.owner, standing())
+    send(broker, coder, "From a background job")
+    send(broker, broker.owner, "From a watcher", project="pay")
+    assert ("send_signal", "From a background job") in inbox(coder)
+    assert ("send_signal", "From a watcher") in inbox(broker.owner)
+
+
 def test_a_signal_stays_in_its_project(broker, coder):
     hooks = follow_up(coder, when(signal="built")), remind(broker.owner, standing("PAY"))
     other = broker.join("other", project="shop")

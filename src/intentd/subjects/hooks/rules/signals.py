@@ -5,7 +5,7 @@ from datetime import timedelta
 from msgspec.structs import replace
 
 from intentd.kernel.rules import Rules
-from intentd.kernel.world import MutableState, Proposal, World, union, without
+from intentd.kernel.world import MutableState, Proposal, World, union
 from intentd.protocol import hook_facts as h
 from intentd.protocol.intents import SendSignal
 from intentd.store.entries import Entry
@@ -29,7 +29,8 @@ def send(world: World, proposal: Proposal[SendSignal]) -> list[Entry]:
     has_text = bool(body.text and body.text.strip())
     readers = [reader for hook in hooks if (reader := table.KINDS[hook.kind].reader(hook))]
     facts = h.SignalSent(name=body.name, hooks=tuple(x.hook_id for x in hooks), has_text=has_text)
-    told = without(union(readers), sender.name) if has_text else ()
+    # The sender too, since a script speaks as the person or the agent that started it.
+    told = union(readers) if has_text else ()
     # The run wakes its reader, who then finds the text.
     return [Entry(facts=facts, project=project, recipients=told, wakes=False)]
 
