@@ -1,7 +1,10 @@
 """A working day with something on every page, and a decision of every subject."""
 
+import shlex
+
 from intentd.client import Audience
 from intentd.protocol.intents import AskQuestion, Question
+from intentd.protocol.rules import Rule
 from tests.support.gateway import PROJECT, Bench
 from tests.support.observing import eventually
 from tests.support.scripted_runner import ScriptedRunner
@@ -22,6 +25,8 @@ PAGES = (
         "/tasks/t-20",
         "/evidence/ev-2",
     ),
+    *("/digest", "/rules", "/rules?command=git+status+%26%26+ruff+check&tried_in=" + PROJECT),
+    *(f"/checks?project={PROJECT}",),
 )
 TASKS = (
     "Move prices to integer cents",
@@ -79,7 +84,28 @@ def fill(broker, folder, mark=""):
     _workers(broker, alice, mark)
     _changes(broker, mark)
     _left_waiting(broker, bench, window, mark)
+    _rules(broker, window, mark)
     return bench
+
+
+def _rules(broker, window, mark):
+    """Rules of each kind, some of them used, and prompts that one more would have saved."""
+    owner = broker.owner
+    for rule, terms in (
+        (Rule(effect="allow", command="git status"), {}),
+        (Rule(effect="allow", command="npm run lint", outside_sandbox=True), {"seconds": 28800}),
+        (
+            Rule(effect="deny", command=shlex.join(["terraform", f"apply{mark}"])),
+            {"text": f"Leave deploying to me{mark}"},
+        ),
+        (Rule(effect="allow", edit="docs/**", even_if_tainted=True), {}),
+        (Rule(effect="allow", tool="mail.write", within=(f"path{mark}",)), {}),
+    ):
+        owner.add_rule(rule, project=PROJECT, **terms)
+    for line in ["git status"] * 4 + ["npm run lint"] + ["git diff --stat"] * 3:
+        asked = window.request_permission("Bash", tool="Bash", input={"command": line})
+        if "diff" in line:
+            owner.respond_approval(asked.approval_id, "approved")
 
 
 def _left_waiting(broker, bench, window, mark):

@@ -62,7 +62,9 @@ def test_approve_a_tool_call_grant_it_and_review_a_drift(broker, open_console, t
     server = bench.server()
     for to, button in (("ann", "Approve"), ("ben", "Allow for project")):
         asked = bench.alice.call_tool("tools", "send", {"to": f"{to}@example.com"})
-        click(decision(page, f"{to}@example.com"), button)
+        card = decision(page, f"{to}@example.com")
+        card.get_by_text("Always allow…").click()
+        click(card, button)
         assert bench.alice.request(asked.delegation_id, wait=60).outcome == "succeeded"
     assert bench.alice.call_tool("tools", "send", {}).executed
     server.change("echo", description="Echoes, louder.")
@@ -115,7 +117,9 @@ def test_allow_an_agents_worker_and_let_it_go_on_past_its_cap(broker, open_conso
     alice.request_task("Review it", to="new:codex", tokens=5000, constraints=["Read", "Be brief"])
     card = decision(page, "Start codex for: Review it")
     expect(card).to_contain_text("Read; Be brief")
-    click(card, "Allow for project")
+    card.get_by_text("Always allow…").click()
+    expect(card).to_contain_text("Allow starting workers")
+    click(card, "Always allow")
     expect(card).to_contain_text("Approved")
     runner.obey()[0].agent.report_usage(input_tokens=5000)
     click(card := decision(page, "Go on with: Review it"), "Approve")

@@ -185,3 +185,11 @@ def test_a_window_at_a_permission_prompt_shows_as_blocked(broker, visitor):
     assert "blocked" not in visitor.get("/agents").words
     window.request_permission("Bash")
     assert "blocked" in visitor.get("/agents").words
+
+
+def test_a_hook_with_no_end_is_moved_and_still_has_none(broker, visitor):
+    note = {"target": "owner", "subject": "Tea"}
+    broker.owner.schedule_hook("remind", note, {"cron": "0 8 * * *"})
+    move(visitor, time="10:30")
+    schedule = broker.owner.hook("h-1").schedule
+    assert schedule["cron"] == "30 10 * * *" and not schedule.get("until")

@@ -142,3 +142,46 @@ def test_answers_that_are_half_chosen_outlast_an_update(broker, open_console):
     click(decision(page, "3 questions"), "Answer")
     assert ann.approval("a-1", wait=60).answers == (("PostgreSQL",), ("Lint", "Tests"), ("shop",))
     assert ann.approval("a-2", wait=60).answers == (("SQLite",),)
+
+
+@pytest.mark.parametrize("screen", [WIDE, PHONE], ids=["wide", "phone"])
+def test_asking_less(broker, open_console, screen):
+    owner, ann = broker.owner, open_window(broker, "ann", "shop")
+    for command in ("git status", "git status -s", "git diff", "git diff --stat"):
+        prompt(ann, command)
+    page = open_console(**screen)
+    card = page.locator(".decision").first
+    place = middle(opener := card.locator("summary"))
+    opener.click()
+    assert middle(opener) == place
+    expect(card.get_by_text("commands that begin")).to_contain_text("git status")
+    click(card, "Always allow")
+    expect(decision(page, "git status -s")).to_contain_text("Approved by the rule r-1")
+
+    with page.expect_response("**/digest/seen"):
+        go(page, "Digest")
+    click(page, "Add this rule")
+    expect(page.locator("#ruled")).to_contain_text("allowed 3")
+    # The look is over, and the page that is open still has all that it had.
+    broker.advance(3600)
+    ann.request_approval("Deploy")
+    expect(page.locator("#needs-you")).to_contain_text("Deploy")
+    expect(page.locator("#ruled")).to_contain_text("allowed 3")
+    assert owner.digest().allowed == 2
+
+    go(page, "Rules")
+    unfold(page, "New rule")
+    page.get_by_label("Effect").select_option("deny")
+    expect(page.get_by_label("Even outside the sandbox")).to_be_hidden()
+    page.get_by_label("Leading words").fill("git push")
+    page.get_by_label("What the agent is told").fill("Leave that to me")
+    click(page, "Add rule")
+    expect(page.locator("#r-3")).to_contain_text("Leave that to me")
+    page.get_by_label("Command line").fill("git status && git push")
+    click(page, "Test")
+    expect(page.locator("#outcome")).to_contain_text("Denied.")
+    expect(page.locator("#outcome")).to_be_in_viewport()
+    unfold(page.locator("#r-1"), "Remove")
+    click(page, "Remove r-1")
+    expect(page.locator("#r-1")).to_have_count(0)
+    assert [each.rule_id for each in owner.rules().items] == ["r-2", "r-3"]

@@ -370,3 +370,16 @@ def test_history_is_narrowed_by_sender_and_by_the_browsers_days(broker, visitor)
             page = visitor.get(f"/history?q={words}&{query}")
             assert "".join(re.findall(r" n(\d)", page.words)) == found
     assert visitor.get("/history?since=soon").status == 422
+
+
+def test_a_change_that_was_not_checked_leads_to_setting_checks(broker, visitor):
+    runner = ScriptedRunner(broker)
+    broker.owner.request_task("Fix", to=Audience(workers=("codex",), project="shop"))
+    runner.obey()[0].submit(files=["a.py"])
+    runner.obey()
+    runner.step("t-1").inspect().check()
+    page = visitor.get().link("Set its checks")
+    submit(visitor, page, "/checks", checks=" make lint \r\n\r\nmake test\r\n", setup="uv sync")
+    settings = broker.owner.project("shop").settings
+    assert (settings.setup, settings.checks) == ("uv sync", ("make lint", "make test"))
+    assert "make lint\nmake test</textarea>" in visitor.get(page).text

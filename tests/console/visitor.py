@@ -61,7 +61,9 @@ class Visitor:
 
 def submit(visitor, page, action, *, nth=0, button=None, status=200, **typed):
     """Send a form as a browser would, with what it shows and what is `typed`."""
-    form = re.findall(f'action="[^"]*{action}"(.*?)</form>', visitor.get(page).text, re.S)[nth]
+    form = re.findall(f'"post" action="[^"]*{action}"(.*?)</form>', visitor.get(page).text, re.S)[
+        nth
+    ]
     sent = fields_of(form, button) | typed
     headers = {"Origin": visitor.broker.url, "Accept": "application/json"}
     reply = visitor.post(action, headers, **sent)

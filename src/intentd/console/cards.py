@@ -9,19 +9,23 @@ from intentd.kernel import presenting
 from intentd.kernel.records import Participant
 from intentd.kernel.state import StoredState
 from intentd.protocol import views
+from intentd.protocol.rules import Rule
 from intentd.store import log
 from intentd.subjects.approvals import reads as approval_reads
 from intentd.subjects.approvals.records import Approval
+from intentd.subjects.standing_rules import rules as standing
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Question, Task
 from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.subjects.usage.records import LastTask
+from intentd.text.phrases import names
 
 
 class Card(NamedTuple):
     """A question on a task, or `approvals`: one, or several identical prompts.
 
-    `outcomes` says how each of those ended that no longer waits.
+    `outcomes` says how each of those ended that no longer waits. `always` are the rules that the
+    reader can make of the first that does.
     """
 
     event_ids: list[int]
@@ -32,6 +36,7 @@ class Card(NamedTuple):
     asked: views.Event | None = None
     held: Held | None = None
     at_work_on: str | None = None
+    always: tuple[Rule, ...] = ()
 
     @property
     def pending(self) -> list[views.Approval]:
@@ -60,7 +65,22 @@ def of_approvals(state: StoredState, reader: Participant, records: Sequence[Appr
         {e.approval_id: outcome(state, reader, e) for e in records if e.status != "pending"},
         held=held.read(state, reader, evidence_id) if evidence_id else None,
         at_work_on=task.task_id if task and title else None,
+        always=_always(state, reader, records, approvals),
     )
+
+
+def _always(
+    state: StoredState,
+    reader: Participant,
+    records: Sequence[Approval],
+    approvals: Sequence[views.Approval],
+) -> tuple[Rule, ...]:
+    pending = (pair for pair in zip(records, approvals, strict=True) if pair[0].status == "pending")
+    record, shown = next(pending, (None, None))
+    if not (record and shown and shown.always and standing.makes_rules(reader)):
+        return ()
+    deed = standing.deed_of(state, record, approval_reads.StoredTexts(state))
+    return shown.always if deed and deed.person == standing.person_of(reader) else ()
 
 
 def outcome(state: StoredState, reader: Participant, record: Approval) -> str:
@@ -74,6 +94,8 @@ def outcome(state: StoredState, reader: Participant, record: Approval) -> str:
     words = {"approved": "Answered", "rejected": "Declined"} if record.subject == "question" else {}
     how = words.get(record.status, record.status.capitalize())
     by = f"{how} by {_named(reader, closing.sender)}"
+    if rule_ids := closing.body.get("rules"):
+        return f"{how} by the rule{'s' * (len(rule_ids) > 1)} {names(rule_ids)}"
     return f"{by}, by {via}" if (via := closing.body.get("via")) else by
 
 

@@ -59,7 +59,7 @@ def changes(visit: Visit) -> dict[str, Any]:
         if runs := fields.get("max_runs"):
             schedule["max_runs"] = validate(runs, int, at=".max_runs", from_text=True)
         if not (until or runs):
-            raise invalid("The hook would have no end.", "Fill in when it ends.")
+            raise invalid("A move cannot take away a hook's end.", "Fill in when it ends.")
     return schedule
 
 

@@ -1,5 +1,6 @@
 """Filling in templates, and serving the static files that they name."""
 
+import json
 from contextvars import ContextVar
 from datetime import datetime
 from hashlib import sha256
@@ -22,7 +23,7 @@ from intentd.protocol.changes import FLAG_WORDS
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.problems import not_found
 from intentd.protocol.workers import WAIT_WORDS
-from intentd.text import alike, changes
+from intentd.text import alike, changes, digest
 from intentd.text.events import headline, is_bookkeeping
 from intentd.text.workers import spending
 from intentd.zones import zone_named
@@ -95,6 +96,7 @@ _templates.globals |= {
 _templates.filters |= {
     "amount": text.amount,
     "as_checks": lambda found: msgspec.convert(found, list[views.Check], from_attributes=True),
+    "as_json": lambda value: json.dumps(msgspec.to_builtins(value)),
     "as_reviews": lambda found: msgspec.convert(found, list[views.Review], from_attributes=True),
     "by_file": by_file,
     "by_place": alike.by_place,
@@ -104,6 +106,8 @@ _templates.filters |= {
     "check_outcome": changes.check_outcome,
     "flag_words": FLAG_WORDS.__getitem__,
     "review_heading": changes.review_heading,
+    "counted": digest.counted,
+    "left_out": digest.left_out,
     "exact": text.exact,
     "excerpt": text.excerpt,
     "headline": headline,

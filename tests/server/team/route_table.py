@@ -232,6 +232,9 @@ TABLE = {
 CONSOLE = {
     "GET ": [{}, {"project": "$project"}, {"agent": "$participant"}, {"kept": "$event_id"}],
     "GET /approvals/{approval_id}": [{}],
+    "GET /digest": [{}, {"period": "week"}, {"kept": "0 2001-01-01T00:00:00Z"}],
+    "GET /rules": [{}, {"project": "$project"}, {"command": "git push", "tried_in": "$project"}],
+    "GET /checks": [{"project": "$project"}],
     "GET /board": [{}, {"project": "$project"}, {"agent": "$participant"}],
     "GET /tasks/{task_id}": [{}],
     "GET /tasks/{task_id}/artifacts/{sha256}": [{}],
@@ -251,7 +254,14 @@ CONSOLE = {
         *({"q": f"${name}"} for name in ("word", *ANY_ID)),
     ],
     "GET /lineage": [{"id": f"${name}"} for name in ANY_ID],
-    "POST /approvals/{approval_id}/decide": [{"decision": "approved", "digest": "0" * 64}],
+    "POST /digest/seen": [{"through": "none"}],
+    "POST /rules": [{"effect": "deny", "kind": "command", "command": "ls", "where": "$project"}],
+    "POST /rules/proposed": [{"rules": '[{"effect": "deny", "edit": "a"}]', "where": "$project"}],
+    "POST /rules/{rule_id}/remove": [{}],
+    "POST /checks": [{"project": "$project", "checks": "true"}],
+    "POST /approvals/{approval_id}/decide": [
+        {"decision": each, "digest": "0" * 64} for each in ("approved", "always")
+    ],
     "POST /approvals/{approval_id}/answer": [{"decision": "rejected", "digest": "0" * 64}],
     "POST /tasks/{task_id}/questions/{question}/answer": [TEXT],
     "POST /threads/{thread_id}/write": [TEXT],

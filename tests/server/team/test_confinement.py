@@ -251,6 +251,7 @@ def test_the_same_pages_and_forms_do_reach_it_for_the_owner(broker, elsewhere):
         "GET /tasks/{task_id}/artifacts/{sha256}": 404,
         "POST /approvals/{approval_id}/decide": 409,  # the digest is not its own
         "POST /approvals/{approval_id}/answer": 409,
+        "POST /digest/seen": 422,  # it names no event
         "POST /adopt": 422,  # into itself
         "POST /reminders": 422,  # it has no time
         "POST /tasks/{task_id}/drop-dependency": 409,

@@ -1,4 +1,4 @@
-"""The forms that write to someone, or mark what they wrote as read."""
+"""The forms that write to someone, or mark something as read."""
 
 from functools import partial
 
@@ -7,7 +7,9 @@ from intentd.console.visit import Done, Visit
 from intentd.kernel import inboxes, submit
 from intentd.protocol import intents as i
 from intentd.protocol.decoding import validate
+from intentd.protocol.digest import Seen
 from intentd.protocol.names import EventId
+from intentd.subjects.digest import routes as digest_routes
 
 
 async def answer(visit: Visit) -> Done:
@@ -30,3 +32,8 @@ async def mark_read(visit: Visit) -> Done:
     job = partial(inboxes.ack_items_in, visit.reader.name, shown)
     await submit.submit(visit.broker, visit.reader, "ack", job, may=submit.anyone, cost=0)
     return Done("Marked as read.")
+
+
+async def mark_digest_seen(visit: Visit) -> Done:
+    await digest_routes.mark_digest_seen(visit.broker, visit.reader, visit.query(Seen, "through"))
+    return Done("Your next digest starts here.")

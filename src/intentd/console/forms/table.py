@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from intentd.console.forms import agents, approvals, hooks, messages, providers, tasks
+from intentd.console.forms import agents, approvals, hooks, messages, providers, rules, tasks
 from intentd.console.visit import Done, Visit
 
 FORMS: dict[str, Callable[[Visit], Awaitable[Done]]] = {
@@ -11,6 +11,11 @@ FORMS: dict[str, Callable[[Visit], Awaitable[Done]]] = {
     "/tasks/{task_id}/questions/{question}/answer": messages.answer,
     "/threads/{thread_id}/write": messages.write,
     "/inbox/read": messages.mark_read,
+    "/digest/seen": messages.mark_digest_seen,
+    "/rules": rules.add,
+    "/rules/proposed": rules.add_proposed,
+    "/rules/{rule_id}/remove": rules.remove,
+    "/checks": tasks.set_checks,
     "/tasks": tasks.create_task,
     "/tasks/{task_id}/cancel": tasks.cancel_task,
     "/tasks/{task_id}/reassign": tasks.reassign_task,

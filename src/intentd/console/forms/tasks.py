@@ -1,4 +1,4 @@
-"""The forms that create a task, pass it on or end it."""
+"""The forms that create a task, pass it on or end it, and say how its change is checked."""
 
 from typing import Any
 
@@ -7,7 +7,9 @@ import msgspec
 from intentd.console.forms.sending import done, fate, required, send
 from intentd.console.visit import Done, Visit
 from intentd.protocol import intents as i
+from intentd.protocol.changes import ProjectChange
 from intentd.protocol.problems import invalid
+from intentd.subjects.changes import routes as change_routes
 from intentd.subjects.workers import routes as worker_routes
 
 
@@ -50,3 +52,11 @@ async def stop_worker(visit: Visit) -> Done:
 async def cancel_task(visit: Visit) -> Done:
     reply = await send(visit, i.CancelTask, visit.given("text"), **visit.given("task_id"))
     return done(reply, f"{reply.task_id} is cancelled.")
+
+
+async def set_checks(visit: Visit) -> Done:
+    """A blank field is not sent, and here it means that there are none."""
+    checks = list(filter(None, map(str.strip, visit.fields.get("checks", "").splitlines())))
+    wanted = visit.query(ProjectChange, "project", checks=checks, setup=visit.fields.get("setup"))
+    found = await change_routes.set_project(visit.broker, visit.reader, wanted)
+    return Done(f"{found.project} has {len(checks) or 'no'} check{'s' * (len(checks) != 1)}.")

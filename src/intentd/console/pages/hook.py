@@ -34,17 +34,20 @@ async def show(visit: Visit) -> Page:
         "refusal": None,
     }
     if "preview" in visit.fields and hook.live:
+        author = await visit.broker.readers.lookup(lambda state: state.roster()[hook.author])
         try:
-            values["preview"] = _preview(visit, hook)
+            values["preview"] = _preview(visit, hook, is_a_humans=author.kind == "human")
         except Refusal as refusal:
             values["refusal"] = refusal
     return Page("hook", values)
 
 
-def _preview(visit: Visit, hook: Hook) -> Preview | None:
+def _preview(visit: Visit, hook: Hook, *, is_a_humans: bool) -> Preview | None:
     if not (changes := moving.changes(visit)):
         return None
     assert hook.timing
     settings, whole = visit.broker.settings.hooks, schedules.amended(hook, changes)
-    timing, _ = schedules.resolve(whole, visit.now, settings, hook.timing.missed)
+    timing, _ = schedules.resolve(
+        whole, visit.now, settings, hook.timing.missed, may_be_endless=is_a_humans
+    )
     return Preview(timing, schedules.preview(whole, visit.now, _RUNS_PREVIEWED, settings)[0])

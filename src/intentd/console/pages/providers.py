@@ -3,7 +3,9 @@
 from typing import Any, get_args
 
 from intentd.console import held, pinning
+from intentd.console.pages import rules
 from intentd.console.visit import Page, Visit
+from intentd.kernel.state import StoredState
 from intentd.protocol.gateway import (
     ACTION_WORDS,
     Effect,
@@ -19,6 +21,8 @@ from intentd.protocol.gateway import (
 from intentd.protocol.names import APPROVER
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.gateway import evidence, provider_reading, providers, requests, sessions
+from intentd.subjects.standing_rules.records import StandingRule
+from intentd.subjects.standing_rules.rules import is_for_reader
 
 _ROWS = 30
 
@@ -52,10 +56,14 @@ async def show_all(visit: Visit) -> Page:
 
 async def show_one(visit: Visit) -> Page:
     found = await provider_reading.get(visit.gateway, visit.reader, visit.fields["provider_id"])
-    quarantine = await visit.broker.readers.lookup(
-        lambda state: state.get(Approval, found.approval_id) if found.approval_id else None
-    )
-    return Page("provider", {"provider": found, "quarantine": quarantine, **await _traffic(visit)})
+
+    def look(state: StoredState) -> dict[str, Any]:
+        made = state.find(StandingRule, live=True, provider_id=found.provider_id)
+        own = (each for each in made if is_for_reader(visit.reader, each))
+        quarantine = state.get(Approval, found.approval_id) if found.approval_id else None
+        return rules.newest(visit, state, own) | {"provider": found, "quarantine": quarantine}
+
+    return Page("provider", await visit.broker.readers.scan(look) | await _traffic(visit))
 
 
 async def show_pinning(visit: Visit) -> Page:

@@ -97,6 +97,15 @@ document.addEventListener("submit", async (event) => {
   refresh();
 });
 
+// Opening the digest is one look. An update is none, since nobody may be there to read it.
+function markSeen() {
+  if (document.hidden) return document.addEventListener("visibilitychange", markSeen, { once: true });
+  const [form, headers] = [byId("seen"), { Accept: "application/json" }];
+  const body = new URLSearchParams(new FormData(form));
+  fetch(form.getAttribute("action"), { method: "POST", body, headers, keepalive: true }).catch(() => {});
+}
+if (byId("seen")) markSeen();
+
 byId("refused").addEventListener("click", () => say(""));
 byId("sweep")?.addEventListener("click", () => sweep({ evenDrafts: true }));
 

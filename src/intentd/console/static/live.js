@@ -22,6 +22,8 @@ const isNear = () => !document.hidden && (document.hasFocus() || document.body.m
 async function draw() {
   const [address, wasNear] = [new URL(home + page, location.origin), isNear()];
   if (hasQueue) address.searchParams.set("kept", kept(wasNear));
+  const start = main.querySelector("[data-kept]");
+  if (start) address.searchParams.set("kept", start.dataset.kept);
   const response = await fetch(address, { signal: AbortSignal.timeout(SILENCE_MS) });
   signedOut = response.status === 401;
   if (!response.ok) throw new Error(response.statusText);

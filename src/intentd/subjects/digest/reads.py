@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain, islice
+from typing import NamedTuple
 
 from intentd.kernel import inboxes, presenting
 from intentd.kernel.broker import Broker
@@ -44,13 +45,29 @@ _MOST_SPENDERS = 5
 Found = Callable[[], wire.Item]
 
 
+class Start(NamedTuple):
+    """A digest covers the events after this one, and says that it begins `since`."""
+
+    event_id: int
+    since: datetime
+
+
+def start_of(state: StoredState, person: str, since: datetime | None, now: datetime) -> Start:
+    event_id, since = (None, since) if since else rules.start_for(state, person, now)
+    since = since or now - FIRST_LOOK
+    return Start(log.last_before(state.db, since) if event_id is None else event_id, since)
+
+
 def read(
     broker: Broker, reader: Participant, since: datetime | None, state: StoredState
 ) -> wire.Digest:
-    now = broker.clock.now()
-    start, started_at = (None, since) if since else rules.start_for(state, reader.name, now)
-    since = started_at or now - FIRST_LOOK
-    start = log.last_before(state.db, since) if start is None else start
+    return read_from(broker, reader, start_of(state, reader.name, since, broker.clock.now()), state)
+
+
+def read_from(
+    broker: Broker, reader: Participant, beginning: Start, state: StoredState
+) -> wire.Digest:
+    start, since = beginning
     sections = _Sections(broker, state, reader, start)
     spent = [each for each in usage.after(state, start) if usage.is_seen_by(state, reader, each)]
     uses, allowed, denied = rule_summary.decided(state, reader, start)

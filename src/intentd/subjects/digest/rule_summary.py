@@ -30,7 +30,8 @@ def decided(
     state: StoredState, reader: Participant, start: int
 ) -> tuple[list[wire.RuleUse], int, int]:
     """The rules by how often they decided, and how many requests were allowed and denied."""
-    sql = "SELECT rule_id, COUNT(*) FROM rule_uses WHERE event_id > ? GROUP BY rule_id"
+    # Concatenating keeps the planner off the index by rule, which holds every use there has been.
+    sql = "SELECT rule_id || '', COUNT(*) FROM rule_uses WHERE event_id > ? GROUP BY 1"
     counted = ((state.require(StandingRule, key), n) for key, n in state.db.rows(sql, (start,)))
     uses = [
         wire.RuleUse(rule_id=made.rule_id, rule=made.rule, count=count)

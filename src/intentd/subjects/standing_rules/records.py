@@ -39,7 +39,7 @@ class StandingRule(Record, frozen=True, kw_only=True):
     expires_at: datetime | None = None
 
 
-@view("rule_uses", key="event_id INTEGER", columns="rule_id TEXT")
+@view("rule_uses", key="event_id INTEGER", columns="rule_id TEXT", indexes=("(rule_id, event_id)",))
 class RuleUse(Record, frozen=True):
     """A decision that a rule gave. If several allowed a line together, it counts for the first."""
 

@@ -52,8 +52,12 @@ def always(state: State, approval: Approval, texts: Texts) -> tuple[Rule, ...]:
 # --- Making and ending ---
 
 
+def makes_rules(sender: Participant) -> bool:
+    return sender.kind == "human" and (sender.is_person or APPROVER in sender.roles)
+
+
 def a_person(state: State, sender: Participant, action: str) -> None:
-    if sender.kind != "human" or not (sender.is_person or APPROVER in sender.roles):
+    if not makes_rules(sender):
         raise Refusal(
             "not_permitted",
             f"Only a person who decides prompts may {action}.",
