@@ -1,4 +1,4 @@
-"""each page of the console, with 10,000 tasks, from request to last byte on loopback"""
+"""each page of the console, with 10,000 tasks and 200 rules, from request to last byte"""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,15 +11,24 @@ from bench import servers
 from bench.report import Report, interleaved
 from intentd.client import Client
 from intentd.protocol.intents import ReportUsage
+from intentd.protocol.rules import Rule
 
 TASKS = 10_000
 AGENTS = 10
 HOOKS_AN_AGENT = 5
+RULES = 200
 ROUNDS = 9
 MOST_MS = 100
 
 PAGES = {
     "decisions": "",
+    "decisions of an agent": "?agent=agent-1",
+    "approval": "/approvals/a-1",
+    "digest": "/digest",
+    "rules": "/rules",
+    "a line tried on the rules": "/rules?command=git+status+%26%26+step7&tried_in=shop",
+    "workers": "/workers",
+    "hook": "/hooks/h-1",
     "board": "/board",
     "board of a project": "/board?project=shop",
     "board of an agent": "/board?agent=agent-1",
@@ -49,6 +58,8 @@ def _work(owner: Client, agent: Client, name: str) -> None:
         if stage < 50:
             agent.accept_task(task_id)
             agent.send(ReportUsage(input_tokens=20_000, output_tokens=900))
+            line = {"command": f"step{number % RULES}"}
+            agent.request_permission("Bash", tool="Bash", input=line)
         if stage <= 40:
             review = agent.submit_result(task_id, "Rounded **per line**, with a test.").approval_id
         if stage < 40:
@@ -62,6 +73,8 @@ def _work(owner: Client, agent: Client, name: str) -> None:
 
 def _fill(broker: servers.Broker) -> None:
     with ExitStack() as stack, ThreadPoolExecutor(AGENTS) as threads:
+        for number in range(RULES):
+            broker.owner.add_rule(Rule(effect="allow", command=f"step{number}"), everywhere=True)
         working = []
         for number in range(AGENTS):
             name, project = f"agent-{number}", ("shop", "blog")[number % 2]

@@ -81,6 +81,7 @@ def test_coming_back_after_a_day(broker, open_console, tmp_path, screen):
 def test_a_double_tap_does_one_thing(broker, open_console, tmp_path):
     bench = Bench(broker, tmp_path)
     bench.server()
+    bench.approved(bench.alice.call_tool("tools", "send", {}), grant="project")
     for text in ("One", "Two"):
         bench.alice.send_message(text, to="owner")
     page = open_console(**PHONE | {"viewport": {"width": 360, "height": 1200}})
@@ -96,15 +97,23 @@ def test_a_double_tap_does_one_thing(broker, open_console, tmp_path):
     page.touchscreen.tap(*place)
     expect(page.locator("body")).to_have_attribute("data-under", "FORM")
     page.goto(address(page, broker, "/providers/tools"))
-    for words in ("Disable", "Remove"):
-        opener = page.locator("summary", has_text=words)
+    confirmed = {"Disable": "Disable tools", "Remove": "Remove tools", "Revoke": "Revoke them"}
+    for words, label in confirmed.items():
+        opener = page.locator("summary", has_text=words).first
         place = middle(opener)
         page.touchscreen.tap(*place)
-        expect(page.get_by_role("button", name=f"{words} tools")).to_be_visible()
+        expect(page.get_by_role("button", name=label)).to_be_visible()
         assert middle(opener) == place
         page.touchscreen.tap(*place)
-        expect(page.get_by_role("button", name=f"{words} tools")).to_be_hidden()
-    assert broker.owner.provider("tools").state == "READY"
+        expect(page.get_by_role("button", name=label)).to_be_hidden()
+    assert broker.owner.provider("tools").grants
+    opener.tap()
+    place = middle(page.get_by_role("button", name="Revoke them"))
+    page.touchscreen.tap(*place)
+    expect(opener).to_have_count(0)
+    page.touchscreen.tap(*place)
+    provider = broker.owner.provider("tools")
+    assert (provider.state, provider.grants) == ("READY", ())
 
 
 def test_a_prompt_joins_a_card_only_where_nothing_can_shift(broker, open_console):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from intentd.protocol.intents import AskQuestion, Question
+from intentd.protocol.intents import AskQuestion, Question, RequestPermission
 from tests.console.visitor import Visitor, submit
 from tests.scanning.samples import github_token
 from tests.server.team.people import invited
@@ -183,3 +183,11 @@ def test_older_messages_are_reached_without_clearing_newer_ones(broker, visitor)
         page = visitor.get(path)
         seen, path = re.findall(r"Note (\d+)\.", page.words) + seen, page.link("Older ones")
     assert seen == [str(number) for number in range(45)]
+
+
+def test_a_prompt_says_what_it_writes_and_that_it_leaves_its_sandbox_or_checkout(broker, visitor):
+    terms = {"edits": ("/etc/hosts",), "outside_sandbox": True, "outside_checkout": True}
+    broker.join("ann").send(RequestPermission(title="Patch", tool="apply_patch", **terms))
+    words = visitor.get().words
+    for needed in ("Writes /etc/hosts", "outside its sandbox", "outside its checkout"):
+        assert needed in words

@@ -69,6 +69,7 @@ def test_a_request_to_leave_the_sandbox_says_so_in_its_rule(broker, visitor, ann
 def test_a_shared_card_approves_once_what_its_rule_does_not_cover(broker, visitor, ann):
     for window in (ann, broker.join("bob", project="blog"), ann):
         prompt(window, "git status")
+    always(visitor, where="blog", status=409)
     always(visitor)
     assert statuses(broker) == ["approved"] * 3
     assert [each.project for each in broker.owner.rules().items] == ["shop"]
@@ -83,7 +84,7 @@ def test_a_rule_holds_despite_taint_only_if_the_card_said_so(broker, visitor, tm
     assert "even if tainted" not in before.words
     bench.alice.call_tool("tools", "echo", {})
     stale = {"intent_id": "one", "digest": before.field("digest"), "decision": "always"}
-    assert visitor.post("/approvals/a-1/decide", **stale).status == 409
+    assert "untrusted output" in visitor.post("/approvals/a-1/decide", where=PROJECT, **stale).words
     assert rules_of(broker) == [] and statuses(broker) == ["pending"]
     assert "Allow edits to docs/** even if tainted" in visitor.get().words
     always(visitor, "Always allow, even if tainted")
@@ -153,7 +154,9 @@ def test_rules_are_paged_and_narrowed_and_show_their_uses(broker, visitor, ann):
     first = visitor.get("/rules")
     second = visitor.get(first.link("Older rules"))
     assert listed(first) + listed(second) == [f"r-{number}" for number in range(52, 0, -1)]
-    assert re.search("step2x .* 3 uses , last 10 min ago .* step1x .* Not used yet", second.words)
+    assert re.search(
+        "step2x .* 3 uses , the last 10 min ago .* step1x .* Not used yet", second.words
+    )
     assert listed(visitor.get("/rules?project=Blog")) == ["r-7"]
     assert listed(visitor.get("/rules?q=STEP41")) == ["r-41"]
 

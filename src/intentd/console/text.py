@@ -193,4 +193,4 @@ def said(event: Event) -> str:
         if shape := HOOK_KINDS.get(event.body.get("kind", "")):
             names = (*names, shape.MAIN_PARAM)
     parts = map(body.get, dict.fromkeys(names))
-    return "\n\n".join(each for each in parts if each and isinstance(each, str))
+    return "\n\n".join(dict.fromkeys(each for each in parts if each and isinstance(each, str)))

@@ -38,6 +38,10 @@ async def decide(visit: Visit) -> Done:
 async def _allow_always(visit: Visit, digests: dict[str, str], *, even_if_tainted: bool) -> Done:
     """The rule is made of the first. Those of the rest that it does not cover are approved once."""
     first = visit.fields["approval_id"]
+    project = (await read_approval(visit.broker, visit.reader, first, Wait())).project
+    if visit.fields.get("where") not in (rules.EVERYWHERE, project):
+        detail = "The prompt that this rule was shown for has been settled."
+        raise Refusal("wrong_state", detail, "Close “Always allow”, and open it again.")
     terms = rules.reach(visit) | {"even_if_tainted": even_if_tainted}
     wanted = visit.query(Always, "digest", "text", "outside_sandbox", **terms)
     made = await approve_always(visit.broker, visit.reader, first, wanted)

@@ -55,13 +55,16 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
         texts = ((each, folded(f"{each.rule_id} {rule_words(each.rule)}")) for each in found)
         found = [each for each, text in texts if all(word in text for word in words)]
     trial = outcome = None
+    lacking: list[views.Rule] = []
     if "command" in visit.fields:
         where = visit.fields.get("tried_in")
         trial = visit.query(views.Trial, "command", "tainted", "outside_sandbox", project=where)
         outcome = reads.tried(visit.broker.world(state), state, visit.reader, trial)
+        lacking = [x for x in outcome.always if not rules.is_made(state, visit.reader, where, x)]
     return newest(visit, state, found) | {
         "total": len(found),
         "projects": project_choices(visit, state),
         "trial": trial,
         "outcome": outcome,
+        "lacking": lacking,
     }

@@ -17,7 +17,7 @@ from intentd.store.select import Select
 from intentd.subjects.approvals.reads import StoredTexts
 from intentd.subjects.approvals.records import Approval
 from intentd.subjects.standing_rules import rules as standing
-from intentd.subjects.standing_rules.matching import Search, file_of, ruling_on
+from intentd.subjects.standing_rules.matching import Search, ruling_on
 from intentd.subjects.standing_rules.programs import is_far_reaching
 from intentd.subjects.standing_rules.proposing import proposed_for
 from intentd.subjects.standing_rules.records import Deed, StandingRule
@@ -53,7 +53,11 @@ def suggested(
         deed = standing.deed_of(state, approval, StoredTexts(state))
         if deed is None or deed.person != standing.person_of(reader):
             continue
-        missing = tuple(x for x in proposed_for(deed) if not _is_made(state, reader, approval, x))
+        missing = tuple(
+            x
+            for x in proposed_for(deed)
+            if not standing.is_made(state, reader, approval.project, x)
+        )
         if approval.status == "rejected":
             rejected.update(missing)
             if not ruling_on(state, world.now, deed):
@@ -83,11 +87,3 @@ def _asked(state: StoredState, reader: Participant, start: int) -> Iterator[Appr
         rows = select.page(state.db, "event_id", Paging(order="newest"))
         found = [state.require(Approval, row[0]) for row in list(islice(rows, MOST_STUDIED))]
         yield from (each for each in found if reader.name in each.approvers)
-
-
-def _is_made(state: StoredState, reader: Participant, approval: Approval, rule: Rule) -> bool:
-    return any(
-        (each.rule, each.person) == (rule, standing.person_of(reader))
-        and (each.everywhere or each.project == approval.project)
-        for each in state.find(StandingRule, live=True, filed_under=file_of(rule))
-    )

@@ -128,6 +128,14 @@ def keep(state: MutableState, entry: Entry, rule: Rule, **fields: Any) -> None:
     )
 
 
+def is_made(state: State, maker: Participant, project: str | None, rule: Rule) -> bool:
+    return any(
+        (each.rule, each.person) == (rule, person_of(maker))
+        and (each.everywhere or each.project == project)
+        for each in state.find(StandingRule, live=True, filed_under=file_of(rule))
+    )
+
+
 def is_for_reader(reader: Participant, made: StandingRule) -> bool:
     is_own = made.person == person_of(reader) and routing.same_project(reader.project, made.project)
     return reader.is_owner or reader.name == made.made_by or is_own
