@@ -99,7 +99,8 @@ def shape(answer, names):
         return status, json.loads(text).get("items") == []
     problem = json.loads(text)
     words = f"{problem['code']} {problem['detail']} {problem['hint']}"
-    for placeholder, name in names.items():
+    # The longest go first, since a work's key begins with its task's id.
+    for placeholder, name in sorted(names.items(), key=lambda pair: -len(pair[1])):
         words = re.sub(rf"(?<![\w-]){name}\b", f"${placeholder}", words)
     return status, words
 
@@ -145,6 +146,7 @@ def test_the_same_reads_do_show_it_to_the_owner(broker, elsewhere):
         "GET /openapi.json",
         "GET /providers/{provider_id}/messages",
         "GET /ready",
+        "GET /store-size",
         "GET /tasks/{task_id}/artifacts/{sha256}",
     ]
 
