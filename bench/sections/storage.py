@@ -88,7 +88,7 @@ def _leaks(broker: servers.Broker, large: int) -> dict[str, list[int]]:
         found["40 KB"].append(send(leak))
         for text in islice(texts, large // wanted):
             send(text)
-    broker.owner.search("anything")
+        broker.owner.search("anything")
     return found
 
 
