@@ -73,9 +73,9 @@ def test_old_results_and_prompts_go_and_every_event_stays(gate):
 def test_no_copy_is_left_on_the_disk_and_the_store_shrinks(gate):
     server, words = gate.server(), [f"w{os.urandom(6).hex()}" for _ in range(30)]
     for word in words:
-        server.behave(
-            "echo", text=f"{word} " + " ".join(str(hash((word, n)) % 9973) for n in range(9000))
-        )
+        # With a letter, since bare numbers in a row can pass for a card's.
+        filler = (f"n{hash((word, n)) % 9973}" for n in range(9000))
+        server.behave("echo", text=" ".join([word, *filler]))
         assert gate.alice.call_tool("tools", "echo").status == "done"
     assert gate.owner.search(words[0]).items
     large = gate.owner.store_size().size_bytes
