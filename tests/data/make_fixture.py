@@ -10,6 +10,7 @@ import tempfile
 from contextlib import chdir
 from pathlib import Path
 
+from intentd.client import Rule
 from intentd.store import schema, transfer
 from tests.data.lived_in import live_in
 from tests.subjects.changes.conftest import Road
@@ -29,14 +30,38 @@ def land_a_change(broker):
     road.runner.tidy()
 
 
+def walk_away(gate):
+    owner, alice = gate.owner, gate.alice
+    owner.add_rule(Rule(effect="deny", command="git push --force"), everywhere=True, text="No")
+    for _ in range(2):
+        asked = alice.request_permission("ls", tool="Bash", input={"command": "ls"})
+        if asked.recipients:
+            owner.approve_always(asked.approval_id)
+    owner.answer_question(alice.ask_question("Which?", to="owner").approval_id, "Teal")
+    alice.send_signal("built")
+    alice.send_message("Long enough to be compressed. " * 100, to="owner")
+    owner.mark_digest_seen(owner.digest().through)
+
+
+def prune_a_prompt(broker):
+    """First, so that what follows is kept."""
+    asked = broker.join("dan").request_permission("make", tool="Bash", input={"command": "make"})
+    broker.owner.respond_approval(asked.approval_id, "rejected")
+    broker.advance(1)
+    [step] = broker.owner.pruning_steps(broker.clock.now())
+    assert step.erased
+
+
 def main():
     # A call records its folder, which must not be the checkout of whoever runs this.
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         broker = HostedBroker(Path(scratch, "home"))
         (broker.home.path / "broker.name").write_text("sample")
-        bob = live_in(broker.start(), Path(scratch)).bob
+        prune_a_prompt(broker.start())
+        gate = live_in(broker, Path(scratch))
         land_a_change(broker)
-        cursor = bob.inbox().cursor
+        walk_away(gate)
+        cursor = gate.bob.inbox().cursor
         broker.stop()
         exported = io.BytesIO()
         audit = transfer.export(broker.home.database, exported, lambda *_: None)
@@ -45,7 +70,7 @@ def main():
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "intentd.db.gz").write_bytes(gzip.compress(stored, mtime=0))
     (folder / "export.jsonl.gz").write_bytes(gzip.compress(exported.getvalue(), mtime=0))
-    expected = {"events": audit.events, "head": audit.head, "bobs_cursor": cursor}
+    expected = {"events": audit.events, "head": audit.head, "bobs_cursor": cursor, "erased": 2}
     (folder / "expected.json").write_text(json.dumps(expected, indent=2) + "\n")
 
 

@@ -21,7 +21,7 @@ def assert_opens(number, home, start_broker):
     schema.open_for_writing(home.store, fold).close()
     broker = start_broker(database=home.store if isinstance(home.store, str) else "sqlite")
     found = broker.verify()
-    assert (found.ok, found.redacted) == (True, 1), found
+    assert (found.ok, found.redacted) == (True, expected.get("erased", 1)), found
     events = broker.owner.replay(limit=1000).items[: expected["events"]]
     assert events[-1].hash == expected["head"]
     kinds = {event.kind for event in events}

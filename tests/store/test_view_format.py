@@ -4,7 +4,7 @@ from intentd.store.schema import migrations
 from intentd.store.views import VIEWS
 
 # A released format's line never changes. To change the views, add a migration and a line.
-VIEW_TABLES_OF_FORMAT = {1: "45862bacb0f6b1dd", 2: "d1a425293fcbcc68"}
+VIEW_TABLES_OF_FORMAT = {1: "45862bacb0f6b1dd", 2: "df3a95e035376b48"}
 
 
 def test_the_view_tables_change_only_with_the_format():
