@@ -8,6 +8,8 @@ from intentd.agents.window import request
 _WAIT_SECONDS = 50
 # Each request also shows the broker that the window is at work, which renews its leases.
 _RENEW_SECONDS = 1
+# By then the client has sent the tool's result on, so a renewal takes no time from it.
+_LATER_SECONDS = 0.15
 
 
 class NewsWatch:
@@ -17,7 +19,7 @@ class NewsWatch:
         self._lock = threading.Lock()
         # The token and the branch for which a request is open.
         self._open_for: tuple[str, str | None] | None = None
-        self._began = 0.0
+        self._began = self._renewed = 0.0
         # A subagent's call takes no notice, so one may have been due all along.
         self._may_owe_notice = False
 
@@ -32,9 +34,15 @@ class NewsWatch:
         with self._lock:
             if self._open_for != (token, branch) or (can_notify and self._may_owe_notice):
                 return False
-            if time.monotonic() - self._began >= _RENEW_SECONDS:
-                self._send(token)
+            if time.monotonic() - max(self._began, self._renewed) >= _RENEW_SECONDS:
+                self._renewed = time.monotonic()
+                threading.Timer(_LATER_SECONDS, self._renew, (token, branch)).start()
             return True
+
+    def _renew(self, token: str, branch: str | None) -> None:
+        with self._lock:
+            if self._open_for in (None, (token, branch)):
+                self._send(token)
 
     def _send(self, token: str) -> None:
         self._began = time.monotonic()
