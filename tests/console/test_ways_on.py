@@ -383,3 +383,13 @@ def test_a_change_that_was_not_checked_leads_to_setting_checks(broker, visitor):
     settings = broker.owner.project("shop").settings
     assert (settings.setup, settings.checks) == ("uv sync", ("make lint", "make test"))
     assert "make lint\nmake test</textarea>" in visitor.get(page).text
+
+
+def test_every_task_that_cost_something_is_on_some_page_with_its_title(broker, visitor):
+    ann = open_window(broker, "ann")
+    for number in range(1, 23):
+        ann.accept_task(broker.owner.request_task(f"Job{number}", to="ann").task_id)
+        ann.report_usage(input_tokens=number, cost_usd=number)
+    pages = every_page(visitor, "/agents", "More tasks")
+    found = [int(n) for page in pages for n in re.findall(r"Job(\d+) \$", page.words)]
+    assert found == list(range(22, 0, -1))

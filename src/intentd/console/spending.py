@@ -44,7 +44,7 @@ class Report:
 
     @property
     def total(self) -> Spending:
-        return sum(self.by_task.values(), Spending())
+        return sum((each.spent for each in self.by_agent.values()), Spending())
 
 
 def report(

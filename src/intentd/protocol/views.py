@@ -190,12 +190,14 @@ class Spending(Struct, frozen=True, kw_only=True):
     cost_usd: float | None = None
 
     def __add__(self, other: "Spending") -> "Spending":
-        costs = [each for each in (self.cost_usd, other.cost_usd) if each is not None]
+        cost = self.cost_usd
+        if other.cost_usd is not None:
+            cost = round((cost or 0) + other.cost_usd, 9)
         return Spending(
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             cached_tokens=self.cached_tokens + other.cached_tokens,
-            cost_usd=round(sum(costs), 9) if costs else None,
+            cost_usd=cost,
         )
 
     @property

@@ -28,6 +28,7 @@ from intentd.subjects.waking.rules import stops
 
 _TASKS_SHOWN = 3
 _CLOSED_ON_A_PAGE = 50
+_COST_ROWS = 20
 _PRESENCES = ("online", "idle", "offline")
 _PERIOD_WORDS = {"today": "today", "yesterday": "yesterday", "week": "in the last 7 days"}
 
@@ -113,7 +114,13 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
         if each.kind == "agent" and not each.is_host and project in ("", fold(each.project or ""))
     )
     agents = list(map(agent, islice(found, _CLOSED_ON_A_PAGE if is_earlier else None)))
-    spent_on = [state.require(Task, name) for name in report.by_task if name]
+
+    def title_of(task_id: str) -> str:
+        task = state.require(Task, task_id)
+        return task_reads.title(state, task) if sees_task(reader, task) else ""
+
+    tasks = _dearest(report.by_task)
+    skipped = visit.query(Paging, after=visit.fields.get("tasks_from", 0)).after
     charted = [each.activity for each in agents]
     return {
         "agents": agents,
@@ -131,8 +138,9 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
         "period_words": _PERIOD_WORDS[period],
         "report": report,
         "spenders": _dearest({name: each.spent for name, each in report.by_agent.items()}),
-        "tasks": _dearest(report.by_task),
-        "titles": {t.task_id: task_reads.title(state, t) for t in spent_on if sees_task(reader, t)},
+        "tasks": tasks,
+        "cost_rows": _COST_ROWS,
+        "titles": {name: title_of(name) for name, _ in tasks[skipped:][:_COST_ROWS] if name},
         "starts": report.starts,
         "bars": [text.local(start, visit.now, visit.zone) for start in report.starts],
         "most_tokens": max((n for each in charted for n in each.tokens.values()), default=0),

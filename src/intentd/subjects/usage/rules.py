@@ -50,7 +50,12 @@ def report(world: World, proposal: Proposal[ReportUsage]) -> list[Entry]:
 
 
 def spending_in(facts: f.UsageReported) -> Spending:
-    return Spending(**{name: getattr(facts, name) for name in Spending.__struct_fields__})
+    return Spending(
+        input_tokens=facts.input_tokens,
+        output_tokens=facts.output_tokens,
+        cached_tokens=facts.cached_tokens,
+        cost_usd=facts.cost_usd,
+    )
 
 
 @rules.evolve(f.UsageReported)
