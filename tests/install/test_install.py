@@ -178,6 +178,7 @@ def test_moved_settings_folders_are_honoured(machine):
         "b/config.toml",
         "b/hooks.json",
         "c/opencode/plugins/intentd.js",
+        *(f"c/opencode/plugins/intentd/{n}.js" for n in ("common", "service", "tui", "version1")),
         "d/.gemini/settings.json",
     }
 

@@ -13,7 +13,7 @@ from intentd.client import Client as Broker
 from tests.agents.harness.claude_code import ClaudeCode
 from tests.agents.harness.client import Client, editing_json
 from tests.agents.harness.codex import Codex
-from tests.agents.harness.opencode import OpenCode
+from tests.agents.harness.opencode import OpenCode, OpenCode2
 from tests.agents.harness.steps import Mcp, Say
 from tests.agents.harness.workspace import Workspace
 from tests.support.observing import eventually
@@ -73,6 +73,8 @@ def test_a_window_has_our_tools_and_callbacks(client: Client, level: list[str]) 
 
     window.close()
     intentd(workspace, "uninstall", client.program, *level)
+    if isinstance(client, OpenCode2):  # its service is what has loaded the plugin
+        workspace.run("opencode", "service", "stop")
     (request,) = client.run("Hello", [Say("Bare")]).conversation.requests
     assert "mcp__intentd" not in json.dumps(request.body)
     assert "intentd_inbox" not in json.dumps(request.body)

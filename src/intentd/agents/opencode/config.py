@@ -159,6 +159,9 @@ class OpenCodeConfig(ClientConfig):
                 if _is_switched_off(name, part(settings, "plugins", list)):
                     yield Obstacle(f"`plugins` in {where} switches off {name}", "Change that.")
 
+    def restart_advice(self) -> str:
+        return f"{super().restart_advice()} With version 2, also run `opencode service restart`."
+
     def trial_callback(self) -> tuple[dict[str, Any], dict[str, str]]:
         return {"event": "opened", "window": "doctor", "pid": os.getpid()}, {}
 
