@@ -130,8 +130,10 @@ class ClaudeCodeConfig(ClientConfig):
         return event, {"CLAUDE_PID": str(os.getpid())}
 
     def inquiry(self) -> client_config.Inquiry:
-        is_connected = client_config.prints(r"Status: \W*Connected")
-        return client_config.Inquiry(["mcp", "get", SERVER], is_connected)
+        # For the user it is asked in an empty folder, where it reads the entry but starts nothing.
+        untrusted = "" if self.project else r"|Not checked \(folder not trusted"
+        is_loaded = client_config.prints(rf"Status: \W*(Connected{untrusted})")
+        return client_config.Inquiry(["mcp", "get", SERVER], is_loaded)
 
     def confirmations(self) -> list[str]:
         trust = ["Trust this folder when Claude Code asks."] if self.project else []
