@@ -6,9 +6,11 @@ from contextlib import ExitStack, closing
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
+from statistics import median
 
 from bench import servers
-from bench.report import Report, interleaved
+from bench.report import Report, interleaved, ratios
+from bench.wire import Http
 from intentd.client import Client
 from intentd.protocol.intents import ReportUsage
 from intentd.protocol.rules import Rule
@@ -18,7 +20,7 @@ AGENTS = 10
 HOOKS_AN_AGENT = 5
 RULES = 200
 ROUNDS = 9
-MOST_MS = 100
+MOST_TASK_VIEWS = 190
 
 PAGES = {
     "decisions": "",
@@ -95,6 +97,17 @@ def _page_ms(browser: HTTPConnection, cookie: str, path: str) -> float:
     return 1000 * (time.perf_counter() - began)
 
 
+def _task_view_ms(broker: servers.Broker) -> float:
+    times = []
+    with closing(Http(broker.port, str(broker.owner.token))) as reader:
+        for number in range(1, TASKS, TASKS // 20):
+            began = time.perf_counter()
+            reader.get(f"/tasks/t-{number}")
+            reader.reply()
+            times.append(1000 * (time.perf_counter() - began))
+    return median(times)
+
+
 def run(folder: Path, report: Report) -> None:
     with servers.broker(folder / "home", "[notifications]\ndesktop = false\n") as broker:
         _fill(broker)
@@ -104,6 +117,9 @@ def run(folder: Path, report: Report) -> None:
                 cookie = entered.headers["Set-Cookie"].partition(";")[0]
                 home = entered.headers["Location"]
             sides = [partial(_page_ms, browser, cookie, home + path) for path in PAGES.values()]
-            for name, times in zip(PAGES, interleaved(ROUNDS, *sides), strict=True):
-                report.figure(name, times, "ms", at_most=MOST_MS)
+            yardstick, *pages = interleaved(ROUNDS, partial(_task_view_ms, broker), *sides)
+        report.figure("a task, read over the API", yardstick, "ms")
+        for name, times in zip(PAGES, pages, strict=True):
+            label = f"{name}, {median(times):.0f} ms"
+            report.figure(label, ratios(times, yardstick), "x", at_most=MOST_TASK_VIEWS)
         report.note(f"The log has {broker.events():,} events.")

@@ -160,9 +160,14 @@ class Rulebook:
         return self._timers[timer.kind](world, timer.about, liveness)
 
 
+_envelope_ids, _NO_IDS = attrgetter(*ENVELOPE_IDS), (None,) * len(ENVELOPE_IDS)
+
+
 def _named_records(state: State, intent: Intent) -> dict[type[Record], Record]:
     """Those whose ids are in the envelope, and those that they imply. All share one thread."""
     found: dict[type[Record], Record] = {}
+    if _envelope_ids(intent.envelope) == _NO_IDS:
+        return found
 
     def look_up(field: str, identifier: str | None) -> None:
         named = NAMED_BY[field]
@@ -178,7 +183,7 @@ def _named_records(state: State, intent: Intent) -> dict[type[Record], Record]:
             "`task_id`, `thread_id`, `approval_id` and `hook_id` do not belong together.",
             "Give just one.",
         )
-    for field in reversed(ENVELOPE_IDS) if found else ():
+    for field in reversed(ENVELOPE_IDS):
         for record in list(found.values()) if NAMED_BY[field].is_implied else ():
             look_up(field, getattr(record, field, None))
     return found

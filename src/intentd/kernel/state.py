@@ -53,6 +53,7 @@ class StoredState:
         self.db = db
         self.soonest_timer: datetime | None = None
         self._participants: dict[str, Participant] = {}
+        self._roster: _Roster | None = None
         self._unretired: list[Participant] | None = None
         self._stored: _ByKey = defaultdict(dict)
         self._remembered = 0
@@ -105,7 +106,9 @@ class StoredState:
         return found
 
     def roster(self) -> Mapping[str, Participant]:
-        return _Roster(self, self._participants)
+        if self._roster is None:
+            self._roster = _Roster(self, self._participants)
+        return self._roster
 
     def unretired(self) -> Sequence[Participant]:
         if self._unretired is None:

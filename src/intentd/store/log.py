@@ -5,18 +5,19 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from hashlib import sha256
-from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from intentd.protocol.facts import FACTS
+from intentd.protocol.facts import FACTS, Facts
 from intentd.protocol.intents import Priority
 from intentd.store import packing
 from intentd.store.connection import Connection
 from intentd.store.entries import Entry
 from intentd.store.errors import StoreDamaged
 from intentd.store.moments import from_us, to_us
+
+F = TypeVar("F", bound=Facts)
 
 _encode = msgspec.json.Encoder().encode
 _decode_names = msgspec.json.Decoder(tuple[str, ...]).decode
@@ -220,9 +221,16 @@ def after(db: Connection, event_id: int, limit: int) -> list[Entry]:
     return [to_entry(EventRow(*row)) for row in db.rows(sql, (event_id, limit))]
 
 
-def of_kind(db: Connection, kind: str, after: int = 0) -> Iterator[EventRow]:
-    sql = f"SELECT {COLUMNS} FROM events e WHERE kind = ? AND event_id > ? ORDER BY event_id"
-    return map(EventRow._make, db.stream(sql, (kind, after)))
+def of_kind(db: Connection, kind: str) -> Iterator[EventRow]:
+    sql = f"SELECT {COLUMNS} FROM events e WHERE kind = ? ORDER BY event_id"
+    return map(EventRow._make, db.stream(sql, (kind,)))
+
+
+def facts_after(db: Connection, kind: type[F], event_id: int) -> Iterator[tuple[str, F]]:
+    """Each with its sender. For adding up thousands, where whole events would be slow."""
+    sql = "SELECT sender, facts FROM events WHERE kind = ? AND event_id > ?"
+    decode = msgspec.json.Decoder(kind).decode
+    return ((sender, decode(facts)) for sender, facts in db.stream(sql, (kind.KIND, event_id)))
 
 
 def of_kinds(db: Connection, kinds: Sequence[str], after: int, through: int) -> Iterator[EventRow]:
@@ -237,13 +245,6 @@ def of_kinds(db: Connection, kinds: Sequence[str], after: int, through: int) -> 
 def of_delegation(db: Connection, delegation_id: str) -> list[EventRow]:
     sql = f"SELECT {COLUMNS} FROM events e WHERE delegation_id = ? ORDER BY event_id"
     return list(map(EventRow._make, db.rows(sql, (delegation_id,))))
-
-
-def newest_since(db: Connection, kind: str, moment: datetime) -> Iterator[Entry]:
-    """Newest first. No index has the time, so the walk ends at the first event that is too old."""
-    sql = f"SELECT {COLUMNS} FROM events e WHERE kind = ? ORDER BY event_id DESC"
-    entries = (to_entry(EventRow._make(row)) for row in db.stream(sql, (kind,)))
-    return takewhile(lambda entry: entry.at >= moment, entries)
 
 
 def last_before(db: Connection, moment: datetime) -> int:

@@ -82,7 +82,8 @@ def end(world: World, proposal: Proposal[EndThread]) -> list[Entry]:
 @rules.evolve_any("thread_id")
 def _on_any(state: MutableState, entry: Entry, facts: f.Facts) -> None:
     """The first event with a thread's id opens it, and later ones add their readers to it."""
-    thread = state.get(Thread, entry.thread_id)
+    is_new = entry.thread_id == next_id(state, "th")  # which saves every new task a query
+    thread = None if is_new else state.get(Thread, entry.thread_id)
     if thread is None:
         _open(state, entry)
     elif isinstance(facts, f.ThreadEnded):

@@ -1,7 +1,7 @@
 """Adding up what was used."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 from intentd.kernel.records import Participant
@@ -12,7 +12,6 @@ from intentd.protocol.facts import UsageReported
 from intentd.protocol.views import Spending
 from intentd.protocol.windows import UsageQuery
 from intentd.store import log
-from intentd.store.entries import Entry
 from intentd.subjects.tasks.records import Task
 from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.subjects.usage.records import Usage
@@ -29,18 +28,13 @@ def matching(state: StoredState, query: UsageQuery) -> Sequence[Usage]:
 
 
 def since(state: StoredState, moment: datetime) -> list[Usage]:
-    return _added_up(log.newest_since(state.db, UsageReported.KIND, moment))
+    return after(state, log.last_before(state.db, moment))
 
 
 def after(state: StoredState, event_id: int) -> list[Usage]:
-    return _added_up(map(log.to_entry, log.of_kind(state.db, UsageReported.KIND, event_id)))
-
-
-def _added_up(reports: Iterable[Entry]) -> list[Usage]:
     totals: defaultdict[tuple[str, str], Spending] = defaultdict(Spending)
-    for entry in reports:
-        assert isinstance(entry.facts, UsageReported)
-        totals[entry.sender, entry.facts.for_task or NO_TASK] += spending_in(entry.facts)
+    for sender, facts in log.facts_after(state.db, UsageReported, event_id):
+        totals[sender, facts.for_task or NO_TASK] += spending_in(facts)
     return [Usage(*key, spent) for key, spent in sorted(totals.items())]
 
 

@@ -239,8 +239,9 @@ def _candidates_for(
         return ()
     needed_roles = world.settings.policy.accept_roles
     found = routing.resolve(world.state, sender, to, thread, needed_roles=needed_roles)
-    if any(world.state.roster()[name].worker_of for name in found):
-        raise invalid("A worker has one task, and takes no other.", "Address `new:any`.")
+    for name in to.participants:  # no selection takes in a worker
+        if world.state.roster()[name].worker_of:
+            raise invalid("A worker has one task, and takes no other.", "Address `new:any`.")
     if not found and not to.queue:
         hint = "Choose from who is here, or set `queue` to let the task wait for a match to join."
         if needed_roles:
