@@ -47,10 +47,15 @@ def intents() -> str:
     return _table(("Kind", "Body", "Meaning"), rows)
 
 
+def _place_of(facts: type[Facts]) -> tuple[bool, str]:
+    """The order in which modules are imported differs from one program to the next."""
+    return facts.__module__ != Facts.__module__, facts.__module__
+
+
 def events() -> str:
     rows = (
         (f"`{kind}`", _fields(facts, Facts.__struct_fields__, False), _about(facts))
-        for kind, facts in FACTS.items()
+        for kind, facts in sorted(FACTS.items(), key=lambda item: _place_of(item[1]))
     )
     return _table(("Kind", "Facts", "Meaning"), rows)
 
