@@ -179,5 +179,5 @@ def test_the_console_shows_the_item_and_the_provider(bench, remote):
     visitor = Visitor(bench.broker, bench.owner)
 
     for path in ("", "/providers/remote"):
-        assert "intentd provider login remote" in visitor.get(path).words
+        assert '/providers/remote/sign-in"' in visitor.get(path).text
     assert "elicitation pinned" in visitor.get("/providers/remote").words.lower()

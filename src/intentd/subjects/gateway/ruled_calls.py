@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from intentd.checkout_paths import is_ordinary, names_of
 from intentd.kernel import presenting
 from intentd.kernel.state import StoredState
-from intentd.protocol.gateway import TOOL_CALL
+from intentd.protocol.gateway import TOOL_CALL, folder_path
 from intentd.subjects.gateway.asking import Ask, Target
 from intentd.subjects.gateway.gateway import Gateway
 from intentd.subjects.gateway.rules import grants
@@ -43,11 +43,12 @@ def path_arguments(gateway: Gateway, ask: Ask, target: Target) -> dict[str, tupl
     # A server elsewhere, or an invited person's checkout, has files that cannot be seen from here.
     if target.caller.person or not (place.checkout and place.folder):
         return {"paths": paths}
-    base = place.folder if _reads_paths_from(gateway, target, Path(place.folder)) else "/"
+    checkout, folder = str(folder_path(place.checkout)), folder_path(place.folder)
+    base = str(folder) if _reads_paths_from(gateway, target, folder) else "/"
 
     def is_inside(path: str) -> bool:
         is_placed = path.startswith("/") or base != "/"
-        return is_placed and all(map(is_ordinary, names_of(path, str(place.checkout), base)))
+        return is_placed and all(map(is_ordinary, names_of(path, checkout, base)))
 
     within = (name for name, listed in given.items() if all(map(is_inside, listed)))
     return {"paths": paths, "within": tuple(sorted(within))}
@@ -69,7 +70,7 @@ def _reads_paths_from(gateway: Gateway, target: Target, folder: Path) -> bool:
     saved = gateway.launches.find(target.callee) if target.callee else None
     command = (saved.launch.command if saved else None) or []
     named = (folder / os.path.expanduser(word.rpartition("=")[2]) for word in command[1:])  # noqa: PTH111
-    return not any(os.path.isdir(each) and not each.samefile(folder) for each in named)  # noqa: PTH112
+    return all(each.resolve() == folder.resolve() for each in filter(os.path.isdir, named))
 
 
 def with_rules(state: StoredState, now: datetime, case: Case) -> Case:
