@@ -137,8 +137,10 @@ class Backlog:
             for each in every(shop.owner.replay, kind="change_landed")
         }
         assert logged == landings, "the log and the repository disagree"
+        files = shop.git("ls-tree", "-r", "--name-only", "main").split()
         for task_id, title in self.titles.items():
-            assert shop.on_main(f"work/{task_id}.txt") == "sound", f"the edit of {task_id} is lost"
+            file = f"work/{task_id}.txt"
+            assert file in files and shop.on_main(file) == "sound", f"the edit of {task_id} is lost"
             if title.startswith("conflict"):
                 pair = sorted(each for each in self.titles if self.titles[each] == title)
                 assert shop.on_main(f"work/{title.split()[1]}.list").split() == pair, (
