@@ -47,7 +47,7 @@ def test_a_task_goes_from_request_to_completed(
         assert "mcp__intentd__request_task" in first.tools
         seen = yield tool("status")
         assert "You are lead (planner) in project project" in seen.result
-        assert "builder (coder" in seen.result
+        assert "builder (agent coder on main" in seen.result
         seen = yield tool(
             "request_task", title="Set the port", text="Write it to port.txt.", to=["role:coder"]
         )

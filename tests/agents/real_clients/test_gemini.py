@@ -119,14 +119,16 @@ def test_turns_that_are_stopped_or_fail(team, gemini):
     assert not team.owner.inbox().items, "whoever is at the window needs no word of its dialog"
 
     member.cues.clear()
-    member.begin(lambda: thinking.wait(team.patience_seconds))
+    asked = threading.Event()
+    unheard = member.begin(asked.set, lambda: thinking.wait(team.patience_seconds))
+    assert asked.wait(team.patience_seconds)
     team.await_presence(NAME, "online")
     member.window.wait_for_text("esc to cancel")
     member.window.interrupt()
     team.await_presence(NAME, "idle")
     thinking.set()
+    member.window.conversation.wait_for_reply(unheard)  # or that request would take the next cue
 
-    member.cues.clear()
     member.begin(BadKey())
     team.until(lambda: stops() == ["failed"])
     member.window.wait_until_idle()

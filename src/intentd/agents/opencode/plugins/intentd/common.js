@@ -116,14 +116,17 @@ export class Callbacks {
 
   #line = (event, fields) => JSON.stringify({ event, ...this.about, ...fields })
 
-  // A process is started only while there is no bridge, as in a window's first moments.
+  // In a window, a process is started only while there is no bridge, as in its first moments.
   async #send(event, fields) {
     const isForATool = TOOL_EVENTS.has(event)
+    // A headless run ends its bridge along with its turn, and a process outlives both.
+    if (!isForATool && this.about.attended === false) return this.#run(event, fields)
     if (Date.now() < this.#silentUntil) return isForATool ? {} : this.#run(event, fields)
     const ms = isForATool ? TOOL_EVENT_MS : CALLBACK_MS
     const { line, isAbsent, isSilent } = await ask(this.bridge, this.#line(event, fields), ms)
     if (isSilent) this.#silentUntil = Date.now() + LEFT_ALONE_MS
-    return isAbsent ? this.#run(event, fields) : JSON.parse(line ?? "{}")
+    const hasHungUp = line === undefined && !isSilent
+    return isAbsent || (hasHungUp && !isForATool) ? this.#run(event, fields) : JSON.parse(line ?? "{}")
   }
 
   #run(event, fields, options = { timeout: CALLBACK_MS }) {

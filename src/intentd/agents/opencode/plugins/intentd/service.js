@@ -155,8 +155,10 @@ export async function serve(installed, opencode) {
     shared.windows.delete(conversation.callbacks.about.window)
     const window = await windowOf(conversation.id)
     if (window) return begin(conversation, UNPROMPTED, window).catch(() => {})
-    await Promise.allSettled([...conversation.sessions].map((sessionID) => opencode.session.interrupt({ sessionID })))
+    await interrupt(conversation)
   }
+
+  const interrupt = ({ sessions }) => Promise.allSettled([...sessions].map((sessionID) => opencode.session.interrupt({ sessionID })))
 
   // OpenCode would begin a folder's first turn without the tools of a server that is still starting.
   async function ourServersStarted() {
@@ -180,8 +182,11 @@ export async function serve(installed, opencode) {
   // A turn can also begin with no prompt, as when a command in the background has ended.
   async function onRequest({ sessionID }) {
     const conversation = await conversationOf(sessionID)
-    if (conversation.hasLostItsWindow) await stop(conversation)
-    else if (conversation.id === sessionID && !conversation.isBusy) await begin(conversation, UNPROMPTED, await windowOf(sessionID))
+    if (conversation.hasLostItsWindow) return stop(conversation)
+    if (conversation.id !== sessionID || conversation.isBusy) return
+    // A window that is closing no longer answers, though its process may still be there.
+    const window = await windowOf(sessionID)
+    await (window || !conversation.isAttended ? begin(conversation, UNPROMPTED, window) : interrupt(conversation))
   }
 
   // The calls that a script of the tool `execute` makes have that call's id.
