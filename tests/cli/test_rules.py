@@ -118,3 +118,9 @@ def test_a_path_typed_in_a_subfolder_names_the_file_there(intentd, broker, tmp_p
     assert [each.rule.edit for each in broker.owner.rules().items] == [
         *("src/gen.py", "src/made/**", "docs/api.md", "docs/**")
     ]
+
+
+def test_always_refuses_an_id_that_is_blank_or_too_long(broker):
+    for typed in ("%20", "a" * 100):
+        reply = broker.http("POST", f"/approvals/{typed}/always", {}, token=broker.owner.token)
+        assert (reply.status, reply.json["code"]) == (422, "invalid_intent")

@@ -11,6 +11,7 @@ from intentd.kernel.submit import submit, written
 from intentd.kernel.transaction import Transaction
 from intentd.protocol import rules as wire
 from intentd.protocol import views
+from intentd.protocol.decoding import validate
 from intentd.protocol.intents import Envelope, Intent, RespondApproval
 from intentd.protocol.problems import Refusal, invalid
 from intentd.protocol.rule_facts import RuleAdded
@@ -59,19 +60,19 @@ async def approve_always(
 ) -> wire.RulesMade:
     """Approve it, and make the rules that it has in `always`. For a person."""
     typed.require_no_credential(body.text)
+    envelope = validate({"kind": RespondApproval.KIND, "approval_id": approval_id}, Envelope)
 
     def job(transaction: Transaction) -> wire.RulesMade:
         transaction.flush()
         state, sender = transaction.state, transaction.state.roster()[caller.name]
         answer = RespondApproval(decision="approved", digest=body.digest, text=body.text)
-        intent = Intent(Envelope(kind=answer.KIND, approval_id=approval_id), answer)
-        entries = transaction.rulebook.decide(transaction.world, sender, intent)
-        approval = state.require(Approval, approval_id)
+        entries = transaction.rulebook.decide(transaction.world, sender, Intent(envelope, answer))
+        approval = state.require(Approval, envelope.approval_id)
         proposed = _proposed(state, sender, approval, body)
         transaction.append(entries, written({"text": body.text} if body.text else {}))
         reach = replace(body, text=None)
         made = _make(transaction, sender, proposed, approval.project, reach, approval)
-        return replace(made, settled=(approval_id, *made.settled))
+        return replace(made, settled=(approval.approval_id, *made.settled))
 
     return await submit(broker, caller, "make a rule", job, may=rules.a_person)
 
