@@ -85,7 +85,7 @@ def _proposed(
         raise Refusal(
             "wrong_state",
             f"No rule can be made of {name}. One can be of a plain command, an edit in the "
-            "checkout, a tool call or a worker's start; and if its agent is tainted, only of what "
+            "checkout, a gated call or a worker's start; and if its agent is tainted, only of what "
             "stays in the checkout.",
             "Approve it this once.",
         )
