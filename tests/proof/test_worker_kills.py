@@ -101,11 +101,14 @@ class Storm:
 
         return self.shop.until(edited)
 
+    def refill(self):
+        while len(self.unfinished) < BACKLOG:
+            self.tasks.append(self.shop.run())
+            self.unfinished.append(self.tasks[-1])
+
     def strike(self, fault):
         shop = self.shop
-        while len(self.unfinished) < BACKLOG:
-            self.tasks.append(shop.run())
-            self.unfinished.append(self.tasks[-1])
+        self.refill()
         # Some blows fall during the recovery from the last one.
         if fault == "limit" or self.chance.random() < 0.6:
             task_id = self.await_edit()
@@ -113,7 +116,9 @@ class Storm:
                 (shop.root / f"{task_id}.{'limit' if fault == 'limit' else 'finish'}").touch()
         time.sleep(self.chance.random() ** 2)
         if fault != "limit":
-            shop.kill(self.chance.choice(shop.until(lambda: self.tend() or self.victims(fault))))
+            # The whole backlog may finish meanwhile, and leave nobody to kill.
+            victims = shop.until(lambda: self.tend() or self.victims(fault) or self.refill())
+            shop.kill(self.chance.choice(victims))
         if fault == "broker":
             shop.start_broker()
         self.struck[fault] += 1
