@@ -4,6 +4,7 @@ import logging
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from logging.handlers import BufferingHandler
+from math import inf
 from random import Random
 
 from intentd.client import every
@@ -17,7 +18,7 @@ from tests.proof.simulation import (  # noqa: F401
     upsets,
     worker_moves,
 )
-from tests.proof.simulation.ledger import FINAL, NO_BUG, VIEWS, require
+from tests.proof.simulation.ledger import FINAL, NO_BUG, TASK_ENDS, VIEWS, require
 from tests.proof.simulation.moves import WEIGHTS
 from tests.proof.simulation.stage import DAILY_TOKENS, WORKERS_DAILY_TOKENS, Stage
 from tests.support.clock import ManualClock
@@ -86,8 +87,16 @@ def compare_views(owner, ledger):
     """A rebuild uses the product's own fold. The ledger is a second opinion."""
     pending = list(every(owner.approvals, status="pending"))
     require([each.approval_id for each in pending] == ledger.approvals.pending(), VIEWS, pending)
+    end_of = {each.task_id: each.event_id for each in ledger.events if each.kind in TASK_ENDS}
     for task in every(owner.tasks):
-        waiting = {each.subject for each in pending if each.task_id == task.task_id}
+        # A request or a question may name a task that has ended, and then waits by itself.
+        end = end_of.get(task.task_id, inf)
+        waiting = {
+            each.subject
+            for each in pending
+            if each.task_id == task.task_id
+            and not (each.event_id > end and each.subject in ("request", "question"))
+        }
         if ended := ledger.tasks.ends.get(task.task_id):
             require(task.status == ended, FINAL, task)
             require(not (waiting - {"hook"} or task.questions or task.waiting_on), FINAL, task)
