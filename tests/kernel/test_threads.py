@@ -5,7 +5,7 @@ import pytest
 
 from intentd.kernel.threads import Workers
 
-WAYS = ("run", "run_briefly")
+WAYS = ("run", "run_at_once", "run_briefly")
 
 
 @pytest.fixture

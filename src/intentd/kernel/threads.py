@@ -51,6 +51,19 @@ class Workers:
         self._waiting.put((work, answer))
         return answer
 
+    def run_at_once(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """For work that soon lets go of the GIL, which a busy loop would keep it from taking."""
+        beginning = Lock()
+        beginning.acquire()
+
+        def begin() -> T:
+            beginning.release()
+            return work()
+
+        answer = self.run(begin)
+        beginning.acquire(timeout=_MOMENT_SECONDS)
+        return answer
+
     def run_briefly(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """For work that is mostly over in a moment. The future is then done on return."""
         ending = Lock()

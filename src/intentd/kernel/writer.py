@@ -55,6 +55,8 @@ class Writer:
         self._waiting: list[_Job] = []
         self._draining: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
+        # When one batch follows straight on another, they go out while its commit is under way.
+        self._has_replies_to_send = False
         # What the last batch left, if it was committed.
         self._left: tuple[StoredState, log.Head] | None = None
         self._roster_stamp = -1
@@ -111,8 +113,9 @@ class Writer:
                     batch = self._waiting[:MAX_BATCH_JOBS]
                     del self._waiting[:MAX_BATCH_JOBS]
                     await self._write(batch)
+                    self._has_replies_to_send = True
         finally:
-            self._draining = None
+            self._draining, self._has_replies_to_send = None, False
 
     async def _write(self, batch: list[_Job]) -> None:
         while batch:
@@ -141,6 +144,8 @@ class Writer:
             self._feed.expect(transaction.entries)
             if db.is_shared:
                 await db.on_loop(db.commit)
+            elif self._has_replies_to_send:
+                await self._thread.run_at_once(db.commit)
             else:
                 await self._thread.run(db.commit)
         except BaseException:
