@@ -54,12 +54,13 @@ class Notices(Http):
     def _result(self, received: bytes) -> bytes | None:
         if not self._is_open:
             return super()._result(received)
-        return received if received.endswith(b"}") else None
+        # The broker's pings come in between.
+        return received if b"}" in received.partition(b'"event_id"')[2] else None
 
 
 def _wakes_ms(sender: Http, waiters: list[LongPoll | Notices]) -> list[float]:
     times = []
-    for number in random.choices(range(len(waiters)), k=WAKES_A_ROUND):
+    for number in random.choices(range(len(waiters)), k=min(WAKES_A_ROUND, 100 * len(waiters))):
         began = time.perf_counter()
         sender.post(b"/intents", NOTE % number)
         news = waiters[number].reply()
