@@ -64,8 +64,7 @@ def tell_of_dialog(turn: Turn, event: dict[str, Any]) -> None:
     words = f"Gemini CLI waits at a dialog that only its window can answer. {one_line(about, 300)}"
     with suppress(request.Down):
         person = request.call(turn.token, "GET", "/me").get("person") or OWNER
-        message = {"kind": "send_message", "body": {"text": words}}
-        request.call(turn.token, "POST", "/intents", {**message, "to": {"participants": [person]}})
+        request.send(turn.token, "send_message", {"text": words}, to={"participants": [person]})
 
 
 def _is_away(turn: Turn) -> bool:
