@@ -81,6 +81,10 @@ class OpenCode2(OpenCode):
         (folder := workspace.root / "bin").mkdir()
         (folder / "opencode").symlink_to(self._executable)
         workspace.env["PATH"] = os.pathsep.join([str(folder), workspace.env["PATH"]])
+        # By default every home's service takes one port. A process runs one test at a time, and
+        # the system hands out no port this low.
+        with editing_json(self.config_file.with_name("service.json")) as service:
+            service["port"] = 20_000 + os.getpid() % 10_000
         self._playing: Conversation
         self._last: Reply | None = None
         self._url = workspace.model.mount(lambda request: self._answer(self._playing, request))
