@@ -1,9 +1,11 @@
 """A window is one agent, to its bridge, its callbacks and its shell."""
 
 import re
+import threading
 
 import pytest
 
+from tests.agents.harness.conversation import PATIENCE_SECONDS
 from tests.agents.harness.steps import Shell
 from tests.agents.harness.team import (
     CODEX_AWAITS_BRIDGE,
@@ -55,6 +57,35 @@ def test_one_identity_through_clear_compaction_and_resume(team, client):
     assert "While you were out" in read.result
     assert team.owner.task("t-1").assignees == (member.name,)
     assert list(team.agents()) == [member.name]
+
+
+@pytest.mark.parametrize("version", ["opencode", "opencode2"])
+def test_a_prompt_typed_while_opencode_compacts_has_the_catch_up(
+    request, team, version, monkeypatch
+):
+    opencode = request.getfixturevalue(version)
+    member = team.open(opencode, "opencode-1")
+    last = member.cues.cue(*doing("t-1")[:2])
+    team.owner.request_task("Paint the shed", to=member.name)
+    member.finish(last)
+    is_summing_up, has_typed, answer = threading.Event(), threading.Event(), opencode._answer
+
+    def slowly(*arguments):
+        is_summing_up.set()
+        has_typed.wait(PATIENCE_SECONDS)
+        return answer(*arguments)
+
+    monkeypatch.setattr(opencode, "_answer", slowly)
+    member.window.submit("/compact")
+    assert is_summing_up.wait(PATIENCE_SECONDS)
+    before = len(member.requests)
+
+    last = member.begin()
+    team.await_presence(member.name, "online")
+    has_typed.set()
+    member.finish(last)
+
+    assert CATCH_UP in member.requests[before].new_text
 
 
 def test_the_shell_speaks_as_the_agent(team, client):

@@ -11,6 +11,8 @@ const START_MS = 10_000
 // intentd takes this for a prompt that nobody typed.
 const UNPROMPTED = "<task-notification>"
 const REPLIES = new Set(["session.step.ended", "session.step.failed", "session.compaction.ended"])
+// The start too, since a prompt that is typed meanwhile is taken in before the end.
+const COMPACTING = new Set(["session.compaction.started", "session.compaction.ended"])
 const ENDS = new Set(["session.execution.succeeded", "session.execution.failed", "session.execution.interrupted"])
 
 // OpenCode loads the plugin for each folder, and again after a change. A session can move between
@@ -238,7 +240,7 @@ export async function serve(installed, opencode) {
       const resets = Math.max(data.at, Date.now() + (data.error.retryAfterMs ?? 0))
       if (resets - Date.now() > LIMIT_MS) await conversation.tell("turn_failed", { limited: true, resets_at: resets / 1000 })
     } else if (data.sessionID !== conversation.id) return
-    else if (type === "session.compaction.ended") await conversation.tell("compacted")
+    else if (COMPACTING.has(type)) await conversation.tell("compacted")
     else if (ENDS.has(type)) conversation.end(data.error && { limited: data.error.status === 429 }, Boolean(data.reason))
   }
 

@@ -150,8 +150,9 @@ function connect(installed, client, directory) {
     else if (type === "question.asked" && attended) await relayQuestions(about)
     else if (SETTLED.has(type)) callbacks.withdraw(about.requestID)
     else if (type === "session.deleted" && about.info.id === current) current = undefined
-    else if (!current || about?.sessionID !== current) return
-    else if (type === "session.compacted") await tell("compacted", { session: current })
+    else if (!current || (about?.part ?? about)?.sessionID !== current) return
+    // At its start too, since a prompt that is typed meanwhile is taken in before the end.
+    else if (type === "session.compacted" || about.part?.type === "compaction") await tell("compacted", { session: current })
     else if (type === "session.error") {
       aborted = true
       const { name, data } = about.error ?? {}
