@@ -172,6 +172,15 @@ class Team:
         agents = (json.loads(path.read_text()) for path in files)
         return next(agent["session"] for agent in agents if agent.get("name") == name)
 
+    def tokens_of(self, name: str) -> int:
+        """Its input tokens. OpenCode 2's service reports a run's after the run has exited."""
+
+        def reported() -> list[int]:
+            used = self.owner.usage().items
+            return [each.input_tokens for each in used if each.participant_id == name]
+
+        return sum(self.until(reported))
+
     def pending_approval(self) -> Any:
         [approval] = self.until(lambda: self.owner.approvals(status="pending").items)
         return approval

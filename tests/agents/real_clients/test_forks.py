@@ -32,8 +32,7 @@ def test_a_fork_into_a_new_run(team, client, tools, monkeypatch):  # noqa: F811
     status = run.conversation.requests[-1].result
     assert f"You are {client.program}-2" in status
     assert "You read untrusted output" in status
-    used = {each.participant_id: each.input_tokens for each in team.owner.usage().items}
-    assert used[f"{client.program}-2"] == 2 * INPUT_TOKENS
+    assert team.tokens_of(f"{client.program}-2") == 2 * INPUT_TOKENS
 
 
 def test_a_fork_into_a_new_window_after_a_clear(team, client, tools):  # noqa: F811

@@ -67,5 +67,5 @@ def test_its_inbox_its_shell_and_its_tokens(team, client):
     assert ["Do not push" in each for each in results] == [True, True]
     assert NOTICE in "".join(told)
     assert [note.sender for note in team.owner.inbox().items] == [name]
-    [used] = team.owner.usage().items
-    assert used.input_tokens == INPUT_TOKENS * len(run.conversation.requests)
+    assert team.tokens_of(name) == INPUT_TOKENS * len(run.conversation.requests)
+    assert len(team.owner.usage().items) == 1
