@@ -124,3 +124,10 @@ def test_always_refuses_an_id_that_is_blank_or_too_long(broker):
     for typed in ("%20", "a" * 100):
         reply = broker.http("POST", f"/approvals/{typed}/always", {}, token=broker.owner.token)
         assert (reply.status, reply.json["code"]) == (422, "invalid_intent")
+
+
+def test_a_trial_says_why_an_option_like_a_denied_one_is_asked_about(intentd, owner, tmp_path):
+    intentd.folder = new_repository(tmp_path / "shop")
+    owner("rule", "add", "allow", "--command", "git push")
+    owner("rule", "add", "deny", "--command", "git push --force")
+    assert "another name for one that a rule denies" in owner("rule", "test", "git push -f")

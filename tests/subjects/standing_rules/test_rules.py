@@ -321,6 +321,8 @@ def test_a_deny_holds_wherever_the_options_stand_and_behind_a_launcher(desk, den
     [
         ("git push --force", "git push --force-with-lease"),
         ("git push --force", "git fetch --force"),
+        ("git push --force", "git push -u origin main --follow-tags"),
+        ("kubectl --namespace prod", "kubectl get pods -n test"),
         ("rm -rf", "rm -f a.txt"),
         ("rm -rf /", "rm -rf /tmp/x"),
         ("find -delete", "find . -depth -ls"),
@@ -331,6 +333,28 @@ def test_a_deny_holds_wherever_the_options_stand_and_behind_a_launcher(desk, den
 def test_a_deny_leaves_what_is_only_like_it(desk, denied, line):
     desk.rule("allow", command=line.split()[0])
     desk.rule("deny", command=denied)
+    assert desk.run(line).status == "approved"
+
+
+@pytest.mark.parametrize(
+    ("denied", "line"),
+    [
+        *(("git push --force", f"git push {x}") for x in ("-f", "-uf o", "--forc", "origin +main")),
+        ("git push -f", "git -C . push origin main --force"),
+        ("git commit --no-verify", "git commit -nm Done"),
+        *(("rm -rf", f"rm {x} build") for x in ("-Rf", "--recursive --force", "-rfvvv")),
+        ("kubectl --namespace prod", "kubectl get pods -n prod"),
+        ("twine upload --repository pypi", "uv run twine upload -r pypi a.whl"),
+    ],
+)
+def test_what_may_be_a_denied_option_in_other_words_is_left_to_the_person(desk, denied, line):
+    desk.rule("allow", command=line.split()[0])
+    assert desk.run(line).status == "approved"
+    desk.rule("deny", command=denied)
+    asked = desk.run(line)
+    assert asked.status == "pending"
+    assert [(each.command, each.exact) for each in asked.always] == [(line, True)]
+    desk.owner.approve_always(asked.approval_id)
     assert desk.run(line).status == "approved"
 
 

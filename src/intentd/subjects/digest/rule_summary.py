@@ -55,7 +55,7 @@ def suggested(
             continue
         missing = tuple(
             x
-            for x in proposed_for(deed)
+            for x in proposed_for(state, world.now, deed)
             if not standing.is_made(state, reader, approval.project, x)
         )
         if approval.status == "rejected":

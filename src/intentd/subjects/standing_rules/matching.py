@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache, partial
 from itertools import islice, takewhile
@@ -21,6 +21,7 @@ from intentd.subjects.standing_rules.shell_lines import (
     Words,
     has_each,
     is_option,
+    may_have_each,
     plain_commands,
     possible_commands,
     spelled,
@@ -146,7 +147,7 @@ class Search:
         for words, then in commands:
             rules: list[StandingRule] = []
             if not programs.changes_the_shell(words):
-                if not programs.is_widened(words):
+                if not (programs.is_widened(words) or self.may_be_denied(words)):
                     rules += self._of_words(words, "allow")
                 if not moves and before != "|":
                     rules += self._of_line([Command(words, "")], "allow")
@@ -154,16 +155,25 @@ class Search:
             before = then
         return found
 
+    def may_be_denied(self, words: Words) -> bool:
+        """Whether a deny may name this command's options in other words. Only a person can say."""
+        if not any("-" in each or "+" in each for each in words):
+            return False
+        possible = islice(possible_commands(shlex.join(words)), _MOST_COMMANDS_SEARCHED)
+        return any(any(self._of_words(each, "deny", may_have_each)) for each in possible)
+
     def _of_line(self, commands: list[Command], effect: str) -> Iterator[StandingRule]:
         return self._filed(f"line {spelled(commands)}", effect)
 
-    def _of_words(self, words: Words, effect: str) -> Iterator[StandingRule]:
+    def _of_words(
+        self, words: Words, effect: str, has: Callable[[Words, Words], bool] = has_each
+    ) -> Iterator[StandingRule]:
         for count in range(1, min(len(words), _MOST_WORDS_FILED) + 1):
             for each in self._filed(_file_of_words(words[:count]), effect):
                 leading = _leading(each.rule)
                 others = _words(each.rule.command or "")[len(leading) :]
                 if words[: len(leading)] == leading and (
-                    not others or has_each(words[len(leading) :], others)
+                    not others or has(words[len(leading) :], others)
                 ):
                     yield each
 

@@ -2,12 +2,15 @@
 
 import posixpath
 import shlex
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from intentd.checkout_paths import is_ordinary
+from intentd.kernel.world import State
 from intentd.protocol.rules import Rule
 from intentd.subjects.reservations import globs
+from intentd.subjects.standing_rules.matching import Search
 from intentd.subjects.standing_rules.programs import useful_prefix
 from intentd.subjects.standing_rules.records import Deed
 from intentd.subjects.standing_rules.shell_lines import plain_commands, spelled
@@ -18,9 +21,10 @@ _MOST_RULES = 8
 _ALLOW = Rule(effect="allow")
 
 
-def proposed_for(deed: Deed) -> tuple[Rule, ...]:
+def proposed_for(state: State, now: datetime, deed: Deed) -> tuple[Rule, ...]:
     """The narrowest rules that are useful, and that together allow it. There may be none."""
-    rules = tuple(dict.fromkeys(() if deed.needs_a_person else _proposed(deed)))
+    search = Search(state, now, deed)
+    rules = tuple(dict.fromkeys(() if deed.needs_a_person else _proposed(deed, search)))
     is_local = all(each.edit or (each.within and deed.is_local) for each in rules)
     if len(rules) > _MOST_RULES or (deed.tainted and not is_local):
         return ()
@@ -32,9 +36,9 @@ def proposed_for(deed: Deed) -> tuple[Rule, ...]:
     )
 
 
-def _proposed(deed: Deed) -> list[Rule]:
+def _proposed(deed: Deed, search: Search) -> list[Rule]:
     if deed.line is not None:
-        return _for_line(deed.line)
+        return _for_line(deed.line, search)
     if deed.edits:
         found = [_glob_for(path) for path in deed.edits]
         return [replace(_ALLOW, edit=each) for each in found] if all(found) else []
@@ -47,10 +51,10 @@ def _proposed(deed: Deed) -> list[Rule]:
     return [replace(_ALLOW, tool=deed.tool)] * (deed.tool or "").startswith("mcp__")
 
 
-def _for_line(line: str) -> list[Rule]:
+def _for_line(line: str, search: Search) -> list[Rule]:
     commands = plain_commands(line) or []
     prefixes = [useful_prefix(each.words) for each in commands]
-    if all(prefixes):
+    if all(prefixes) and not any(search.may_be_denied(each.words) for each in commands):
         rules = [replace(_ALLOW, command=shlex.join(each or ())) for each in prefixes]
     else:
         rules = [replace(_ALLOW, command=spelled(commands), exact=True)]

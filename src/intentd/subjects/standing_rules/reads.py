@@ -66,11 +66,14 @@ def tried(
     elif trial.tainted:
         reason = "Taint suspends the rules that allow commands."
     else:
-        found = Search(state, world.now, deed).rule_for_each(commands)
+        search = Search(state, world.now, deed)
+        found = search.rule_for_each(commands)
         left = (
             each._replace(then="") for each, rule in zip(commands, found, strict=True) if not rule
         )
         where = " outside the sandbox" * trial.outside_sandbox
         listed = " or ".join(f"`{spelled([each])}`" for each in left)
         reason = f"No rule allows {listed}{where}." if listed else "It is too long to search."
-    return views.Outcome(effect="ask", reason=reason, always=proposed_for(deed))
+        if any(search.may_be_denied(each.words) for each in commands):
+            reason = "One of its options may be another name for one that a rule denies."
+    return views.Outcome(effect="ask", reason=reason, always=proposed_for(state, world.now, deed))

@@ -81,7 +81,7 @@ def _proposed(
     state: StoredState, sender: Participant, approval: Approval, wanted: wire.Always
 ) -> list[wire.Rule]:
     name, deed = approval.approval_id, rules.deed_of(state, approval, StoredTexts(state))
-    if deed is None or not (proposed := proposed_for(deed)):
+    if deed is None or not (proposed := proposed_for(state, approval.created_at, deed)):
         raise Refusal(
             "wrong_state",
             f"No rule can be made of {name}. One can be of a plain command, an edit in the "

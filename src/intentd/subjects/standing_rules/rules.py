@@ -46,7 +46,7 @@ def deed_of(state: State, approval: Approval, texts: Texts | None) -> Deed | Non
 
 def always(state: State, approval: Approval, texts: Texts) -> tuple[Rule, ...]:
     deed = deed_of(state, approval, texts)
-    return proposed_for(deed) if deed else ()
+    return proposed_for(state, approval.created_at, deed) if deed else ()
 
 
 # --- Making and ending ---

@@ -16,6 +16,7 @@ _MOST_COMMANDS = 100
 _MOST_WRAPPERS = 4
 _MOST_WORDS_PASSED = 24
 _MOST_WORDS_PASSED_AGAIN = 8
+_MOST_LETTERS_JOINED = 12
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 # They run the command that follows their own options.
@@ -29,6 +30,7 @@ LAUNCHERS = (
     *(("bundle", "exec"), ("npm", "exec"), ("pnpm", "exec"), ("pnpm", "dlx"), ("yarn", "dlx")),
     *(("npx",), ("bunx",), ("uvx",)),
 )
+_OPTION = re.compile(r"-[A-Za-z]|--[A-Za-z].*")
 _PYTHON = re.compile(r"python[\d.]*")
 # One of their arguments may be a whole line.
 _TAKE_A_LINE = (*SHELLS, "su", "watch", "flock")
@@ -138,6 +140,23 @@ def _past_options(words: Words, most: int = _MOST_WORDS_PASSED) -> list[Words]:
 def has_each(words: Words, wanted: Words) -> bool:
     """In any order. `-rf` is also found as `-fr` or `-r -f`, and `--to x` as `--to=x`."""
     return _parts(wanted, most_joined=3) <= _parts(words, most_joined=4) | set(words)
+
+
+def may_have_each(words: Words, wanted: Words) -> bool:
+    """As `has_each`, if programs name their options as most do: `-f`, `-F` and `--forc` may all
+    be `--force`. So may git's `+main`.
+    """
+    given = _parts(words, most_joined=_MOST_LETTERS_JOINED) | set(words)
+    given |= {"--force" for word in words if word.startswith("+")}
+    return all(any(_may_mean(it, each) for it in given) for each in _parts(wanted, most_joined=3))
+
+
+def _may_mean(given: str, wanted: str) -> bool:
+    if not (_OPTION.fullmatch(given) and _OPTION.fullmatch(wanted)):
+        return given == wanted
+    if given.startswith("--") and wanted.startswith("--"):
+        return wanted.startswith(given)
+    return given.lstrip("-")[0].lower() == wanted.lstrip("-")[0].lower()
 
 
 def _parts(words: Words, most_joined: int) -> set[str]:
