@@ -37,6 +37,10 @@ class Load:
                     else:
                         waiting.unregister(key.fileobj)
 
+    def require_stored(self, stored: int) -> None:
+        if stored != self.confirmed:
+            raise RuntimeError(f"{stored} stored, {self.confirmed} confirmed")
+
     def _send(self, client: Connection) -> None:
         client.send_task(b"%012d" % next(self._numbers))
 

@@ -40,11 +40,6 @@ def _tokens(broker: servers.Broker, prefix: str) -> list[str]:
     return [broker.join(f"{prefix}-{number}") for number in range(CLIENTS)]
 
 
-def _require_stored(broker: servers.Broker, events_before: int, load: Load) -> None:
-    if (stored := broker.events() - events_before) != load.confirmed:
-        raise RuntimeError(f"{stored} stored, {load.confirmed} confirmed")
-
-
 def _sends(report: Report, *brokers: servers.Broker) -> None:
     with ExitStack() as stack:
         clients = (
@@ -59,8 +54,8 @@ def _sends(report: Report, *brokers: servers.Broker) -> None:
             report.figure(f"{who}, SQLite", sqlite, "/s")
             report.figure(f"{who}, PostgreSQL", postgres, "/s")
             report.figure(f"{who}, ratio", ratios(postgres, sqlite), at_least=share)
-        for each in zip(brokers, before, loads, strict=True):
-            _require_stored(*each)
+        for broker, events, load in zip(brokers, before, loads, strict=True):
+            load.require_stored(broker.events() - events)
 
 
 def _wakes(report: Report, first: servers.Broker, second: servers.Broker, token: str) -> None:
@@ -85,5 +80,5 @@ def _sends_on_two(report: Report, *brokers: servers.Broker) -> None:
     with closing(Load([Http(brokers[at % 2].port, token) for at, token in tokens])) as load:
         before = brokers[0].events()
         [rates] = interleaved(ROUNDS, partial(load.rate, CLIENTS, ROUND_SECONDS))
-        _require_stored(brokers[0], before, load)
+        load.require_stored(brokers[0].events() - before)
     report.figure(f"{CLIENTS} clients on two brokers", rates, "/s")

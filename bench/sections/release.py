@@ -38,5 +38,4 @@ def run(folder: Path, report: Report) -> None:
             report.figure(f"{who}, the release", released, "/s")
             report.figure(f"{who}, ratio", ratios(ours, released), at_least=LEAST_SHARE)
         for broker, events, load in zip(brokers, before, loads, strict=True):
-            if (stored := broker.events() - events) != load.confirmed:
-                raise RuntimeError(f"{stored} stored, {load.confirmed} confirmed")
+            load.require_stored(broker.events() - events)

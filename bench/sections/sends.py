@@ -51,6 +51,6 @@ def run(folder: Path, report: Report) -> None:
         if jetstream:
             with closing(nats.Nats(jetstream.port)) as auditor:
                 stored.append(auditor.stored())
-        if stored != (confirmed := [each.confirmed for each in loads]):
-            raise RuntimeError(f"{stored} stored, {confirmed} confirmed")
+        for load, count in zip(loads, stored, strict=True):
+            load.require_stored(count)
         report.note(f"Every confirmed send is in its log: {', '.join(f'{n:,}' for n in stored)}.")

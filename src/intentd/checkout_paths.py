@@ -15,6 +15,11 @@ CONFIG_PATHS = (
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
 
 
+def _root_of(folder: str) -> Path:
+    real = Path(folder).resolve()
+    return Path(worktree(str(real)) or real)
+
+
 def resolved(path: str, folder: str, cwd: str | None = None) -> str:
     """With links resolved: relative to the checkout that `folder` is in, or else absolute.
 
@@ -23,8 +28,7 @@ def resolved(path: str, folder: str, cwd: str | None = None) -> str:
     """
     whole = Path(folder, cwd or "", path)
     try:
-        real = Path(folder).resolve()
-        root, found = Path(worktree(str(real)) or real), whole.resolve()
+        root, found = _root_of(folder), whole.resolve()
         is_clear = not path.startswith("~") and ".." not in Path(path).parts
         if is_clear and not Path.home().resolve().is_relative_to(root):
             return found.relative_to(root).as_posix()
@@ -38,8 +42,7 @@ def names_of(path: str, folder: str, cwd: str | None = None) -> list[str]:
     found = resolved(path, folder, cwd)
     if found.startswith("/"):
         return [found]
-    whole, real = Path(folder, cwd or "", path), Path(folder).resolve()
-    root, names = Path(worktree(str(real)) or real), [found]
+    whole, root, names = Path(folder, cwd or "", path), _root_of(folder), [found]
     if top := next((each for each in reversed(whole.parents) if each.resolve() == root), None):
         names.append(whole.relative_to(top).as_posix())
     for name in (*CONFIG_PATHS, *_INSTRUCTIONS):

@@ -16,7 +16,6 @@ from intentd.subjects.approvals.records import Approval
 from intentd.subjects.standing_rules import rules as standing
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Question, Task
-from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.subjects.usage.records import LastTask
 from intentd.text.phrases import names
 
@@ -46,7 +45,7 @@ class Card(NamedTuple):
 def of_question(state: StoredState, reader: Participant, task: Task, record: Question) -> Card:
     return Card(
         [record.event_id],
-        _title(state, reader, task),
+        task_reads.title_for(state, reader, task),
         question=task_reads.present_question(state, task.task_id, record),
         asked=presenting.event(state, log.require(state.db, record.event_id)),
     )
@@ -56,7 +55,7 @@ def of_approvals(state: StoredState, reader: Participant, records: Sequence[Appr
     approvals = [approval_reads.present(state, each) for each in records]
     first = approvals[0]
     task = state.require(Task, first.task_id) if first.task_id else _current(state, first.requester)
-    title = _title(state, reader, task) if task else None
+    title = task_reads.title_for(state, reader, task) if task else None
     evidence_id = first.shown.get("evidence_id") if first.delegation_id else None
     return Card(
         [each.event_id for each in records],
@@ -115,7 +114,3 @@ def _current(state: StoredState, name: str) -> Task | None:
     last = state.get(LastTask, name)
     task = state.require(Task, last.task_id) if last else None
     return task if task and not task.is_final and name in task.assignees else None
-
-
-def _title(state: StoredState, reader: Participant, task: Task) -> str | None:
-    return task_reads.title(state, task) if sees_task(reader, task) else None

@@ -23,7 +23,7 @@ from intentd.protocol.changes import FLAG_WORDS
 from intentd.protocol.intents import new_intent_id
 from intentd.protocol.problems import not_found
 from intentd.protocol.workers import WAIT_WORDS
-from intentd.text import alike, changes, digest
+from intentd.text import alike, changes, digest, phrases
 from intentd.text.events import headline, is_bookkeeping
 from intentd.text.workers import spending
 from intentd.zones import zone_named
@@ -100,7 +100,7 @@ _templates.filters |= {
     "as_reviews": lambda found: msgspec.convert(found, list[views.Review], from_attributes=True),
     "by_file": by_file,
     "by_place": alike.by_place,
-    "change_cost": changes.cost,
+    "cost": phrases.cost,
     "change_fate": changes.fate,
     "change_place": changes.place_of,
     "check_outcome": changes.check_outcome,

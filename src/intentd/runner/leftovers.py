@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from intentd.client.project_names import repository_of
 from intentd.home import Home
 from intentd.protocol.pruning import Work
 from intentd.protocol.workers import branches_for, snapshot_ref, submission_ref
 from intentd.repositories import merging
 from intentd.repositories.git import GitError, Repository
 from intentd.repositories.worktrees import Worktree, remove_folder
+from intentd.runner.clones import clone_of, note_of
 
 
 def keys_in(home: Home) -> list[str]:
@@ -29,9 +29,7 @@ class Leftovers:
 
     @cached_property
     def _repository(self) -> Repository | None:
-        if (noted := self.notes / "repository").is_symlink() and noted.exists():
-            return Repository(noted.readlink())
-        found = self.work and self.work.project and repository_of(self.work.project, self._home)
+        found = clone_of(self._home, self.key, self.work.project if self.work else None)
         return Repository(found) if found else None
 
     def why_needed(self) -> str | None:
@@ -41,7 +39,7 @@ class Leftovers:
         if self.folder.exists():
             return f"its worktree is still there, in {self.folder}"
         if (repository := self._repository) is None:
-            was_used = self.work.submitted or (self.notes / "repository").is_symlink()
+            was_used = self.work.submitted or note_of(self._home, self.key).is_symlink()
             return "its repository is not where it was" if was_used else None
         try:
             return _why_needed(repository, self.work)

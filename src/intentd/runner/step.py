@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from intentd.client import ClientError, Refusal
-from intentd.client.project_names import repository_of
 from intentd.client.runner import RunnerClient
 from intentd.home import Home
 from intentd.protocol.changes import CheckResult, Step, StepReport
@@ -19,6 +18,7 @@ from intentd.repositories.landing import InTheWay
 from intentd.runner import inspection
 from intentd.runner.activity import fit_to_store
 from intentd.runner.checking import Checker, NeedsNetwork
+from intentd.runner.clones import clone_of
 from intentd.runner.environment import persons_places
 from intentd.runner.locks import holding
 from intentd.text.quoting import one_line
@@ -150,10 +150,7 @@ class StepRun(threading.Thread):
         return None
 
     def _clone(self) -> Path | None:
-        noted = self._home.workers_folder / self.step.key / "repository"
-        if noted.is_symlink() and noted.exists():
-            return noted.readlink()
-        return repository_of(self.step.project, self._home) if self.step.project else None
+        return clone_of(self._home, self.step.key, self.step.project)
 
     # --- What would land ---
 

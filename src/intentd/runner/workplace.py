@@ -22,6 +22,7 @@ from intentd.repositories import merging, snapshots
 from intentd.repositories.git import GitError, Repository, names
 from intentd.repositories.worktrees import Worktree
 from intentd.runner.activity import fit_to_store
+from intentd.runner.clones import note_of
 from intentd.runner.environment import persons_places
 from intentd.runner.locks import holding
 
@@ -106,8 +107,9 @@ class Workplace:
         self.base = start.base
         self.is_new, self.is_targets_own = True, start.files == tip
         self._unfinished.touch()
-        (self.notes / "repository").unlink(missing_ok=True)
-        (self.notes / "repository").symlink_to(repository.git_folder)  # for its change's steps
+        noted = note_of(self._home, self._assignment.key)
+        noted.unlink(missing_ok=True)
+        noted.symlink_to(repository.git_folder)  # for its change's steps
         try:
             self.worktree.make(self.trusted)
             if start.files != tip:

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 
 from intentd.protocol.masks import mask_in
-from intentd.protocol.prompts import TITLE_WIDTH, whole_title
+from intentd.protocol.prompts import FOLDER_KEYS, SHELL_TOOLS, TITLE_WIDTH, whole_title
 from intentd.protocol.views import Approval
 from intentd.text.quoting import one_line
 
 # A tool with another name may act on a field called `description`, as when it files an issue.
-_SHELLS = ("bash", "shell", "powershell", "run_shell_command", "exec_command")
+_SHELLS = (*SHELL_TOOLS, "powershell", "exec_command")
 _DESCRIPTIONS = ("description", "reason", "justification")
-_FOLDERS = ("cwd", "workdir", "folder", "checkout")
+_FOLDERS = (*FOLDER_KEYS, "folder", "checkout")
 # The terms in which prompts on one card may differ, besides parts of their input.
 NOT_SHARED = ("title", *_FOLDERS)
 

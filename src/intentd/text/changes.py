@@ -7,7 +7,7 @@ import msgspec
 
 from intentd.protocol import views
 from intentd.protocol.changes import FLAG_WORDS, ProjectSettings
-from intentd.text.phrases import Body, span, with_text
+from intentd.text.phrases import Body, cost, span, with_text
 from intentd.text.quoting import one_line, quoted
 
 NOT_CHECKED = (
@@ -98,18 +98,13 @@ def fate(shown: Body) -> str:
     return f"Approving puts it on {one_line(shown['lands_on'])}, as one commit."
 
 
-def cost(shown: Body) -> str:
-    money = f", ${shown['cost_usd']:,.2f}" if shown["cost_usd"] is not None else ""
-    return f"{shown['tokens']:,} tokens{money}"
-
-
 def card_lines(task_id: str | None, shown: Body) -> list[str]:
     """For the approval of a change."""
     size = _size(shown["changed_files"], shown["added"], shown["removed"])
     files = [file_line(each) for each in shown["files"][:_MOST_FILES_SHOWN]]
     if more := shown["changed_files"] - len(files):
         files.append(f"and {more} more")
-    spent = f", {cost(shown)}" if shown["tokens"] else ""
+    spent = f", {cost(shown['tokens'], shown['cost_usd'])}" if shown["tokens"] else ""
     checks = _check_lines(msgspec.convert(shown["checks"], list[views.Check]))
     lines = [
         with_text(

@@ -2,6 +2,7 @@
 
 from intentd.protocol.digest import Section, Suggestion
 from intentd.protocol.views import Spending
+from intentd.text.phrases import cost
 from intentd.text.rules import rule_words, typed_word
 
 
@@ -16,8 +17,7 @@ def left_out(section: Section) -> str:
 
 
 def amount(spent: Spending) -> str:
-    money = "" if spent.cost_usd is None else f", ${spent.cost_usd:,.2f}"
-    return f"{spent.tokens:,} tokens{money}"
+    return cost(spent.tokens, spent.cost_usd)
 
 
 def commands_for(suggestion: Suggestion) -> list[str]:

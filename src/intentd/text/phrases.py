@@ -106,3 +106,7 @@ def delivered(reply: Reply) -> str:
         parts.append(f"kept for whoever is offered {reply.task_id}{' later' * bool(parts)}")
     closed = f", but {closed_windows(reply.closed_windows)}" if reply.closed_windows else ""
     return (", and ".join(parts) or "recorded, but goes to nobody") + closed
+
+
+def cost(tokens: int, usd: float | None) -> str:
+    return f"{tokens:,} tokens" + ("" if usd is None else f", ${usd:,.2f}")

@@ -1,34 +1,16 @@
 import json
-import queue
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from intentd.settings import SettingsError, load_settings
 from tests.support.observing import eventually
+from tests.support.receiver import receiving
 
 
 @pytest.fixture
 def receiver():
-    """It answers with each of `statuses` in turn, and then with 204."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(server.statuses.pop(0) if server.statuses else 204)
-            self.end_headers()
-            server.heard.put((self.path, self.headers, body.decode()))
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.heard, server.statuses = queue.Queue(), []
-        server.next = lambda: server.heard.get(timeout=60)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with receiving() as server:
         yield server
-        server.shutdown()
 
 
 def config(receiver, more="", delay_seconds=0):

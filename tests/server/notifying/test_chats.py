@@ -1,9 +1,6 @@
 """One-way notices through the real Apprise. Every request that it makes is turned to a mock."""
 
 import json
-import queue
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,6 +10,7 @@ from intentd.settings import SettingsError, load_settings
 from tests.server.notifying.conftest import prompt
 from tests.server.team.people import invited
 from tests.support.observing import eventually
+from tests.support.receiver import receiving
 
 HUSH = "hush" * 6
 # For each service: its URL, the host and path that its API documents, and where the text goes.
@@ -48,17 +46,8 @@ DISCORD = SERVICES["Discord"][0]
 
 @pytest.fixture
 def mock(monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(server.statuses.pop(0) if server.statuses else 200)
-            self.end_headers()
-            is_slack = "slack" in self.path
-            self.wfile.write(b"ok" if is_slack else b'{"ok": true, "code": 0, "errcode": 0}')
-            server.heard.put((self.path, sent))
-
-        def log_message(self, *_):
-            pass
+    def answer(path):
+        return b"ok" if "slack" in path else b'{"ok": true, "code": 0, "errcode": 0}'
 
     def to_the_mock(adapter, request, **options):
         meant = urlsplit(request.url)
@@ -67,12 +56,13 @@ def mock(monkeypatch):
 
     send = HTTPAdapter.send
     monkeypatch.setattr(HTTPAdapter, "send", to_the_mock)
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.heard, server.statuses = queue.Queue(), []
-        server.next = lambda: server.heard.get(timeout=60)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with receiving(answer) as server:
         yield server
-        server.shutdown()
+
+
+def next_heard(mock):
+    path, _, body = mock.next()
+    return path, json.loads(body)
 
 
 @pytest.fixture
@@ -87,7 +77,7 @@ def test_each_service_is_told_what_is_asked_as_plain_text(start, mock, caplog):
     secret = "ghp_" + "aB3dE6gH9" * 4
     prompt(ann, f'GH_TOKEN={secret} gh release create # @everyone <!here> <at user_id="all">')
 
-    heard = dict(mock.next() for _ in SERVICES)
+    heard = dict(next_heard(mock) for _ in SERVICES)
 
     for name, (_, path, text_of) in SERVICES.items():
         text = text_of(heard[path])
@@ -103,7 +93,7 @@ def test_an_invited_persons_decisions_go_only_where_they_are_named(start, mock):
     prompt(invited(broker, "dana").agent("helper"), "hers")
     prompt(broker.join("ann"), "the owner's")
 
-    heard = {path.split("/")[1]: str(sent) for path, sent in (mock.next(), mock.next())}
+    heard = {path.split("/")[1]: str(sent) for path, sent in (next_heard(mock), next_heard(mock))}
 
     assert "hers" in heard["open.larksuite.com"] and "the owner" in heard["discord.com"]
 
@@ -113,7 +103,7 @@ def test_a_reminder_is_sent_too(start, mock):
     params = {"target": "owner", "subject": "Stretch"}
     broker.owner.schedule_hook("remind", params, {"after_seconds": 60})
     broker.advance(60)
-    assert mock.next()[1]["content"] == "Stretch"
+    assert next_heard(mock)[1]["content"] == "Stretch"
 
 
 def test_a_failure_is_logged_without_its_url_and_the_next_notice_is_sent(start, mock, caplog):
@@ -121,7 +111,7 @@ def test_a_failure_is_logged_without_its_url_and_the_next_notice_is_sent(start, 
     ann = start(f'["{DISCORD}", "slak://{HUSH}"]').join("ann")
     prompt(ann, "one"), prompt(ann, "two")
 
-    assert "two" in [mock.next() for _ in range(2)][1][1]["content"]
+    assert "two" in [next_heard(mock) for _ in range(2)][1][1]["content"]
 
     eventually(lambda: "cannot read the slak:// URL" in caplog.text)
     assert "A notice to the discord:// URL" in caplog.text

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from intentd.agents.window.callback import text
 from intentd.agents.window.records import Ledger
-from intentd.agents.window.usage import Counter, new_entries, number, with_subagents
+from intentd.agents.window.usage import Counter, new_entries, number, total_of_new, with_subagents
 
 _WRITE_DELAY_SECONDS = 0.5
 _TAIL_BYTES = 256 * 1024
@@ -53,12 +53,7 @@ def _counter(transcript: str) -> Counter:
             and not _copied_from(entry)
             and (reply := text(entry, "message", "id"))
         }
-        replies.pop(ledger.last_reply, None)
-        ledger.last_reply = next(reversed(replies), ledger.last_reply)
-
-        def total(*names: str) -> int:
-            return sum(number(usage, name) for usage in replies.values() for name in names)
-
+        total = total_of_new(ledger, replies)
         fresh = total("input_tokens", "cache_creation_input_tokens")
         return str(ledger.offset), [fresh, total("output_tokens"), total("cache_read_input_tokens")]
 

@@ -111,7 +111,7 @@ def counter(transcript: str, session: str) -> Counter:
 
 
 def _counter(transcript: str) -> Counter:
-    from intentd.agents.window.usage import new_entries, number
+    from intentd.agents.window.usage import new_entries, total_of_new
 
     def count(ledger: Ledger) -> tuple[str, list[int]]:
         replies = {
@@ -119,12 +119,7 @@ def _counter(transcript: str) -> Counter:
             for entry in new_entries(transcript, ledger, b'"tokens"')
             if entry.get("type") == "gemini" and entry.get("tokens")
         }
-        replies.pop(ledger.last_reply, None)
-        ledger.last_reply = next(reversed(replies), ledger.last_reply)
-
-        def total(*names: str) -> int:
-            return sum(number(tokens, name) for tokens in replies.values() for name in names)
-
+        total = total_of_new(ledger, replies)
         # Google's input includes what was cached.
         fresh = max(0, total("input", "tool") - total("cached"))
         return str(ledger.offset), [fresh, total("output", "thoughts"), total("cached")]

@@ -106,6 +106,13 @@ def new_entries(transcript: str, ledger: Ledger, holding: bytes) -> Iterator[dic
                 yield entry
 
 
+def total_of_new(ledger: Ledger, replies: dict[str, Any]) -> Callable[..., int]:
+    """Sums the named counts of these replies, less the last one counted, which may recur."""
+    replies.pop(ledger.last_reply, None)
+    ledger.last_reply = next(reversed(replies), ledger.last_reply)
+    return lambda *names: sum(number(each, name) for each in replies.values() for name in names)
+
+
 def number(holder: object, *names: str) -> int:
     """The count at this path into a client's JSON, or 0."""
     for name in names:

@@ -22,7 +22,6 @@ from intentd.subjects.reservations import reads as reservation_reads
 from intentd.subjects.reservations.records import Reservation
 from intentd.subjects.tasks import reads as task_reads
 from intentd.subjects.tasks.records import Task
-from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.subjects.waking import routes as waking_routes
 from intentd.subjects.waking.rules import stops
 
@@ -116,8 +115,7 @@ def _read(visit: Visit, state: StoredState) -> dict[str, Any]:
     agents = list(map(agent, islice(found, _CLOSED_ON_A_PAGE if is_earlier else None)))
 
     def title_of(task_id: str) -> str:
-        task = state.require(Task, task_id)
-        return task_reads.title(state, task) if sees_task(reader, task) else ""
+        return task_reads.title_for(state, reader, state.require(Task, task_id)) or ""
 
     tasks = _dearest(report.by_task)
     skipped = visit.query(Paging, after=visit.fields.get("tasks_from", 0)).after

@@ -29,7 +29,6 @@ from intentd.subjects.digest import rule_summary, rules
 from intentd.subjects.overview.diagnosis import Doctor
 from intentd.subjects.tasks import reads as tasks
 from intentd.subjects.tasks.records import Question, Task
-from intentd.subjects.tasks.rules.machine import sees_task
 from intentd.subjects.tasks.visible_events import only_visible_events
 from intentd.subjects.usage import reads as usage
 from intentd.subjects.usage.records import Usage
@@ -117,8 +116,7 @@ class _Sections:
         self._now, self._doctor = broker.clock.now(), Doctor(broker, state, reader)
 
     def title(self, task_id: str) -> str | None:
-        task = self._state.require(Task, task_id)
-        return tasks.title(self._state, task) if sees_task(self._reader, task) else None
+        return tasks.title_for(self._state, self._reader, self._state.require(Task, task_id))
 
     def _events(self, kind: type[f.Facts]) -> Iterator[EventRow]:
         select = Select(f"SELECT {COLUMNS} FROM events e").equal("e.kind", kind.KIND)

@@ -181,6 +181,11 @@ def title(state: StoredState, record: Task) -> str:
     return title
 
 
+def title_for(state: StoredState, reader: Participant, record: Task) -> str | None:
+    """None if the reader may not see the task."""
+    return title(state, record) if sees_task(reader, record) else None
+
+
 def present_question(state: StoredState, task_id: str, record: Question) -> views.Question:
     return views.Question(
         event_id=record.event_id,
