@@ -224,6 +224,11 @@ OWN_CLIENT = {"type": "remote", "url": URL, "oauth": {"clientId": "a", "scope": 
         ),
         (
             "opencode",
+            {OPENCODE: {"mcp": {"servers": {"x": OWN_CLIENT | {"oauth": {"client_id": "a"}}}}}},
+            OAuth(client_id="a"),
+        ),
+        (
+            "opencode",
             {OPENCODE: REMOTE, ".local/share/opencode/mcp-auth.json": {"x": {"tokens": {"a": 1}}}},
             OAuth(),
         ),

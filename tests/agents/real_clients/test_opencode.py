@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from intentd.client import Client
 from tests.agents.harness.client import editing_json
 from tests.agents.harness.opencode import OpenCode2
 from tests.agents.harness.steps import Say, Shell, Tool, WriteFile
@@ -114,6 +115,33 @@ def test_a_rule_is_matched_against_what_will_really_run(team, either):
 
     assert sorted(each.name for each in (project / "docs").iterdir()) == ["a.md", "near"]
     assert [each.rules for each in team.owner.approvals().items] == [("r-1",), ("r-2",), (), (), ()]
+
+
+def test_a_patch_is_held_back_at_a_reserved_path_and_needs_a_rule_for_each_file(team, either):
+    with editing_json(either.config_file) as config:  # only OpenAI's models get the patch tool
+        config["provider"]["scripted"]["models"] = {"gpt-5-model": {}}
+        config["model"], config["permission"] = "scripted/gpt-5-model", {"edit": "ask"}
+    member, project = team.open(either, "opencode-1"), team.workspace.project
+    team.run("--as", "owner", "rule", "add", "allow", "--edit", "docs/**")
+    with Client.join("ann", project="project", home=team.home.path, start_broker=False) as ann:
+        ann.reserve_paths(["docs/plan.md"])
+
+    def patch(*lines):
+        text = "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
+        return Tool(
+            "patch" if isinstance(either, OpenCode2) else "apply_patch", {"patchText": text}
+        )
+
+    plan = patch("*** Add File: docs/a.md", "+A", "*** Add File: docs/plan.md", "+A plan")
+    _, warned, _ = member.turn(plan, plan)
+    assert "held this edit back" in warned.result
+    assert (project / "docs/plan.md").read_text() == "A plan\n"
+
+    last = member.begin(patch("*** Update File: docs/a.md", "*** Move to: b.md", "@@", "-A", "+B"))
+    team.run("--as", "owner", "approve", team.pending_approval().approval_id)
+    member.finish(last)
+    assert (project / "b.md").read_text() == "B\n"
+    assert [each.rules for each in team.owner.approvals().items] == [("r-1",), ()]
 
 
 def test_a_tool_call_starts_no_process_and_goes_on_without_the_bridge(team, either):
