@@ -159,6 +159,7 @@ def test_doctor_sees_the_settings_of_opencode_2(opencode2: OpenCode) -> None:
     assert "switches off intentd" in found["settings"]
 
 
+@pytest.mark.timeout(400)  # each run of doctor starts OpenCode 1 several times
 def test_doctor_sees_opencodes_own_settings(opencode: OpenCode) -> None:
     intentd(opencode.workspace, "install", "opencode")
     config = opencode.workspace.project / "opencode.jsonc"
