@@ -155,6 +155,8 @@ def _operation(route: Route, schema_of: dict[Any, Schema], components: Schema) -
         "parameters": [],
         "responses": {str(route.status): done, "default": _REFUSAL},
     }
+    if route.status != 200 and any(hasattr(each, "duplicate") for each in _replies(route)):
+        operation["responses"]["200"] = done | {"description": "A repeat."}
     if details:
         operation["description"] = details
     if route.access == "public":
@@ -162,8 +164,6 @@ def _operation(route: Route, schema_of: dict[Any, Schema], components: Schema) -
     for name, shape in _inputs(route).items():
         if name == "body":
             operation["requestBody"] = {"required": route.needs_body, **_content(schema_of[shape])}
-            if shape is Envelope:
-                operation["responses"]["200"] = done | {"description": "A repeat."}
         elif name == "query":
             operation["parameters"] += (
                 {"name": field, "in": "query", "schema": _never_null(schema)}

@@ -47,6 +47,15 @@ def test_openapi_has_every_kind_and_no_dangling_reference(broker):
     assert set(re.findall(r"#/components/schemas/([^']+)", str(document))) <= set(schemas)
 
 
+def test_openapi_has_the_status_of_a_repeat(broker):
+    paths, token = broker.http("GET", "/openapi.json").json["paths"], broker.owner.token
+    for path, body in (("/signals/{name}", {}), ("/intents", {"kind": "report_usage"})):
+        sent = body | {"intent_id": path}
+        first, again = (broker.http("POST", filled(path, "ci"), sent, token=token) for _ in "12")
+        assert (first.status, again.status) == (201, 200)
+        assert {"200", "201"} <= set(paths[path]["post"]["responses"])
+
+
 def test_unknown_routes_and_methods_are_problems_too(broker):
     assert problem_code(broker.http("GET", "/nothing", token=broker.owner.token)) == "not_found"
     wrong = broker.http("PUT", "/intents", token=broker.owner.token)
