@@ -566,8 +566,8 @@ class InboxAcked(Facts, frozen=True, kw_only=True):
 
 
 class ItemForwarded(Facts, frozen=True, kw_only=True):
-    """An adopted participant's unread item, or a note that was `kept` for whoever is offered its
-    task. The body repeats its content.
+    """An adopted participant's unread item, a decision that its reader was not sent, or a note
+    that was `kept` for whoever is offered its task. The body repeats its content.
     """
 
     KIND = "item_forwarded"
@@ -581,6 +581,8 @@ class ItemForwarded(Facts, frozen=True, kw_only=True):
     def headline(it: Told) -> str:
         if it.get("kept"):
             return "{author} wrote #{item} in {where} for whoever is offered it"
+        if it["item_kind"] == ApprovalAnswered.KIND:
+            return "forwarded: #{item}, a decision by {author} in {where}"
         return "forwarded from an adopted inbox: #{item} {item_kind} by {author} in {where}"
 
 

@@ -179,6 +179,34 @@ def test_stopping_ends_the_process_keeps_the_work_and_opens_the_task(story, owne
         owner.stop_worker(worker.name)
 
 
+@pytest.mark.parametrize("ending", ["stop while queued", "stop", "revoke", "refuse to go on"])
+def test_a_worker_does_not_wait_for_a_helper_that_has_ended(owner, runner, ending):
+    first = at_work(runner, tokens=1000)
+    if ending == "stop while queued":
+        ask_for(first.agent)
+    else:
+        helper = at_work(runner, by=first.agent, tokens=10)
+    first.end_turn()
+    runner.obey()
+    assert standing(owner, first.name) == "waiting answer"
+
+    if ending == "revoke":
+        owner.revoke_tokens(helper.name)
+    elif ending == "refuse to go on":
+        helper.agent.report_usage(input_tokens=10)
+        owner.respond_approval(pending(owner)[0].approval_id, "rejected")
+    else:
+        owner.stop_worker("t-2")
+
+    [woken] = runner.obey()
+    assert (woken.name, woken.order.prompt) == (first.name, "news")
+    [told] = heard(woken.agent, "worker_ended") + heard(woken.agent, "task_unclaimed")
+    assert told.task_id == "t-2"
+    woken.agent.ack(woken.agent.inbox().items[-1].event_id)
+    woken.end_turn()
+    assert standing(owner, first.name) == "working"  # it is nudged, and not left waiting
+
+
 def test_a_stopped_workers_result_can_still_be_reviewed(story, owner, runner):
     worker = at_work(runner)
     review = worker.hand_in()

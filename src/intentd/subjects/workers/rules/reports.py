@@ -32,13 +32,21 @@ def awaited(state: State, worker: Worker) -> Wait | None:
     if caps.has_submitted(state, worker):
         return "review"
     approvals = state.find(Approval, status="pending", asker=name)
+    requested = state.find(Stake, participant=name, relation="requester", active=True)
     if (
         any(each.asker == name for each in task.questions)
         or any(not each.is_dialog for each in approvals)
-        or state.find(Stake, participant=name, relation="requester", active=True)
+        or not all(_has_lost_its_worker(state, each.task_id) for each in requested)
     ):
         return "answer"
     return "follow_up" if state.find(Hook, target=name, live=True) else None
+
+
+def _has_lost_its_worker(state: State, task_id: str) -> bool:
+    task, job = state.require(Task, task_id), state.get(Job, task_id)
+    if job is None or not task.audience.workers or task.status != "open":
+        return False
+    return not (job.is_asking or life.current_worker(state, task_id))
 
 
 def brings_news(news: Plan) -> bool:

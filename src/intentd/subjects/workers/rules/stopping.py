@@ -35,9 +35,17 @@ def stop(state: State, sender: Participant, worker: Worker) -> list[Entry]:
     if worker.state == "ended":
         detail = f"{worker.worker_id} has already ended ({worker.outcome})."
         raise Refusal("wrong_state", detail, "Nothing more is needed.")
-    entry = life.ended(state, worker, "stopped", f"{sender.name} stopped it")
+    entry = _stopped_by(state, sender.name, worker, f"{sender.name} stopped it")
     entry.sender = sender.name
     return [entry]
+
+
+def _stopped_by(state: State, name: str, worker: Worker, reason: str) -> Entry:
+    """A requester hears when a holder leaves. If nobody held the task yet, it must hear of this."""
+    entry, task = life.ended(state, worker, "stopped", reason), state.require(Task, worker.task_id)
+    if not task.assignees and task.requester != name:
+        entry.recipients = (task.requester,)
+    return entry
 
 
 # --- Its task goes ---
@@ -82,7 +90,7 @@ def stop_revoked(world: World, entry: Entry) -> list[Entry]:
     assert isinstance(entry.facts, f.TokensRevoked)
     name = entry.facts.participant_id
     return [
-        life.ended(world.state, each, "stopped", f"the tokens of {name} were revoked")
+        _stopped_by(world.state, entry.sender, each, f"the tokens of {name} were revoked")
         for each in life.live_workers(world.state)
         if each.state != "ended" and name in (each.worker_id, each.person)
     ]
