@@ -47,7 +47,7 @@ class Workspace:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=3 * PATIENCE_SECONDS,  # `doctor` starts a client several times
         )
         assert done.returncode == 0, f"{command} exited with {done.returncode}: {done.stderr}"
         return done.stdout

@@ -1,9 +1,11 @@
 """A participant that talks to one broker is there for all of them."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from intentd.kernel.timekeeper import Timekeeper
 from intentd.kernel.waiters import inbox_topic
 from intentd.settings import Settings
 from tests.subjects.hooks.scheduling import MINUTE, remind, runs, when
@@ -17,8 +19,10 @@ def shown_on(broker, name):
     return broker.owner.participant(name).presence
 
 
-def test_a_lease_is_renewed_through_any_broker_even_at_the_last_moment(pair):
-    first, second = pair
+def test_a_lease_is_renewed_through_any_broker_even_at_the_last_moment(start_pair, monkeypatch):
+    # Only `advance` fires timers, so that the clock cannot jump just after a tick's roll call.
+    monkeypatch.setattr(Timekeeper, "run", lambda _: asyncio.Event().wait())
+    first, second = start_pair()
     bob = second.client(first.join("bob").token)
     task = first.owner.request_task("Work", to="bob", lease_seconds=100).task_id
     bob.accept_task(task)
