@@ -14,6 +14,7 @@ from tests.subjects.workers.working import (
     pending,
     standing,
 )
+from tests.support.observing import eventually
 from tests.support.refusals import refused
 
 
@@ -198,7 +199,7 @@ def test_a_worker_does_not_wait_for_a_helper_that_has_ended(owner, runner, endin
     else:
         owner.stop_worker("t-2")
 
-    [woken] = runner.obey()
+    [woken] = eventually(runner.obey)  # the broker wakes it in a write of its own
     assert (woken.name, woken.order.prompt) == (first.name, "news")
     [told] = heard(woken.agent, "worker_ended") + heard(woken.agent, "task_unclaimed")
     assert told.task_id == "t-2"
