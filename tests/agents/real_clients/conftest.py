@@ -84,3 +84,9 @@ def agent(request: pytest.FixtureRequest) -> Client:
 def client(request: pytest.FixtureRequest) -> Client:
     """The same, for what Codex's code mode does not change."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["opencode", "opencode2"])
+def either(request: pytest.FixtureRequest) -> OpenCode:
+    """Each version of OpenCode in turn."""
+    return request.getfixturevalue(request.param)

@@ -3,8 +3,6 @@
 import re
 import threading
 
-import pytest
-
 from tests.agents.harness.conversation import PATIENCE_SECONDS
 from tests.agents.harness.steps import Shell
 from tests.agents.harness.team import (
@@ -59,23 +57,19 @@ def test_one_identity_through_clear_compaction_and_resume(team, client):
     assert list(team.agents()) == [member.name]
 
 
-@pytest.mark.parametrize("version", ["opencode", "opencode2"])
-def test_a_prompt_typed_while_opencode_compacts_has_the_catch_up(
-    request, team, version, monkeypatch
-):
-    opencode = request.getfixturevalue(version)
-    member = team.open(opencode, "opencode-1")
+def test_a_prompt_typed_while_opencode_compacts_has_the_catch_up(team, either, monkeypatch):
+    member = team.open(either, "opencode-1")
     last = member.cues.cue(*doing("t-1")[:2])
     team.owner.request_task("Paint the shed", to=member.name)
     member.finish(last)
-    is_summing_up, has_typed, answer = threading.Event(), threading.Event(), opencode._answer
+    is_summing_up, has_typed, answer = threading.Event(), threading.Event(), either._answer
 
     def slowly(*arguments):
         is_summing_up.set()
         has_typed.wait(PATIENCE_SECONDS)
         return answer(*arguments)
 
-    monkeypatch.setattr(opencode, "_answer", slowly)
+    monkeypatch.setattr(either, "_answer", slowly)
     member.window.submit("/compact")
     assert is_summing_up.wait(PATIENCE_SECONDS)
     before = len(member.requests)
@@ -103,14 +97,12 @@ def test_the_shell_speaks_as_the_agent(team, client):
     assert "not_permitted" in refused.result
 
 
-@pytest.mark.parametrize("version", ["opencode", "opencode2"])
-def test_opencode_continues_as_the_same_agent(request, team, version):
-    opencode = request.getfixturevalue(version)
-    member = team.open(opencode, "opencode-1")
+def test_opencode_continues_as_the_same_agent(team, either):
+    member = team.open(either, "opencode-1")
     who_it_is(member)
     member.close()
 
-    member = team.open(opencode, "opencode-1", arguments=["--continue"])
+    member = team.open(either, "opencode-1", arguments=["--continue"])
 
     who_it_is(member)
     assert list(team.agents()) == ["opencode-1"]

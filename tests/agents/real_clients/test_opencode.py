@@ -29,11 +29,6 @@ WALLS = [{"label": each, "description": ""} for each in ("North", "South")]
 WHICH_WALLS = {"question": "Which walls?", "header": "Walls", "options": WALLS, "multiple": True}
 
 
-@pytest.fixture(params=["opencode", "opencode2"])
-def either(request):
-    return request.getfixturevalue(request.param)
-
-
 def wait_for_go(name):
     return Shell(f"touch {name}; until [ -e go-{name} ]; do sleep 0.05; done")
 

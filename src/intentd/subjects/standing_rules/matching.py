@@ -147,8 +147,9 @@ class Search:
         for words, then in commands:
             rules: list[StandingRule] = []
             if not programs.changes_the_shell(words):
-                if not (programs.is_widened(words) or self.may_be_denied(words)):
-                    rules += self._of_words(words, "allow")
+                by_words = list(self._of_words(words, "allow"))
+                if by_words and not (programs.is_widened(words) or self.may_be_denied(words)):
+                    rules += by_words
                 if not moves and before != "|":
                     rules += self._of_line([Command(words, "")], "allow")
             found.append(next(iter(rules), None))

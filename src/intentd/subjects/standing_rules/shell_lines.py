@@ -139,7 +139,7 @@ def _past_options(words: Words, most: int = _MOST_WORDS_PASSED) -> list[Words]:
 
 def has_each(words: Words, wanted: Words) -> bool:
     """In any order. `-rf` is also found as `-fr` or `-r -f`, and `--to x` as `--to=x`."""
-    return _parts(wanted, most_joined=3) <= _parts(words, most_joined=4) | set(words)
+    return _of_a_rule(wanted) <= _parts(words, most_joined=4) | set(words)
 
 
 def may_have_each(words: Words, wanted: Words) -> bool:
@@ -148,7 +148,7 @@ def may_have_each(words: Words, wanted: Words) -> bool:
     """
     given = _parts(words, most_joined=_MOST_LETTERS_JOINED) | set(words)
     given |= {"--force" for word in words if word.startswith("+")}
-    return all(any(_may_mean(it, each) for it in given) for each in _parts(wanted, most_joined=3))
+    return all(any(_may_mean(it, each) for it in given) for each in _of_a_rule(wanted))
 
 
 def _may_mean(given: str, wanted: str) -> bool:
@@ -157,6 +157,10 @@ def _may_mean(given: str, wanted: str) -> bool:
     if given.startswith("--") and wanted.startswith("--"):
         return wanted.startswith(given)
     return given.lstrip("-")[0].lower() == wanted.lstrip("-")[0].lower()
+
+
+def _of_a_rule(wanted: Words) -> set[str]:
+    return _parts(wanted, most_joined=3)
 
 
 def _parts(words: Words, most_joined: int) -> set[str]:
