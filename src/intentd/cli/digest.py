@@ -12,6 +12,7 @@ from intentd.text import digest as words
 from intentd.text.phrases import ago
 from intentd.text.quoting import one_line, quoted
 from intentd.text.rules import rule_words
+from intentd.text.workers import spending
 
 _TITLE_WIDTH = 40
 
@@ -73,12 +74,12 @@ def _spending(found: Digest) -> str:
 
     def row(each: Spent, rest: str) -> tuple[str, str]:
         title = f" {quoted(each.title, _TITLE_WIDTH)}" if each.title else ""
-        return (each.id or rest) + title, words.amount(each.spent)
+        return (each.id or rest) + title, spending(each.spent)
 
     rows = [row(each, "other agents") for each in found.by_agent]
     if any(each.id for each in found.by_task):
         rows += (row(each, "other work") for each in found.by_task)
-    return f"{printing.bold(f'Spent {words.amount(found.spent)}')}\n{printing.table(rows, '  ')}"
+    return f"{printing.bold(f'Spent {spending(found.spent)}')}\n{printing.table(rows, '  ')}"
 
 
 def _suggestions(found: Digest) -> str:

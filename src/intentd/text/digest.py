@@ -1,8 +1,6 @@
 """The digest's lines, for the terminal and the console."""
 
 from intentd.protocol.digest import Section, Suggestion
-from intentd.protocol.views import Spending
-from intentd.text.phrases import cost
 from intentd.text.rules import rule_words, typed_word
 
 
@@ -14,10 +12,6 @@ def left_out(section: Section) -> str:
     if more := section.count - len(section.items):
         return f"and {more:,}{'+' * section.or_more} more"
     return "and perhaps more" * section.or_more
-
-
-def amount(spent: Spending) -> str:
-    return cost(spent.tokens, spent.cost_usd)
 
 
 def commands_for(suggestion: Suggestion) -> list[str]:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from intentd.protocol import views
-from intentd.text.phrases import with_text
+from intentd.text.phrases import cost, with_text
 from intentd.text.quoting import one_line
 
 _MOST_FILES_SHOWN = 50
@@ -43,8 +43,7 @@ def worker_state(worker: views.Worker) -> str:
 
 
 def spending(spent: views.Spending | views.Usage) -> str:
-    money = "" if spent.cost_usd is None else f", ${spent.cost_usd:,.2f}"
-    return f"{spent.input_tokens + spent.output_tokens:,} tokens{money}"
+    return cost(spent.input_tokens + spent.output_tokens, spent.cost_usd)
 
 
 def work_so_far(worker: views.Worker) -> list[str]:
