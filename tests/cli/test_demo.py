@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from intentd.client import Client
 from intentd.home import Home
-from tests.support.observing import last_event_id
+from tests.support.observing import eventually, last_event_id
 
 
 @pytest.fixture
@@ -28,6 +29,11 @@ def survivors(scratch):
             if f"TMPDIR={scratch}".encode() in (process / "environ").read_bytes().split(b"\0"):
                 found.append(int(process.name))
     return found
+
+
+def is_runner(pid):
+    with suppress(OSError):
+        return b"runner" in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
 
 
 def test_the_demo_tells_the_whole_story_and_leaves_nothing(intentd, scratch):
@@ -80,6 +86,18 @@ def test_an_interrupted_demo_leaves_nothing(intentd, scratch, end):
     demo.wait(60)
     assert survivors(scratch) == []
     assert b"Traceback" not in demo.stderr.read()
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("presses", [1, 5])
+def test_a_runner_that_is_still_starting_ends_with_the_demo(intentd, scratch, presses):
+    demo = intentd.start("demo")
+    eventually(lambda: any(map(is_runner, survivors(scratch))), 60)
+    for _ in range(presses):
+        os.killpg(demo.pid, signal.SIGINT)
+        time.sleep(0.02)
+    demo.wait(60)
+    assert survivors(scratch) == []
     assert list(scratch.iterdir()) == []
 
 

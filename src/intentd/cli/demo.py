@@ -1,6 +1,5 @@
 """`intentd demo`"""
 
-import signal
 import textwrap
 from contextlib import suppress
 
@@ -33,8 +32,6 @@ def demo(session: Invocation, stays: bool, print_only: bool) -> None:
     It needs no account or network, and leaves your own broker alone. With --open it stays up until
     Ctrl-C, with decisions waiting for you.
     """
-    for number in (signal.SIGTERM, signal.SIGHUP):  # these clean up too
-        signal.signal(number, signal.default_int_handler)
     if stays or print_only:
         _leave_open(session, print_only)
     else:

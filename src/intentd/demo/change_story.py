@@ -53,18 +53,15 @@ def a_change(stage: Stage) -> None:
             raise ClientError(f"The demo went wrong: {task_id} has stopped at {task.change}.")
         return task
 
-    with stage.runner():
-        task_id = str(owner.request_task("Greet people by name", to="new:writer").task_id)
-        reach(
-            lambda task: task.change and (task.change.round > 1 or task.change.stage == "returned")
-        )
-        stage.catch_up(through="change_returned")
-        stage.remark("Its claim was false, so the change went back. Nobody had to be asked.")
-        card = reach(lambda task: task.change and task.change.approval_id).change
-        assert card and card.approval_id
-        stage.say("It passes now, and another client has reviewed it. You get one card.")
-        stage.show_approval(card.approval_id)
-        owner.respond_approval(card.approval_id, "approved")
-        reach(lambda task: task.status == "completed" and task.worker and not task.worker.folder)
+    task_id = str(owner.request_task("Greet people by name", to="new:writer").task_id)
+    reach(lambda task: task.change and (task.change.round > 1 or task.change.stage == "returned"))
+    stage.catch_up(through="change_returned")
+    stage.remark("Its claim was false, so the change went back. Nobody had to be asked.")
+    card = reach(lambda task: task.change and task.change.approval_id).change
+    assert card and card.approval_id
+    stage.say("It passes now, and another client has reviewed it. You get one card.")
+    stage.show_approval(card.approval_id)
+    owner.respond_approval(card.approval_id, "approved")
+    reach(lambda task: task.status == "completed" and task.worker and not task.worker.folder)
     last = repository.text("log", "-1", "--no-show-signature", "--format=%h %s")
     stage.say(f"main now ends in one green commit: {last}")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -14,7 +15,9 @@ from intentd.client import Client, ClientError, Host
 from intentd.client.base import Connection
 from intentd.demo import tool_server
 from intentd.home import Home
+from intentd.process import marked, signals
 from intentd.protocol import views
+from intentd.runner import strays
 
 _WORKER = json.dumps([sys.executable, "-P", "-m", "intentd.demo.worker"], ensure_ascii=False)
 # A decision waits for as long as someone may be looking at it.
@@ -32,6 +35,8 @@ approval_ttl_seconds = 28800
 """
 
 _STOP_SECONDS = 10
+# Not INTENTD_HOME, which the person may set for commands of their own.
+_MARK = "INTENTD_DEMO"
 
 Sight = str | views.Event | views.Approval
 
@@ -90,18 +95,17 @@ class Stage:
         self._shown_through = 1  # past the owner's registration
         self._url = ""
         self._environment = {k: v for k, v in os.environ.items() if not k.startswith("INTENTD_")}
-        self._environment["INTENTD_HOME"] = str(home.path)
+        self._environment["INTENTD_HOME"] = self._environment[_MARK] = str(home.path)
         # The secret scanner's compiled rules are used if they are there, and never left behind.
         if not (Path.home() / ".cache" / "kingfisher").is_dir():
             self._environment["XDG_CACHE_HOME"] = str(home.path / "cache")
 
-    def _python(self, *arguments: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
+    def _python(self, *arguments: str) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             [sys.executable, "-P", *arguments],
             env=self._environment,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=stderr,
         )
 
     def start(self) -> None:
@@ -128,21 +132,6 @@ class Stage:
         )
         self._beside.append(self._python("-c", calling, function))
 
-    @contextmanager
-    def runner(self) -> Iterator[None]:
-        """The broker would start one itself, but we could not wait for that one's end."""
-        process = self._python("-m", "intentd", "runner", "--until-idle", stderr=subprocess.DEVNULL)
-        assert process.stdout
-        try:
-            process.stdout.readline()  # it prints one line, once it has checked in
-            yield
-        except BaseException:
-            self.end()  # or the broker would start another
-            raise
-        finally:
-            process.terminate()
-            process.communicate()
-
     def wait(self) -> None:
         """Until the broker has stopped."""
         assert self._process
@@ -167,6 +156,9 @@ class Stage:
                 pass
             finally:
                 self.kill()
+        # A runner outlives the broker that started it, and would write to the home again.
+        marked.end(lambda variables: variables.get(_MARK) == str(self.home.path), _STOP_SECONDS)
+        strays.end(self.home)
 
     def say(self, words: str) -> None:
         """Show the events since the last remark, then this one."""
@@ -190,7 +182,8 @@ class Stage:
 
 @contextmanager
 def throwaway_stage(show: Callable[[Sight], None]) -> Iterator[Stage]:
-    """A stage in a temporary home. Its broker is not started yet."""
+    """A stage in a temporary home. Its broker is not started yet. It takes over the signals."""
+    signals.on_ending(signal.default_int_handler)
     with TemporaryDirectory(prefix="intentd-demo-") as folder:
         stage = Stage(Home(Path(folder, "home")), show)  # its worktrees go beside it
         stage.home.create()
@@ -198,4 +191,5 @@ def throwaway_stage(show: Callable[[Sight], None]) -> Iterator[Stage]:
         try:
             yield stage
         finally:
+            signals.on_ending(lambda *_: None)  # a second Ctrl-C would cut the cleaning up short
             stage.end()

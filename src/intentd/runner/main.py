@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from intentd.agents.window import processes
 from intentd.client import ClientError, Refusal
 from intentd.client.runner import RunnerClient
 from intentd.home import Address, Home, read_token
+from intentd.process import signals
 from intentd.protocol import workers as wire
 from intentd.remote import login_of
 from intentd.repositories.git import GitError
@@ -70,7 +70,7 @@ class Runner:
             raise AlreadyRunning(f"A runner already runs for {self._home.path}.") from None
         resumer = Resumer(self._broker)
         with lock, self._keys, suppress(_Stopped):
-            _on_signals(_stop)
+            signals.on_ending(_stop)
             with suppress(OSError):
                 remove_folder(scratch_folder(self._home))
             try:
@@ -79,7 +79,7 @@ class Runner:
                     resumer.start()
                 self._follow_orders(on_ready)
             finally:
-                _on_signals(lambda *_: None)
+                signals.on_ending(lambda *_: None)
                 self._interrupt_runs()
                 resumer.stop()
 
@@ -212,8 +212,3 @@ def _is_alive(broker: Address | None, home: Home) -> bool:
 
 def _stop(*_: object) -> None:
     raise _Stopped
-
-
-def _on_signals(handler: Callable[..., None]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, handler)

@@ -1,7 +1,6 @@
 """Putting a client's prompt or question in the user's queue, and waiting for the answer."""
 
 import os
-import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 from intentd.agent_shell import PROMPT_SECONDS
 from intentd.agents.window import request
 from intentd.checkout_paths import place_of_prompt
+from intentd.process import signals
 from intentd.protocol.prompts import TITLE_WIDTH, whole_title
 from intentd.text.quoting import one_line
 
@@ -130,7 +130,6 @@ def _await_decision(
 def told_to_end() -> Callable[[], bool]:
     """A client ends the callback when its dialog is answered, and the approval must go with it."""
     told = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: told.set())
+    signals.on_ending(lambda *_: told.set())
     parent = os.getppid()
     return lambda: told.is_set() or os.getppid() != parent
