@@ -299,6 +299,7 @@ def test_markup_in_every_field_stays_text(broker, open_console, tmp_path):
             assert "<x-live" in page.locator("main").text_content(), path
 
 
+@pytest.mark.timeout(400)  # axe reads every page, which takes minutes on busy cores
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
 def test_every_page_fits_and_axe_finds_nothing(broker, open_console, tmp_path, width, scheme):
     scene.fill(broker, tmp_path)
