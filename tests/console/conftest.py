@@ -5,8 +5,12 @@ from tests.isolation import require_isolation
 from tests.support.programs import program
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
+    """One for each test, since only a whole browser is sure to close.
+
+    Chromium drops the request to close a page or a context while that page is navigating.
+    """
     require_isolation()
     chromium = program("chromium")
     from playwright.sync_api import expect, sync_playwright
@@ -21,23 +25,22 @@ def browser():
 @pytest.fixture
 def open_console(browser, broker):
     """Sign a new browser in. No page may then throw, or break its content security policy."""
-    contexts, faults = [], []
+    faults = []
 
     def note(message):
         if "Content Security Policy" in message.text:
             faults.append(message.text)
 
     def opened(**options):
-        contexts.append(browser.new_context(timezone_id="Asia/Tokyo", **options))
-        contexts[-1].on("weberror", lambda error: faults.append(str(error.error)))
-        contexts[-1].on("console", note)
-        page = contexts[-1].new_page()
+        context = browser.new_context(timezone_id="Asia/Tokyo", **options)
+        context.on("weberror", lambda error: faults.append(str(error.error)))
+        context.on("console", note)
+        page = context.new_page()
         page.goto(broker.owner.console_link())
         return page
 
     yield opened
-    for context in contexts:
-        context.close()
+    browser.close()
     assert faults == []
 
 

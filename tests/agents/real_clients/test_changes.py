@@ -67,7 +67,6 @@ def test_a_change_is_returned_mended_reviewed_approved_and_landed(crew, claude, 
     expect(card.locator(".diff .good", has_text="sum(of) / len(of)")).to_be_visible()
     card.get_by_role("button", name="Approve").click()
     assert "has landed on main" in crew.as_owner("task", "wait", "t-1")
-    page.close()
 
     assert crew.git("log", "-1", "--format=%an: %B") == "User: Add a mean\n\nIntentd-Task: t-1"
     assert crew.git("ls-files").split() == ["NOTES.md", "README.md", "stats.py", "test_stats.py"]
