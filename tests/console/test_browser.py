@@ -259,15 +259,29 @@ def test_a_new_decision_raises_a_notification_without_its_text(broker, open_cons
     page.add_init_script(
         """
         document.hasFocus = () => false;
+        window.notified = [];
         window.Notification = class {
           static permission = "granted";
-          constructor(title, { body }) { document.body.dataset.notified = body; }
+          constructor(title, { body }) { notified.push(body); }
         };"""
     )
-    with page.expect_response(lambda response: response.request.resource_type == "fetch"):
-        page.reload()
-    alice.request_approval("Deploy")
-    expect(page.locator("body")).to_have_attribute("data-notified", "1 thing waits for you.")
+
+    def ask_before_the_page_listens(route):
+        if not broker.owner.approvals().items:
+            alice.request_approval("Deploy")
+        route.continue_()
+
+    page.route("**/console.js", ask_before_the_page_listens)
+    page.goto(address(page, broker, ""))
+    expect(page).to_have_title("(1) Decisions · intentd")
+    assert page.evaluate("notified") == ["1 thing waits for you."]
+    # What waited when a page was drawn is not new to it.
+    agents = address(page, broker, "/agents")
+    with page.expect_request(lambda sent: (sent.resource_type, sent.url) == ("fetch", agents)):
+        page.goto(agents)
+    alice.request_approval("Roll back")
+    expect(page).to_have_title("(2) Agents · intentd")
+    assert page.evaluate("notified") == ["2 things wait for you."]
 
 
 def test_a_restart_is_announced_and_loses_nothing(broker, open_console, monkeypatch):

@@ -131,8 +131,8 @@ class Console:
         page = await handler(visit)
         if isinstance(page, Response):
             return page
-        count = len(await reads.waiting_event_ids(self._broker, reader))
-        values = page.values | {"visit": visit, "me": reader, "waiting": count}
+        waiting = await reads.waiting_event_ids(self._broker, reader)
+        values = page.values | {"visit": visit, "me": reader, "waiting": waiting}
         return await asyncio.to_thread(rendering.render, page.template, values, home_of(request))
 
     async def _submit(

@@ -23,13 +23,13 @@ if (thisTask) {
   frame.scrollTo(box.x - seen.x - (seen.width - box.width) / 2, box.y - seen.y - seen.height / 2);
 }
 
-let known = null;
+let known = new Set(JSON.parse(byId("waiting").dataset.events));
 
 function showWaiting(waiting) {
   const title = document.title.replace(/^\(\d+\) /, "");
   document.title = waiting.length ? `(${waiting.length}) ${title}` : title;
   byId("waiting").textContent = waiting.length || "";
-  const arrived = known ? waiting.filter((key) => !known.has(key)) : [];
+  const arrived = waiting.filter((key) => !known.has(key));
   known = new Set(waiting);
   if (arrived.length && !document.hasFocus() && window.Notification?.permission === "granted") {
     const body = waiting.length === 1 ? "1 thing waits for you." : `${waiting.length} things wait for you.`;
