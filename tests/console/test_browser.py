@@ -20,6 +20,7 @@ MARKUP = " <x-live onclick=x>\"'</textarea></title><script>x</script><img src=x>
 def go(page, name):
     page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(name)
+    page.wait_for_load_state()  # until then its forms work as they do without scripts
 
 
 def address(page, broker, path):
@@ -162,6 +163,7 @@ def test_move_a_recurring_hook_and_clear_notices(broker, open_console):
     click(page, "Preview")
     expect(page.locator("#preview")).to_contain_text("every Mon, Thu at 08:00")
     click(page, "Move h-1")
+    expect(page).to_have_url(f"{broker.url}/console/schedule")
     expect(page.locator("#said")).to_have_text("h-1 is moved.")
     broker.advance(30 * 86400)
     assert alice.hook("h-1").reason == "late, for 3 due times"

@@ -45,6 +45,7 @@ def test_coming_back_after_a_day(broker, open_console, tmp_path, screen):
     expect(page.locator("#tally")).to_contain_text("200 waiting")
     page.get_by_label("Agent", exact=True).select_option("claude-3")
     click(page, "Filter")
+    page.wait_for_load_state()
     expect(page.locator(".decision")).to_have_count(4)
     click(decision(page, "git push"), "Reject")
     click(decision(page, "make test"), "Approve all 3")
@@ -72,6 +73,7 @@ def test_coming_back_after_a_day(broker, open_console, tmp_path, screen):
     expect(page.locator(".diff .good").last).to_contain_text("Echoes, louder.")
     page.get_by_label("Effect of send").select_option("")
     click(page, "Pin tools")
+    expect(page).to_have_url(f"{broker.url}/console/providers/tools")
     expect(page.locator(".heading .badge")).to_have_text("ready")
     pinned = {each.name for each in owner.provider("tools").tools if each.pinned}
     assert "echo" in pinned and "send" not in pinned

@@ -36,8 +36,11 @@ def neighbour():
         server.shutdown()
 
 
-def heading(page):
-    return page.get_by_role("heading", level=1)
+def expect_arrival(page, heading):
+    """A page on the way may have the same heading, but its script hides it before it has loaded."""
+    page.wait_for_load_state()
+    expect(page.get_by_role("heading", level=1)).to_have_text(heading)
+    page.wait_for_load_state()
 
 
 def opens_the_console(broker, path, cookie):
@@ -51,7 +54,7 @@ def test_nothing_that_reaches_another_port_signs_anyone_in(
     broker.join("alice").send_message(f"See [it]({neighbour.url}/console/shop)", to="owner")
     page = open_console(java_script_enabled=scripts)
     page.locator(f'a[href^="{neighbour.url}"]').click()
-    expect(heading(page)).to_have_text("Shop")
+    expect_arrival(page, "Shop")
     for path in ("/", "/console", "/console/", "/console/enter", "/console/s-", "/console/live"):
         page.goto(neighbour.url + path)
     cookies = {each["Cookie"] for each in neighbour.heard if each["Cookie"]}
@@ -103,10 +106,10 @@ def test_signing_out_ends_every_sign_in_of_that_browser_alone(broker, open_conso
     assert len({each["value"] for each in working()}) == 2
     page = (first, second)[leaving]
     page.get_by_role("button", name="Sign out").click()
-    expect(heading(page)).to_have_text("Sign in to intentd")
+    expect_arrival(page, "Sign in to intentd")
     assert working() == []
     elsewhere.reload()
-    expect(heading(elsewhere)).to_have_text("Decisions")
+    expect_arrival(elsewhere, "Decisions")
 
 
 def test_bookmarks_reloads_and_spent_links_lead_to_the_page(broker, open_console):
@@ -116,20 +119,21 @@ def test_bookmarks_reloads_and_spent_links_lead_to_the_page(broker, open_console
     page, link = open_console(viewport={"width": 1000, "height": 400}), broker.owner.console_link()
     old_address = page.get_by_role("link", name="Board").first.evaluate("a => a.href")
     page.get_by_role("button", name="Sign out").click()
+    expect_arrival(page, "Sign in to intentd")
     page.goto(f"{broker.url}/console/board")
-    expect(heading(page)).to_have_text("Sign in to intentd")
+    expect_arrival(page, "Sign in to intentd")
     for _ in range(2):
         page.goto(link)
-        expect(heading(page)).to_have_text("Decisions")
+        expect_arrival(page, "Decisions")
     for bookmark in (old_address, f"{broker.url}/console/board?status=open"):
         page.goto(bookmark)
-        expect(heading(page)).to_have_text("Board")
+        expect_arrival(page, "Board")
     page.evaluate("scrollTo(0, 90)")
     page.reload()
     expect(page.get_by_text("Task 0")).to_be_attached()
     page.wait_for_function("() => scrollY === 90")
     expect(page).to_have_url(f"{broker.url}/console/board?status=open")
     page.get_by_text("Task 19").click()
-    expect(heading(page)).to_have_text("t-20 Task 19")
+    expect_arrival(page, "t-20 Task 19")
     page.go_back()
-    expect(heading(page)).to_have_text("Board")
+    expect_arrival(page, "Board")
