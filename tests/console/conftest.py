@@ -40,7 +40,7 @@ def open_console(browser, broker):
         return page
 
     yield opened
-    browser.close()
+    browser.close()  # now, so that late faults count and no page outlives the broker
     assert faults == []
 
 

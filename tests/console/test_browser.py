@@ -17,10 +17,16 @@ pytestmark = pytest.mark.programs
 MARKUP = " <x-live onclick=x>\"'</textarea></title><script>x</script><img src=x>"
 
 
+def expect_arrival(page, heading):
+    # A page on the way may have the same heading, but its script hides it before it has loaded.
+    page.wait_for_load_state()
+    expect(page.get_by_role("heading", level=1)).to_have_text(heading)
+    page.wait_for_load_state()  # until then its forms work as they do without scripts
+
+
 def go(page, name):
     page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(name)
-    page.wait_for_load_state()  # until then its forms work as they do without scripts
+    expect_arrival(page, name)
 
 
 def address(page, broker, path):
@@ -43,7 +49,7 @@ def test_create_a_task_answer_its_question_and_cancel_it(broker, open_console, s
     page.get_by_label("Title").fill("Fix the cart")
     page.get_by_label("Offer to").fill("role:coder")
     click(page, "Create task")
-    expect(page.get_by_role("heading", level=1)).to_have_text("t-1 Fix the cart")
+    expect_arrival(page, "t-1 Fix the cart")
     alice.accept_task("t-1")
     alice.ask_clarification("t-1", "Which cart?")
     go(page, "Decisions")
@@ -198,7 +204,7 @@ def test_decide_by_keyboard(broker, open_console):
     page.keyboard.type("aja")
     expect(decision(page, "Third")).to_contain_text("Approved")
     page.keyboard.type("kga")
-    expect(page.get_by_role("heading", level=1)).to_have_text("Agents")
+    expect_arrival(page, "Agents")
     assert [(each.status, each.text) for each in broker.owner.approvals().items] == [
         ("pending", None),
         ("rejected", "a rather bad idea"),

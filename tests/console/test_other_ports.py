@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from intentd.store import expiring_secrets, log
+from tests.console.test_browser import expect_arrival
 from tests.console.visitor import Visitor
 
 pytestmark = pytest.mark.programs
@@ -34,13 +35,6 @@ def neighbour():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
-
-
-def expect_arrival(page, heading):
-    """A page on the way may have the same heading, but its script hides it before it has loaded."""
-    page.wait_for_load_state()
-    expect(page.get_by_role("heading", level=1)).to_have_text(heading)
-    page.wait_for_load_state()
 
 
 def opens_the_console(broker, path, cookie):
